@@ -1,0 +1,3 @@
+//! The rules. No I/O, clock, async or protobuf.
+
+pub mod limits;

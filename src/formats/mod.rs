@@ -1,0 +1,1 @@
+//! Model files as descriptors and signatures, one file per format.

@@ -1,0 +1,3 @@
+//! The `tensormeta` program.
+
+fn main() {}

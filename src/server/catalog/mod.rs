@@ -1,0 +1,1 @@
+//! The calls that change or list what is stored.

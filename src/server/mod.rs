@@ -1,0 +1,4 @@
+//! The gRPC server.
+
+mod catalog;
+pub(crate) mod questions;

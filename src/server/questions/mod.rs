@@ -1,0 +1,1 @@
+//! The one path of a question: decode, resolve the tensor, call the engine, encode.

@@ -1,0 +1,1 @@
+//! Where descriptors and signatures are kept.

@@ -1,0 +1,1 @@
+//! Replays the outcomes recorded from PyTorch.

@@ -1,0 +1,8 @@
+//! Tests that start the real program and talk to it over a socket. One binary, so it links once.
+
+mod cli;
+mod conformance;
+mod questions;
+mod serving;
+mod stores;
+mod support;

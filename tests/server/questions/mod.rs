@@ -1,0 +1,1 @@
+//! What the questions answer, beyond the recorded cases.

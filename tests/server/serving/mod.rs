@@ -1,0 +1,1 @@
+//! Transport, limits, access and telemetry.

@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# Sourced by every check: moves to the repository's root, finds the tools of .ci/setup, and cleans up on exit.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
+tools=$CARGO_TARGET_DIR/tools
+export PATH=$tools/venv/bin:$tools/conda/bin:$PATH
+
+scratch=$(mktemp -d)
+started=()
+
+clean_up() {
+  for pid in "${started[@]}"; do
+    kill "$pid" 2>/dev/null && { wait "$pid" || true; }
+  done
+  rm -rf "$scratch"
+}
+trap clean_up EXIT
+
+fail() {
+  echo "$0: $*" >&2
+  exit 1
+}
+
+# Runs a command until it succeeds, for up to a minute.
+eventually() {
+  local deadline=$((SECONDS + 60))
+  until "$@" >/dev/null 2>&1; do
+    ((SECONDS < deadline)) || { "$@"; return; }
+    sleep 0.1
+  done
+}
+
+# Sets $TENSORMETA to a debug build, unless it already names a binary.
+build_server() {
+  [[ -z ${TENSORMETA:-} ]] || return 0
+  # With the examples, dependencies get the features that `cargo test` builds them with.
+  cargo build --locked --quiet --bins --examples
+  export TENSORMETA=$CARGO_TARGET_DIR/debug/tensormeta
+}
+
+# Starts `tensormeta serve` with these flags, in an empty folder and on a free port. Sets $address to HOST:PORT.
+start_server() {
+  build_server
+  local folder bound='127\.0\.0\.1:[1-9][0-9]*'
+  folder=$(mktemp -d -p "$scratch")
+  (cd "$folder" && RUST_LOG=info exec "$TENSORMETA" serve --listen 127.0.0.1:0 "$@") >"$folder.log" 2>&1 &
+  started+=($!)
+  eventually grep -q "$bound" "$folder.log" || fail "the server did not start: $(<"$folder.log")"
+  address=$(grep -o -m 1 "$bound" "$folder.log")
+  eventually "$TENSORMETA" health --server "http://$address"
+}

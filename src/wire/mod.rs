@@ -4,6 +4,7 @@ mod failure;
 mod status;
 
 pub(crate) use failure::Failure;
+pub(crate) use status::MAX_TRAILER_BYTES;
 
 /// The `tensormeta.v1` package.
 #[allow(dead_code, clippy::all)]

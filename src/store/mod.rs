@@ -1,1 +1,167 @@
-//! Where descriptors and signatures are kept.
+//! Named tensors and signatures, kept as opaque bytes in memory, SQLite or PostgreSQL.
+
+mod error;
+mod lane;
+mod memory;
+mod postgres;
+mod rows;
+mod snapshot;
+mod sqlite;
+mod url;
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+pub(crate) use error::StoreError;
+pub(crate) use memory::MAX_MEMORY_BYTES;
+pub(crate) use rows::{Batch, MAX_NAME_BYTES, NameRange, Row, Table};
+pub(crate) use snapshot::{MAX_FETCH_BYTES, Snapshot, Wanted};
+pub(crate) use url::StoreUrl;
+
+use lane::Lane;
+
+/// The layout of the tables and the encoding of their rows. Every later release must read it.
+const FORMAT: i32 = 1;
+
+/// The most that a fetch reads on the caller's own thread.
+const QUICK_NAMES: usize = 64;
+const QUICK_BYTES: usize = 256 << 10;
+
+/// Calls of each kind that run at once. The kinds queue apart, so that slow ones cannot hold up quick ones.
+const FETCHES: usize = 8;
+const PAGES: usize = 2;
+const SCANS: usize = 2;
+const WRITES: usize = 4;
+const CALLS_AT_ONCE: usize = FETCHES + PAGES + SCANS + WRITES;
+
+type Result<T, E = StoreError> = std::result::Result<T, E>;
+type Key<'a> = (Table, &'a str);
+type Visit<'a> = &'a mut dyn FnMut(&str, &[u8]) -> ControlFlow<()>;
+
+/// What each kind of store provides. Every method is one transaction, and a write is durable when it returns.
+trait Backend: Send + Sync {
+    /// Adds to `snapshot` those of `keys` that exist.
+    fn fetch(&self, keys: &[Key], snapshot: &mut Snapshot) -> Result<()>;
+
+    /// Like `fetch`, or `None` if that would wait for a writer or the network.
+    fn fetch_without_waiting(&self, keys: &[Key], snapshot: &mut Snapshot) -> Option<Result<()>>;
+
+    /// Visits at most `limit` tensors, in byte order of their names.
+    fn scan_tensors(&self, names: &NameRange, limit: Option<u32>, visit: Visit) -> Result<()>;
+
+    fn list_signatures(&self, names: &NameRange, limit: u32) -> Result<Vec<String>>;
+
+    fn create_tensors(&self, batch: &Batch) -> Result<()>;
+
+    fn put_signature(&self, row: &Row) -> Result<()>;
+
+    /// Returns how many rows there were.
+    fn delete(&self, table: Table, names: &NameRange) -> Result<u64>;
+}
+
+/// A handle to one store, which any thread and any runtime may use. No call blocks the caller's thread.
+#[derive(Clone)]
+pub(crate) struct Store {
+    backend: Arc<dyn Backend>,
+    lanes: Arc<Lanes>,
+}
+
+struct Lanes {
+    fetches: Lane,
+    pages: Lane,
+    scans: Lane,
+    writes: Lane,
+}
+
+impl Store {
+    /// Opens the store, and creates its tables if it is empty. This blocks, so call it outside a runtime.
+    pub(crate) fn open(url: &StoreUrl) -> Result<Self> {
+        let backend: Arc<dyn Backend> = match url {
+            StoreUrl::Memory => Arc::new(memory::Memory::default()),
+            StoreUrl::Sqlite(path) => Arc::new(sqlite::Sqlite::open(path)?),
+            StoreUrl::Postgres(url) => Arc::new(postgres::Postgres::open(url)?),
+        };
+        let [fetches, pages, scans, writes] = [FETCHES, PAGES, SCANS, WRITES].map(Lane::new);
+        Ok(Self { backend, lanes: Arc::new(Lanes { fetches, pages, scans, writes }) })
+    }
+
+    /// Reads all that is wanted as of one instant. A name that is not stored is absent from the snapshot.
+    pub(crate) async fn fetch(&self, wanted: &Wanted<'_>) -> Result<Snapshot> {
+        if wanted.is_empty() {
+            return Ok(Snapshot::default());
+        }
+        // A hop to another thread costs more than a small read.
+        if wanted.len() <= QUICK_NAMES {
+            let mut snapshot = Snapshot::with_room(QUICK_BYTES);
+            if let Some(Ok(())) = self.backend.fetch_without_waiting(&distinct(wanted.keys()), &mut snapshot) {
+                return Ok(snapshot);
+            }
+        }
+        let keys: Vec<_> = wanted.keys().map(|(table, name)| (table, name.to_owned())).collect();
+        self.run(&self.lanes.fetches, move |backend| {
+            let mut snapshot = Snapshot::with_room(MAX_FETCH_BYTES);
+            backend.fetch(&distinct(keys.iter().map(|(table, name)| (*table, name.as_str()))), &mut snapshot)?;
+            Ok(snapshot)
+        })
+        .await
+    }
+
+    /// Folds the tensors of one instant into `state` in byte order of their names, on another thread,
+    /// until `visit` breaks or fails.
+    pub(crate) async fn scan_tensors<S: Send + 'static, E: From<StoreError> + Send + 'static>(
+        &self,
+        names: NameRange,
+        limit: Option<u32>,
+        mut state: S,
+        mut visit: impl FnMut(&mut S, &str, &[u8]) -> Result<ControlFlow<()>, E> + Send + 'static,
+    ) -> Result<S, E> {
+        let lane = if limit.is_some() { &self.lanes.pages } else { &self.lanes.scans };
+        self.run(lane, move |backend| {
+            let mut failure = None;
+            backend.scan_tensors(&names, limit, &mut |name, value| {
+                visit(&mut state, name, value).unwrap_or_else(|error| {
+                    failure = Some(error);
+                    ControlFlow::Break(())
+                })
+            })?;
+            Ok(failure.map_or(Ok(state), Err))
+        })
+        .await?
+    }
+
+    /// The first `limit` names of signatures, in byte order.
+    pub(crate) async fn list_signatures(&self, names: NameRange, limit: u32) -> Result<Vec<String>> {
+        self.run(&self.lanes.pages, move |backend| backend.list_signatures(&names, limit)).await
+    }
+
+    /// Stores all of the batch or none.
+    pub(crate) async fn create_tensors(&self, batch: Batch) -> Result<()> {
+        self.run(&self.lanes.writes, move |backend| backend.create_tensors(&batch)).await
+    }
+
+    /// Stores a signature, replacing any that has the name.
+    pub(crate) async fn put_signature(&self, row: Row) -> Result<()> {
+        self.run(&self.lanes.writes, move |backend| backend.put_signature(&row)).await
+    }
+
+    /// Deletes all of the range or none, and returns how many rows it held.
+    pub(crate) async fn delete(&self, table: Table, names: NameRange) -> Result<u64> {
+        self.run(&self.lanes.writes, move |backend| backend.delete(table, &names)).await
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        lane: &Lane,
+        call: impl FnOnce(&dyn Backend) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let backend = Arc::clone(&self.backend);
+        lane.run(move || call(backend.as_ref())).await
+    }
+}
+
+fn distinct<'a>(keys: impl Iterator<Item = Key<'a>>) -> Vec<Key<'a>> {
+    let mut keys: Vec<_> = keys.collect();
+    keys.sort_unstable();
+    keys.dedup();
+    keys
+}

@@ -1,0 +1,117 @@
+//! A store that lasts as long as the process.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use super::{Backend, Batch, Key, NameRange, Result, Row, Snapshot, StoreError, Table, Visit};
+
+/// Bytes that the memory store holds, as `footprint` counts them.
+pub(crate) const MAX_MEMORY_BYTES: usize = 256 << 20;
+
+/// A row's share of the tree, and the headers of its two allocations.
+const ROW_OVERHEAD: usize = 128;
+
+#[derive(Default)]
+pub(super) struct Memory(RwLock<Contents>);
+
+#[derive(Default)]
+struct Contents {
+    tables: [BTreeMap<Arc<str>, Arc<[u8]>>; 2],
+    bytes: usize,
+}
+
+fn footprint(name: &str, value: &[u8]) -> usize {
+    name.len() + value.len() + ROW_OVERHEAD
+}
+
+impl Contents {
+    fn get(&self, (table, name): Key) -> Option<&[u8]> {
+        self.tables[table as usize].get(name).map(AsRef::as_ref)
+    }
+
+    fn range(&self, table: Table, names: &NameRange) -> impl Iterator<Item = (&Arc<str>, &Arc<[u8]>)> {
+        let bounds = (Bound::Included(names.start.as_str()), Bound::Excluded(names.end.as_str()));
+        self.tables[table as usize].range::<str, _>(bounds)
+    }
+
+    fn fetch(&self, keys: &[Key], snapshot: &mut Snapshot) -> Result<()> {
+        keys.iter().try_for_each(|&key| self.get(key).map_or(Ok(()), |value| snapshot.add(key, value)))
+    }
+
+    /// Deletes a range and adds rows whose names are free after that, unless the result would not fit.
+    fn replace(&mut self, table: Table, deleted: Option<&NameRange>, added: &[(&String, &Vec<u8>)]) -> Result<u64> {
+        let deleted = || deleted.into_iter().flat_map(|names| self.range(table, names));
+        let freed: usize = deleted().map(|(name, value)| footprint(name, value)).sum();
+        let bytes = self.bytes - freed + added.iter().map(|(name, value)| footprint(name, value)).sum::<usize>();
+        if bytes > MAX_MEMORY_BYTES {
+            return Err(StoreError::Full(format!(
+                "this write would bring it to {bytes} bytes, and the memory store holds {MAX_MEMORY_BYTES}; \
+                 delete something, or serve with --store sqlite:PATH"
+            )));
+        }
+        let deleted: Vec<_> = deleted().map(|(name, _)| Arc::clone(name)).collect();
+        let rows = &mut self.tables[table as usize];
+        for name in &deleted {
+            rows.remove(name);
+        }
+        rows.extend(added.iter().map(|(name, value)| (name.as_str().into(), value.as_slice().into())));
+        self.bytes = bytes;
+        Ok(deleted.len() as u64)
+    }
+}
+
+impl Memory {
+    fn read(&self) -> RwLockReadGuard<'_, Contents> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Contents> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Backend for Memory {
+    fn fetch(&self, keys: &[Key], snapshot: &mut Snapshot) -> Result<()> {
+        self.read().fetch(keys, snapshot)
+    }
+
+    fn fetch_without_waiting(&self, keys: &[Key], snapshot: &mut Snapshot) -> Option<Result<()>> {
+        Some(self.0.try_read().ok()?.fetch(keys, snapshot))
+    }
+
+    fn scan_tensors(&self, names: &NameRange, limit: Option<u32>, visit: Visit) -> Result<()> {
+        // Visiting is slow, so it works on shared pointers and leaves the lock free.
+        let limit = limit.map_or(usize::MAX, |limit| limit as usize);
+        let share = |(name, value)| (Arc::clone(name), Arc::clone(value));
+        let contents = self.read();
+        let rows: Vec<(Arc<str>, Arc<[u8]>)> = contents.range(Table::Tensors, names).take(limit).map(share).collect();
+        drop(contents);
+        let _ = rows.iter().try_for_each(|(name, value)| visit(name, value));
+        Ok(())
+    }
+
+    fn list_signatures(&self, names: &NameRange, limit: u32) -> Result<Vec<String>> {
+        Ok(self.read().range(Table::Signatures, names).take(limit as usize).map(|(name, _)| name.to_string()).collect())
+    }
+
+    fn create_tensors(&self, batch: &Batch) -> Result<()> {
+        let mut contents = self.write();
+        let mut added = Vec::new();
+        for (name, value) in &batch.rows {
+            match contents.get((Table::Tensors, name)) {
+                Some(stored) if batch.replaces.is_none() => batch.check_stored(name, stored)?,
+                _ => added.push((name, value)),
+            }
+        }
+        contents.replace(Table::Tensors, batch.replaces.as_ref(), &added).map(drop)
+    }
+
+    fn put_signature(&self, Row { name, value }: &Row) -> Result<()> {
+        self.write().replace(Table::Signatures, Some(&NameRange::only(name)), &[(name, value)]).map(drop)
+    }
+
+    fn delete(&self, table: Table, names: &NameRange) -> Result<u64> {
+        self.write().replace(table, Some(names), &[])
+    }
+}

@@ -1,0 +1,59 @@
+//! The stored names that a request mentions, and what they held at one instant.
+
+use std::collections::BTreeMap;
+
+use super::{Key, MAX_NAME_BYTES, Result, StoreError, Table};
+
+/// Bytes of stored rows that one request may name.
+pub(crate) const MAX_FETCH_BYTES: usize = 16 << 20;
+
+/// Names to fetch. They may repeat, and need not be valid.
+#[derive(Debug, Default)]
+pub(crate) struct Wanted<'a> {
+    pub(crate) tensors: Vec<&'a str>,
+    pub(crate) signatures: Vec<&'a str>,
+}
+
+impl<'a> Wanted<'a> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.tensors.len() + self.signatures.len()
+    }
+
+    /// Leaves out names that cannot be stored: a NUL would make PostgreSQL refuse the other names too.
+    pub(super) fn keys(&self) -> impl Iterator<Item = Key<'a>> {
+        let tensors = self.tensors.iter().map(|name| (Table::Tensors, *name));
+        let signatures = self.signatures.iter().map(|name| (Table::Signatures, *name));
+        tensors.chain(signatures).filter(|(_, name)| name.len() <= MAX_NAME_BYTES && !name.contains('\0'))
+    }
+}
+
+/// Encoded `TensorSpec` and `Signature` messages by name.
+#[derive(Debug, Default)]
+pub(crate) struct Snapshot {
+    tables: [BTreeMap<Box<str>, Box<[u8]>>; 2],
+    room: usize,
+}
+
+impl Snapshot {
+    pub(crate) fn tensor(&self, name: &str) -> Option<&[u8]> {
+        self.tables[Table::Tensors as usize].get(name).map(AsRef::as_ref)
+    }
+
+    pub(crate) fn signature(&self, name: &str) -> Option<&[u8]> {
+        self.tables[Table::Signatures as usize].get(name).map(AsRef::as_ref)
+    }
+
+    pub(super) fn with_room(room: usize) -> Self {
+        Self { room, ..Self::default() }
+    }
+
+    pub(super) fn add(&mut self, (table, name): Key, value: &[u8]) -> Result<()> {
+        self.room = self.room.checked_sub(value.len()).ok_or(StoreError::FetchTooLarge)?;
+        self.tables[table as usize].insert(name.into(), value.into());
+        Ok(())
+    }
+}

@@ -9,12 +9,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let files = protox::compile(services.map(|name| format!("tensormeta/v1/{name}_service.proto")), ["proto"])?;
     let out_dir = std::path::PathBuf::from(std::env::var("OUT_DIR")?);
     std::fs::write(out_dir.join("descriptors.bin"), files.encode_to_vec())?;
+    // The command line finds a message's descriptor by name, to print it as JSON.
+    let mut config = tonic_prost_build::Config::new();
+    config.enable_type_names();
     tonic_prost_build::configure()
         // Sorted maps make equal answers equal bytes.
         .btree_map(".")
         // A rare, large error must not widen every answer of a batch.
         .boxed(".tensormeta.v1.Answer.kind.error")
-        .compile_fds(files)?;
+        .compile_fds_with_config(files, config)?;
     Ok(())
 }
 

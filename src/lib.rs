@@ -12,3 +12,6 @@ mod server;
 mod store;
 #[cfg(feature = "server")]
 mod wire;
+
+#[cfg(feature = "server")]
+pub use cli::run;

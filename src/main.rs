@@ -1,3 +1,8 @@
 //! The `tensormeta` program.
 
-fn main() {}
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    tensormeta::run(std::env::args_os())
+}

@@ -1,1 +1,47 @@
 //! The command line, one file per command.
+
+mod client;
+mod commands;
+mod error;
+mod output;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use commands::Command;
+use output::Output;
+
+/// Everything about a tensor except its data: shapes, strides, bytes and model signatures.
+#[derive(Parser)]
+#[command(name = "tensormeta", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print proto JSON instead of text
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+}
+
+/// Runs the `tensormeta` program with these arguments, the first of which is the program's name.
+///
+/// `["tensormeta", "serve"]` starts the server and returns once it has shut down. The code is 0 for
+/// success, 1 for a refusal or a failure, and 2 for wrong usage. This blocks and starts its own
+/// runtimes, so call it outside any async runtime.
+pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
+    let cli = match Cli::try_parse_from(args) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            // Printing fails only if nobody is reading.
+            let _ = usage.print();
+            return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
+        }
+    };
+    let mut out = Output::stdout(cli.json);
+    let outcome = cli.command.run(&mut out);
+    match outcome.and(out.flush()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => error.report(cli.json),
+    }
+}

@@ -1,0 +1,223 @@
+//! How commands reach a server: the options, and blocking calls whose failures name the server.
+
+use std::error::Error as _;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tokio::runtime::Runtime;
+use tonic::metadata::AsciiMetadataValue;
+use tonic::service::Interceptor;
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
+use tonic::{Code, Request, Response, Status};
+
+use super::error::{Error, Result};
+use crate::wire::Failure;
+use crate::wire::pb::signature_service_client::SignatureServiceClient;
+use crate::wire::pb::tensor_service_client::TensorServiceClient;
+
+const DEFAULT_SERVER: &str = "http://127.0.0.1:50051";
+const TOKEN_VARIABLE: &str = "TENSORMETA_TOKEN";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Above any answer that the server's limits allow; tonic's default of 4 MiB is not.
+pub(super) const MAX_RESPONSE_BYTES: usize = 256 << 20;
+
+// The variables say CLIENT where `serve` has a flag of the same name, since a health check
+// runs in the server's environment.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Server")]
+pub(super) struct ClientOptions {
+    /// The server's address. Commands that need one default to http://127.0.0.1:50051
+    #[arg(long, value_name = "URL", env = "TENSORMETA_SERVER", hide_env_values = true)]
+    #[allow(rustdoc::bare_urls, reason = "this is help text")]
+    server: Option<String>,
+    /// A file that holds the token. Without it, the token is read from TENSORMETA_TOKEN
+    #[arg(long, value_name = "FILE", env = "TENSORMETA_CLIENT_TOKEN_FILE", hide_env_values = true)]
+    token_file: Option<PathBuf>,
+    /// Trust these PEM certificates instead of the system's
+    #[arg(long, value_name = "FILE", env = "TENSORMETA_CLIENT_TLS_CA")]
+    tls_ca: Option<PathBuf>,
+    /// The client's PEM certificate
+    #[arg(long, value_name = "FILE", env = "TENSORMETA_CLIENT_TLS_CERT", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The client's PEM key
+    #[arg(long, value_name = "FILE", env = "TENSORMETA_CLIENT_TLS_KEY", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// The name in the server's certificate, if it is not the URL's host
+    #[arg(long, value_name = "NAME", env = "TENSORMETA_CLIENT_TLS_SERVER_NAME")]
+    tls_server_name: Option<String>,
+    /// How long to wait for each answer
+    #[arg(long, value_name = "SECONDS", env = "TENSORMETA_CLIENT_TIMEOUT", default_value = "30", value_parser = seconds)]
+    timeout: Duration,
+}
+
+pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let number = text.trim().trim_end_matches('s').parse().ok();
+    number.and_then(|number| Duration::try_from_secs_f64(number).ok()).ok_or("write seconds, such as 10 or 0.5")
+}
+
+impl ClientOptions {
+    /// The server that the user named. An empty variable names none.
+    pub(super) fn server(&self) -> Option<&str> {
+        self.server.as_deref().map(str::trim).filter(|server| !server.is_empty())
+    }
+
+    /// Checks the options. The socket opens with the first call.
+    pub(super) fn connect(&self) -> Result<Client> {
+        let url = self.url()?;
+        let endpoint = Endpoint::from_shared(url.clone()).ok().filter(|endpoint| endpoint.uri().host().is_some());
+        let mut endpoint = endpoint.ok_or_else(|| not_a_server(&url))?.connect_timeout(CONNECT_TIMEOUT);
+        if url.starts_with("https://") {
+            let unusable = |error| Error::failed(format!("cannot set up TLS for {url}: {}", root_cause(&error)));
+            endpoint = endpoint.tls_config(self.tls()?).map_err(unusable)?;
+        }
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::failed)?;
+        let channel = InterceptedService::new(runtime.block_on(async { endpoint.connect_lazy() }), self.token()?);
+        Ok(Client { url, channel, timeout: self.timeout, runtime })
+    }
+
+    fn url(&self) -> Result<String> {
+        let server = self.server().unwrap_or(DEFAULT_SERVER);
+        if server.contains('@') {
+            return Err(Error::Usage(format!("--server takes no user or password; put a token in {TOKEN_VARIABLE}")));
+        }
+        let wants_tls = self.tls_ca.is_some() || self.tls_cert.is_some() || self.tls_server_name.is_some();
+        let (scheme, address) = server.split_once("://").unwrap_or((if wants_tls { "https" } else { "http" }, server));
+        match scheme.to_ascii_lowercase().as_str() {
+            "http" if wants_tls => Err(Error::Usage(format!(
+                "TLS options were given, but {server} is not encrypted; write --server https://{address}"
+            ))),
+            scheme @ ("http" | "https") => Ok(format!("{scheme}://{address}")),
+            _ => Err(not_a_server(server)),
+        }
+    }
+
+    fn tls(&self) -> Result<ClientTlsConfig> {
+        let mut tls = match &self.tls_ca {
+            Some(path) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read_pem(path)?)),
+            None => ClientTlsConfig::new().with_native_roots(),
+        };
+        if let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) {
+            tls = tls.identity(Identity::from_pem(read_pem(certificate)?, read_pem(key)?));
+        }
+        if let Some(name) = &self.tls_server_name {
+            tls = tls.domain_name(name);
+        }
+        Ok(tls)
+    }
+
+    fn token(&self) -> Result<Token> {
+        let (text, origin) = match &self.token_file {
+            // The path is not shown, in case the token itself was given in its place.
+            Some(path) => {
+                let unreadable = |error| Error::failed(format!("cannot read the file given as --token-file: {error}"));
+                (std::fs::read_to_string(path).map_err(unreadable)?, "the file given as --token-file")
+            }
+            None => (std::env::var_os(TOKEN_VARIABLE).unwrap_or_default().to_string_lossy().into(), TOKEN_VARIABLE),
+        };
+        let token = text.trim_start_matches('\u{feff}').trim();
+        if token.is_empty() && self.token_file.is_none() {
+            return Ok(Token(None));
+        }
+        let is_one_word = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+        let header = AsciiMetadataValue::try_from(format!("Bearer {token}")).ok().filter(|_| is_one_word);
+        let mut header = header.ok_or_else(|| {
+            Error::Usage(format!("{origin} must hold one ASCII token and nothing else: no scope, and no \"Bearer\""))
+        })?;
+        header.set_sensitive(true);
+        Ok(Token(Some(header)))
+    }
+}
+
+fn not_a_server(text: &str) -> Error {
+    Error::Usage(format!("`{text}` is not a server's address; write http://HOST:PORT or https://HOST:PORT"))
+}
+
+fn read_pem(path: &Path) -> Result<String> {
+    let text = std::fs::read_to_string(path).map_err(|error| Error::unreadable(path, error))?;
+    if !text.contains("-----BEGIN ") {
+        return Err(Error::failed(format!("{} is not a PEM file: it has no -----BEGIN line", path.display())));
+    }
+    Ok(text)
+}
+
+fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}
+
+#[derive(Clone)]
+pub(super) struct Token(Option<AsciiMetadataValue>);
+
+impl Interceptor for Token {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        if let Some(header) = &self.0 {
+            request.metadata_mut().insert("authorization", header.clone());
+        }
+        Ok(request)
+    }
+}
+
+type Channel = InterceptedService<tonic::transport::Channel, Token>;
+
+pub(super) struct Client {
+    url: String,
+    channel: Channel,
+    timeout: Duration,
+    runtime: Runtime,
+}
+
+impl Client {
+    pub(super) fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub(super) fn channel(&self) -> Channel {
+        self.channel.clone()
+    }
+
+    pub(super) fn tensors(&self) -> TensorServiceClient<Channel> {
+        TensorServiceClient::new(self.channel()).max_decoding_message_size(MAX_RESPONSE_BYTES)
+    }
+
+    pub(super) fn signatures(&self) -> SignatureServiceClient<Channel> {
+        SignatureServiceClient::new(self.channel()).max_decoding_message_size(MAX_RESPONSE_BYTES)
+    }
+
+    pub(super) fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
+    }
+
+    /// Waits for a call's answer, up to the timeout.
+    pub(super) fn call<T>(&self, call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
+        let answer = self.block_on(async { tokio::time::timeout(self.timeout, call).await }).map_err(|_| {
+            let (url, timeout) = (&self.url, self.timeout);
+            Error::failed(format!(
+                "the server at {url} did not answer within {timeout:?}; --timeout sets how long to wait"
+            ))
+        })?;
+        answer.map(Response::into_inner).map_err(|status| self.explain(&status))
+    }
+
+    pub(super) fn explain(&self, status: &Status) -> Error {
+        let url = &self.url;
+        if status.source().is_some() {
+            let cause = root_cause(status);
+            let hint = match cause.as_str() {
+                text if text.contains("UnknownIssuer") => "name the server's certificate authority with --tls-ca",
+                text if text.contains("not valid for name") => "give the certificate's name with --tls-server-name",
+                text if text.contains("refused") => "start one with `tensormeta serve`, or name another with --server",
+                _ if url.starts_with("http://") => "if the server uses TLS, write https://",
+                _ => "check that the server uses TLS, and whether it wants --tls-cert and --tls-key",
+            };
+            return Error::failed(format!("cannot reach the server at {url}: {cause}")).hint(hint);
+        }
+        if status.details().is_empty() {
+            return Error::failed(format!("the server at {url} answered {:?}: {}", status.code(), status.message()));
+        }
+        let error = Error::from(Failure::from_status(status));
+        match status.code() {
+            Code::Unauthenticated => error.hint(format!("give a token in {TOKEN_VARIABLE} or with --token-file")),
+            _ => error,
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Why a command failed, as standard error shows it, and the exit code.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+use std::process::ExitCode;
+
+use super::output::{BAD, FAINT, Output, printable, to_json};
+use crate::wire::{Failure, pb};
+
+pub(super) type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug)]
+pub(super) enum Error {
+    /// The arguments make no sense.
+    Usage(String),
+    /// A refusal, which has a reason, or trouble with a file or the network, which has none.
+    Failed { detail: Box<pb::ErrorDetail>, text: Option<String>, hint: Option<String> },
+    /// Whoever read the output has seen enough.
+    PipeClosed,
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self::Failed { detail: failure.0, text: None, hint: None }
+    }
+}
+
+impl Error {
+    pub(super) fn failed(message: impl Display) -> Self {
+        Failure(Box::new(pb::ErrorDetail { message: message.to_string(), ..Default::default() })).into()
+    }
+
+    pub(super) fn unreadable(path: &Path, error: io::Error) -> Self {
+        Self::failed(format!("cannot read {}: {error}", path.display()))
+    }
+
+    /// Adds what to try next.
+    pub(super) fn hint(mut self, advice: impl Into<String>) -> Self {
+        if let Self::Failed { hint, .. } = &mut self {
+            *hint = Some(advice.into());
+        }
+        self
+    }
+
+    /// Adds the text that the failure's line and column count in.
+    pub(super) fn within(mut self, source: &str) -> Self {
+        if let Self::Failed { text, .. } = &mut self {
+            *text = Some(source.into());
+        }
+        self
+    }
+
+    pub(super) fn report(self, as_json: bool) -> ExitCode {
+        let mut out = Output::stderr();
+        let (written, code) = match self {
+            Self::PipeClosed => (Ok(()), 0),
+            Self::Usage(message) => (out.labelled(BAD, "error", &message), 2),
+            Self::Failed { detail, .. } if as_json => (to_json(&*detail).and_then(|json| out.json(&json)), 1),
+            Self::Failed { detail, text, hint } => (explain(&mut out, &detail, text.as_deref(), hint.as_deref()), 1),
+        };
+        // There is nowhere left to report a failure to write to standard error.
+        let _ = written.and(out.flush());
+        ExitCode::from(code)
+    }
+}
+
+fn explain(out: &mut Output, detail: &pb::ErrorDetail, text: Option<&str>, hint: Option<&str>) -> Result {
+    if !detail.violations.is_empty() {
+        for violation in &detail.violations {
+            out.labelled(BAD, "refused", &violation.message)?;
+        }
+        let left_out = usize::try_from(detail.violation_count).unwrap_or(0).saturating_sub(detail.violations.len());
+        return if left_out > 0 { out.line(FAINT, &format!("and {left_out} more")) } else { Ok(()) };
+    }
+    let label = match detail.reason() {
+        pb::Reason::Unspecified => "error".into(),
+        reason => format!("error[{}]", reason.as_str_name().trim_start_matches("REASON_")),
+    };
+    out.labelled(BAD, &label, &detail.message)?;
+    if let Some((line, indent)) = text.and_then(|text| excerpt(text, detail.line, detail.column)) {
+        let number = detail.line.to_string();
+        out.spans(&[(FAINT, &format!(" {number} | ")), (anstyle::Style::new(), &line)])?;
+        out.spans(&[(FAINT, &format!(" {} | ", " ".repeat(number.len()))), (BAD, &format!("{:indent$}^", ""))])?;
+    }
+    hint.map_or(Ok(()), |hint| out.labelled(FAINT, "hint", hint))
+}
+
+/// The part of a line around a column, and how many characters of it precede that column.
+fn excerpt(text: &str, line: i32, column: i32) -> Option<(String, usize)> {
+    const REACH: usize = 80;
+    let from_zero = |position: i32| usize::try_from(position).ok()?.checked_sub(1);
+    let line: Vec<char> = text.split('\n').nth(from_zero(line)?)?.trim_end().chars().collect();
+    let column = from_zero(column)?.min(line.len());
+    let (start, end) = (column.saturating_sub(REACH), line.len().min(column + REACH));
+    let show = |part: &[char]| printable(&String::from_iter(part).replace('\t', "    ")).into_owned();
+    let ellipsis = |is_cut| if is_cut { "..." } else { "" };
+    let before = format!("{}{}", ellipsis(start > 0), show(&line[start..column]));
+    let indent = before.chars().count();
+    Some((format!("{before}{}{}", show(&line[column..end]), ellipsis(end < line.len())), indent))
+}

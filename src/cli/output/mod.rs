@@ -1,0 +1,105 @@
+//! Everything that commands print passes through here, so no name can carry a terminal escape.
+
+use std::borrow::Cow;
+use std::io::{self, BufWriter, Write};
+use std::sync::LazyLock;
+
+use anstyle::{AnsiColor, Style};
+use prost_reflect::{DescriptorPool, DynamicMessage};
+
+use super::error::{Error, Result};
+use crate::wire;
+
+pub(super) const PLAIN: Style = Style::new();
+pub(super) const STRONG: Style = Style::new().bold();
+pub(super) const FAINT: Style = Style::new().dimmed();
+pub(super) const ACCENT: Style = AnsiColor::Cyan.on_default();
+pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(super) const NOTICE: Style = AnsiColor::Yellow.on_default().bold();
+pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
+
+pub(super) struct Output {
+    /// Drops the styles unless it is a terminal that wants colour.
+    stream: BufWriter<Box<dyn Write>>,
+    is_json: bool,
+}
+
+impl Output {
+    pub(super) fn stdout(is_json: bool) -> Self {
+        Self { stream: BufWriter::new(Box::new(anstream::stdout())), is_json }
+    }
+
+    pub(super) fn stderr() -> Self {
+        Self { stream: BufWriter::new(Box::new(anstream::stderr())), is_json: false }
+    }
+
+    pub(super) fn is_json(&self) -> bool {
+        self.is_json
+    }
+
+    /// Prints a response as JSON if that was asked for, and otherwise as `text` does.
+    pub(super) fn response<M: prost::Name>(&mut self, response: &M, text: impl FnOnce(&mut Self) -> Result) -> Result {
+        if self.is_json { self.json(&to_json(response)?) } else { text(self) }
+    }
+
+    pub(super) fn json(&mut self, value: &serde_json::Value) -> Result {
+        format!("{value:#}").lines().try_for_each(|line| self.line(PLAIN, line))
+    }
+
+    /// One line made of styled parts.
+    pub(super) fn spans(&mut self, spans: &[(Style, &str)]) -> Result {
+        for (style, text) in spans.iter().filter(|(_, text)| !text.is_empty()) {
+            write!(self.stream, "{style}{}{style:#}", printable(text)).map_err(unwritable)?;
+        }
+        writeln!(self.stream).map_err(unwritable)
+    }
+
+    pub(super) fn line(&mut self, style: Style, text: &str) -> Result {
+        self.spans(&[(style, text)])
+    }
+
+    pub(super) fn blank(&mut self) -> Result {
+        self.spans(&[])
+    }
+
+    /// A line such as `warning: text`.
+    pub(super) fn labelled(&mut self, style: Style, label: &str, text: &str) -> Result {
+        self.spans(&[(style, label), (PLAIN, ": "), (PLAIN, text)])
+    }
+
+    pub(super) fn flush(&mut self) -> Result {
+        self.stream.flush().map_err(unwritable)
+    }
+}
+
+/// Tells the user something on standard error. The command goes on even if nobody is reading.
+pub(super) fn remark(style: Style, label: &str, text: &str) {
+    let _ = Output::stderr().labelled(style, label, text);
+}
+
+fn unwritable(error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => Error::PipeClosed,
+        _ => Error::failed(format!("cannot write the output: {error}")),
+    }
+}
+
+/// Spells out control characters, and those that reorder or break a line, as JSON does. So JSON
+/// keeps its meaning too.
+pub(super) fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    text.chars().map(|c| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
+}
+
+/// A message of the contract as proto JSON.
+pub(super) fn to_json<M: prost::Name>(message: &M) -> Result<serde_json::Value> {
+    static CONTRACT: LazyLock<Option<DescriptorPool>> =
+        LazyLock::new(|| DescriptorPool::decode(wire::DESCRIPTORS).ok());
+    let descriptor = CONTRACT.as_ref().and_then(|contract| contract.get_message_by_name(&M::full_name()));
+    let descriptor = descriptor.ok_or_else(|| Error::failed(format!("the contract has no {}", M::NAME)))?;
+    let message = DynamicMessage::decode(descriptor, message.encode_to_vec().as_slice()).map_err(Error::failed)?;
+    serde_json::to_value(message).map_err(Error::failed)
+}

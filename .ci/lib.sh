@@ -44,11 +44,11 @@ build_server() {
 # Starts `tensormeta serve` with these flags, in an empty folder and on a free port. Sets $address to HOST:PORT.
 start_server() {
   build_server
-  local folder bound='127\.0\.0\.1:[1-9][0-9]*'
+  local folder bound='listening on 127\.0\.0\.1:[1-9][0-9]*'
   folder=$(mktemp -d -p "$scratch")
   (cd "$folder" && RUST_LOG=info exec "$TENSORMETA" serve --listen 127.0.0.1:0 "$@") >"$folder.log" 2>&1 &
   started+=($!)
   eventually grep -q "$bound" "$folder.log" || fail "the server did not start: $(<"$folder.log")"
-  address=$(grep -o -m 1 "$bound" "$folder.log")
+  address=$(grep -o -m 1 "$bound" "$folder.log" | cut -d ' ' -f 3)
   eventually "$TENSORMETA" health --server "http://$address"
 }

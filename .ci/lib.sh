@@ -42,6 +42,7 @@ build_server() {
 }
 
 # Starts `tensormeta serve` with these flags, in an empty folder and on a free port. Sets $address to HOST:PORT.
+# shellcheck disable=SC2120  # The flags are optional.
 start_server() {
   build_server
   local folder bound='listening on 127\.0\.0\.1:[1-9][0-9]*'

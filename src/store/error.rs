@@ -6,7 +6,7 @@ use super::{FORMAT, MAX_FETCH_BYTES};
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum StoreError {
     #[error("a different tensor is already stored as {name:?}")]
-    Conflict { name: String, stored: Vec<u8> },
+    Conflict { name: String, stored: Vec<u8>, given: Vec<u8> },
     #[error("the request names more than {MAX_FETCH_BYTES} bytes of stored tensors and signatures; split it")]
     FetchTooLarge,
     #[error("the store is full: {0}")]

@@ -32,7 +32,6 @@ const FETCHES: usize = 8;
 const PAGES: usize = 2;
 const SCANS: usize = 2;
 const WRITES: usize = 4;
-const CALLS_AT_ONCE: usize = FETCHES + PAGES + SCANS + WRITES;
 
 type Result<T, E = StoreError> = std::result::Result<T, E>;
 type Key<'a> = (Table, &'a str);

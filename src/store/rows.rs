@@ -47,7 +47,7 @@ impl Batch {
     pub(super) fn check_stored(&self, name: &str, stored: &[u8]) -> Result<()> {
         match self.rows.get(name) {
             Some(value) if value != stored && !(self.is_equivalent)(value, stored) => {
-                Err(StoreError::Conflict { name: name.to_owned(), stored: stored.to_vec() })
+                Err(StoreError::Conflict { name: name.to_owned(), stored: stored.to_vec(), given: value.clone() })
             }
             _ => Ok(()),
         }

@@ -1,21 +1,23 @@
 //! The store that replicas share. Nothing is cached, so a read sees every replica's writes.
 
+mod pool;
 mod schema;
 mod url;
 
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
-use sqlx::postgres::PgPoolOptions;
-use sqlx::{ConnectOptions, Connection, PgConnection, PgPool, Row as _};
+use sqlx::{Connection, PgConnection, Row as _};
 use tokio::runtime::{Handle, Runtime};
 
 pub(crate) use url::PostgresUrl;
 
-use super::{Backend, Batch, CALLS_AT_ONCE, Key, NameRange, Result, Row, Snapshot, StoreError, Table, Visit};
+use pool::Pool;
+
+use super::{Backend, Batch, Key, NameRange, Result, Row, Snapshot, StoreError, Table, Visit};
 
 const START_TIMEOUT: Duration = Duration::from_secs(10);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// For a fetch, or for the next row of a scan.
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 /// Long enough to purge millions of rows.
@@ -45,7 +47,7 @@ const BEGIN: &str = begin!("pg_advisory_xact_lock_shared");
 const BEGIN_ALONE: &str = begin!("pg_advisory_xact_lock");
 
 pub(super) struct Postgres {
-    pool: PgPool,
+    pool: Pool,
     driver: Driver,
 }
 
@@ -73,52 +75,42 @@ impl Postgres {
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build();
         let runtime = runtime.map_err(|error| StoreError::Internal(error.to_string()))?;
         let driver = Driver { handle: runtime.handle().clone(), runtime: Some(runtime) };
-        let options = url.options.clone().disable_statement_logging();
-        let pool = driver.handle.block_on(within(START_TIMEOUT, async {
-            // The pool retries and then reports only a timeout. A lone connection reports the cause.
-            let mut connection = options.connect().await?;
-            schema::prepare(&mut connection).await?;
-            connection.close().await?;
-            Ok(PgPoolOptions::new()
-                .max_connections(CALLS_AT_ONCE as u32)
-                .acquire_timeout(CONNECT_TIMEOUT)
-                .after_connect(|connection, _| Box::pin(schema::check_server(connection)))
-                .connect_lazy_with(options))
-        }))?;
+        let pool = Pool::new(*url.options.clone());
+        driver.handle.block_on(async {
+            let mut connection = pool.take(START_TIMEOUT).await?;
+            within(START_TIMEOUT, schema::prepare(&mut connection)).await.map(|()| pool.keep(connection))
+        })?;
         Ok(Self { pool, driver })
     }
 
-    fn connected<T>(&self, call: impl AsyncFnOnce(&mut PgConnection) -> Result<T>) -> Result<T> {
+    fn connected<T>(&self, limit: Duration, call: impl AsyncFnOnce(&mut PgConnection) -> Result<T>) -> Result<T> {
         self.driver.handle.block_on(async {
-            let mut connection = self.pool.acquire().await?;
-            let result = call(&mut connection).await;
-            if matches!(result, Err(StoreError::Unavailable(_) | StoreError::FetchTooLarge)) {
-                // The pool would wait for the rest of the answer, perhaps for ever.
-                drop(connection.detach());
+            let mut connection = self.pool.take(CONNECT_TIMEOUT).await?;
+            let result = within(limit, call(&mut connection)).await;
+            if matches!(result, Ok(_) | Err(StoreError::Conflict { .. })) {
+                self.pool.keep(connection);
             }
             result
         })
     }
 
     fn write<T>(&self, begin: &'static str, write: impl AsyncFnOnce(&mut PgConnection) -> Result<T>) -> Result<T> {
-        self.connected(async |connection| {
-            within(WRITE_TIMEOUT, async {
-                let mut transaction = connection.begin_with(begin).await?;
-                let result = write(&mut transaction).await?;
-                transaction.commit().await?;
-                Ok(result)
-            })
-            .await
+        self.connected(WRITE_TIMEOUT, async |connection| {
+            let mut transaction = connection.begin_with(begin).await?;
+            let result = write(&mut transaction).await;
+            match result {
+                Ok(_) => transaction.commit().await?,
+                Err(StoreError::Conflict { .. }) => transaction.rollback().await?,
+                Err(_) => {}
+            }
+            result
         })
     }
 }
 
 async fn within<T>(limit: Duration, call: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(limit, call).await.map_err(|_| no_answer(limit))?
-}
-
-fn no_answer(limit: Duration) -> StoreError {
-    StoreError::Unavailable(format!("PostgreSQL did not answer within {} s", limit.as_secs()))
+    let no_answer = |_| StoreError::Unavailable(format!("PostgreSQL did not answer within {} s", limit.as_secs()));
+    tokio::time::timeout(limit, call).await.map_err(no_answer)?
 }
 
 async fn delete(connection: &mut PgConnection, table: Table, names: &NameRange) -> Result<u64> {
@@ -137,16 +129,13 @@ impl Backend for Postgres {
             SELECT false, name, value FROM tensormeta_signatures WHERE name = ANY ($2)",
         );
         let select = select.bind(names_in(Table::Tensors)).bind(names_in(Table::Signatures));
-        self.connected(async |connection| {
-            within(READ_TIMEOUT, async {
-                let mut rows = select.fetch(connection);
-                while let Some(row) = rows.try_next().await? {
-                    let table = if row.try_get(0)? { Table::Tensors } else { Table::Signatures };
-                    snapshot.add((table, row.try_get(1)?), row.try_get(2)?)?;
-                }
-                Ok(())
-            })
-            .await
+        self.connected(READ_TIMEOUT, async |connection| {
+            let mut rows = select.fetch(connection);
+            while let Some(row) = rows.try_next().await? {
+                let table = if row.try_get(0)? { Table::Tensors } else { Table::Signatures };
+                snapshot.add((table, row.try_get(1)?), row.try_get(2)?)?;
+            }
+            Ok(())
         })
     }
 
@@ -160,18 +149,16 @@ impl Backend for Postgres {
         );
         let select = select.bind(&names.start).bind(&names.end).bind(limit.map(i64::from));
         self.driver.handle.block_on(async {
-            let mut connection = self.pool.acquire().await?;
-            let mut rows = select.fetch(&mut *connection);
-            let unfinished = loop {
-                match within(READ_TIMEOUT, async { Ok(rows.try_next().await?) }).await {
-                    Ok(None) => return Ok(()),
-                    Ok(Some(row)) if visit(row.try_get(0)?, row.try_get(1)?).is_continue() => {}
-                    stopped => break stopped.map(drop),
+            let mut connection = self.pool.take(CONNECT_TIMEOUT).await?;
+            let mut rows = select.fetch(&mut connection);
+            while let Some(row) = within(READ_TIMEOUT, async { Ok(rows.try_next().await?) }).await? {
+                if visit(row.try_get(0)?, row.try_get(1)?).is_break() {
+                    return Ok(());
                 }
-            };
+            }
             drop(rows);
-            drop(connection.detach());
-            unfinished
+            self.pool.keep(connection);
+            Ok(())
         })
     }
 
@@ -180,7 +167,7 @@ impl Backend for Postgres {
             "SELECT name FROM tensormeta_signatures WHERE name >= $1 AND name < $2 ORDER BY name LIMIT $3",
         );
         let select = select.bind(&names.start).bind(&names.end).bind(i64::from(limit));
-        self.connected(async |connection| within(READ_TIMEOUT, async { Ok(select.fetch_all(connection).await?) }).await)
+        self.connected(READ_TIMEOUT, async |connection| Ok(select.fetch_all(connection).await?))
     }
 
     fn create_tensors(&self, batch: &Batch) -> Result<()> {
@@ -221,12 +208,6 @@ impl Backend for Postgres {
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> Self {
-        (&error).into()
-    }
-}
-
-impl From<&sqlx::Error> for StoreError {
-    fn from(error: &sqlx::Error) -> Self {
         /// SQLSTATE classes that may pass: connection, read-only after a failover, login, no such database,
         /// rollback, resources, locks, shutdown, and the server's own I/O.
         const PASSING: [&str; 9] = ["08", "25", "28", "3D", "40", "53", "55", "57", "58"];
@@ -240,9 +221,7 @@ impl From<&sqlx::Error> for StoreError {
                     _ => Self::Internal(message),
                 }
             }
-            sqlx::Error::PoolTimedOut => no_answer(CONNECT_TIMEOUT),
             sqlx::Error::ColumnDecode { .. } => Self::Internal(error.to_string()),
-            sqlx::Error::Configuration(cause) => Self::Unavailable(cause.to_string()),
             _ => Self::Unavailable(error.to_string()),
         }
     }

@@ -12,7 +12,6 @@ const SCHEMA: &str = r#"
     CREATE TABLE tensormeta_signatures (name text COLLATE "C" PRIMARY KEY, value bytea NOT NULL);"#;
 
 pub(super) async fn prepare(connection: &mut PgConnection) -> Result<()> {
-    check_server(connection).await?;
     if count_tables(connection).await? == 0 {
         let mut transaction = connection.begin_with(BEGIN_ALONE).await?;
         // Another replica may have been first.
@@ -23,16 +22,16 @@ pub(super) async fn prepare(connection: &mut PgConnection) -> Result<()> {
         transaction.commit().await?;
     }
     let foreign = || StoreError::Foreign("the database has tensormeta_ tables that tensormeta did not create".into());
-    match sqlx::query_scalar("SELECT format FROM tensormeta_format").fetch_all(&mut *connection).await.as_deref() {
-        Ok(&[format]) => check_format(format)?,
-        Err(error) if !is_wrong_shape(error) => return Err(error.into()),
+    match sqlx::query_scalar("SELECT format FROM tensormeta_format").fetch_all(&mut *connection).await {
+        Ok(formats) if formats.len() == 1 => formats.into_iter().try_for_each(check_format)?,
+        Err(error) if !is_wrong_shape(&error) => return Err(error.into()),
         _ => return Err(foreign()),
     }
     if count_tables(connection).await? == 3 { Ok(()) } else { Err(foreign()) }
 }
 
 /// Refuses a server that could give a stale or wrongly ordered answer.
-pub(super) async fn check_server(connection: &mut PgConnection) -> sqlx::Result<()> {
+pub(super) async fn check_server(connection: &mut PgConnection) -> Result<()> {
     let (is_standby, encoding): (bool, String) =
         sqlx::query_as("SELECT pg_is_in_recovery(), current_setting('server_encoding')").fetch_one(connection).await?;
     let problem = match (is_standby, encoding.as_str()) {
@@ -40,7 +39,7 @@ pub(super) async fn check_server(connection: &mut PgConnection) -> sqlx::Result<
         (_, "UTF8" | "SQL_ASCII") => return Ok(()),
         _ => format!("the database's encoding is {encoding}, which cannot hold every name; create one in UTF8"),
     };
-    Err(sqlx::Error::Configuration(problem.into()))
+    Err(StoreError::Unavailable(problem))
 }
 
 async fn count_tables(connection: &mut PgConnection) -> Result<i64> {

@@ -8,10 +8,11 @@ use std::sync::{Mutex, PoisonError};
 
 use rusqlite::{Connection, ErrorCode, TransactionBehavior, params};
 
-use super::{Backend, Batch, CALLS_AT_ONCE, Key, NameRange, Result, Row, Snapshot, StoreError, Table, Visit};
+use super::{Backend, Batch, Key, NameRange, Result, Row, Snapshot, StoreError, Table, Visit};
 
 pub(super) struct Sqlite {
     path: PathBuf,
+    /// At most one for each thread that has read at the same time as others.
     idle_readers: Mutex<Vec<Connection>>,
     /// Last, because the connection that closes last folds the log into the file, and a reader cannot.
     writer: Mutex<Connection>,
@@ -31,10 +32,7 @@ impl Sqlite {
         let result = read(&connection);
         // A connection that failed inside a transaction would go on seeing that instant.
         if connection.is_autocommit() {
-            let mut idle = idle_readers();
-            if idle.len() < CALLS_AT_ONCE {
-                idle.push(connection);
-            }
+            idle_readers().push(connection);
         }
         result
     }

@@ -115,3 +115,29 @@ impl Backend for Memory {
         self.write().replace(table, Some(names), &[])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_past_the_cap_changes_nothing_and_deleting_makes_room() {
+        let quarters = |names: &[&str], replaces: Option<&str>| Batch {
+            rows: names.iter().map(|name| (name.to_string(), vec![0; MAX_MEMORY_BYTES / 4])).collect(),
+            replaces: replaces.map(NameRange::with_prefix),
+            is_equivalent: |_, _| false,
+        };
+        let memory = Memory::default();
+        let names = || memory.read().tables[0].keys().map(|name| name.to_string()).collect::<Vec<_>>();
+        memory.create_tensors(&quarters(&["a/1", "b/1", "b/2"], None)).unwrap();
+        assert!(matches!(memory.create_tensors(&quarters(&["c/1"], None)), Err(StoreError::Full(_))));
+        assert!(matches!(memory.create_tensors(&quarters(&["a/2", "a/3"], Some("a/"))), Err(StoreError::Full(_))));
+        assert_eq!(names(), ["a/1", "b/1", "b/2"]);
+
+        memory.create_tensors(&quarters(&["a/1"], None)).unwrap();
+        memory.create_tensors(&quarters(&["a/2"], Some("a/"))).unwrap();
+        assert_eq!(memory.delete(Table::Tensors, &NameRange::only("b/1")), Ok(1));
+        memory.create_tensors(&quarters(&["c/1"], None)).unwrap();
+        assert_eq!(names(), ["a/2", "b/2", "c/1"]);
+    }
+}

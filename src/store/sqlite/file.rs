@@ -36,8 +36,6 @@ pub(super) fn open_writer(path: &Path) -> Result<Connection> {
     check_format(format_of(&connection)?)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
     use_log(&connection)?;
-    // Reading every page would slow the start; this finds a file that was cut short or lost a table.
-    connection.prepare("SELECT 1 FROM tensors, signatures")?;
     Ok(connection)
 }
 
@@ -46,7 +44,6 @@ pub(super) fn open_reader(path: &Path) -> Result<Connection> {
         Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     // Readers run on the threads that serve connections, which must not sleep.
     connection.busy_timeout(Duration::ZERO)?;
-    connection.execute_batch("PRAGMA cache_size = -1024")?;
     Ok(connection)
 }
 

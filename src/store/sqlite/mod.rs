@@ -142,6 +142,9 @@ impl From<rusqlite::Error> for StoreError {
                 | ErrorCode::ReadOnly
                 | ErrorCode::SystemIoFailure,
             ) => Self::Unavailable(error.to_string()),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                Self::Internal(format!("its file is damaged ({error}); restore a backup"))
+            }
             _ => Self::Internal(error.to_string()),
         }
     }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::builder::TypedValueParser;
 
-type StoreUrl = String;
+use crate::store::StoreUrl;
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct Config {

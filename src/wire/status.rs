@@ -55,7 +55,14 @@ impl Failure {
 
     /// The reason as ErrorInfo spells it, such as `NOT_FOUND`.
     pub(crate) fn reason_name(&self) -> &'static str {
-        self.reason().as_str_name().trim_start_matches("REASON_")
+        self.reason().name()
+    }
+}
+
+impl Reason {
+    /// The name without its prefix.
+    pub(crate) fn name(self) -> &'static str {
+        self.as_str_name().trim_start_matches("REASON_")
     }
 }
 

@@ -1,0 +1,167 @@
+//! Takes each request message in, within the bounds on memory, and picks the thread that answers it.
+//!
+//! tonic's services decode and encode on whichever thread calls them. So they are called once for each
+//! message, also on a stream, and only after the message has been measured.
+
+mod buffers;
+mod census;
+mod frames;
+mod workers;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use tonic::Code;
+
+use self::buffers::{Buffers, MODEST_BYTES, guarded};
+pub(super) use self::census::{Schema, malformed};
+use self::frames::{Frames, HEADER_BYTES};
+use self::workers::Workers;
+use super::methods::{Flow, Method};
+use super::services::{Effort, Refusal, Routes};
+use super::stack::{Call, Parts, Reply};
+use super::telemetry::Metrics;
+use super::transport::Peer;
+use crate::wire::Failure;
+use crate::wire::pb::Reason;
+
+const MIB: usize = 1024 * 1024;
+/// A larger message is not even looked at on a connection's thread.
+const QUICK_BYTES: usize = 128 * 1024;
+/// After an answer that took longer, the connection lets others have the thread.
+const LONG_ANSWER: Duration = Duration::from_micros(200);
+/// Memory for the heavy questions that run at once, and what one needs besides its request.
+const QUESTION_POOL_BYTES: usize = 128 * MIB;
+const QUESTION_WORK_BYTES: usize = 32 * MIB;
+/// Catalog calls mostly wait for the store. One counts once more for each so many bytes, since those mean work.
+const CATALOG_THREADS: usize = 32;
+const CATALOG_WEIGHT_BYTES: usize = 16 * 1024;
+
+pub(super) struct Intake {
+    routes: Routes,
+    buffers: Buffers,
+    // Apart, so that a slow write holds up no question, and a large batch no small write.
+    unpackers: Workers,
+    questions: Workers,
+    catalog: Workers,
+    batches: Workers,
+}
+
+impl Intake {
+    pub(super) fn new(routes: Routes, metrics: &Metrics) -> Self {
+        Self {
+            routes,
+            buffers: Buffers::new(metrics),
+            unpackers: Workers::new("queued_messages", 2, metrics),
+            questions: Workers::new("queued_questions", QUESTION_POOL_BYTES, metrics),
+            catalog: Workers::new("queued_catalog_calls", CATALOG_THREADS, metrics),
+            batches: Workers::new("queued_batches", 1, metrics),
+        }
+    }
+}
+
+/// The innermost service of the stack.
+pub(super) async fn serve(call: Call) -> Result<Reply, Failure> {
+    let Parts { method, deadline, peer, request } = *call;
+    let (mut head, body) = request.into_parts();
+    let mut frames = Frames::new(body, head.headers.remove("grpc-encoding"), method.max_request_bytes);
+    let exchange = Exchange { method, deadline, peer };
+    let intake = exchange.intake();
+    match method.flow {
+        Flow::Unary => exchange.answer(frames.only(&intake.buffers).await?).await.map(Reply::One),
+        Flow::Feed => {
+            let (frame, _) = exchange.unpack(frames.only(&intake.buffers).await?).await?;
+            intake.routes.feed(method, frame).await.map(Reply::Many)
+        }
+        Flow::Dialogue => {
+            let answers = stream::try_unfold((frames, exchange), |(mut frames, exchange)| async {
+                let Some(frame) = frames.next(&exchange.intake().buffers).await? else { return Ok(None) };
+                Ok(Some((exchange.answer(frame).await?, (frames, exchange))))
+            });
+            Ok(Reply::Many(answers.boxed()))
+        }
+        Flow::Unknown => {
+            let message = format!("there is no method {:?}; reflection lists those that exist", head.uri.path());
+            Err(Failure::new(Reason::UnknownName, message).with_code(Code::Unimplemented))
+        }
+    }
+}
+
+/// What is the same for every message of a call.
+#[derive(Clone)]
+struct Exchange {
+    method: &'static Method,
+    deadline: Option<Instant>,
+    peer: Arc<Peer>,
+}
+
+impl Exchange {
+    fn intake(&self) -> &Intake {
+        &self.peer.server.intake
+    }
+
+    async fn answer(&self, frame: Bytes) -> Result<Bytes, Failure> {
+        let (frame, decoded_bytes) = self.unpack(frame).await?;
+        let is_modest = frame.len() <= QUICK_BYTES && decoded_bytes <= MODEST_BYTES;
+        if is_modest && !self.method.is_catalog {
+            match self.answer_here(frame.clone(), decoded_bytes).await {
+                Ok(response) => return self.hold(response),
+                Err(Refusal::Failed(failure)) => return Err(failure),
+                Err(Refusal::TooHeavy) => {}
+            }
+        }
+        let (workers, weight) = match (self.method.is_catalog, is_modest) {
+            (false, _) => (&self.intake().questions, QUESTION_WORK_BYTES + frame.len() + decoded_bytes),
+            (true, true) => (&self.intake().catalog, 1 + frame.len() / CATALOG_WEIGHT_BYTES),
+            (true, false) => (&self.intake().batches, 1),
+        };
+        let this = self.clone();
+        let job = async move {
+            let effort = Effort { is_full: true, deadline: this.deadline };
+            this.hold(this.intake().routes.answer(this.method, frame, effort).await?)
+        };
+        Box::pin(workers.run(weight, job)).await
+    }
+
+    async fn answer_here(&self, frame: Bytes, decoded_bytes: usize) -> Result<Bytes, Refusal> {
+        self.peer.wait_for_turn().await;
+        let _share = self.intake().buffers.take(decoded_bytes)?;
+        let start = Instant::now();
+        let effort = Effort { is_full: false, deadline: self.deadline };
+        let outcome = self.intake().routes.answer(self.method, frame, effort).await;
+        if start.elapsed() > LONG_ANSWER {
+            self.peer.give_way().await;
+        }
+        outcome
+    }
+
+    /// The frame without compression, and its size once decoded.
+    async fn unpack(&self, mut frame: Bytes) -> Result<(Bytes, usize), Failure> {
+        if !frames::is_compressed(&frame) && frame.len() <= QUICK_BYTES {
+            return self.weigh(frame);
+        }
+        let this = self.clone();
+        let job = async move {
+            if frames::is_compressed(&frame) {
+                frame = frames::inflate(&frame, this.method.max_request_bytes, &this.intake().buffers)?;
+            }
+            this.weigh(frame)
+        };
+        Box::pin(self.intake().unpackers.run(1, job)).await
+    }
+
+    fn weigh(&self, frame: Bytes) -> Result<(Bytes, usize), Failure> {
+        let decoded_bytes = self.method.request.weigh(&frame[HEADER_BYTES..])?;
+        Ok((frame, decoded_bytes))
+    }
+
+    /// Counts a response for as long as its caller has not read it.
+    fn hold(&self, response: Bytes) -> Result<Bytes, Failure> {
+        Ok(match self.intake().buffers.take(response.len())? {
+            Some(share) => guarded(response, (share, self.peer.begin_delivery())),
+            None => response,
+        })
+    }
+}

@@ -1,0 +1,65 @@
+//! What the server itself refuses or cuts short. The engine and the catalog have limits of their own.
+
+use std::time::Duration;
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+/// Bytes of one request message, also after inflating.
+pub(super) const MAX_REQUEST_BYTES: usize = 16 * MIB;
+/// The same for health and reflection, whose requests hold one name.
+pub(super) const MAX_STANDARD_REQUEST_BYTES: usize = 8 * KIB;
+/// Items in any one list or map of a request.
+pub(super) const MAX_LIST_ITEMS: usize = 100_000;
+/// The estimated size of a request once it is decoded.
+pub(super) const MAX_DECODED_BYTES: usize = 128 * MIB;
+/// Bytes of a request's headers.
+pub(super) const MAX_HEADER_BYTES: u32 = 16 * 1024;
+
+/// Requests being received or waiting, and responses not yet read, of all callers together.
+pub(super) const MAX_BUFFERED_BYTES: usize = 176 * MIB;
+/// Open calls on one connection. Clients hold further ones back by themselves.
+pub(super) const MAX_CALLS_PER_CONNECTION: u32 = 128;
+/// Open unary calls.
+pub(super) const MAX_CALLS: usize = 4096;
+/// Open streams. Health watches, which need no token, have as many again.
+pub(super) const MAX_STREAMS: usize = 1024;
+/// Calls that wait for one kind of worker.
+pub(super) const MAX_QUEUED_CALLS: usize = 512;
+/// Profiler recordings at once.
+pub(super) const MAX_RECORDINGS: usize = 8;
+/// Encoded events that a recording keeps for a slow reader.
+pub(super) const MAX_RECORDING_BYTES: usize = 4 * MIB;
+
+/// From accepting a socket to the end of the TLS and HTTP/2 handshakes.
+pub(super) const MAX_HANDSHAKE: Duration = Duration::from_secs(5);
+/// How long a connection may be quiet before it is pinged, and then before it is closed.
+pub(super) const KEEPALIVE: Duration = Duration::from_secs(20);
+/// For a caller to send one message, or to read a large one.
+pub(super) const MAX_TRANSFER: Duration = Duration::from_secs(60);
+/// For a call to wait for a worker.
+pub(super) const MAX_QUEUE_WAIT: Duration = Duration::from_secs(10);
+
+/// These limits, by the names that GetCapabilities gives them.
+pub(super) fn reported() -> impl Iterator<Item = (&'static str, i64)> {
+    [
+        ("max_request_bytes", MAX_REQUEST_BYTES as i64),
+        ("max_standard_request_bytes", MAX_STANDARD_REQUEST_BYTES as i64),
+        ("max_list_items", MAX_LIST_ITEMS as i64),
+        ("max_decoded_bytes", MAX_DECODED_BYTES as i64),
+        ("max_header_bytes", MAX_HEADER_BYTES.into()),
+        ("max_trailer_bytes", crate::wire::MAX_TRAILER_BYTES as i64),
+        ("max_buffered_bytes", MAX_BUFFERED_BYTES as i64),
+        ("max_calls_per_connection", MAX_CALLS_PER_CONNECTION.into()),
+        ("max_calls", MAX_CALLS as i64),
+        ("max_streams", MAX_STREAMS as i64),
+        ("max_queued_calls", MAX_QUEUED_CALLS as i64),
+        ("max_recordings", MAX_RECORDINGS as i64),
+        ("max_recording_bytes", MAX_RECORDING_BYTES as i64),
+        ("max_handshake_seconds", MAX_HANDSHAKE.as_secs() as i64),
+        ("max_silence_seconds", 2 * KEEPALIVE.as_secs() as i64),
+        ("max_transfer_seconds", MAX_TRANSFER.as_secs() as i64),
+        ("max_queue_seconds", MAX_QUEUE_WAIT.as_secs() as i64),
+    ]
+    .into_iter()
+}

@@ -1,0 +1,133 @@
+//! Hands the ops that the server runs to whoever is recording, without ever waiting for them.
+
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use bytes::Bytes;
+use prost::Message;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use crate::server::limits::{MAX_RECORDING_BYTES, MAX_RECORDINGS};
+use crate::server::quota::{Quota, Share};
+use crate::server::telemetry::Metrics;
+use crate::wire::{Failure, pb};
+
+/// A response takes events until it has this many bytes.
+const RESPONSE_BYTES: usize = 64 * 1024;
+/// A larger event is dropped, so that a response stays within what clients accept.
+const MAX_EVENT_BYTES: usize = 1024 * 1024;
+
+pub(super) struct Recordings {
+    is_on: AtomicBool,
+    open: Mutex<Vec<Weak<Recording>>>,
+    quota: Quota,
+}
+
+pub(super) struct Recording {
+    end: Option<Instant>,
+    backlog: Mutex<Backlog>,
+    news: Notify,
+    _share: Share,
+}
+
+#[derive(Default)]
+struct Backlog {
+    /// Encoded, so that their size is known and recordings can share them.
+    events: VecDeque<Bytes>,
+    bytes: usize,
+    dropped: i64,
+    /// How many more events the recording takes.
+    wanted: u64,
+}
+
+impl Recordings {
+    pub(super) fn new(metrics: &Metrics) -> Self {
+        Self { is_on: false.into(), open: Mutex::default(), quota: Quota::new("recordings", MAX_RECORDINGS, metrics) }
+    }
+
+    /// All that a call pays while nobody records. It turns false at the first event after the last recording.
+    pub(super) fn is_on(&self) -> bool {
+        self.is_on.load(Relaxed)
+    }
+
+    pub(super) fn begin(&self, end: Option<Instant>, wanted: u64) -> Result<Arc<Recording>, Failure> {
+        let backlog = Mutex::new(Backlog { wanted, ..Default::default() });
+        let recording = Arc::new(Recording { end, backlog, news: Notify::new(), _share: self.quota.take(1)? });
+        let mut open = lock(&self.open);
+        open.retain(|recording| recording.strong_count() > 0);
+        open.push(Arc::downgrade(&recording));
+        self.is_on.store(true, Relaxed);
+        Ok(recording)
+    }
+
+    pub(super) fn publish(&self, events: Vec<pb::OpEvent>) {
+        let events: Vec<Bytes> = events.into_iter().map(|event| event.encode_to_vec().into()).collect();
+        let mut open = lock(&self.open);
+        open.retain(|recording| recording.upgrade().is_some_and(|recording| recording.offer(&events)));
+        self.is_on.store(!open.is_empty(), Relaxed);
+    }
+}
+
+impl Recording {
+    /// Whether it wants more.
+    fn offer(&self, events: &[Bytes]) -> bool {
+        if self.has_expired() {
+            return false;
+        }
+        let mut backlog = lock(&self.backlog);
+        for event in events {
+            if backlog.wanted == 0 {
+                break;
+            } else if event.len() > MAX_EVENT_BYTES || backlog.bytes + event.len() > MAX_RECORDING_BYTES {
+                backlog.dropped += 1;
+            } else {
+                backlog.wanted -= 1;
+                backlog.bytes += event.len();
+                backlog.events.push_back(event.clone());
+            }
+        }
+        self.news.notify_one();
+        backlog.wanted > 0
+    }
+
+    /// Waits for something to report. `None` once the recording is over and all of it was reported.
+    pub(super) async fn next(&self) -> Option<pb::RecordResponse> {
+        loop {
+            let is_over = self.has_expired() || lock(&self.backlog).wanted == 0;
+            let (events, dropped) = lock(&self.backlog).take_batch();
+            if !events.is_empty() || dropped > 0 {
+                let events = events.into_iter().filter_map(|event| pb::OpEvent::decode(event).ok()).collect();
+                return Some(pb::RecordResponse { events, dropped });
+            }
+            match self.end {
+                _ if is_over => return None,
+                Some(end) => _ = tokio::time::timeout_at(end, self.news.notified()).await,
+                None => self.news.notified().await,
+            }
+        }
+    }
+
+    fn has_expired(&self) -> bool {
+        self.end.is_some_and(|end| end <= Instant::now())
+    }
+}
+
+impl Backlog {
+    fn take_batch(&mut self) -> (Vec<Bytes>, i64) {
+        let (mut batch, before) = (Vec::new(), self.bytes);
+        while before - self.bytes < RESPONSE_BYTES
+            && let Some(event) = self.events.pop_front()
+        {
+            self.bytes -= event.len();
+            batch.push(event);
+        }
+        (batch, std::mem::take(&mut self.dropped))
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,95 @@
+//! Bearer tokens and their scopes.
+
+use std::path::Path;
+
+use http::HeaderMap;
+use http::header::AUTHORIZATION;
+use subtle::ConstantTimeEq;
+
+use super::{Call, Next, Reply};
+use crate::server::StartError;
+use crate::wire::Failure;
+use crate::wire::pb::Reason;
+
+/// Each allows what those before it do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::server) enum Scope {
+    Public,
+    Read,
+    Write,
+    Admin,
+}
+
+impl Scope {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Public => "public",
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Admin => "admin",
+        }
+    }
+}
+
+/// Not `Debug`, and no message quotes a line of the file: any word of it may be a token.
+pub(in crate::server) struct Tokens(Vec<(Scope, String)>);
+
+impl Tokens {
+    pub(in crate::server) fn read(path: &Path) -> Result<Self, StartError> {
+        let text = std::fs::read_to_string(path).map_err(|error| error.to_string());
+        text.and_then(|text| Self::parse(&text)).map_err(|cause| StartError::file("--token-file", path, cause))
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let mut tokens: Vec<(Scope, String)> = Vec::new();
+        for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+            let words: Vec<_> = line.split_whitespace().collect();
+            let (scope, token) = match words[..] {
+                [] => continue,
+                [first, ..] if first.starts_with('#') => continue,
+                [scope, token] => (scope, token),
+                [scope, token, comment, ..] if comment.starts_with('#') => (scope, token),
+                _ => return Err(format!("line {number} is not two words; write SCOPE TOKEN, such as \"read 6f1c9a\"")),
+            };
+            let mut scopes = [Scope::Read, Scope::Write, Scope::Admin].into_iter();
+            let Some(scope) = scopes.find(|known| known.name().eq_ignore_ascii_case(scope)) else {
+                return Err(format!("line {number} does not begin with a scope; write read, write or admin first"));
+            };
+            if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+                return Err(format!("the token on line {number} cannot be sent in a header; use printable ASCII"));
+            }
+            if tokens.iter().any(|(other, known)| known == token && *other != scope) {
+                return Err(format!("the token on line {number} already has another scope; keep one of the lines"));
+            }
+            tokens.push((scope, token.into()));
+        }
+        if tokens.is_empty() {
+            return Err("it holds no token; write one SCOPE TOKEN a line, where SCOPE is read, write or admin".into());
+        }
+        Ok(Self(tokens))
+    }
+
+    fn scope_of(&self, headers: &HeaderMap) -> Result<Scope, Failure> {
+        let refuse = |message| Failure::new(Reason::Unauthenticated, message);
+        let words = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.trim().split_once(' '));
+        let Some((_, offered)) = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+            return Err(refuse("this server needs a token; send the header \"authorization: Bearer TOKEN\""));
+        };
+        // `max` looks at every token, so the time taken does not say which one matched.
+        let matches = self.0.iter().filter(|(_, token)| token.as_bytes().ct_eq(offered.trim().as_bytes()).into());
+        matches.map(|(scope, _)| *scope).max().ok_or_else(|| refuse("the token is not one that this server knows"))
+    }
+}
+
+pub(super) async fn authorize(call: Call, mut next: impl Next) -> Result<Reply, Failure> {
+    let needed = call.method.scope;
+    if let Some(tokens) = call.peer.server.tokens.as_ref().filter(|_| needed > Scope::Public) {
+        let held = tokens.scope_of(call.request.headers())?;
+        if held < needed {
+            let (method, needed, held) = (call.method.name, needed.name(), held.name());
+            let message = format!("{method} needs a token with the {needed} scope, and this one has {held}");
+            return Err(Failure::new(Reason::PermissionDenied, message));
+        }
+    }
+    next.call(call).await
+}

@@ -4,7 +4,7 @@
 pub const MAX_RANK: usize = 64;
 /// Bytes of a program, a tensor literal or an expression.
 pub const MAX_PROGRAM_BYTES: usize = 64 * 1024;
-/// Depth of brackets in text, of tuples in tuples, and of `//`, `min` and `max` in an expression.
+/// Depth of brackets and prefix operators in text, of tuples in tuples, and of `and` in `or`.
 pub const MAX_NESTING: usize = 32;
 /// Items in a tuple, those of the tuples inside it included.
 pub const MAX_TUPLE_ITEMS: usize = 4096;
@@ -16,9 +16,12 @@ pub const MAX_SYMBOL_BYTES: usize = 128;
 pub const MAX_TERMS: usize = 64;
 /// Degree of a term.
 pub const MAX_DEGREE: u32 = 64;
-/// Terms and factors of an expression, those inside `//`, `min` and `max` included.
+/// Terms and factors of an expression or condition, inner ones included. Long names and numbers count
+/// as several, so that whatever is printed stays under `MAX_PROGRAM_BYTES` and reads back.
 pub const MAX_EXPRESSION_PARTS: u32 = 2048;
+/// Depth of `//`, `min` and `max` in an expression. Each level prints up to two brackets.
+pub const MAX_EXPRESSION_DEPTH: u32 = 14;
 /// Steps of work for one request.
 pub const MAX_STEPS: u64 = 4_000_000;
 /// Steps that one proof may take before it answers "depends".
-pub const MAX_PROOF_STEPS: u64 = 100_000;
+pub const MAX_PROOF_STEPS: u64 = 60_000;

@@ -1,0 +1,184 @@
+//! A tensor as its author states it, and the checks that make it a `Tensor`.
+
+use super::context::{Context, assignments};
+use super::dtype::Dtype;
+use super::error::{Error, Reason, Result};
+use super::layout::{
+    Dims, Layout, MemoryFormat, Order, all_static, check_rank, dense_strides, format_strides, indices,
+};
+use super::symbolic::{Condition, Size, Truth};
+use super::tensor::{Tensor, check_fits};
+use super::wording::{counted, listed};
+
+/// Symbols that have values still stand in it by name, so that a dense layout can be told and laid out again.
+#[derive(Clone, Debug)]
+pub(crate) struct TensorDraft {
+    pub dtype: Dtype,
+    pub shape: Dims,
+    pub strides: Option<Dims>,
+    pub dim_order: Option<Vec<i64>>,
+    pub memory_format: Option<MemoryFormat>,
+    pub offset: Size,
+    pub buffer: Option<Size>,
+}
+
+impl From<Tensor> for TensorDraft {
+    fn from(Tensor { dtype, layout, buffer, kept_order, .. }: Tensor) -> Self {
+        let dim_order = (!kept_order.is_empty()).then(|| kept_order.into_iter().map(i64::from).collect());
+        Self {
+            strides: Some(layout.strides),
+            dim_order,
+            offset: layout.offset,
+            buffer,
+            ..Self::new(dtype, layout.shape)
+        }
+    }
+}
+
+impl TensorDraft {
+    #[inline]
+    pub fn new(dtype: Dtype, shape: Dims) -> Self {
+        Self { dtype, shape, strides: None, dim_order: None, memory_format: None, offset: Size::ZERO, buffer: None }
+    }
+
+    pub fn sizes(&self) -> impl Iterator<Item = &Size> {
+        self.shape.iter().chain(self.strides.iter().flatten()).chain([&self.offset]).chain(&self.buffer)
+    }
+
+    pub fn sizes_mut(&mut self) -> impl Iterator<Item = &mut Size> {
+        self.shape.iter_mut().chain(self.strides.iter_mut().flatten()).chain([&mut self.offset]).chain(&mut self.buffer)
+    }
+
+    /// Checks the invariants of `Tensor`, with the values of the context's symbols put in.
+    pub fn build(&self, cx: &Context) -> Result<Tensor> {
+        check_rank(self.shape.len())?;
+        let kept_order = self.checked_order()?;
+        let mut layout = Layout::at(checked(cx, &self.offset, "storage_offset", None)?);
+        for (dim, size) in self.shape.iter().enumerate() {
+            layout.shape.push(checked(cx, size, "shape", Some(dim)).map_err(|error| error.shape(&self.shape))?);
+        }
+        check_fits(cx, self.dtype, &layout).map_err(|error| error.shape(&layout.shape))?;
+        layout.strides = self.checked_strides(cx, &layout.shape, &kept_order)?;
+        let mut tensor = Tensor { dtype: self.dtype, layout, buffer: None, kept_order, aliases_input: Truth::Always };
+        if !all_static(tensor.shape()) {
+            // Whatever exists can be listed with its bytes.
+            tensor.nbytes(cx)?;
+        }
+        tensor.buffer = self.checked_buffer(cx, tensor.storage_nbytes(cx)?)?;
+        Ok(tensor)
+    }
+
+    fn checked_order(&self) -> Result<Order> {
+        if self.memory_format.is_some() && (self.strides.is_some() || self.dim_order.is_some()) {
+            return Err(Error::field("memory_format", "give memory_format alone, or else strides or dim_order"));
+        }
+        let Some(given) = &self.dim_order else { return Ok(Order::new()) };
+        let rank = self.shape.len();
+        if given.len() != rank || !(0..rank as i64).all(|dim| given.contains(&dim)) {
+            let shown = listed(&given[..given.len().min(2 * rank + 8)]);
+            let message =
+                format!("dim_order {shown} must name each of {} once, counting from 0", counted(rank, "dimension"));
+            return Err(Error::field("dim_order", message).shape(&self.shape));
+        }
+        Ok(given.iter().map(|&dim| dim as u8).collect())
+    }
+
+    fn checked_strides(&self, cx: &Context, shape: &[Size], order: &[u8]) -> Result<Dims> {
+        let dense = |shape| {
+            if order.is_empty() {
+                dense_strides(cx, shape, 0..shape.len())
+            } else {
+                dense_strides(cx, shape, indices(order))
+            }
+        };
+        let given = match (&self.strides, self.memory_format) {
+            (Some(given), _) => given,
+            (None, None) => return dense(shape),
+            (None, Some(format)) => {
+                return format_strides(cx, shape, format).map_err(|error| match error.reason() {
+                    Reason::InvalidOpArgument => Error::field("memory_format", error.0.message).shape(shape),
+                    _ => error,
+                });
+            }
+        };
+        if given.len() != shape.len() {
+            let (sizes, strides) = (counted(shape.len(), "dimension"), counted(given.len(), "stride"));
+            let error =
+                Error::field("strides", format!("the shape {} has {sizes}, but there are {strides}", listed(shape)));
+            return Err(error.shape(shape).expected(shape.len()).actual(given.len()));
+        }
+        if !all_static(&self.shape) && dense(&self.shape).is_ok_and(|strides| strides == *given) {
+            return dense(shape);
+        }
+        let strides: Dims = given
+            .iter()
+            .enumerate()
+            .map(|(dim, stride)| checked(cx, stride, "strides", Some(dim)))
+            .collect::<Result<_>>()?;
+        if !order.is_empty() && strides != dense(shape)? {
+            let (strides, order, expected) = (listed(&strides), listed(order), dense(shape)?);
+            let message = format!(
+                "strides {strides} do not follow from dim_order {order}, which gives {}; give only one of them",
+                listed(&expected)
+            );
+            return Err(Error::field("strides", message).shape(shape).expected(listed(&expected)).actual(strides));
+        }
+        Ok(strides)
+    }
+
+    #[inline]
+    fn checked_buffer(&self, cx: &Context, needed: Option<Size>) -> Result<Option<Size>> {
+        let Some(given) = &self.buffer else { return Ok(needed) };
+        let Some(needed) = needed else {
+            return Err(Error::field("buffer_nbytes", "a string tensor has no byte size, so it takes no buffer size"));
+        };
+        let buffer = checked(cx, given, "buffer_nbytes", None)?;
+        if let Some(example) = found(cx, &Condition::greater(&needed, &buffer)?)? {
+            let message = format!("the tensor reaches {needed} bytes into a buffer of {buffer}{example}");
+            return Err(Error::new(Reason::OutOfBuffer, message)
+                .subject("buffer_nbytes")
+                .expected(needed)
+                .actual(buffer));
+        }
+        Ok(Some(buffer))
+    }
+}
+
+/// If the fault is found, the words that say where.
+fn found(cx: &Context, fault: &Condition) -> Result<Option<String>> {
+    if let Condition::Constant(holds) = fault {
+        return Ok(holds.then(String::new));
+    }
+    if cx.is_tolerant && !cx.proves(fault)? {
+        return Ok(None);
+    }
+    Ok(cx.prover().example(fault)?.map(|point| format!(" at {}", assignments(&point))))
+}
+
+#[inline]
+fn checked(cx: &Context, size: &Size, field: &'static str, dim: Option<usize>) -> Result<Size> {
+    match size.as_int() {
+        Some(number @ 0..) => Ok(number.into()),
+        _ => settled_and_checked(cx, size, field, dim).map_err(|mut error| {
+            error.0.dim = dim;
+            error.subject(field)
+        }),
+    }
+}
+
+fn settled_and_checked(cx: &Context, stated: &Size, field: &str, dim: Option<usize>) -> Result<Size> {
+    let size = cx.prover().settled(stated)?.fitted()?;
+    let place = || dim.map_or(field.to_owned(), |dim| format!("{field}[{dim}]"));
+    if let Some(example) = found(cx, &!size.is_defined()?)? {
+        return Err(Error::field(field, format!("{} is {size}, which divides by zero{example}", place())));
+    }
+    let Some(example) = found(cx, &!Condition::is_nonnegative(&size)?)? else { return Ok(size) };
+    let hint = match (stated.as_int(), size.as_int()) {
+        (Some(-1), _) if field == "shape" => "; for a dynamic size write ? or a name, in text or in sym_shape",
+        (_, None) => "; narrow the symbols' ranges",
+        _ => "",
+    };
+    let value = if size == *stated { size.to_string() } else { format!("{stated} = {size}") };
+    Err(Error::new(Reason::NegativeSize, format!("{} is {value}, which is negative{example}{hint}", place()))
+        .actual(size))
+}

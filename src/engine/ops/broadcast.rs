@@ -1,0 +1,156 @@
+//! Expand and broadcasting.
+
+use smallvec::smallvec;
+
+use super::value::Value;
+use crate::engine::context::Context;
+use crate::engine::error::{Error, Reason, Result};
+use crate::engine::layout::{Dims, Layout, check_rank, is_empty};
+use crate::engine::symbolic::{Condition, Size};
+use crate::engine::tensor::Tensor;
+use crate::engine::wording::{counted, listed};
+
+/// Every error, whatever its cause, holds both shapes.
+#[inline]
+pub(crate) fn expand(cx: &mut Context, x: &Tensor, target: &[Size]) -> Result<Tensor> {
+    cx.concluded(|cx| expanded(cx, &x.layout, target).and_then(|layout| x.view(cx, layout))).map_err(|error| {
+        let (shape, asked) = (listed(x.shape()), listed(target));
+        match error.reason() {
+            Reason::DependsOnSymbols => error.while_doing(format_args!("expanding {shape} to {asked}")),
+            _ => error.while_doing(format_args!("cannot expand {shape} to {asked}")),
+        }
+        .shapes(x.shape(), target)
+    })
+}
+
+#[inline]
+fn expanded(cx: &mut Context, from: &Layout, target: &[Size]) -> Result<Layout> {
+    let Some(added) = target.len().checked_sub(from.rank()) else {
+        let (has, asked) = (counted(from.rank(), "dimension"), target.len());
+        let message =
+            format!("the tensor has {has} and the target only {asked}; expand can add dimensions but not drop them");
+        return Err(Error::new(Reason::ExpandRank, message).expected(from.rank()).actual(asked));
+    };
+    check_rank(target.len())?;
+    let mut to =
+        Layout { shape: target.into(), strides: smallvec![Size::ZERO; target.len()], offset: from.offset.clone() };
+    for (dim, asked) in target.iter().enumerate().rev() {
+        match dim.checked_sub(added) {
+            Some(old) => to.shape[dim] = expanded_size(cx, &from.shape[old], asked, dim)?,
+            None => cx.require(Condition::is_nonnegative(asked)?, || negative(asked, dim, true))?,
+        }
+    }
+    for dim in (0..target.len()).rev() {
+        match dim.checked_sub(added) {
+            Some(old) if keeps_stride(cx, &from.shape[old], &to.shape, dim)? => {
+                to.strides[dim] = from.strides[old].clone()
+            }
+            // A new dimension of size 1 sits just outside its neighbour, unless the tensor was a scalar.
+            None if from.rank() > 0 && to.shape[dim] == Size::ONE => {
+                to.strides[dim] = cx.mul(&to.shape[dim + 1], &to.strides[dim + 1])?;
+            }
+            _ => {}
+        }
+    }
+    Ok(to)
+}
+
+#[inline]
+fn expanded_size(cx: &mut Context, size: &Size, asked: &Size, dim: usize) -> Result<Size> {
+    if size == asked || asked.as_int() == Some(-1) {
+        return Ok(size.clone());
+    }
+    cx.require(Condition::at_least(asked, &(-1).into())?, || negative(asked, dim, false))?;
+    let is_kept = Condition::is(asked, -1)?;
+    let fits = Condition::is(size, 1)?.or(Condition::equal(size, asked)?).or(is_kept.clone());
+    cx.require(fits, || {
+        let message = format!(
+            "dimension {dim} would go from {size} to {asked}, but only a size of 1 can grow; write {size} or -1 there"
+        );
+        Error::new(Reason::ExpandSizeMismatch, message).dim(dim).expected(size).actual(asked)
+    })?;
+    if cx.prover().refutes(&is_kept)? {
+        return Ok(asked.clone());
+    }
+    cx.add(asked, &cx.mul(&cx.one_if_positive(&asked.neg())?, &cx.add(size, &Size::ONE)?)?)
+}
+
+fn negative(asked: &Size, dim: usize, is_new: bool) -> Error {
+    let error = if is_new && asked.as_int() == Some(-1) {
+        let message = format!("dimension {dim} is new, so -1 has no size to keep; write its size");
+        Error::new(Reason::ExpandInferredNewDim, message)
+    } else {
+        Error::new(Reason::NegativeSize, format!("dimension {dim} asks for the negative size {asked}"))
+    };
+    error.dim(dim).actual(asked)
+}
+
+/// Whether an old dimension stays as it is, rather than repeat its one element.
+#[inline]
+fn keeps_stride(cx: &mut Context, size: &Size, shape: &[Size], dim: usize) -> Result<bool> {
+    let same = Condition::equal(size, &shape[dim])?;
+    if let Condition::Constant(same) = same {
+        return Ok(same);
+    }
+    let empty = is_empty(cx, shape)?;
+    Ok(!cx.proves(&Condition::is(size, 1)?.or(empty.clone()))? && cx.assume(same.or(empty))?)
+}
+
+pub(super) fn expand_as(cx: &mut Context, x: &Tensor, other: &Tensor) -> Result<Tensor> {
+    expand(cx, x, other.shape())
+}
+
+/// The shape that two shapes broadcast to.
+pub(super) fn broadcast(cx: &mut Context, left: &[Size], right: &[Size]) -> Result<Dims> {
+    let (long, short) = if left.len() >= right.len() { (left, right) } else { (right, left) };
+    let mut shape = Dims::from(long);
+    for (dim, b) in (long.len() - short.len()..long.len()).zip(short).rev() {
+        let a = &long[dim];
+        let (same, a_is_one, b_is_one) = (Condition::equal(a, b)?, Condition::is(a, 1)?, Condition::is(b, 1)?);
+        if cx.proves(&same.clone().or(b_is_one.clone()))? {
+            continue;
+        }
+        if cx.proves(&same.clone().or(a_is_one.clone()))? {
+            shape[dim] = b.clone();
+            continue;
+        }
+        cx.require(Condition::any([same, a_is_one, b_is_one]), || {
+            let (a, b) = if left.len() >= right.len() { (a, b) } else { (b, a) };
+            let (first, second) = (listed(left), listed(right));
+            let message = format!(
+                "{first} and {second} do not broadcast: in dimension {dim} they have {a} and {b}, and neither is 1"
+            );
+            Error::new(Reason::BroadcastMismatch, message).shapes(left, right).dim(dim).expected(a).actual(b)
+        })?;
+        // The larger one, except that 1 gives way to 0.
+        shape[dim] = cx.mul(&cx.max(a, b)?, &cx.min(&cx.min(a, b)?, &Size::ONE)?)?;
+    }
+    Ok(shape)
+}
+
+pub(super) fn broadcast_shapes(cx: &mut Context, shapes: &[Value]) -> Result<Dims> {
+    shapes.iter().try_fold(Dims::new(), |so_far, value| {
+        let shape: Dims = if let Value::Int(_) = value { smallvec![value.read()?] } else { value.read()? };
+        check_rank(shape.len())?;
+        require_sizes(cx, &shape)?;
+        broadcast(cx, &so_far, &shape)
+    })
+}
+
+pub(super) fn broadcast_tensors(cx: &mut Context, tensors: &[Value]) -> Result<Vec<Tensor>> {
+    let tensors: Vec<&Tensor> = tensors.iter().map(Value::read).collect::<Result<_>>()?;
+    let shape =
+        cx.concluded(|cx| tensors.iter().try_fold(Dims::new(), |so_far, x| broadcast(cx, &so_far, x.shape())))?;
+    super::split::charge_pieces(cx, tensors.len(), &shape)?;
+    tensors.into_iter().map(|x| expanded(cx, &x.layout, &shape).and_then(|layout| x.view(cx, layout))).collect()
+}
+
+/// A shape that is given outright has no negative size.
+pub(super) fn require_sizes(cx: &mut Context, shape: &[Size]) -> Result<()> {
+    shape.iter().enumerate().try_for_each(|(dim, size)| {
+        cx.require(Condition::is_nonnegative(size)?, || {
+            let message = format!("dimension {dim} of {} has the negative size {size}", listed(shape));
+            Error::new(Reason::NegativeSize, message).shapes(&[], shape).dim(dim).actual(size)
+        })
+    })
+}

@@ -1,0 +1,229 @@
+//! Yes-or-no statements about sizes. On numbers they fold to a constant and allocate nothing.
+
+use std::collections::BTreeSet;
+use std::ops::Not;
+use std::sync::Arc;
+
+use super::size::Size;
+use crate::engine::error::{Error, Result};
+use crate::engine::limits::{MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_PARTS};
+
+/// The answer to a condition, over every value that its symbols may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Truth {
+    Always,
+    Never,
+    /// Neither was proved.
+    Depends,
+}
+
+impl From<bool> for Truth {
+    fn from(holds: bool) -> Self {
+        if holds { Self::Always } else { Self::Never }
+    }
+}
+
+/// How an expression stands to 0.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Relation {
+    Zero,
+    NonZero,
+    NonNegative,
+}
+
+/// A condition with every `not` pushed into its comparisons. Members keep their order, so that a
+/// guard stays before the division that it guards.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Condition {
+    Constant(bool),
+    Compare(Size, Relation),
+    All(Arc<[Condition]>),
+    Any(Arc<[Condition]>),
+}
+
+impl From<bool> for Condition {
+    #[inline]
+    fn from(holds: bool) -> Self {
+        Self::Constant(holds)
+    }
+}
+
+impl Condition {
+    #[inline]
+    pub(crate) fn equal(a: &Size, b: &Size) -> Result<Self> {
+        match (a.as_int(), b.as_int()) {
+            (Some(a), Some(b)) => Ok((a == b).into()),
+            _ if a == b => Ok(true.into()),
+            _ => Self::compare(a.sub(b)?, Relation::Zero),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn at_least(a: &Size, b: &Size) -> Result<Self> {
+        match (a.as_int(), b.as_int()) {
+            (Some(a), Some(b)) => Ok((a >= b).into()),
+            _ => Self::compare(a.sub(b)?, Relation::NonNegative),
+        }
+    }
+
+    pub(crate) fn greater(a: &Size, b: &Size) -> Result<Self> {
+        Ok(!Self::at_least(b, a)?)
+    }
+
+    /// `size == value`.
+    #[inline]
+    pub(crate) fn is(size: &Size, value: i64) -> Result<Self> {
+        Self::equal(size, &value.into())
+    }
+
+    /// `size >= 0`.
+    #[inline]
+    pub(crate) fn is_nonnegative(size: &Size) -> Result<Self> {
+        Self::at_least(size, &Size::ZERO)
+    }
+
+    /// The comparison with its coefficients in lowest terms.
+    pub(super) fn compare(size: Size, relation: Relation) -> Result<Self> {
+        let (content, constant) = (size.content(), size.constant());
+        Ok(match relation {
+            Relation::NonNegative if content == 0 => (constant >= 0).into(),
+            // `not` moves the constant by one, which must never overflow.
+            Relation::NonNegative if constant.abs() == i128::MAX => Err(Error::limit("bits in a coefficient", 127))?,
+            Relation::NonNegative => Self::Compare(size.scaled_down(content)?, relation),
+            _ if content == 0 => ((constant == 0) == (relation == Relation::Zero)).into(),
+            _ if constant % content != 0 => (relation == Relation::NonZero).into(),
+            _ if size.terms()[0].coefficient < 0 => Self::Compare(size.neg().scaled_down(content)?, relation),
+            _ => Self::Compare(size.scaled_down(content)?, relation),
+        })
+    }
+
+    pub(crate) fn all(members: impl IntoIterator<Item = Self>) -> Self {
+        Self::join(true, members)
+    }
+
+    pub(crate) fn any(members: impl IntoIterator<Item = Self>) -> Self {
+        Self::join(false, members)
+    }
+
+    /// `all` of members whose making can fail. It stops at the first that is false.
+    pub(crate) fn try_all(members: impl IntoIterator<Item = Result<Self>>) -> Result<Self> {
+        Self::try_join(true, members)
+    }
+
+    pub(crate) fn try_any(members: impl IntoIterator<Item = Result<Self>>) -> Result<Self> {
+        Self::try_join(false, members)
+    }
+
+    #[inline]
+    pub(crate) fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Constant(a), Self::Constant(b)) => (a && b).into(),
+            (a, b) => Self::all([a, b]),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn or(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Constant(a), Self::Constant(b)) => (a || b).into(),
+            (a, b) => Self::any([a, b]),
+        }
+    }
+
+    pub(super) fn try_join(is_all: bool, members: impl IntoIterator<Item = Result<Self>>) -> Result<Self> {
+        let mut fault = None;
+        let joined = Self::join(is_all, members.into_iter().map_while(|m| m.map_err(|e| fault = Some(e)).ok()));
+        fault.map_or(Ok(joined), Err)
+    }
+
+    pub(super) fn join(is_all: bool, members: impl IntoIterator<Item = Self>) -> Self {
+        let mut kept = Vec::new();
+        for member in members {
+            match (member, is_all) {
+                (Self::Constant(holds), _) if holds == is_all => {}
+                (decisive @ Self::Constant(_), _) => return decisive,
+                (Self::All(inner), true) | (Self::Any(inner), false) => kept.extend(inner.iter().cloned()),
+                (member, _) => kept.push(member),
+            }
+        }
+        if kept.len() > 1 {
+            let mut seen = BTreeSet::new();
+            kept.retain(|member| seen.insert(member.clone()));
+        }
+        match (kept.len(), is_all) {
+            (0 | 1, _) => kept.pop().unwrap_or(Self::Constant(is_all)),
+            (_, true) => Self::All(kept.into()),
+            (_, false) => Self::Any(kept.into()),
+        }
+    }
+
+    /// The condition with each comparison replaced, in order, until the outcome is certain.
+    pub(super) fn map(&self, replace: &mut impl FnMut(&Size, Relation) -> Result<Self>) -> Result<Self> {
+        match self {
+            Self::Constant(_) => Ok(self.clone()),
+            Self::Compare(size, relation) => replace(size, *relation),
+            Self::All(members) => Self::try_all(members.iter().map(|member| member.map(replace))),
+            Self::Any(members) => Self::try_any(members.iter().map(|member| member.map(replace))),
+        }
+    }
+
+    pub(crate) fn map_sizes(&self, mut replace: impl FnMut(&Size) -> Result<Size>) -> Result<Self> {
+        self.map(&mut |size, relation| Self::compare(replace(size)?, relation))
+    }
+
+    pub(crate) fn visit_sizes<'a>(&'a self, visit: &mut impl FnMut(&'a Size)) {
+        match self {
+            Self::Constant(_) => {}
+            Self::Compare(size, _) => visit(size),
+            Self::All(members) | Self::Any(members) => members.iter().for_each(|member| member.visit_sizes(visit)),
+        }
+    }
+
+    /// The members that must all hold.
+    pub(super) fn conjuncts(&self) -> &[Self] {
+        match self {
+            Self::All(members) => members,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    pub(crate) fn parts(&self) -> u64 {
+        let mut parts = 1;
+        self.visit_sizes(&mut |size| parts += size.parts());
+        parts
+    }
+
+    fn depth(&self) -> u32 {
+        match self {
+            Self::All(members) | Self::Any(members) => 1 + members.iter().map(Self::depth).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
+    /// For conditions that a program builds, which could double on every line.
+    pub(crate) fn within_limits(self) -> Result<Self> {
+        if self.parts() > MAX_EXPRESSION_PARTS.into() {
+            Err(Error::limit("parts in a condition", MAX_EXPRESSION_PARTS))
+        } else if self.depth() > MAX_EXPRESSION_DEPTH {
+            Err(Error::limit("levels of `and` and `or` in a condition", MAX_EXPRESSION_DEPTH))
+        } else {
+            Ok(self)
+        }
+    }
+}
+
+impl Not for Condition {
+    type Output = Self;
+
+    #[inline]
+    fn not(self) -> Self {
+        match self {
+            Self::Constant(holds) => Self::Constant(!holds),
+            Self::Compare(size, Relation::Zero) => Self::Compare(size, Relation::NonZero),
+            Self::Compare(size, Relation::NonZero) => Self::Compare(size, Relation::Zero),
+            Self::Compare(size, Relation::NonNegative) => Self::Compare(size.complement(), Relation::NonNegative),
+            Self::All(members) => Self::Any(members.iter().cloned().map(Not::not).collect()),
+            Self::Any(members) => Self::All(members.iter().cloned().map(Not::not).collect()),
+        }
+    }
+}

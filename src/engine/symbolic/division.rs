@@ -1,0 +1,125 @@
+//! Exact division of polynomials, and the normal form of `//`. All of it holds whatever the ranges.
+
+use super::condition::Condition;
+use super::size::{Atom, Function, Monomial, Size, Term, coefficient};
+use crate::engine::budget::Budget;
+use crate::engine::error::{Error, Result};
+use crate::engine::limits::MAX_TERMS;
+
+pub(super) fn gcd(a: i128, b: i128) -> i128 {
+    if b == 0 { a.abs() } else { gcd(b, a % b) }
+}
+
+fn monomial_quotient(dividend: &Monomial, divisor: &Monomial) -> Option<Monomial> {
+    let mut quotient = dividend.clone();
+    for (atom, power) in divisor {
+        let (_, held) = quotient.iter_mut().find(|(other, _)| other == atom)?;
+        *held = held.checked_sub(*power)?;
+    }
+    quotient.retain(|(_, power)| *power > 0);
+    Some(quotient)
+}
+
+impl Size {
+    /// The greatest common divisor of the coefficients, the constant aside. 0 for a constant.
+    pub(super) fn content(&self) -> i128 {
+        self.terms().iter().fold(0, |divisor, term| gcd(divisor, term.coefficient))
+    }
+
+    /// Divides every coefficient by a positive number, rounding down.
+    pub(super) fn scaled_down(&self, divisor: i128) -> Result<Self> {
+        if divisor == 1 {
+            return Ok(self.clone());
+        }
+        Self::from_terms(
+            self.all_terms().map(|term| Term { coefficient: term.coefficient.div_euclid(divisor), ..term }),
+        )
+    }
+
+    /// The polynomial that gives this one when multiplied by `divisor`, if there is one.
+    pub(crate) fn exact_quotient(&self, divisor: &Self, budget: &Budget) -> Option<Self> {
+        let leading = divisor.all_terms().next()?;
+        let (mut remainder, mut quotient) = (self.clone(), Vec::new());
+        while let Some(top) = { remainder.all_terms().next() } {
+            let affordable = quotient.len() < MAX_TERMS && budget.spend(remainder.parts() + divisor.parts());
+            if !affordable || top.coefficient % leading.coefficient != 0 {
+                return None;
+            }
+            let factors = monomial_quotient(&top.factors, &leading.factors)?;
+            let step = Term { factors, coefficient: top.coefficient / leading.coefficient };
+            remainder = remainder.sub(&Self::from_terms([step.clone()]).ok()?.mul(divisor).ok()?).ok()?;
+            quotient.push(step);
+        }
+        Self::from_terms(quotient).ok()
+    }
+
+    /// Where no `//` in the size divides by zero.
+    pub(crate) fn is_defined(&self) -> Result<Condition> {
+        let mut divisors = Vec::new();
+        self.visit_atoms(&mut |atom| {
+            if let Atom::Call(Function::Floor, operands) = atom {
+                divisors.push(&operands[1]);
+            }
+        });
+        Condition::try_all(divisors.into_iter().map(|divisor| Ok(!Condition::is(divisor, 0)?)))
+    }
+
+    /// Python's `//`. It equals Python's wherever `divisor` is not 0.
+    pub(super) fn floor_div(&self, divisor: &Self, budget: &Budget) -> Result<Self> {
+        match divisor.as_wide() {
+            Some(0) => Err(Error::argument(format!("{self} is divided by zero"))),
+            Some(negative @ ..0) => self.neg().floor_by_constant(-negative),
+            Some(positive) => self.floor_by_constant(positive),
+            None => match self.exact_quotient(divisor, budget) {
+                Some(quotient) => Ok(quotient),
+                None => self.floor_by_expression(divisor, budget),
+            },
+        }
+    }
+
+    fn floor_by_constant(&self, divisor: i128) -> Result<Self> {
+        if let Some(value) = self.as_wide() {
+            return Ok(Self::wide(value.div_euclid(divisor)));
+        }
+        let (whole, inner): (Vec<_>, Vec<_>) = self.terms().iter().cloned().partition(|t| t.coefficient % divisor == 0);
+        let whole = Self::from_terms(whole)?.add(&Self::wide(self.constant()))?.scaled_down(divisor)?;
+        let inner = Self::from_terms(inner)?;
+        if inner.as_int().is_some() {
+            return Ok(whole);
+        }
+        let (common, left_over) = (gcd(inner.content(), divisor), self.constant().rem_euclid(divisor));
+        let (inner, left_over, divisor) = (inner.scaled_down(common)?, left_over / common, divisor / common);
+        // (x // a + k) // b is (x + a*k) // (a*b).
+        if let Some(Atom::Call(Function::Floor, nested)) = inner.as_atom()
+            && let Some(first) = nested[1].as_wide()
+        {
+            let shifted = nested[0].add(&Self::wide(coefficient(first.checked_mul(left_over))?))?;
+            return whole.add(&shifted.floor_by_constant(coefficient(first.checked_mul(divisor))?)?);
+        }
+        whole.add(&floor_atom(inner.add(&Self::wide(left_over))?, Self::wide(divisor))?)
+    }
+
+    fn floor_by_expression(&self, divisor: &Self, budget: &Budget) -> Result<Self> {
+        let scale = gcd(divisor.content(), divisor.constant());
+        // Cancels a whole divisor but for its scale: b*s // (2*b) is s // 2.
+        if let Some(quotient) = self.exact_quotient(&divisor.scaled_down(scale)?, budget) {
+            return quotient.floor_by_constant(scale);
+        }
+        let common = gcd(scale, gcd(self.content(), self.constant()));
+        let (mut dividend, mut divisor) = (self.scaled_down(common)?, divisor.scaled_down(common)?);
+        for atom in divisor.clone().atoms() {
+            while let ((top, top_rest), (bottom, bottom_rest)) = (dividend.split_by(atom)?, divisor.split_by(atom)?)
+                && (top_rest, bottom_rest) == (Self::ZERO, Self::ZERO)
+            {
+                budget.charge(dividend.parts() + divisor.parts())?;
+                (dividend, divisor) = (top, bottom);
+            }
+            budget.charge(dividend.parts() + divisor.parts())?;
+        }
+        if divisor.as_wide().is_some() { dividend.floor_div(&divisor, budget) } else { floor_atom(dividend, divisor) }
+    }
+}
+
+fn floor_atom(dividend: Size, divisor: Size) -> Result<Size> {
+    Size::from(Atom::Call(Function::Floor, [dividend, divisor].into())).within_limits()
+}

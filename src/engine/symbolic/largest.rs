@@ -1,0 +1,77 @@
+//! The largest value of a symbol at which a condition holds, whatever the other symbols are.
+
+use super::condition::Condition;
+use super::interval::{INFINITY, Interval};
+use super::prover::{Prover, satisfy};
+use super::region::{FARTHEST, Region};
+use super::search::Outcome;
+use super::sign::Signs;
+use super::size::{Name, Size};
+use crate::engine::error::Result;
+
+/// How many candidates are tried before giving up.
+const MOST_CANDIDATES: usize = 32;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Largest {
+    Value(i64),
+    /// The condition holds at no value.
+    NoValue,
+    /// The symbol has no maximum, and the condition sets none that fits in 63 bits.
+    Unbounded,
+    NotProved,
+}
+
+impl Prover<'_> {
+    /// Each counterexample fixes the other symbols, and so gives a condition on `name` alone that the
+    /// answer must meet. The largest value that meets them all is the next candidate.
+    pub(crate) fn largest(self, name: &Name, condition: &Condition) -> Result<Largest> {
+        let symbol = Size::symbol(name.clone());
+        let mut sizes = vec![&symbol];
+        condition.visit_sizes(&mut |size| sizes.push(size));
+        let region = Region::of_sizes(self.scope, sizes);
+        let Some(index) = region.position(name) else { return Ok(Largest::NotProved) };
+        let range = region.0[index].1;
+        let at = |others: Region| {
+            let region = others.with(index, range);
+            self.fuelled(|fuel| Signs { region: &region, fuel }.reduced(condition).unwrap_or(true.into()))
+        };
+        let far = region.stepped(|other| if region.0[other].1.high == INFINITY { 1 << 60 } else { INFINITY });
+        let mut necessary = Condition::all([at(far)?, at(region.high_corner())?, at(region.low_corner())?]);
+        let mut top = range.high.min(FARTHEST);
+        for _ in 0..MOST_CANDIDATES {
+            let line = Region(smallvec::smallvec![(name.clone(), Interval::new(range.low, top))]);
+            let candidate = match self.highest(&necessary, line)? {
+                Largest::Value(candidate) => candidate,
+                other => return Ok(other),
+            };
+            top = candidate.into();
+            let fixed = region.with(index, Interval::point(top));
+            match self.fuelled(|fuel| satisfy(&!condition.clone(), &fixed, fuel))? {
+                Outcome::Nowhere if range.high == INFINITY && top == FARTHEST => return Ok(Largest::Unbounded),
+                Outcome::Nowhere => return Ok(Largest::Value(candidate)),
+                Outcome::Found(counterexample) => necessary = necessary.and(at(counterexample.low_corner())?),
+                Outcome::Unknown => break,
+            }
+        }
+        Ok(Largest::NotProved)
+    }
+
+    /// The highest value in a region of one symbol that meets the condition.
+    fn highest(self, condition: &Condition, line: Region) -> Result<Largest> {
+        let (Interval { mut low, mut high }, mut best) = (line.0[0].1, Largest::NoValue);
+        while low <= high {
+            let middle = low + (high - low + 1) / 2;
+            let upper_half = line.with(0, Interval::new(middle, high));
+            match self.fuelled(|fuel| satisfy(condition, &upper_half, fuel))? {
+                Outcome::Found(found) => {
+                    low = found.0[0].1.low + 1;
+                    best = i64::try_from(low - 1).map_or(Largest::NotProved, Largest::Value);
+                }
+                Outcome::Nowhere => high = middle - 1,
+                Outcome::Unknown => return Ok(Largest::NotProved),
+            }
+        }
+        Ok(best)
+    }
+}

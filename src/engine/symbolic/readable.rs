@@ -1,0 +1,110 @@
+//! Shortens a condition for people, without changing where in its scope it holds.
+
+use super::condition::Condition;
+use super::interval::Interval;
+use super::prover::{Prover, satisfy};
+use super::region::Region;
+use super::search::Outcome;
+use super::sign::Signs;
+use super::size::Size;
+use crate::engine::budget::Budget;
+use crate::engine::error::Result;
+
+impl Prover<'_> {
+    pub(crate) fn readable(self, condition: &Condition) -> Result<Condition> {
+        let region = Region::of_condition(self.scope, condition);
+        let reduced = self.fuelled(|fuel| Signs { region: &region, fuel }.reduced(condition))?;
+        let reduced = reduced.unwrap_or_else(|_| condition.clone());
+        self.fuelled(|fuel| Shortener { region: &region, fuel }.shortened(&reduced, &true.into()))
+    }
+}
+
+struct Shortener<'a> {
+    region: &'a Region,
+    fuel: &'a Budget,
+}
+
+impl Shortener<'_> {
+    fn is_impossible(&self, condition: &Condition, region: &Region) -> bool {
+        // One hard question must leave fuel for the others.
+        let share = Budget::new(self.fuel.left() / 4);
+        let outcome = satisfy(condition, region, &share);
+        self.fuel.spend(share.used());
+        matches!(outcome, Outcome::Nowhere)
+    }
+
+    /// A condition that agrees with this one wherever `given` holds.
+    fn shortened(&self, condition: &Condition, given: &Condition) -> Condition {
+        if !self.fuel.spend(condition.parts() + given.parts()) {
+            return condition.clone();
+        }
+        let shorter = match condition {
+            Condition::Constant(_) => return condition.clone(),
+            _ if self.is_impossible(&given.clone().and(condition.clone()), self.region) => return false.into(),
+            _ if self.is_impossible(&given.clone().and(!condition.clone()), self.region) => return true.into(),
+            Condition::Compare(..) => condition.clone(),
+            Condition::All(members) => self.shortened_members(true, members.to_vec(), given),
+            Condition::Any(members) => self.shortened_members(false, members.to_vec(), given),
+        };
+        let as_ranges = self.as_ranges(&shorter, true).or_else(|| self.as_ranges(&shorter, false));
+        as_ranges.filter(|ranges| ranges.parts() <= shorter.parts() + 2).unwrap_or(shorter)
+    }
+
+    /// A member matters only where the others have not settled the outcome.
+    fn shortened_members(&self, is_all: bool, mut members: Vec<Condition>, given: &Condition) -> Condition {
+        for index in (0..members.len()).rev() {
+            if !self.fuel.spend(members.len() as u64) {
+                break;
+            }
+            let member = std::mem::replace(&mut members[index], is_all.into());
+            let others = Condition::join(is_all, members.iter().cloned());
+            members[index] = self.shortened(&member, &given.clone().and(if is_all { others } else { !others }));
+        }
+        Condition::join(is_all, members)
+    }
+
+    /// The condition as plain limits on symbols, if the values where it is `outcome` form a box.
+    fn as_ranges(&self, condition: &Condition, outcome: bool) -> Option<Condition> {
+        let inside = if outcome { condition.clone() } else { !condition.clone() };
+        let narrow = self.tight_box(&inside)?;
+        if narrow.0 == self.region.0 || !self.is_impossible(&!inside, &narrow) {
+            return None;
+        }
+        let limits = narrow.0.iter().zip(&self.region.0).map(|((name, new), (_, old))| {
+            let (symbol, low, high) = (Size::symbol(name.clone()), Size::wide(new.low), Size::wide(new.high));
+            let from = if new.low > old.low { Condition::at_least(&symbol, &low)? } else { true.into() };
+            let to = if new.high < old.high { Condition::at_least(&high, &symbol)? } else { true.into() };
+            if low == high && new != old { Condition::equal(&symbol, &low) } else { Ok(from.and(to)) }
+        });
+        let ranges = Condition::try_all(limits).ok()?;
+        Some(if outcome { ranges } else { !ranges })
+    }
+
+    /// A box around the values that meet the condition. Intervals can be too coarse to find its end, as in
+    /// `min(s, 512) == s`, so the numbers in the condition are tried as ends too.
+    fn tight_box(&self, condition: &Condition) -> Option<Region> {
+        let mut narrow = self.region.narrowed(condition, self.fuel)?;
+        let mut ends = std::collections::BTreeSet::from([1]);
+        condition.visit_sizes(&mut |size| {
+            size.visit_atoms(&mut |atom| {
+                if let super::size::Atom::Call(_, arguments) = atom {
+                    ends.extend(arguments.iter().filter_map(|argument| i64::try_from(argument.constant().abs()).ok()));
+                }
+            });
+        });
+        for index in 0..narrow.0.len() {
+            for end in ends.iter().map(|&end| i128::from(end)) {
+                let Interval { low, high } = narrow.0[index].1;
+                let is_empty = |low, high| self.is_impossible(condition, &narrow.with(index, Interval::new(low, high)));
+                if !self.fuel.spend(narrow.0.len() as u64) {
+                    return None;
+                } else if (low..high).contains(&end) && is_empty(end + 1, high) {
+                    narrow.0[index].1.high = end;
+                } else if low < end && end <= high && is_empty(low, end - 1) {
+                    narrow.0[index].1.low = end;
+                }
+            }
+        }
+        Some(narrow)
+    }
+}

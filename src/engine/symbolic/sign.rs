@@ -1,0 +1,208 @@
+//! Proves that an expression is never negative in a region, and simplifies expressions by such proofs.
+
+use super::interval::{INFINITY, Interval};
+use super::region::{FARTHEST, Region, longest_run};
+use super::size::{Atom, Function, Size, Term, coefficient};
+use crate::engine::budget::Budget;
+use crate::engine::error::Result;
+
+/// How many estimates one proof may chain, which also bounds its stack.
+const MOST_ESTIMATES: u32 = 12;
+
+pub(super) struct Signs<'a> {
+    pub region: &'a Region,
+    /// When it runs out, proofs fail and simplifications are skipped.
+    pub fuel: &'a Budget,
+}
+
+impl Signs<'_> {
+    pub fn is_nonnegative(&self, size: &Size) -> bool {
+        self.nonnegative(size, MOST_ESTIMATES)
+    }
+
+    fn at_least(&self, larger: &Size, smaller: &Size) -> bool {
+        self.fuel.spend(larger.parts() + smaller.parts())
+            && larger.sub(smaller).is_ok_and(|difference| self.is_nonnegative(&difference))
+    }
+
+    fn nonnegative(&self, size: &Size, depth: u32) -> bool {
+        if self.region.interval(size).low >= 0 {
+            return true;
+        }
+        if depth == 0 || size.terms().is_empty() || !self.fuel.spend(4 * size.parts() + self.region.0.len() as u64) {
+            return false;
+        }
+        let is_negative_at = |point: Region| point.interval(size).high < 0;
+        if is_negative_at(self.region.low_corner()) || is_negative_at(self.region.high_corner()) {
+            return false;
+        }
+        // Calls go first: fixing a symbol would lose its tie to the calls that it occurs in.
+        size.atoms().into_iter().rev().any(|atom| self.by_estimating(size, atom, depth - 1).unwrap_or(false))
+    }
+
+    /// Writes the size as `atom*slope + rest`. If the slope keeps one sign, the atom may be replaced by
+    /// an estimate from the safe side.
+    fn by_estimating(&self, size: &Size, atom: &Atom, depth: u32) -> Result<bool> {
+        self.fuel.charge(3 * size.parts())?;
+        let (slope, rest) = size.split_by(atom)?;
+        let holds = |times: &Size, estimate: &Size, rest: &Size| {
+            self.fuel.spend(times.product_cost(estimate) + rest.parts())
+                && times.mul(estimate).and_then(|size| size.add(rest)).is_ok_and(|size| self.nonnegative(&size, depth))
+        };
+        let range = self.region.atom_interval(atom);
+        let holds_at = |end: i128| end.abs() != INFINITY && holds(&slope, &Size::wide(end), &rest);
+        if slope.atoms().contains(atom) && self.by_monotony(size, atom, range, depth)? {
+            return Ok(true);
+        }
+        let rises = self.nonnegative(&slope, depth);
+        let falls = !rises && self.nonnegative(&slope.neg(), depth);
+        let by_structure = match atom {
+            Atom::Symbol(_) => false,
+            Atom::Call(Function::Floor, operands) => {
+                let (top, bottom) = (&operands[0], &operands[1]);
+                // top - bottom + 1 <= bottom*atom <= top, and both sides of the goal scale by `bottom`.
+                (rises || falls) && self.region.interval(bottom).low >= 1 && {
+                    let estimate = if rises { top.sub(bottom)?.add(&Size::ONE)? } else { top.clone() };
+                    self.fuel.charge(rest.product_cost(bottom))?;
+                    // An integer above -1 is not negative, which pays for the rounding.
+                    holds(&slope, &estimate, &rest.add(&Size::ONE)?.mul(bottom)?.sub(&Size::ONE)?)
+                }
+            }
+            Atom::Call(function, arguments) => {
+                let mut outcomes = arguments.iter().map(|argument| holds(&slope, argument, &rest));
+                let is_safe_side = if *function == Function::Min { falls } else { rises };
+                if is_safe_side { outcomes.any(|holds| holds) } else { outcomes.all(|holds| holds) }
+            }
+        };
+        Ok(by_structure || ((falls || holds_at(range.low)) && (rises || holds_at(range.high))))
+    }
+
+    /// For a squared symbol, such as the `s` of `s**2 - 2*s + 1`: if the derivative keeps one sign, the
+    /// minimum is at one end. That needs the symbol to move alone, so it must be inside no call.
+    fn by_monotony(&self, size: &Size, atom: &Atom, range: Interval, depth: u32) -> Result<bool> {
+        let Atom::Symbol(name) = atom else { return Ok(false) };
+        let is_inside =
+            |other: &Atom| matches!(other, Atom::Call(..)) && Size::from(other.clone()).symbols().contains(name);
+        if size.atoms().into_iter().any(is_inside) {
+            return Ok(false);
+        }
+        let mut scaled = Vec::new();
+        for term in size.terms() {
+            let power = term.factors.iter().find(|(other, _)| other == atom).map_or(0, |(_, power)| *power);
+            scaled.push(Term { coefficient: coefficient(term.coefficient.checked_mul(power.into()))?, ..term.clone() });
+        }
+        let (derivative, _) = Size::from_terms(scaled)?.split_by(atom)?;
+        let lowest_at = if self.nonnegative(&derivative, depth) {
+            range.low
+        } else if range.high != INFINITY && self.nonnegative(&derivative.neg(), depth) {
+            range.high
+        } else {
+            return Ok(false);
+        };
+        let fixed = self.rewritten(size, self.fuel, &|other| (other == atom).then(|| Size::wide(lowest_at)))?;
+        Ok(self.nonnegative(&fixed, depth))
+    }
+
+    /// Bounds that hold, as tight as proofs can make them.
+    pub fn tight_interval(&self, size: &Size) -> Interval {
+        Interval::new(self.tight_low(size), -self.tight_low(&size.neg()))
+    }
+
+    fn tight_low(&self, size: &Size) -> i128 {
+        let known = self.region.interval(size).low;
+        let corners = [self.region.low_corner(), self.region.high_corner()];
+        let reached = corners.iter().map(|corner| corner.interval(size).high).fold(FARTHEST, i128::min);
+        let holds = |low: i128| self.at_least(size, &Size::wide(low));
+        let start = known.max(-FARTHEST);
+        if start >= reached || (size.terms().len() == 1 && size.atoms().iter().all(|a| matches!(a, Atom::Symbol(_)))) {
+            known
+        } else if holds(reached) {
+            reached
+        } else if start == known || holds(start) {
+            start + longest_run(reached - start, |gain| holds(start + gain))
+        } else {
+            known
+        }
+    }
+
+    /// `min` or `max` in normal form: flat, sorted, and without arguments that never win.
+    pub fn extremum(&self, function: Function, arguments: Vec<Size>) -> Result<Size> {
+        let mut flat = Vec::new();
+        for argument in arguments {
+            match argument.as_atom() {
+                Some(Atom::Call(inner, nested)) if *inner == function => flat.extend(nested.iter().cloned()),
+                _ => flat.push(argument),
+            }
+        }
+        flat.sort();
+        flat.dedup();
+        let beats = |winner: &Size, loser: &Size| match (winner.as_wide(), loser.as_wide(), function) {
+            (Some(winner), Some(loser), _) => (winner < loser) == (function == Function::Min),
+            (_, _, Function::Min) => self.at_least(loser, winner),
+            _ => self.at_least(winner, loser),
+        };
+        let mut kept: Vec<Size> = Vec::new();
+        for argument in flat {
+            let rivals = if self.fuel.is_spent() { kept.len().saturating_sub(1) } else { 0 };
+            if !kept[rivals..].iter().any(|rival| beats(rival, &argument)) {
+                let survivors: Vec<_> = kept.drain(rivals..).filter(|rival| !beats(&argument, rival)).collect();
+                kept.extend(survivors.into_iter().chain([argument]));
+            }
+        }
+        match <[Size; 1]>::try_from(kept) {
+            Ok([only]) => Ok(only),
+            Err(several) => Size::from(Atom::Call(function, several.into())).within_limits(),
+        }
+    }
+
+    /// `//` in normal form, as a number if it has just one value.
+    pub fn floor_div(&self, dividend: &Size, divisor: &Size, work: &Budget) -> Result<Size> {
+        let quotient = dividend.floor_div(divisor, work)?;
+        self.replace_atoms(&quotient, work, &mut |atom| Ok(self.region.atom_interval(atom).as_point().map(Size::wide)))
+    }
+
+    /// The size with atoms replaced at every depth, and simplified for the region, which must hold the
+    /// replacements' symbols. `work` pays for what cannot be skipped.
+    pub fn rewritten(&self, size: &Size, work: &Budget, replace: &dyn Fn(&Atom) -> Option<Size>) -> Result<Size> {
+        self.replace_atoms(size, work, &mut |atom| match (replace(atom), atom) {
+            (Some(replacement), _) => Ok(Some(replacement)),
+            (None, Atom::Symbol(_)) => Ok(self.region.atom_interval(atom).as_point().map(Size::wide)),
+            (None, Atom::Call(function, arguments)) => {
+                let arguments = arguments.iter().map(|argument| self.rewritten(argument, work, replace));
+                let arguments = arguments.collect::<Result<Vec<_>>>()?;
+                match function {
+                    Function::Floor => self.floor_div(&arguments[0], &arguments[1], work).map(Some),
+                    _ => self.extremum(*function, arguments).map(Some),
+                }
+            }
+        })
+    }
+
+    fn replace_atoms(
+        &self,
+        size: &Size,
+        work: &Budget,
+        replace: &mut dyn FnMut(&Atom) -> Result<Option<Size>>,
+    ) -> Result<Size> {
+        work.charge(size.parts())?;
+        let (mut terms, mut is_changed) = (Vec::new(), false);
+        for mut term in size.all_terms() {
+            let (mut product, mut kept) = (Size::ONE, term.factors.clone());
+            for (atom, power) in std::mem::take(&mut term.factors) {
+                let Some(value) = replace(&atom)?.filter(|value| value.as_atom() != Some(&atom)) else { continue };
+                kept.retain(|(other, _)| *other != atom);
+                is_changed = true;
+                for _ in 0..power {
+                    work.charge(product.product_cost(&value))?;
+                    product = product.mul(&value)?;
+                }
+            }
+            term.factors = kept;
+            match product.as_int() {
+                Some(1) => terms.push(term),
+                _ => terms.extend(Size::from_terms([term])?.mul(&product)?.all_terms()),
+            }
+        }
+        if is_changed { Size::from_terms(terms) } else { Ok(size.clone()) }
+    }
+}

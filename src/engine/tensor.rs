@@ -1,0 +1,185 @@
+//! A tensor as ops see it. Its symbols' ranges are in the `Context`.
+//!
+//! Invariants:
+//! 1. It has at most `MAX_RANK` dimensions, and as many strides as sizes.
+//! 2. No size, stride or offset is negative, and its elements lie inside its buffer.
+//! 3. The sizes other than 0 have a product that fits in an `i64`, and so do its byte counts, if numbers.
+//!
+//! `TensorDraft::build` establishes them. Each op keeps 2 by its own rules, and `Tensor::view` checks the rest.
+
+use super::bytes::bytes_of;
+use super::context::Context;
+use super::dtype::Dtype;
+use super::error::{Error, Reason, Result};
+use super::layout::{Dims, Layout, MemoryFormat, Order, all_static, check_rank, dense_strides, indices, resolve_dim};
+use super::symbolic::{Condition, Name, Size, Truth};
+use super::wording::listed;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Tensor {
+    pub dtype: Dtype,
+    pub layout: Layout,
+    /// The bytes of the allocation behind it. Strings have none.
+    pub buffer: Option<Size>,
+    /// The order that it was declared with. Empty if none was, and after any op.
+    pub kept_order: Order,
+    pub aliases_input: Truth,
+}
+
+/// Checks invariants 1 and 3.
+#[inline]
+pub(super) fn check_fits(cx: &Context, dtype: Dtype, layout: &Layout) -> Result<()> {
+    check_rank(layout.rank())?;
+    if all_static(&layout.shape) {
+        bytes_of(cx, &cx.product(&layout.shape)?, dtype)?;
+    } else {
+        cx.product(layout.shape.iter().filter(|size| size.as_int().is_some()))?;
+    }
+    Ok(())
+}
+
+impl Tensor {
+    #[inline]
+    pub fn shape(&self) -> &[Size] {
+        &self.layout.shape
+    }
+
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.layout.rank()
+    }
+
+    /// Another layout over the same storage.
+    #[inline]
+    pub fn view(&self, cx: &Context, layout: Layout) -> Result<Self> {
+        self.view_as(cx, self.dtype, layout)
+    }
+
+    #[inline]
+    pub fn view_as(&self, cx: &Context, dtype: Dtype, layout: Layout) -> Result<Self> {
+        check_fits(cx, dtype, &layout)?;
+        Ok(Self {
+            dtype,
+            layout,
+            buffer: self.buffer.clone(),
+            kept_order: Order::new(),
+            aliases_input: self.aliases_input,
+        })
+    }
+
+    /// The result of an op that changes nothing.
+    pub fn unchanged(&self) -> Self {
+        Self { kept_order: Order::new(), ..self.clone() }
+    }
+
+    /// A tensor in storage of its own, which its strides must fill.
+    pub fn allocated(cx: &mut Context, dtype: Dtype, shape: Dims, strides: Dims) -> Result<Self> {
+        let layout = Layout { shape, strides, offset: Size::ZERO };
+        check_fits(cx, dtype, &layout)?;
+        cx.copies = Truth::Always;
+        let buffer = bytes_of(cx, &cx.product(&layout.shape)?, dtype)?;
+        Ok(Self { dtype, layout, buffer, kept_order: Order::new(), aliases_input: Truth::Never })
+    }
+
+    /// `copy`, as the result of an op that gives a view of this tensor for some values.
+    pub fn sometimes_copied_to(&self, cx: &mut Context, copy: Self) -> Self {
+        cx.copies = Truth::Depends;
+        Self { aliases_input: if self.aliases_input == Truth::Never { Truth::Never } else { Truth::Depends }, ..copy }
+    }
+
+    pub fn sizes(&self) -> impl Iterator<Item = &Size> {
+        self.layout.sizes().chain(&self.buffer)
+    }
+
+    #[inline]
+    pub fn is_static(&self) -> bool {
+        self.layout.is_static() && all_static(self.buffer.as_slice())
+    }
+
+    /// Its symbols, each once, in the order that they appear.
+    pub fn symbols(&self) -> Vec<&Name> {
+        let (mut seen, mut names) = (std::collections::BTreeSet::new(), Vec::new());
+        self.sizes().for_each(|size| size.visit_symbols(&mut |name| names.extend(seen.insert(name).then_some(name))));
+        names
+    }
+
+    pub fn parts(&self) -> u64 {
+        self.sizes().map(Size::parts).sum()
+    }
+
+    pub fn numel(&self, cx: &Context) -> Result<Size> {
+        cx.product(self.shape())
+    }
+
+    pub fn nbytes(&self, cx: &Context) -> Result<Option<Size>> {
+        bytes_of(cx, &self.numel(cx)?, self.dtype)
+    }
+
+    #[inline]
+    pub fn storage_nbytes(&self, cx: &Context) -> Result<Option<Size>> {
+        bytes_of(cx, &self.layout.extent(cx)?, self.dtype)
+    }
+
+    /// The layout with the strides that binding gives even where a size is 0, for the rules that read them.
+    pub fn layout_when_bound(&self, cx: &Context) -> Result<Layout> {
+        let order =
+            if self.kept_order.is_empty() { &super::layout::row_major_order(self.rank()) } else { &self.kept_order };
+        let mut layout = self.layout.clone();
+        if !all_static(self.shape()) && layout.follows(cx, indices(order)) {
+            let at_least_one: Dims = self.shape().iter().map(|size| cx.max(size, &Size::ONE)).collect::<Result<_>>()?;
+            layout.strides = dense_strides(cx, &at_least_one, indices(order))?;
+        }
+        Ok(layout)
+    }
+
+    pub fn is_contiguous(&self, cx: &Context, format: MemoryFormat) -> Result<Condition> {
+        match format {
+            // An empty tensor is contiguous whatever its strides, but not channels-last.
+            MemoryFormat::Contiguous | MemoryFormat::Preserve => self.layout.is_contiguous(cx, format),
+            _ => self.layout_when_bound(cx)?.is_contiguous(cx, format),
+        }
+    }
+
+    pub fn is_channels_last(&self, cx: &Context) -> Result<Condition> {
+        MemoryFormat::channels_last(self.rank()).map_or(Ok(false.into()), |format| self.is_contiguous(cx, format))
+    }
+
+    /// The order that was given, else PyTorch's or, for a dynamic tensor, one that is proved to descend.
+    pub fn reported_order(&self, cx: &Context) -> Result<Option<Order>> {
+        if !self.kept_order.is_empty() {
+            Ok(Some(self.kept_order.clone()))
+        } else if all_static(self.shape()) && all_static(&self.layout.strides) {
+            Ok(Some(self.layout.derived_order(cx)?.0))
+        } else {
+            self.layout.descending_order(cx)
+        }
+    }
+
+    /// Its sizes or strides as numbers: all, or the one at `dim`. A dynamic one is refused, never guessed.
+    pub fn numbers(&self, cx: &Context, noun: &str, sizes: &[Size], dim: Option<i64>) -> Result<Vec<i64>> {
+        let asked = match dim {
+            Some(dim) => resolve_dim(dim, sizes.len()).map(|dim| dim..dim + 1).map_err(|e| e.shape(self.shape()))?,
+            None => 0..sizes.len(),
+        };
+        let mut dynamic = Vec::new();
+        for dim in asked.clone().filter(|&dim| sizes[dim].as_int().is_none()) {
+            dynamic.push((dim, sizes[dim].clone(), cx.prover().bounds(&sizes[dim])?));
+        }
+        let Some((dim, size, bounds)) = dynamic.first() else {
+            return Ok(sizes[asked].iter().filter_map(Size::as_int).collect());
+        };
+        let range = match (bounds.lower, bounds.upper) {
+            (Some(lower), Some(upper)) => format!("from {lower} to {upper}"),
+            (Some(lower), None) => format!("{lower} or more"),
+            (None, _) => "unbounded".to_owned(),
+        };
+        let symbols = size.symbols().into_iter().collect::<Vec<_>>().join(" and ");
+        let message = format!(
+            "dimension {dim} of {} has no fixed {noun}: it is {size}, {range}; bind {symbols}, or call Describe for the expression",
+            listed(self.shape())
+        );
+        let mut error = Error::new(Reason::DynamicSizeAccess, message).shape(self.shape()).dim(*dim);
+        error.0.dynamic_dims = dynamic;
+        Err(error)
+    }
+}

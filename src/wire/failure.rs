@@ -2,7 +2,8 @@
 
 use tonic::Code;
 
-use super::pb::{ErrorDetail, Reason};
+use super::pb::{DynamicDim, ErrorDetail, Reason};
+use crate::engine;
 
 /// A failure in the form that callers get it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -25,6 +26,77 @@ impl Failure {
 
     pub(crate) fn reason(&self) -> Reason {
         self.0.reason()
+    }
+}
+
+impl From<engine::Error> for Failure {
+    #[cold]
+    fn from(engine::Error(error): engine::Error) -> Self {
+        let texts = |sizes: &[engine::Size]| sizes.iter().map(ToString::to_string).collect();
+        let small = |number: usize| i32::try_from(number).unwrap_or(i32::MAX);
+        let (line, column) = error.position.unwrap_or_default();
+        let dynamic_dims = error.dynamic_dims.iter().map(|(dim, size, bounds)| DynamicDim {
+            dim: small(*dim),
+            expr: size.to_string(),
+            lower_bound: bounds.lower,
+            upper_bound: bounds.upper,
+        });
+        let reason = Reason::from(error.reason);
+        Self(Box::new(ErrorDetail {
+            reason: reason.into(),
+            code: code_of(reason).into(),
+            message: error.message,
+            op: error.op.to_owned(),
+            subject: error.subject,
+            shape: texts(&error.shape),
+            target_shape: texts(&error.target_shape),
+            dim: error.dim.map(small),
+            expected: error.expected,
+            actual: error.actual,
+            dynamic_dims: dynamic_dims.collect(),
+            condition: error.condition,
+            holds_at: error.holds_at,
+            fails_at: error.fails_at,
+            line: small(line as usize),
+            column: small(column as usize),
+            violation_count: small(error.violations.len()),
+            violations: error.violations.into_iter().map(|violation| *Self::from(violation).0).collect(),
+            truncated: false,
+        }))
+    }
+}
+
+impl From<engine::Reason> for Reason {
+    fn from(reason: engine::Reason) -> Self {
+        match reason {
+            engine::Reason::InvalidField => Self::InvalidField,
+            engine::Reason::Syntax => Self::Syntax,
+            engine::Reason::UnknownName => Self::UnknownName,
+            engine::Reason::InvalidOpArgument => Self::InvalidOpArgument,
+            engine::Reason::NegativeSize => Self::NegativeSize,
+            engine::Reason::DimOutOfRange => Self::DimOutOfRange,
+            engine::Reason::IndexOutOfRange => Self::IndexOutOfRange,
+            engine::Reason::Overflow => Self::Overflow,
+            engine::Reason::ExpandRank => Self::ExpandRank,
+            engine::Reason::ExpandSizeMismatch => Self::ExpandSizeMismatch,
+            engine::Reason::ExpandInferredNewDim => Self::ExpandInferredNewDim,
+            engine::Reason::BroadcastMismatch => Self::BroadcastMismatch,
+            engine::Reason::NumelMismatch => Self::NumelMismatch,
+            engine::Reason::ViewNeedsCopy => Self::ViewNeedsCopy,
+            engine::Reason::DynamicSizeAccess => Self::DynamicSizeAccess,
+            engine::Reason::DependsOnSymbols => Self::DependsOnSymbols,
+            engine::Reason::SymbolOutOfRange => Self::SymbolOutOfRange,
+            engine::Reason::SymbolConflict => Self::SymbolConflict,
+            engine::Reason::SignatureMismatch => Self::SignatureMismatch,
+            engine::Reason::MissingInput => Self::MissingInput,
+            engine::Reason::UnexpectedInput => Self::UnexpectedInput,
+            engine::Reason::DtypeMismatch => Self::DtypeMismatch,
+            engine::Reason::RankMismatch => Self::RankMismatch,
+            engine::Reason::SizeMismatch => Self::SizeMismatch,
+            engine::Reason::ConstraintViolated => Self::ConstraintViolated,
+            engine::Reason::LimitExceeded => Self::LimitExceeded,
+            engine::Reason::OutOfBuffer => Self::OutOfBuffer,
+        }
     }
 }
 

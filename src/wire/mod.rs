@@ -1,10 +1,19 @@
 //! The generated contract, and conversions between it and the engine.
 
 mod failure;
+mod signature;
+mod spec;
 mod status;
+mod values;
 
 pub(crate) use failure::Failure;
+pub(crate) use signature::{decode_signature, encode_signature};
+pub(crate) use spec::{
+    decode_declarations, decode_dtype, decode_source, decode_spec, decode_twins, encode_declaration, encode_dtype,
+    encode_spec, encode_tensor,
+};
 pub(crate) use status::MAX_TRAILER_BYTES;
+pub(crate) use values::{encode_quantity, encode_totals, encode_truth, named_tensor, quantity_of};
 
 /// The `tensormeta.v1` package.
 #[allow(dead_code, clippy::all)]

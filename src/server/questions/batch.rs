@@ -1,0 +1,75 @@
+//! `Query` and `StreamQuery`: many questions, each of which succeeds or fails by itself.
+
+use prost::Message;
+
+use super::{Ask, Session};
+use crate::engine::Error;
+use crate::store::Wanted;
+use crate::wire::Failure;
+use crate::wire::pb::{self, answer, question};
+
+pub(crate) const MAX_QUESTIONS: usize = 10_000;
+
+/// Implements `Ask` for a question, whose kinds have answers of the same names.
+macro_rules! ask_any_of {
+    ($($kind:ident),*) => {
+        impl Ask for pb::Question {
+            type Answer = answer::Kind;
+
+            fn wanted<'a>(&'a self, wanted: &mut Wanted<'a>) {
+                match &self.kind {
+                    $(Some(question::Kind::$kind(request)) => request.wanted(wanted),)*
+                    None => {}
+                }
+            }
+
+            #[inline]
+            fn answer(&self, session: &mut Session) -> Result<answer::Kind, Failure> {
+                session.reserve(0)?;
+                match &self.kind {
+                    $(Some(question::Kind::$kind(request)) => request.answer(session).map(answer::Kind::$kind),)*
+                    None => Err(Error::field("kind", "the question is empty, or of a kind that this release does not know").into()),
+                }
+            }
+        }
+    };
+}
+
+ask_any_of!(Describe, GetShape, GetStrides, GetDtype, GetNbytes, ValidateExpand, Evaluate, CheckInputs);
+
+fn answer_all(questions: &[pb::Question], session: &mut Session) -> Result<Vec<pb::Answer>, Failure> {
+    if questions.len() > MAX_QUESTIONS {
+        return Err(Error::limit("questions in one query", MAX_QUESTIONS)
+            .subject("questions")
+            .actual(questions.len())
+            .into());
+    }
+    let mut answers = Vec::with_capacity(questions.len());
+    for question in questions {
+        session.check_deadline()?;
+        let kind = question.answer(session).unwrap_or_else(|failure| {
+            let refusal = session.reserve(2 * failure.0.encoded_len() as u64 + 512).err();
+            answer::Kind::Error(refusal.map_or(failure, Failure::from).0)
+        });
+        answers.push(pb::Answer { kind: Some(kind) });
+    }
+    Ok(answers)
+}
+
+macro_rules! ask_each_question {
+    ($($request:ident -> $response:ident),*) => {$(
+        impl Ask for pb::$request {
+            type Answer = pb::$response;
+
+            fn wanted<'a>(&'a self, wanted: &mut Wanted<'a>) {
+                self.questions.iter().take(MAX_QUESTIONS).for_each(|question| question.wanted(wanted));
+            }
+
+            fn answer(&self, session: &mut Session) -> Result<pb::$response, Failure> {
+                Ok(pb::$response { answers: answer_all(&self.questions, session)? })
+            }
+        }
+    )*};
+}
+
+ask_each_question!(QueryRequest -> QueryResponse, StreamQueryRequest -> StreamQueryResponse);

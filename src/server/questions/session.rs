@@ -1,0 +1,146 @@
+//! What the questions of one request share: a snapshot of the store, and limits on work and on answers.
+
+use std::cell::Cell;
+use std::time::Instant;
+
+use prost::Message;
+
+use super::recorder::Recorder;
+use crate::engine::limits::MAX_SYMBOLS;
+use crate::engine::{Budget, Error, Observer, Scope, Source, Tensor, quoted};
+use crate::store::Snapshot;
+use crate::wire::pb::{self, Reason, tensor_ref};
+use crate::wire::{self, Failure};
+
+/// Steps that a connection's own thread can afford: a millisecond or two.
+pub(crate) const QUICK_STEPS: u64 = 30_000;
+/// What the answers to one request may take in memory, by an estimate that their encoding never exceeds.
+pub(super) const MAX_ANSWER_BYTES: u64 = 24 << 20;
+
+pub(crate) struct Session<'a> {
+    stored: Result<&'a Snapshot, &'a Failure>,
+    pub(super) budget: Budget,
+    answer_bytes: Cell<u64>,
+    deadline: Option<Instant>,
+    recorder: Option<Recorder>,
+}
+
+impl<'a> Session<'a> {
+    /// If the store failed, each question about a stored name fails with it, and the others still work.
+    pub(crate) fn new(stored: Result<&'a Snapshot, &'a Failure>, steps: u64) -> Self {
+        Self { stored, budget: Budget::new(steps), answer_bytes: Cell::new(0), deadline: None, recorder: None }
+    }
+
+    pub(crate) fn with_deadline(self, deadline: Option<Instant>) -> Self {
+        Self { deadline, ..self }
+    }
+
+    pub(crate) fn recording(self, is_on: bool) -> Self {
+        Self { recorder: is_on.then(Recorder::new), ..self }
+    }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.budget.is_spent()
+    }
+
+    pub(crate) fn take_events(&mut self) -> Vec<pb::OpEvent> {
+        self.recorder.as_mut().map(Recorder::take).unwrap_or_default()
+    }
+
+    /// Events that were not kept, because the request made too many to hold.
+    pub(crate) fn dropped_events(&self) -> u64 {
+        self.recorder.as_ref().map_or(0, Recorder::dropped)
+    }
+
+    pub(super) fn observer(&self) -> Option<&dyn Observer> {
+        self.recorder.as_ref().map(|recorder| recorder as _)
+    }
+
+    #[inline]
+    pub(super) fn check_deadline(&self) -> Result<(), Failure> {
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Err(Failure::new(Reason::DeadlineExceeded, "the deadline passed before the work was done"));
+        }
+        Ok(())
+    }
+
+    /// Pays for part of an answer, before it is made.
+    #[inline]
+    pub(super) fn reserve(&self, bytes: u64) -> Result<(), Error> {
+        self.answer_bytes.set(self.answer_bytes.get().saturating_add(bytes));
+        if self.answer_bytes.get() > MAX_ANSWER_BYTES {
+            return Err(Error::limit("bytes of answers to one request", MAX_ANSWER_BYTES));
+        }
+        self.budget.charge(bytes / 64)
+    }
+
+    /// Pays for a value of this many parts in an answer.
+    #[inline]
+    pub(super) fn reserve_parts(&self, parts: u64) -> Result<(), Error> {
+        self.reserve(bytes_for(parts))
+    }
+
+    #[inline]
+    pub(super) fn spec(&self, tensor: &Tensor, scope: &Scope) -> Result<pb::TensorSpec, Error> {
+        let parts = tensor.parts();
+        self.reserve_parts(parts)?;
+        // Printing an expression costs more than copying a number.
+        self.budget.charge(if tensor.is_static() { 0 } else { 2 * parts })?;
+        Ok(wire::encode_tensor(tensor, scope))
+    }
+
+    #[inline]
+    pub(super) fn source<'r>(&self, tensor: &'r pb::TensorRef) -> Result<Source<'r>, Failure> {
+        self.budget.charge(4)?;
+        let mut source = match &tensor.source {
+            Some(tensor_ref::Source::Spec(spec)) => wire::decode_source(spec, &self.budget)?,
+            Some(tensor_ref::Source::Text(text)) => Source::text(text, &self.budget)?,
+            Some(tensor_ref::Source::Name(name)) => {
+                wire::decode_source(&self.stored("tensor", name, Snapshot::tensor)?, &self.budget)?
+            }
+            None => return Err(missing_tensor()),
+        };
+        if tensor.bindings.len() > MAX_SYMBOLS {
+            return Err(Error::limit("bindings in one scope", MAX_SYMBOLS).subject("bindings").into());
+        }
+        source.bindings = tensor.bindings.iter().map(|(name, value)| (name.as_str().into(), *value)).collect();
+        Ok(source)
+    }
+
+    pub(super) fn stored<M: Message + Default>(
+        &self,
+        kind: &str,
+        name: &str,
+        row: impl Fn(&'a Snapshot, &str) -> Option<&'a [u8]>,
+    ) -> Result<M, Failure> {
+        let snapshot = self.stored.map_err(|failure| failure.clone().subject(name))?;
+        let Some(bytes) = row(snapshot, name) else {
+            crate::server::catalog::check_name(name).map_err(|failure| failure.subject("name"))?;
+            let hint = if kind == "tensor" && name.ends_with([']', ')']) {
+                "; a tensor literal goes in text, not in name"
+            } else {
+                ""
+            };
+            return Err(
+                Failure::new(Reason::NotFound, format!("no {kind} is stored as {}{hint}", quoted(name))).subject(name)
+            );
+        };
+        self.budget.charge(bytes.len() as u64 / 4)?;
+        M::decode(bytes).map_err(|_| {
+            Failure::new(Reason::Internal, format!("the stored {kind} {} is damaged", quoted(name))).subject(name)
+        })
+    }
+}
+
+/// A message's own fields, and at most 16 bytes of text for each part.
+pub(super) fn bytes_for(parts: u64) -> u64 {
+    320 + 16 * parts
+}
+
+pub(super) fn missing_tensor() -> Failure {
+    Failure::new(
+        Reason::InvalidField,
+        "tensor is missing; give its spec, its text such as \"f32[2, 3]\", or a stored name",
+    )
+    .subject("tensor")
+}

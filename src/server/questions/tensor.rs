@@ -1,0 +1,217 @@
+//! Questions about one tensor.
+
+use smallvec::smallvec;
+
+use super::session::missing_tensor;
+use super::{Ask, Session};
+use crate::engine::limits::MAX_TUPLE_ITEMS;
+use crate::engine::ops::expand;
+use crate::engine::{
+    Condition, Context, Declaration, Descriptor, Dims, Error, MemoryFormat, Reason, Size, Tensor, Truth, Value,
+    no_byte_size, size_argument, tensor_text,
+};
+use crate::store::Wanted;
+use crate::wire::pb::{self, tensor_ref};
+use crate::wire::{self, Failure, encode_dtype, encode_truth, quantity_of};
+
+impl Ask for pb::TensorRef {
+    type Answer = Descriptor;
+
+    fn wanted<'a>(&'a self, wanted: &mut Wanted<'a>) {
+        if let Some(tensor_ref::Source::Name(name)) = &self.source {
+            wanted.tensors.push(name);
+        }
+    }
+
+    fn answer(&self, session: &mut Session) -> Result<Descriptor, Failure> {
+        session.check_deadline()?;
+        session.on_tensor(Some(self), &[], |cx, tensor| Ok(Descriptor::of(tensor.clone(), &cx.scope)))
+    }
+}
+
+impl Session<'_> {
+    #[inline]
+    fn on_tensor<T>(
+        &self,
+        tensor: Option<&pb::TensorRef>,
+        symbols: &[Declaration],
+        work: impl FnOnce(&mut Context, &Tensor) -> Result<T, Error>,
+    ) -> Result<T, Failure> {
+        let mut source = self.source(tensor.ok_or_else(missing_tensor)?)?;
+        Ok(source.with_tensor(symbols, &self.budget, self.observer(), work)??)
+    }
+
+    /// Runs an accessor whose only argument is the tensor.
+    fn access<T>(
+        &self,
+        op: &'static str,
+        tensor: Option<&pb::TensorRef>,
+        read: impl FnOnce(&Context, &Tensor) -> Result<T, Error>,
+    ) -> Result<T, Failure> {
+        self.on_tensor(tensor, &[], |cx, tensor| {
+            cx.observed(op, || smallvec![tensor.clone().into()], |cx| read(cx, tensor))
+        })
+    }
+
+    /// Reads sizes or strides, whichever `of` picks, as numbers.
+    fn numbers(
+        &self,
+        (op, noun, of): (&'static str, &str, fn(&Tensor) -> &[Size]),
+        tensor: Option<&pb::TensorRef>,
+        dim: Option<i32>,
+        legacy_no_scalars: bool,
+    ) -> Result<Vec<i64>, Failure> {
+        let (dim, unit) = (dim.map(i64::from), [Size::ONE]);
+        self.on_tensor(tensor, &[], |cx, tensor| {
+            let sizes = if legacy_no_scalars && tensor.rank() == 0 { &unit } else { of(tensor) };
+            let arguments = || smallvec![tensor.clone().into(), dim.map_or(Value::None, |dim| Size::from(dim).into())];
+            self.reserve(8 * sizes.len() as u64)?;
+            cx.observed(op, arguments, |cx| tensor.numbers(cx, noun, sizes, dim))
+        })
+    }
+}
+
+/// Implements `Ask` for requests that have one `tensor`.
+macro_rules! ask_about_tensor {
+    ($($request:ident -> $response:ident by $answer:ident;)*) => {$(
+        impl Ask for pb::$request {
+            type Answer = pb::$response;
+
+            fn wanted<'a>(&'a self, wanted: &mut Wanted<'a>) {
+                self.tensor.iter().for_each(|tensor| tensor.wanted(wanted));
+            }
+
+            #[inline]
+            fn answer(&self, session: &mut Session) -> Result<pb::$response, Failure> {
+                $answer(self, session)
+            }
+        }
+    )*};
+}
+
+ask_about_tensor! {
+    DescribeRequest -> DescribeResponse by describe;
+    GetShapeRequest -> GetShapeResponse by get_shape;
+    GetStridesRequest -> GetStridesResponse by get_strides;
+    GetDtypeRequest -> GetDtypeResponse by get_dtype;
+    GetNbytesRequest -> GetNbytesResponse by get_nbytes;
+    ValidateExpandRequest -> ValidateExpandResponse by validate_expand;
+}
+
+fn element_bits(tensor: &Tensor) -> i32 {
+    tensor.dtype.bits().map_or(0, u32::cast_signed)
+}
+
+/// `None` if an expression on the way to a property grew too long. That leaves the property unproved, and
+/// the others worth having.
+fn unless_too_long<T>(cx: &Context, outcome: Result<T, Error>) -> Result<Option<T>, Error> {
+    match outcome {
+        Err(error) if error.reason() == Reason::LimitExceeded && !cx.budget.is_spent() => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+fn describe(request: &pb::DescribeRequest, session: &Session) -> Result<pb::DescribeResponse, Failure> {
+    session.access("describe", request.tensor.as_ref(), |cx, tensor| {
+        // The text and the three counts are each about as long as the spec.
+        session.reserve_parts(4 * tensor.parts())?;
+        let quantity = |size: Option<Size>| size.map(|size| quantity_of(cx.prover(), size)).transpose();
+        let truth = |condition: Result<Condition, Error>| {
+            let truth = unless_too_long(cx, condition.and_then(|condition| cx.prover().truth(&condition)))?;
+            Ok::<_, Error>(encode_truth(truth.unwrap_or(Truth::Depends)))
+        };
+        let order = unless_too_long(cx, tensor.reported_order(cx))?.flatten().unwrap_or_default();
+        let text = tensor_text(cx, tensor);
+        Ok(pb::DescribeResponse {
+            spec: Some(session.spec(tensor, &cx.scope)?),
+            text,
+            rank: tensor.rank() as i32,
+            numel: quantity(Some(tensor.numel(cx)?))?,
+            element_bits: element_bits(tensor),
+            nbytes: quantity(tensor.nbytes(cx)?)?,
+            storage_nbytes: quantity(tensor.storage_nbytes(cx)?)?,
+            dim_order: order.into_iter().map(i32::from).collect(),
+            shape_dynamism: dynamism(cx, tensor)?.into(),
+            is_contiguous: truth(tensor.is_contiguous(cx, MemoryFormat::Contiguous))?,
+            is_channels_last: truth(tensor.is_channels_last(cx))?,
+            is_non_overlapping_and_dense: truth(tensor.layout.is_dense(cx))?,
+        })
+    })
+}
+
+fn dynamism(cx: &Context, tensor: &Tensor) -> Result<pb::ShapeDynamism, Error> {
+    let mut dynamism = pb::ShapeDynamism::Static;
+    for size in tensor.shape().iter().filter(|size| size.as_int().is_none()) {
+        if cx.prover().bounds(size)?.upper.is_none() {
+            return Ok(pb::ShapeDynamism::DynamicUnbound);
+        }
+        dynamism = pb::ShapeDynamism::DynamicBound;
+    }
+    Ok(dynamism)
+}
+
+fn get_shape(request: &pb::GetShapeRequest, session: &Session) -> Result<pb::GetShapeResponse, Failure> {
+    let shape = session.numbers(
+        ("sizes", "size", Tensor::shape),
+        request.tensor.as_ref(),
+        request.dim,
+        request.legacy_no_scalars,
+    )?;
+    Ok(pb::GetShapeResponse { shape })
+}
+
+fn get_strides(request: &pb::GetStridesRequest, session: &Session) -> Result<pb::GetStridesResponse, Failure> {
+    let of: fn(&Tensor) -> &[Size] = |tensor| &tensor.layout.strides;
+    let strides =
+        session.numbers(("strides", "stride", of), request.tensor.as_ref(), request.dim, request.legacy_no_scalars)?;
+    Ok(pb::GetStridesResponse { strides })
+}
+
+fn get_dtype(request: &pb::GetDtypeRequest, session: &Session) -> Result<pb::GetDtypeResponse, Failure> {
+    session.access("dtype", request.tensor.as_ref(), |_, tensor| {
+        Ok(pb::GetDtypeResponse {
+            dtype: encode_dtype(tensor.dtype),
+            name: tensor.dtype.name().into(),
+            element_bits: element_bits(tensor),
+        })
+    })
+}
+
+fn get_nbytes(request: &pb::GetNbytesRequest, session: &Session) -> Result<pb::GetNbytesResponse, Failure> {
+    session.access("nbytes", request.tensor.as_ref(), |cx, tensor| {
+        let quantity = |size: Option<Size>| {
+            let size = size.ok_or_else(no_byte_size)?;
+            session.reserve_parts(size.parts())?;
+            quantity_of(cx.prover(), size).map(Some)
+        };
+        Ok(pb::GetNbytesResponse {
+            nbytes: quantity(tensor.nbytes(cx)?)?,
+            storage_nbytes: quantity(tensor.storage_nbytes(cx)?)?,
+        })
+    })
+}
+
+#[inline]
+fn validate_expand(
+    request: &pb::ValidateExpandRequest,
+    session: &Session,
+) -> Result<pb::ValidateExpandResponse, Failure> {
+    session.on_tensor(request.tensor.as_ref(), &wire::decode_declarations(&request.symbols)?, |cx, tensor| {
+        let target: Dims = if request.sym_shape.is_empty() && request.shape.len() <= MAX_TUPLE_ITEMS {
+            // Left to expand, so that a target of too high a rank gets an error with both shapes too.
+            request.shape.iter().map(|&size| size.into()).collect()
+        } else {
+            decode_target(cx, request).map_err(|error| error.op("expand").shape(tensor.shape()))?
+        };
+        let arguments = || smallvec![tensor.clone().into(), target.clone().into()];
+        let view = cx.observed("expand", arguments, |cx| expand(cx, tensor, &target))?;
+        Ok(pb::ValidateExpandResponse { spec: Some(session.spec(&view, &cx.scope)?) })
+    })
+}
+
+fn decode_target(cx: &mut Context, request: &pb::ValidateExpandRequest) -> Result<Dims, Error> {
+    if !request.shape.is_empty() && !request.sym_shape.is_empty() {
+        return Err(Error::field("shape", "give the target as shape or as sym_shape, not both"));
+    }
+    wire::decode_twins("shape", &request.shape, &request.sym_shape, |text| size_argument(cx, text))
+}

@@ -51,6 +51,15 @@ impl Error {
         self
     }
 
+    pub(super) fn reason(&self) -> pb::Reason {
+        if let Self::Failed { detail, .. } = self { detail.reason() } else { pb::Reason::Unspecified }
+    }
+
+    /// The request field or input at fault, if the failure names one.
+    pub(super) fn subject(&self) -> &str {
+        if let Self::Failed { detail, .. } = self { &detail.subject } else { "" }
+    }
+
     pub(super) fn report(self, as_json: bool) -> ExitCode {
         let mut out = Output::stderr();
         let (written, code) = match self {

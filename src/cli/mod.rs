@@ -1,8 +1,11 @@
 //! The command line, one file per command.
 
+mod arguments;
+mod ask;
 mod client;
 mod commands;
 mod error;
+mod model_file;
 mod output;
 
 use std::ffi::OsString;
@@ -40,6 +43,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitC
     };
     let mut out = Output::stdout(cli.json);
     let outcome = cli.command.run(&mut out);
+    // Flushed even after a failure, so that partial output comes before the error.
     match outcome.and(out.flush()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => error.report(cli.json),

@@ -1,6 +1,18 @@
 //! The commands. Adding one takes a file, a variant and an arm.
 
+mod check;
+mod completions;
+mod create;
+mod delete;
+mod describe;
+mod eval;
+mod expand;
 mod health;
+mod import;
+mod inspect;
+mod list;
+mod profile;
+mod summary;
 
 use super::error::{Error, Result};
 use super::output::Output;
@@ -10,15 +22,51 @@ use crate::server;
 pub(super) enum Command {
     /// Run the gRPC server
     Serve(server::Config),
+    /// Show a tensor's shape, strides and bytes
+    Describe(describe::Describe),
+    /// Show the view that expand gives, or why there is none
+    Expand(expand::Expand),
+    /// Run PyTorch-style code on metadata alone
+    Eval(eval::Eval),
+    /// Show a model file's tensors, totals and signature
+    Inspect(inspect::Inspect),
+    /// Store a model file's tensors and signature on a server
+    Import(import::Import),
+    /// Check a request's shapes against a stored signature
+    Check(check::Check),
+    /// Store a tensor's descriptor on a server
+    Create(create::Create),
+    /// List the tensors or signatures on a server
+    List(list::List),
+    /// Show the bytes of stored tensors by dtype and by layer
+    Summary(summary::Summary),
+    /// Delete tensors or a signature from a server
+    Delete(delete::Delete),
+    /// Record which ops a server runs, on what shapes and dtypes
+    Profile(profile::Profile),
     /// Exit 0 if a server is serving
     Health(health::Health),
+    /// Print a shell's completion script
+    Completions(completions::Completions),
 }
 
 impl Command {
     pub(super) fn run(self, out: &mut Output) -> Result {
         match self {
             Self::Serve(config) => server::serve(config).map_err(Error::failed),
+            Self::Describe(command) => command.run(out),
+            Self::Expand(command) => command.run(out),
+            Self::Eval(command) => command.run(out),
+            Self::Inspect(command) => command.run(out),
+            Self::Import(command) => command.run(out),
+            Self::Check(command) => command.run(out),
+            Self::Create(command) => command.run(out),
+            Self::List(command) => command.run(out),
+            Self::Summary(command) => command.run(out),
+            Self::Delete(command) => command.run(out),
+            Self::Profile(command) => command.run(out),
             Self::Health(command) => command.run(out),
+            Self::Completions(command) => command.run(out),
         }
     }
 }

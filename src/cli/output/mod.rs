@@ -1,5 +1,9 @@
 //! Everything that commands print passes through here, so no name can carry a terminal escape.
 
+mod table;
+pub(super) mod tensors;
+pub(super) mod units;
+
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 use std::sync::LazyLock;
@@ -9,6 +13,7 @@ use prost_reflect::{DescriptorPool, DynamicMessage};
 
 use super::error::{Error, Result};
 use crate::wire;
+pub(super) use table::Table;
 
 pub(super) const PLAIN: Style = Style::new();
 pub(super) const STRONG: Style = Style::new().bold();
@@ -65,6 +70,11 @@ impl Output {
     /// A line such as `warning: text`.
     pub(super) fn labelled(&mut self, style: Style, label: &str, text: &str) -> Result {
         self.spans(&[(style, label), (PLAIN, ": "), (PLAIN, text)])
+    }
+
+    /// For text that is all our own.
+    pub(super) fn verbatim(&mut self, text: &[u8]) -> Result {
+        self.stream.write_all(text).map_err(unwritable)
     }
 
     pub(super) fn flush(&mut self) -> Result {

@@ -1,0 +1,84 @@
+//! Arguments that several commands take.
+
+use std::collections::BTreeMap;
+
+use super::error::{Error, Result};
+use crate::engine::{Declaration, Size};
+use crate::formats::Limits;
+use crate::wire::{self, pb};
+
+/// Tensor text if it has a bracket, and otherwise a stored name. A leading `@` forces a name.
+pub(super) fn tensor_ref(argument: &str) -> pb::TensorRef {
+    let source = match argument.strip_prefix('@') {
+        None if argument.contains(['[', ']', '(', ')']) => pb::tensor_ref::Source::Text(argument.into()),
+        name => pb::tensor_ref::Source::Name(name.unwrap_or(argument).into()),
+    };
+    pb::TensorRef { source: Some(source), ..Default::default() }
+}
+
+/// Splits `NAME=VALUE`.
+pub(super) fn named(argument: &str) -> Result<(String, String), &'static str> {
+    // In `f32[n<=4]` the name is missing, though there is an equals sign.
+    match argument.split_once('=').filter(|(name, _)| !name.ends_with(['<', '>'])) {
+        Some((name, value)) if !name.trim().is_empty() && !value.trim().is_empty() => {
+            Ok((name.trim().into(), value.trim().into()))
+        }
+        _ => Err("write a name, `=` and a value, in quotes if there are spaces: 'x=f32[2, 3]' or batch=8"),
+    }
+}
+
+/// A number, which may be written like `1_024` or `8 * 2**30`.
+pub(super) fn integer(text: &str) -> Result<i64, &'static str> {
+    let size = text.parse::<Size>().ok();
+    size.and_then(|size| size.as_int()).ok_or("write a whole number, such as 4096 or 8*2**30")
+}
+
+/// The pairs as a map, since a request cannot say that a name was given twice.
+pub(super) fn distinct<T>(flag: &str, pairs: impl IntoIterator<Item = (String, T)>) -> Result<BTreeMap<String, T>> {
+    let mut map = BTreeMap::new();
+    for (name, value) in pairs {
+        if map.insert(name.clone(), value).is_some() {
+            return Err(Error::Usage(format!("{flag} gives `{name}` twice; keep one")));
+        }
+    }
+    Ok(map)
+}
+
+#[derive(clap::Args)]
+pub(super) struct Bindings {
+    /// Give a symbol a value, such as batch=8. Repeatable
+    #[arg(long, value_name = "NAME=VALUE", value_parser = binding)]
+    bind: Vec<(String, i64)>,
+}
+
+fn binding(argument: &str) -> Result<(String, i64), &'static str> {
+    let (name, value) = named(argument)?;
+    Ok((name, integer(&value)?))
+}
+
+impl Bindings {
+    pub(super) fn into_map(self) -> Result<BTreeMap<String, i64>> {
+        distinct("--bind", self.bind)
+    }
+
+    pub(super) fn apply_to(self, tensor: &str) -> Result<Option<pb::TensorRef>> {
+        Ok(Some(pb::TensorRef { bindings: self.into_map()?, ..tensor_ref(tensor) }))
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Symbols {
+    /// State a symbol's range, such as 'seq<=512' or '0<=past<=4096'. Repeatable
+    #[arg(long, value_name = "RANGE")]
+    symbol: Vec<Declaration>,
+}
+
+impl Symbols {
+    pub(super) fn encode(&self) -> Vec<pb::SymbolRange> {
+        self.symbol.iter().map(wire::encode_declaration).collect()
+    }
+
+    pub(super) fn into_limits(self, constraints: Vec<String>) -> Limits {
+        Limits { symbols: self.symbol, constraints }
+    }
+}

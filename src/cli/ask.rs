@@ -1,0 +1,38 @@
+//! Puts a question to a server or to this process. Both get the same request, so both give the same answer.
+
+use super::client::{Client, ClientOptions};
+use super::error::{Error, Result};
+use crate::engine::limits::MAX_STEPS;
+use crate::server::questions::{Ask, Session};
+use crate::wire::pb::{answer, question};
+use crate::wire::{Failure, pb};
+
+/// Asks the server if the user named one, and otherwise this process.
+pub(super) fn ask(options: &ClientOptions, question: question::Kind) -> Result<answer::Kind> {
+    if options.server().is_some() {
+        return ask_server(&options.connect()?, question);
+    }
+    let advice = "a tensor without brackets is a stored name, which needs --server; write others like 'f32[2, 3]'";
+    let no_store = Failure::new(pb::Reason::NotFound, advice);
+    only_answer(query(question).answer(&mut Session::new(Err(&no_store), MAX_STEPS))?)
+}
+
+/// Goes through Query, whose errors are never cut to fit a status.
+pub(super) fn ask_server(client: &Client, question: question::Kind) -> Result<answer::Kind> {
+    only_answer(client.call(client.tensors().query(query(question)))?)
+}
+
+pub(super) fn unexpected_answer() -> Error {
+    Error::failed("the server answered another question than the one asked")
+}
+
+fn query(question: question::Kind) -> pb::QueryRequest {
+    pb::QueryRequest { questions: vec![pb::Question { kind: Some(question) }] }
+}
+
+fn only_answer(mut response: pb::QueryResponse) -> Result<answer::Kind> {
+    match response.answers.pop().and_then(|answer| answer.kind).ok_or_else(unexpected_answer)? {
+        answer::Kind::Error(detail) => Err(Failure(detail).into()),
+        answer => Ok(answer),
+    }
+}

@@ -1,0 +1,158 @@
+//! `tensormeta eval`
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use anstyle::Style;
+
+use crate::cli::arguments::{Bindings, Symbols, distinct, named, tensor_ref};
+use crate::cli::ask::{ask, unexpected_answer};
+use crate::cli::client::ClientOptions;
+use crate::cli::error::{Error, Result};
+use crate::cli::output::tensors::{brief, dtype_name, offset, strides};
+use crate::cli::output::units::quantity;
+use crate::cli::output::{FAINT, NOTICE, Output, PLAIN, Table};
+use crate::engine::limits::MAX_PROGRAM_BYTES;
+use crate::wire::Failure;
+use crate::wire::pb::{self, answer, question, value};
+
+#[derive(clap::Args)]
+pub(crate) struct Eval {
+    /// Code such as 'f32[4, 6].t().reshape(-1)', or a .py file. Left out or -, standard input is read
+    program: Option<String>,
+    /// Read the program from this file
+    #[arg(long, short, conflicts_with = "program")]
+    file: Option<PathBuf>,
+    /// Give the program a tensor, such as 'x=f16[batch<=8, 768]'. Repeatable
+    #[arg(long, value_name = "NAME=TENSOR", value_parser = named)]
+    input: Vec<(String, String)>,
+    #[command(flatten)]
+    symbols: Symbols,
+    #[command(flatten)]
+    bindings: Bindings,
+    /// Show each step, and mark those that copy
+    #[arg(long)]
+    trace: bool,
+    #[command(flatten)]
+    client: ClientOptions,
+}
+
+impl Eval {
+    pub(super) fn run(self, out: &mut Output) -> Result {
+        let program = self.read_program()?;
+        let inputs = distinct("--input", self.input)?;
+        let request = pb::EvaluateRequest {
+            program: program.clone(),
+            inputs: inputs.iter().map(|(name, tensor)| (name.clone(), tensor_ref(tensor))).collect(),
+            symbols: self.symbols.encode(),
+            bindings: self.bindings.into_map()?,
+            trace: self.trace,
+            return_partial: self.trace,
+        };
+        let locate = |error: Error| {
+            let text = inputs.get(error.subject()).unwrap_or(&program);
+            error.within(text)
+        };
+        let answer::Kind::Evaluate(response) = ask(&self.client, question::Kind::Evaluate(request)).map_err(locate)?
+        else {
+            return Err(unexpected_answer());
+        };
+        let printed = out.response(&response, |out| print(out, &response));
+        response.error.map_or(printed, |detail| Err(locate(Failure(Box::new(detail)).into())))
+    }
+
+    fn read_program(&self) -> Result<String> {
+        let is_file = |text: &str| text.ends_with(".py") || (text.contains(['.', '/']) && Path::new(text).is_file());
+        let path = match (&self.file, self.program.as_deref()) {
+            (Some(path), _) => path.as_path(),
+            (None, Some(text)) if text == "-" || is_file(text) => Path::new(text),
+            (None, Some(text)) => return Ok(text.into()),
+            (None, None) if io::stdin().is_terminal() => {
+                return Err(Error::Usage("give a program, such as 'f32[4, 6].t()', a file, or - to type one".into()));
+            }
+            (None, None) => Path::new("-"),
+        };
+        if path == "-" {
+            return read_text(io::stdin()).map_err(|error| Error::unreadable(Path::new("standard input"), error));
+        }
+        File::open(path).and_then(read_text).map_err(|error| Error::unreadable(path, error))
+    }
+}
+
+fn read_text(source: impl Read) -> io::Result<String> {
+    let mut source = source.take(MAX_PROGRAM_BYTES as u64 + 1);
+    let text = io::read_to_string(&mut source);
+    if source.limit() == 0 {
+        return Err(io::Error::other(format!("a program has at most {MAX_PROGRAM_BYTES} bytes")));
+    }
+    Ok(text?.trim_start_matches('\u{feff}').into())
+}
+
+fn print(out: &mut Output, response: &pb::EvaluateResponse) -> Result {
+    if !response.steps.is_empty() {
+        print_steps(out, &response.steps)?;
+        out.blank()?;
+    }
+    if response.values.iter().all(|value| tensor(value).is_none()) {
+        return response.values.iter().try_for_each(|value| out.line(PLAIN, &text(value)));
+    }
+    let mut table = Table::new(&["value", "strides", ">offset"]);
+    for value in &response.values {
+        let is_copy = match value.aliases_input() {
+            pb::Truth::Always => pb::Truth::Never,
+            pb::Truth::Never => pb::Truth::Always,
+            undecided => undecided,
+        };
+        let (style, mark) = copy_mark(value, is_copy);
+        table.marked_row(cells(value), style, mark);
+    }
+    table.print(out)
+}
+
+fn print_steps(out: &mut Output, steps: &[pb::Step]) -> Result {
+    let mut table = Table::new(&[">line", "op", "result", "strides", ">offset"]);
+    for step in steps {
+        let mut heading = [step.line.to_string(), step.op.clone()];
+        if step.outputs.is_empty() {
+            table.row(&heading);
+        }
+        for output in &step.outputs {
+            let (style, mark) = copy_mark(output, step.copies());
+            table.marked_row(std::mem::take(&mut heading).into_iter().chain(cells(output)), style, mark);
+        }
+    }
+    table.print(out)
+}
+
+fn tensor(value: &pb::Value) -> Option<&pb::TensorSpec> {
+    if let Some(value::Kind::Tensor(spec)) = &value.kind { Some(spec) } else { None }
+}
+
+fn cells(value: &pb::Value) -> [String; 3] {
+    let spec = tensor(value);
+    [text(value), spec.map(strides).unwrap_or_default(), spec.map(offset).unwrap_or_default()]
+}
+
+fn text(value: &pb::Value) -> String {
+    match &value.kind {
+        Some(value::Kind::Tensor(spec)) => brief(spec),
+        Some(value::Kind::Integer(integer)) => quantity(Some(integer), |number| number.to_string()),
+        Some(value::Kind::Truth(truth)) => match pb::Truth::try_from(*truth) {
+            Ok(pb::Truth::Always) => "True".into(),
+            Ok(pb::Truth::Never) => "False".into(),
+            _ => "depends on the symbols".into(),
+        },
+        Some(value::Kind::Dtype(dtype)) => dtype_name(pb::Dtype::try_from(*dtype).unwrap_or_default()),
+        None => "None".into(),
+    }
+}
+
+fn copy_mark(value: &pb::Value, is_copy: pb::Truth) -> (Style, &'static str) {
+    match tensor(value).and(Some(is_copy)) {
+        Some(pb::Truth::Never) => (FAINT, "view"),
+        Some(pb::Truth::Always) => (NOTICE, "copy"),
+        Some(pb::Truth::Depends) => (NOTICE, "may copy"),
+        Some(pb::Truth::Unspecified) | None => (PLAIN, ""),
+    }
+}

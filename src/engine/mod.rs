@@ -15,6 +15,8 @@ mod signature;
 mod source;
 mod symbolic;
 mod tensor;
+#[cfg(test)]
+mod tests;
 mod text;
 mod totals;
 mod wording;

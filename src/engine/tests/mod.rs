@@ -1,0 +1,30 @@
+//! Tests that need the engine's insides. Those of its public face are under `tests/`.
+
+mod addresses;
+mod binding;
+mod unenumerated;
+
+use proptest::test_runner::{Config, RngSeed};
+
+use super::{Budget, Declarations, Error, Evaluation, Source, evaluate};
+
+/// The same cases on every run. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for more or for others.
+pub(super) fn seeded(cases: u32) -> Config {
+    let config = Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_local_rejects: u32::MAX,
+        max_global_rejects: u32::MAX,
+        ..Config::default()
+    };
+    proptest::test_runner::contextualize_config(config)
+}
+
+/// Runs a program on `x`, with symbols such as `0<=b<=3`.
+fn run(x: &str, symbols: &[String], bindings: &[(&str, i64)], program: &str) -> Result<Evaluation, Error> {
+    let (budget, mut shared) = (Budget::default(), Declarations::default());
+    symbols.iter().try_for_each(|symbol| shared.declare(&symbol.parse()?))?;
+    bindings.iter().try_for_each(|&(name, value)| shared.bind(&name.into(), value))?;
+    evaluate(program, vec![("x", Source::text(x, &budget)?)], shared, false, &budget, None)
+}

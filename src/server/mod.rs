@@ -14,6 +14,8 @@ mod quota;
 mod services;
 mod stack;
 mod telemetry;
+#[cfg(test)]
+mod tests;
 mod transport;
 
 use std::path::Path;
@@ -25,7 +27,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::intake::Intake;
 use self::quota::Quota;
-use self::services::Routes;
+use self::services::{Context, Routes};
 use self::stack::{Admission, Tokens};
 use self::telemetry::Metrics;
 

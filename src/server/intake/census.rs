@@ -5,7 +5,7 @@ use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{DescriptorProto, FileDescriptorProto};
 
 use crate::server::limits::{MAX_DECODED_BYTES, MAX_LIST_ITEMS};
-const MAX_QUESTIONS: usize = 10_000;
+use crate::server::questions::MAX_QUESTIONS;
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 

@@ -11,6 +11,9 @@ use crate::wire::Failure;
 use crate::wire::pb::profiler_service_server::ProfilerService;
 use crate::wire::pb::{Reason, RecordRequest, RecordResponse};
 
+/// A clock cannot count much further.
+const CENTURY_SECONDS: u64 = 100 * 365 * 24 * 3600;
+
 #[tonic::async_trait]
 impl ProfilerService for Services {
     type RecordStream = BoxStream<'static, Result<RecordResponse, Status>>;
@@ -28,13 +31,16 @@ impl ProfilerService for Services {
 
 /// When the recording ends, and after how many events.
 fn bounds(request: &RecordRequest) -> Result<(Option<Instant>, u64), Failure> {
-    let negative = |field: &str, value: &dyn std::fmt::Display| {
-        Failure::new(Reason::InvalidField, format!("{field} is {value}; write 0 for no limit, or more")).subject(field)
+    let whole = |field: &str, value: i64| {
+        u64::try_from(value).map_err(|_| {
+            let message = format!("{field} is {value}; write 0 for no limit, or more");
+            Failure::new(Reason::InvalidField, message).subject(field)
+        })
     };
-    let duration = request.duration.unwrap_or_default();
-    let duration = Duration::try_from(duration).map_err(|_| negative("duration", &duration))?;
-    let wanted = u64::try_from(request.max_events).map_err(|_| negative("max_events", &request.max_events))?;
-    // No recording lasts a century, and a timer cannot count much further.
-    let is_bounded = !duration.is_zero() && duration.as_secs() <= u32::MAX.into();
-    Ok((is_bounded.then(|| Instant::now() + duration), if wanted == 0 { u64::MAX } else { wanted }))
+    // prost's own conversion overflows on the most negative duration.
+    let prost_types::Duration { seconds, nanos } = request.duration.unwrap_or_default();
+    let (seconds, nanos) = (whole("duration.seconds", seconds)?, whole("duration.nanos", nanos.into())?);
+    let duration = Duration::from_secs(seconds.min(CENTURY_SECONDS)) + Duration::from_nanos(nanos);
+    let wanted = whole("max_events", request.max_events)?;
+    Ok(((!duration.is_zero()).then(|| Instant::now() + duration), if wanted == 0 { u64::MAX } else { wanted }))
 }

@@ -63,17 +63,18 @@ impl Recordings {
         Ok(recording)
     }
 
-    pub(super) fn publish(&self, events: Vec<pb::OpEvent>) {
+    /// `lost` counts the events after these that the request itself had no room for.
+    pub(super) fn publish(&self, events: Vec<pb::OpEvent>, lost: u64) {
         let events: Vec<Bytes> = events.into_iter().map(|event| event.encode_to_vec().into()).collect();
         let mut open = lock(&self.open);
-        open.retain(|recording| recording.upgrade().is_some_and(|recording| recording.offer(&events)));
+        open.retain(|recording| recording.upgrade().is_some_and(|recording| recording.offer(&events, lost)));
         self.is_on.store(!open.is_empty(), Relaxed);
     }
 }
 
 impl Recording {
     /// Whether it wants more.
-    fn offer(&self, events: &[Bytes]) -> bool {
+    fn offer(&self, events: &[Bytes], lost: u64) -> bool {
         if self.has_expired() {
             return false;
         }
@@ -88,6 +89,9 @@ impl Recording {
                 backlog.bytes += event.len();
                 backlog.events.push_back(event.clone());
             }
+        }
+        if backlog.wanted > 0 {
+            backlog.dropped = backlog.dropped.saturating_add_unsigned(lost);
         }
         self.news.notify_one();
         backlog.wanted > 0

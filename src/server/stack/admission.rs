@@ -40,6 +40,8 @@ pub(super) async fn admit(call: Call, mut next: impl Next) -> Result<Reply, Fail
         (Reply::Many(replies), Some(stop)) => Reply::Many(cut_short(replies, async move {
             let _share = share;
             stop.cancelled().await;
+            // One more look at the replies, for the NOT_SERVING that another thread has just sent.
+            tokio::task::yield_now().await;
             Failure::new(Reason::Overloaded, "the server is shutting down; open the stream again")
         })),
         (reply, _) => reply,

@@ -37,7 +37,11 @@ pub(in crate::server) struct Settings {
     pub(in crate::server) max_age: Duration,
 }
 
-pub(super) async fn serve(socket: std::net::TcpStream, settings: Settings, server: Arc<Shared>) -> Result<(), Error> {
+pub(in crate::server) async fn serve(
+    socket: std::net::TcpStream,
+    settings: Settings,
+    server: Arc<Shared>,
+) -> Result<(), Error> {
     let handshake_end = Instant::now() + MAX_HANDSHAKE;
     // Without this, the last part of a response waits 40 ms for an acknowledgement.
     socket.set_nodelay(true)?;

@@ -1,0 +1,143 @@
+//! `CreateTensor` and `BatchCreateTensors`.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use tokio::sync::Semaphore;
+
+use super::names::{check_folder, check_name};
+use super::{decode_tensor, encode_row};
+use crate::server::Context;
+use crate::server::questions::{Ask, Session};
+use crate::store::{Batch, NameRange, Snapshot, StoreError, Table, Wanted};
+use crate::wire::pb::{self, Reason};
+use crate::wire::{self, Failure};
+
+/// Tensors in one batch.
+pub(crate) const MAX_BATCH_TENSORS: usize = 100_000;
+/// Bytes that one batch stores, names included. A short text can stand for a long spec.
+pub(super) const MAX_BATCH_BYTES: usize = 32 << 20;
+
+/// Batches of more tensors than this take turns, which bounds the memory of those that wait for the store.
+const SMALL_BATCH: usize = 1000;
+static LARGE_BATCH_TURNS: Semaphore = Semaphore::const_new(2);
+
+type Rows = BTreeMap<String, Vec<u8>>;
+
+pub(crate) async fn create_tensor(
+    context: &Context,
+    request: pb::CreateTensorRequest,
+) -> Result<pb::CreateTensorResponse, Failure> {
+    let name = if request.name.is_empty() { uuid::Uuid::new_v4().to_string() } else { request.name.clone() };
+    check_name(&name).map_err(|failure| failure.subject("name"))?;
+    let sources = fetch_sources(context, std::slice::from_ref(&request)).await?;
+    let (spec, value) = context.answer(Ok(&sources), |session| resolve(&request, session))?;
+    store(context, Rows::from([(name.clone(), value)]), None).await?;
+    Ok(pb::CreateTensorResponse { name, spec: Some(spec) })
+}
+
+pub(crate) async fn batch_create_tensors(
+    context: &Context,
+    pb::BatchCreateTensorsRequest { requests, replace_prefix }: pb::BatchCreateTensorsRequest,
+) -> Result<pb::BatchCreateTensorsResponse, Failure> {
+    if requests.len() > MAX_BATCH_TENSORS {
+        let message = format!("the batch has {} tensors; the limit is {MAX_BATCH_TENSORS}", requests.len());
+        return Err(Failure::new(Reason::LimitExceeded, message).subject("requests"));
+    }
+    let replaces = (!replace_prefix.is_empty()).then(|| NameRange::with_prefix(&replace_prefix));
+    if replaces.is_some() {
+        check_folder("replace_prefix", &replace_prefix)?;
+    }
+    for (index, request) in requests.iter().enumerate() {
+        check_member(&request.name, &replace_prefix).map_err(|failure| {
+            within(format!("requests[{index}]"), failure).subject(format!("requests[{index}].name"))
+        })?;
+    }
+    let _turn = if requests.len() > SMALL_BATCH { LARGE_BATCH_TURNS.acquire().await.ok() } else { None };
+    let sources = fetch_sources(context, &requests).await?;
+    let rows = context.answer(Ok(&sources), |session| resolve_all(requests, session))?;
+    drop(sources);
+    let stored = rows.len() as i64;
+    store(context, rows, replaces).await?;
+    Ok(pb::BatchCreateTensorsResponse { stored })
+}
+
+fn check_member(name: &str, replace_prefix: &str) -> Result<(), Failure> {
+    check_name(name)?;
+    if name.starts_with(replace_prefix) {
+        return Ok(());
+    }
+    let message = format!("the name {name:?} does not start with replace_prefix {replace_prefix:?}");
+    Err(Failure::new(Reason::InvalidField, message))
+}
+
+/// The stored tensors that the new ones are copied from.
+async fn fetch_sources(context: &Context, requests: &[pb::CreateTensorRequest]) -> Result<Snapshot, Failure> {
+    let mut wanted = Wanted::default();
+    requests.iter().flat_map(|request| &request.tensor).for_each(|tensor| tensor.wanted(&mut wanted));
+    Ok(context.store.fetch(&wanted).await?)
+}
+
+fn resolve(request: &pb::CreateTensorRequest, session: &mut Session) -> Result<(pb::TensorSpec, Vec<u8>), Failure> {
+    let Some(tensor) = &request.tensor else {
+        let message = "tensor is missing; give its spec, its text such as \"f32[2, 3]\", or a stored name";
+        return Err(Failure::new(Reason::InvalidField, message).subject("tensor"));
+    };
+    let spec = wire::encode_spec(&tensor.answer(session)?);
+    let value = encode_row(Table::Tensors, &spec).map_err(|failure| failure.subject("tensor"))?;
+    Ok((spec, value))
+}
+
+fn resolve_all(requests: Vec<pb::CreateTensorRequest>, session: &mut Session) -> Result<Rows, Failure> {
+    let (mut rows, mut bytes) = (Rows::new(), 0);
+    for (index, request) in requests.into_iter().enumerate() {
+        let (_, value) = resolve(&request, session).map_err(|mut failure| {
+            // A field's name would not say which tensor. A missing source is named already.
+            if failure.reason() != Reason::NotFound {
+                failure.0.subject.clone_from(&request.name);
+            }
+            within(format!("requests[{index}], {:?}", request.name), failure)
+        })?;
+        bytes += request.name.len() + value.len();
+        if bytes > MAX_BATCH_BYTES {
+            let message = format!("by requests[{index}] the batch stores more than {MAX_BATCH_BYTES} bytes; split it");
+            return Err(Failure::new(Reason::LimitExceeded, message).subject("requests"));
+        }
+        match rows.entry(request.name) {
+            Entry::Vacant(entry) => drop(entry.insert(value)),
+            Entry::Occupied(entry) if *entry.get() == value => {}
+            Entry::Occupied(entry) => {
+                let what = format!("requests[{index}]: {:?} comes earlier in the batch", entry.key());
+                return Err(conflict(Reason::InvalidField, entry.key(), what, [entry.get(), &value], "rename one"));
+            }
+        }
+    }
+    Ok(rows)
+}
+
+async fn store(context: &Context, rows: Rows, replaces: Option<NameRange>) -> Result<(), Failure> {
+    // Another release may have written the same descriptor in other bytes.
+    let is_equivalent =
+        |a: &[u8], b: &[u8]| matches!((decode_tensor("", a), decode_tensor("", b)), (Ok(a), Ok(b)) if a == b);
+    context.store.create_tensors(Batch { rows, replaces, is_equivalent }).await.map_err(|error| match error {
+        StoreError::Conflict { name, stored, given } => {
+            let (what, advice) = (format!("{name:?} is already stored"), "delete it first, or choose another name");
+            conflict(Reason::AlreadyExists, &name, what, [&stored, &given], advice)
+        }
+        error => error.into(),
+    })
+}
+
+/// One name with two descriptors.
+fn conflict(reason: Reason, name: &str, what: String, values: [&[u8]; 2], advice: &str) -> Failure {
+    let [first, second] =
+        values.map(|value| decode_tensor(name, value).map_or("a damaged row".into(), |tensor| tensor.to_string()));
+    let mut failure = Failure::new(reason, format!("{what} as {first}, which differs from {second}; {advice}"));
+    (failure.0.expected, failure.0.actual) = (first, second);
+    failure.subject(name)
+}
+
+fn within(place: String, mut failure: Failure) -> Failure {
+    failure.0.message = format!("{place}: {}", failure.0.message);
+    failure
+}

@@ -9,6 +9,7 @@ use proptest::test_runner::RngSeed;
 use prost::encoding;
 
 use super::{Limits, Model, Problem, detect, onnx, safetensors};
+use crate::engine::Reason;
 
 fn config() -> ProptestConfig {
     let config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
@@ -154,9 +155,12 @@ proptest! {
     }
 
     #[test]
-    fn any_label_gives_a_signature(input in labels(), output in labels()) {
+    fn any_labels_give_a_signature_unless_no_tensor_has_such_sizes(input in labels(), output in labels()) {
         let input = [vec!["a".into(), "b".into(), "a b".into()], input].concat();
-        read_onnx(&onnx_file(&[], &input, &output))?;
+        match read_onnx(&onnx_file(&[], &input, &output)) {
+            Err(Problem::Signature(error)) if matches!(error.reason(), Reason::Overflow | Reason::NegativeSize) => {}
+            outcome => prop_assert!(outcome?.signature.is_some()),
+        }
     }
 
     #[test]

@@ -99,13 +99,13 @@ fn print(out: &mut Output, response: &pb::EvaluateResponse) -> Result {
     }
     let mut table = Table::new(&["value", "strides", ">offset"]);
     for value in &response.values {
-        let is_copy = match value.aliases_input() {
-            pb::Truth::Always => pb::Truth::Never,
-            pb::Truth::Never => pb::Truth::Always,
-            undecided => undecided,
+        let mark = match tensor(value).map(|_| value.aliases_input()) {
+            Some(pb::Truth::Always) => "view of an input",
+            Some(pb::Truth::Never) => "storage of its own",
+            Some(pb::Truth::Depends) => "may be a view of an input",
+            Some(pb::Truth::Unspecified) | None => "",
         };
-        let (style, mark) = copy_mark(value, is_copy);
-        table.marked_row(cells(value), style, mark);
+        table.marked_row(cells(value), FAINT, mark);
     }
     table.print(out)
 }

@@ -64,13 +64,15 @@ fn an_expression_over_names_that_stand_alone_is_enforced() {
     let accepted = check(&server, &["mask=[135]", "ids=[5]", "kv=[130]", "--json"]).json();
     assert_eq!(accepted["outputs"][0]["spec"]["shape"], serde_json::json!(["10", "128", "6", "44", "4"]));
     check(&server, &["mask=[134]", "ids=[5]", "kv=[130]"]).fails(1, "refused: mask has 134");
+    check(&server, &["mask=[1]", "ids=[0]", "kv=[1]"]).fails(1, "seq - 1");
+    inspect(&[input("a", &["n", "-n - 1"])], &[]).fails(1, "negative");
 }
 
 #[test]
 fn any_other_expression_is_one_opaque_symbol_per_string() {
-    let dims = ["n", "n / 2", "n / 2", "n/2", "n + other", "floor(n/2)", "2*only_out", "n % 0", "n - 2*n - 1"];
+    let dims = ["n", "n / 2", "n / 2", "n/2", "n + other", "floor(n/2)", "2*only_out", "n % 0"];
     let text = inspect(&[input("a", &dims), output("y", &["n / 2", "only_out"])], &[]).ok();
-    let a = "input a i64[n, n_2, n_2, n_2_2, n_other, floor_n_2, dim_2_only_out, n_0, n_2_n_1]";
+    let a = "input a i64[n, n_2, n_2, n_2_2, n_other, floor_n_2, dim_2_only_out, n_0]";
     assert_rows(&text, &[a, "output y f32[n_2, only_out]"]);
 }
 

@@ -18,7 +18,11 @@ fn create_list_and_delete() {
     run(&["create", "m2/odd[0]", "bool[]"]).ok();
     run(&["create", "m/kv", "f32[1]"]).fails(1, "error[ALREADY_EXISTS]");
     assert_rows(&run(&["describe", "@m2/odd[0]"]).ok(), &["bool[]"]);
-    insta::assert_snapshot!(run(&["list", "m/"]).ok(), @"");
+    insta::assert_snapshot!(run(&["list", "m/"]).ok(), @"
+    name   tensor                        bytes
+    m/kv   f16[b, 64]  128*b, at most 1.00 KiB
+    m/one  f16[1, 64]                    128 B
+    ");
 
     run(&["delete", "m"]).fails(1, "--prefix");
     assert_eq!(run(&["delete", "m", "--prefix"]).ok(), "deleted: 2 tensors under m/\n");
@@ -45,8 +49,23 @@ fn import_replaces_a_model_and_a_refused_one_changes_nothing() {
     assert_eq!(stored(&server), ["m-large/old", "m/old"]);
     assert_eq!(remote(&server, &["list", "--signatures"]).ok(), "");
 
-    insta::assert_snapshot!(import(&onnx, &["--name", "m", "--symbol", "n<=4"]).ok(), @"");
-    insta::assert_snapshot!(remote(&server, &["check", "m", "x = INT64[ 2, ]"]).ok(), @"");
+    insta::assert_snapshot!(import(&onnx, &["--name", "m", "--symbol", "n<=4"]).ok(), @"
+    stored: m/ with 1 tensor, 2 elements, 8 bytes
+    stored: the signature m
+
+    input   x  i64[n]
+    output  y  f32[n, 3]
+    symbol  0 <= n <= 4
+    ");
+    insta::assert_snapshot!(remote(&server, &["check", "m", "x = INT64[ 2, ]"]).ok(), @"
+    accepted: n = 2
+
+    output  tensor     bytes
+    y       f32[2, 3]   24 B
+
+    inputs   16 bytes
+    outputs  24 bytes
+    ");
     assert_eq!(stored(&server), ["m-large/old", "m/new"]);
     assert_eq!(remote(&server, &["list", "--signatures"]).ok(), "m\n");
     remote(&server, &["check", "m", "x=i64[n]"]).fails(2, "sizes that are numbers");
@@ -76,7 +95,18 @@ fn summary_groups_one_model_by_layer() {
     ]);
     remote(&server, &["import", &Folder::new().write("m.safetensors", file), "--name", "m"]).ok();
     remote(&server, &["create", "m-large/kv", "f32[seq]"]).ok();
-    insta::assert_snapshot!(remote(&server, &["summary", "m"]).ok(), @"");
+    insta::assert_snapshot!(remote(&server, &["summary", "m"]).ok(), @"
+    m/: 4 tensors, 2,560 elements, 7,168 bytes (7.00 KiB)
+
+    dtype    tensors     bytes  share
+    float32        1  4.00 KiB  57.1%  ████████████████████████
+    float16        3  3.00 KiB  42.9%  ██████████████████
+
+    group               tensors     bytes  share
+    model.embed.weight        1  4.00 KiB  57.1%  ████████████████████████
+    model.layers.2            2  2.00 KiB  28.6%  ████████████
+    model.layers.10           1  1.00 KiB  14.3%  ██████
+    ");
     assert_eq!(remote(&server, &["summary", "m/", "--depth", "1", "--json"]).json()["byGroup"]["model"]["count"], "4");
     assert_rows(&remote(&server, &["summary"]).ok(), &["m-large 1 4*seq, unbounded"]);
 }

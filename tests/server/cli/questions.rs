@@ -32,7 +32,23 @@ fn a_server_and_the_process_print_the_same() {
 
 #[test]
 fn describe_shows_expressions_with_their_bounds() {
-    insta::assert_snapshot!(local(&["describe", "i64[n<=250, 2]"]).ok(), @"");
+    insta::assert_snapshot!(local(&["describe", "i64[n<=250, 2]"]).ok(), @"
+    i64[n<=250, 2]
+
+    dtype          int64, 64 bits
+    shape          [n, 2]
+    strides        [2, 1]
+    offset         0
+    symbol         1 <= n <= 250
+    dynamism       dynamic, bounded
+    elements       2*n, at most 500
+    bytes          16*n, at most 4,000 bytes (3.91 KiB)
+    storage        16*n, at most 4,000 bytes (3.91 KiB)
+    dim order      [0, 1]
+    contiguous     yes
+    channels last  no
+    dense          yes
+    ");
     assert_eq!(local(&["describe", "i64[n<=250, 2]", "--bind", "n=1_0", "--json"]).json()["nbytes"]["value"], "160");
     local(&["describe", "gpt2/wte.weight"]).fails(1, "--server");
 }
@@ -52,7 +68,16 @@ fn expand_takes_a_shape_as_people_write_it() {
 
 #[test]
 fn a_trace_marks_the_steps_that_copy() {
-    insta::assert_snapshot!(local(&["eval", HEADS, "--input", "x=f16[2<=b<=8, 768]", "--trace"]).ok(), @"");
+    insta::assert_snapshot!(local(&["eval", HEADS, "--input", "x=f16[2<=b<=8, 768]", "--trace"]).ok(), @"
+    line  op         result          strides       offset
+       1  view       f16[b, 12, 64]  [768, 64, 1]       0  view
+       1  transpose  f16[12, b, 64]  [64, 768, 1]       0  view
+       2  reshape    f16[12, 64*b]   [64*b, 1]          0  copy
+       2  getitem    f16[11, 64*b]   [64*b, 1]       64*b  view
+
+    value          strides    offset
+    f16[11, 64*b]  [64*b, 1]    64*b  storage of its own
+    ");
     let failed = local(&["eval", "f32[4, 6].t().view(-1)", "--trace"]);
     assert_rows(&failed.out, &["1 t f32[6, 4] [1, 6] 0 view"]);
     assert!(failed.err.starts_with("error[VIEW_NEEDS_COPY]"), "{failed:?}");

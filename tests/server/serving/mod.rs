@@ -1,1 +1,34 @@
-//! Transport, limits, access and telemetry.
+//! The server as a server: the protocol, access, overload, telemetry and shutdown.
+
+mod access;
+mod connections;
+mod discovery;
+mod overload;
+mod profiler;
+mod protocol;
+mod raw;
+mod settings;
+mod shutdown;
+mod telemetry;
+mod tls;
+mod watching;
+
+use crate::support::{pb, text};
+
+fn expand(tensor: &str, shape: &[i64]) -> pb::ValidateExpandRequest {
+    pb::ValidateExpandRequest { tensor: text(tensor), shape: shape.into(), ..Default::default() }
+}
+
+fn expands(count: usize) -> Vec<pb::Question> {
+    vec![pb::Question { kind: Some(pb::question::Kind::ValidateExpand(expand("f32[3, 1]", &[3, 4]))) }; count]
+}
+
+fn program(source: &str) -> pb::Question {
+    let request = pb::EvaluateRequest { program: source.into(), ..Default::default() };
+    pb::Question { kind: Some(pb::question::Kind::Evaluate(request)) }
+}
+
+/// A small query whose answers take megabytes.
+fn query_with_large_answers() -> pb::QueryRequest {
+    pb::QueryRequest { questions: vec![program("f32[4096, 1000000, 1000000].unbind()"); 16] }
+}

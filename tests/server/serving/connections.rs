@@ -1,0 +1,107 @@
+//! Sockets that are silent, too many or old.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::join_all;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tonic::Code;
+
+use super::raw::*;
+use super::watching::{WITH_METRICS, eventually, in_use, metric};
+use super::{expand, query_with_large_answers, tls};
+use crate::support::pb::Reason;
+use crate::support::{Certificates, Server};
+
+pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
+
+/// Says `words` and then nothing, and expects the server to hang up.
+async fn assert_closed(server: &Server, words: &[u8], seconds: u64) {
+    let mut socket = TcpStream::connect(server.address).await.unwrap();
+    socket.write_all(words).await.unwrap();
+    let closed = timeout(Duration::from_secs(seconds), socket.read_to_end(&mut Vec::new())).await.is_ok();
+    assert!(closed, "still open after {words:?}");
+}
+
+#[tokio::test]
+async fn silent_sockets_are_closed_and_idle_clients_are_not() {
+    let plain = Server::start();
+    let secure = tls::start(&Certificates::generate(), &["server.pem", "server.key"]).unwrap();
+    let idle = Connection::to(&plain).await;
+    let cases = [(&plain, &b""[..]), (&plain, &PREFACE[..10]), (&secure, b""), (&secure, b"\x16\x03")];
+    join_all(cases.map(|(server, words)| assert_closed(server, words, 30))).await;
+    idle.call(HEALTH_CHECK, &[], frame(0, b"")).await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "waits out time limits of a minute"]
+async fn callers_that_fall_silent_later_are_cut_off_too() {
+    let server = Server::with(&WITH_METRICS);
+    let (sender, reader) = (Connection::to(&server).await, Connection::to(&server).await);
+    let _unread = reader.send(QUERY, &[], framed(&query_with_large_answers())).await;
+    assert!(in_use(&server, "buffered_bytes") > 0.0);
+    let resting = sender.open(STREAM_QUERY, &[], then_stall(frame(0, b""))).await.unwrap();
+
+    let half_sent = sender.open(QUERY, &[], then_stall(Bytes::from_static(b"\0\0\0\0\x09abc")));
+    let (half_sent, ()) = tokio::join!(half_sent, assert_closed(&server, PREFACE, 60));
+    assert_eq!(refusal(finish(half_sent.unwrap()).await), (Code::DeadlineExceeded, Reason::DeadlineExceeded));
+    eventually("the unread response is let go", || in_use(&server, "buffered_bytes") == 0.0).await;
+    assert!(timeout(Duration::from_millis(100), finish(resting)).await.is_err(), "a stream may rest between messages");
+}
+
+#[tokio::test]
+async fn connections_past_the_cap_are_closed_until_there_is_room() {
+    let server = Server::with(&[&WITH_METRICS[..], &["--max-connections", "2"]].concat());
+    let (first, second) = (Connection::to(&server).await, Connection::to(&server).await);
+    assert_closed(&server, PREFACE, 4).await;
+    assert_eq!(metric(&server, "shed_total{resource=\"connections\"}"), 1.0);
+    first.call(HEALTH_CHECK, &[], frame(0, b"")).await.unwrap();
+
+    second.task.abort();
+    drop(second);
+    eventually("there is room", || in_use(&server, "connections") == 1.0).await;
+    Connection::to(&server).await.call(HEALTH_CHECK, &[], frame(0, b"")).await.unwrap();
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn with_no_file_descriptors_left_the_server_pauses_and_recovers() {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
+    let server = Server::start();
+    let files = std::fs::read_dir(format!("/proc/{}/fd", server.pid())).unwrap().count() as u64 + 4;
+    let limit = Rlimit { current: Some(files), maximum: Some(files) };
+    prlimit(Pid::from_raw(server.pid() as i32), Resource::Nofile, limit).unwrap();
+    let sockets = join_all((0..12).map(|_| TcpStream::connect(server.address))).await;
+
+    // It logs every attempt, so a spinning loop would log thousands on the way to this pause.
+    eventually("the pauses have grown", || server.log().contains("pause=320ms")).await;
+    assert!(server.log().matches("cannot accept").count() < 20, "{}", server.log());
+    drop(sockets);
+    Connection::to(&server).await.call(HEALTH_CHECK, &[], frame(0, b"")).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_old_connection_takes_no_new_calls_and_finishes_those_it_has() {
+    let server = Server::with(&["--max-connection-age-seconds", "1"]);
+    let old = Connection::to(&server).await;
+    let (requests, receiver) = tokio::sync::mpsc::channel(1);
+    let stream = old.open(STREAM_QUERY, &[], tokio_stream::wrappers::ReceiverStream::new(receiver)).await.unwrap();
+
+    let mut reconnecting = server.tensors();
+    let retire = async {
+        while old.open(HEALTH_CHECK, &[], futures_util::stream::iter([frame(0, b"")])).await.is_ok() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    reconnecting.validate_expand(expand("f32[1]", &[2])).await.unwrap();
+    timeout(Duration::from_secs(30), retire).await.unwrap();
+
+    requests.send(frame(0, b"")).await.unwrap();
+    drop(requests);
+    assert_eq!(finish(stream).await.unwrap(), frame(0, b""));
+    tokio::time::sleep(Duration::from_millis(400)).await;
+    reconnecting.validate_expand(expand("f32[1]", &[2])).await.unwrap();
+}

@@ -1,0 +1,174 @@
+//! Callers who ask for too much, alone or together.
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::future::join_all;
+use prost::Message;
+use tonic::Code;
+
+use super::raw::*;
+use super::watching::{WITH_METRICS, eventually, in_use, metric};
+use super::{expand, expands, query_with_large_answers};
+use crate::support::pb::Reason;
+use crate::support::{Server, detail, pb};
+
+const OVERLOADED: (Code, Reason) = (Code::Unavailable, Reason::Overloaded);
+const BATCH: &str = "/tensormeta.v1.TensorService/BatchCreateTensors";
+
+/// So many empty messages or strings as field `number`.
+fn empties(number: u32, count: usize) -> Vec<u8> {
+    nested(&[number], b"").repeat(count)
+}
+
+#[tokio::test]
+async fn items_are_counted_before_decoding_at_every_depth() {
+    let server = Server::start();
+    let connection = Connection::to(&server).await;
+    let many = 2 << 20;
+    for (path, subject, message) in [
+        (QUERY, "questions", empties(1, many)),
+        (STREAM_QUERY, "questions", empties(1, 10_001)),
+        (BATCH, "requests", empties(1, many)),
+        (QUERY, "inputs", nested(&[1, 8, 2], &empties(1, many))),
+        (QUERY, "sym_shape", nested(&[1, 1, 1, 2], &empties(3, many))),
+        (QUERY, "shape", nested(&[1, 6, 2], &vec![1; many])),
+        // No list is too long here. Together they are.
+        (QUERY, "", nested(&[1, 8, 2], &empties(1, 1000)).repeat(2000)),
+        (QUERY, "", nested(&[1, 8], &nested(&[2], &empties(1, 1)).repeat(many / 2))),
+    ] {
+        let error = detail(&connection.call(path, &[], frame(0, &message)).await.unwrap_err());
+        assert_eq!((error.reason(), error.subject.as_str()), (Reason::LimitExceeded, subject), "{}", error.message);
+    }
+    #[cfg(target_os = "linux")]
+    assert!(super::watching::peak_mebibytes(&server) < 100);
+}
+
+#[tokio::test]
+async fn streams_are_capped_apart_from_unary_calls() {
+    let server = Server::with(&WITH_METRICS);
+    let connections = join_all((0..9).map(|_| Connection::to(&server))).await;
+    let done = tokio_util::sync::CancellationToken::new();
+    let silence = || futures_util::stream::pending().take_until(done.clone().cancelled_owned());
+    let open = |index: usize| connections[index].open(STREAM_QUERY, &[], silence());
+    let _streams = join_all((0..1024).map(|count| open(count / 128))).await;
+    assert_eq!(in_use(&server, "streams"), 1024.0);
+
+    // A full connection holds a call back. Another gets as far as the server's own cap.
+    assert!(tokio::time::timeout(std::time::Duration::from_millis(200), open(0)).await.is_err());
+    assert_eq!(refusal(finish(open(8).await.unwrap()).await), OVERLOADED);
+    assert_eq!(metric(&server, "shed_total{resource=\"streams\"}"), 1.0);
+    server.tensors().validate_expand(expand("f32[1]", &[2])).await.unwrap();
+
+    done.cancel();
+    eventually("finished streams are let go", || in_use(&server, "streams") == 0.0).await;
+}
+
+#[tokio::test]
+async fn unary_calls_are_capped_and_health_still_answers() {
+    let server = Server::with(&WITH_METRICS);
+    let connections = join_all((0..33).map(|_| Connection::to(&server))).await;
+    let stalled = (0..4096).map(|count| connections[count / 128].open(QUERY, &[], futures_util::stream::pending()));
+    let probe = async {
+        eventually("all are open", || in_use(&server, "calls") == 4096.0).await;
+        assert_eq!(refusal(connections[32].call(QUERY, &[], frame(0, b"")).await), OVERLOADED);
+        connections[32].call(HEALTH_CHECK, &[], frame(0, b"")).await.unwrap();
+    };
+    tokio::select! {
+        _ = join_all(stalled) => panic!("calls with no request were answered"),
+        () = probe => {}
+    }
+}
+
+#[tokio::test]
+async fn half_sent_requests_and_unread_responses_share_one_bound() {
+    let server = Server::with(&WITH_METRICS);
+    let (hog, other) = (Connection::to(&server).await, Connection::to(&server).await);
+    let large = framed(&query_with_large_answers());
+    let unread = hog.send(QUERY, &[], large.clone()).await;
+    let held = in_use(&server, "buffered_bytes");
+    assert!(held > 2e6, "{held}");
+    assert_eq!(finish(unread).await.unwrap().len() as f64, held);
+    eventually("a read response is let go", || in_use(&server, "buffered_bytes") == 0.0).await;
+
+    let almost = frame(0, &vec![0; 16_000_000]).slice(..15_000_000);
+    let uploads = (0..9).map(|_| hog.open(QUERY, &[], then_stall(almost.clone())));
+    let probe = async {
+        eventually("the uploads are held", || in_use(&server, "buffered_bytes") > 9.0 * 16e6).await;
+        let mut unread = Vec::new();
+        let refused = loop {
+            let response = other.send(QUERY, &[], large.clone()).await;
+            if response.headers().contains_key("grpc-status") {
+                break finish(response).await;
+            }
+            unread.push(response);
+            assert!(unread.len() < 4);
+        };
+        assert_eq!(refusal(refused), OVERLOADED);
+        // Modest calls have a reserve.
+        other.call(QUERY, &[], framed(&pb::QueryRequest { questions: expands(1000) })).await.unwrap();
+    };
+    tokio::select! {
+        _ = join_all(uploads) => panic!("half-sent requests were answered"),
+        () = probe => {}
+    }
+}
+
+/// The requests that take the most memory for their size, each just inside the limits.
+fn worst_requests() -> Vec<(&'static str, Bytes)> {
+    let padded = |mut message: Vec<u8>| {
+        message.extend(nested(&[15], &vec![0; (16 << 20) - 8 - message.len()]));
+        frame(0, &message)
+    };
+    let tensor = |n| pb::CreateTensorRequest { name: format!("{n:0>120}"), tensor: crate::support::text("f32[2, 3]") };
+    let batch = pb::BatchCreateTensorsRequest { requests: (0..100_000).map(tensor).collect(), ..Default::default() };
+    vec![
+        (QUERY, padded(nested(&[1, 8, 2], &empties(1, 65_537)).repeat(5))),
+        (QUERY, padded(nested(&[1, 8, 2], &empties(1, 17)).repeat(10_000))),
+        (STREAM_QUERY, padded(nested(&[1, 6], &empties(3, 257)).repeat(10_000))),
+        (QUERY, padded(nested(&[1, 6, 2], &[1; 1600]).repeat(10_000))),
+        (QUERY, padded(query_with_large_answers().encode_to_vec().repeat(600))),
+        (BATCH, framed(&batch)),
+    ]
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+#[ignore = "keeps every core busy for a minute in a debug build"]
+async fn eight_worst_callers_leave_memory_and_room_for_small_calls() {
+    let server = Server::start();
+    let requests = worst_requests();
+    let caller = async |first: usize| {
+        let (connection, mut answered) = (Connection::to(&server).await, 0);
+        for (path, request) in requests.iter().cycle().skip(first).take(requests.len()) {
+            match connection.call(path, &[], request.clone()).await {
+                Ok(_) => answered += 1,
+                refused => assert_eq!(refusal(refused), OVERLOADED),
+            }
+        }
+        answered
+    };
+    let mut waits = Vec::new();
+    let small_calls = async {
+        let mut client = server.tensors();
+        loop {
+            let start = std::time::Instant::now();
+            client.validate_expand(expand("f32[1]", &[2])).await.unwrap();
+            waits.push(start.elapsed());
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+    };
+    let answered: usize = tokio::select! {
+        answered = join_all((0..8).map(caller)) => answered.iter().sum(),
+        never = small_calls => never,
+    };
+    waits.sort();
+    let peak = super::watching::peak_mebibytes(&server);
+    println!(
+        "peak {peak} MiB; {answered} answered; small calls: median {:?}, worst {:?}",
+        waits[waits.len() / 2],
+        waits.last()
+    );
+    assert!(peak < 512, "{peak} MiB");
+    // Had small calls queued behind large ones, there would be about as many of each.
+    assert!(answered >= 8 && waits.len() > 4 * answered, "{} small calls and {answered} large", waits.len());
+}

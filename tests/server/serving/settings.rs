@@ -1,0 +1,55 @@
+//! Flags, variables and the log.
+
+use super::expand;
+use super::watching::eventually;
+use crate::support::{Server, command};
+
+#[test]
+fn a_bad_setting_stops_the_start_with_its_cause() {
+    let running = Server::start();
+    let taken = running.address.to_string();
+    for (flags, cause) in [
+        (["--listen", "50051"], "write HOST:PORT"),
+        (["--listen", &taken], "choose another --listen"),
+        (["--metrics-listen", &taken], "choose another --metrics-listen"),
+        (["--log-format", "xml"], "text, json"),
+        (["--max-connections", "0"], "--max-connections"),
+        (["--token-file", "/no/such/file"], "/no/such/file"),
+        (["--store", "mysql://ann:hunter2@db/meta"], "sqlite:PATH"),
+    ] {
+        let log = Server::try_with(&flags).err().unwrap();
+        assert!(log.contains(cause) && !log.contains("hunter2"), "{log}");
+    }
+}
+
+#[test]
+fn help_hides_the_password_and_the_manual_has_every_flag() {
+    let help = command().args(["serve", "--help"]).env("TENSORMETA_STORE", "postgres://ann:hunter2@db/meta").output();
+    let help = String::from_utf8(help.unwrap().stdout).unwrap();
+    assert!(help.contains("TENSORMETA_STORE") && !help.contains("hunter2"), "{help}");
+    for variable in help.split("TENSORMETA_").skip(1) {
+        let flag = variable.split(['=', ']']).next().unwrap().to_lowercase().replace('_', "-");
+        assert!(include_str!("../../../docs/operations.md").contains(&format!("| `--{flag} ")), "{flag}");
+    }
+}
+
+#[test]
+fn listening_beyond_loopback_with_no_tokens_is_warned_of() {
+    assert!(Server::with(&["--listen", "0.0.0.0:0"]).log().contains("every caller is admin"));
+    assert!(!Server::with(&["--listen", "localhost:0"]).log().contains("WARN"));
+}
+
+#[tokio::test]
+async fn calls_are_logged_in_their_spans_only_when_asked() {
+    let quiet = Server::start();
+    let chatty = [("RUST_LOG", "tensormeta=debug"), ("TENSORMETA_LOG_FORMAT", "json")];
+    let chatty = Server::spawn(command().arg("serve").envs(chatty)).unwrap();
+    for server in [&quiet, &chatty] {
+        server.tensors().validate_expand(expand("f32[3]", &[4])).await.unwrap_err();
+    }
+    eventually("the call is logged", || chatty.log().contains("finished")).await;
+    let lines: Vec<serde_json::Value> = chatty.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let call = lines.iter().find(|line| line["message"] == "finished").unwrap();
+    assert_eq!([&call["span"]["rpc.method"], &call["reason"]], ["ValidateExpand", "EXPAND_SIZE_MISMATCH"]);
+    assert_eq!(quiet.log().lines().count(), 1, "{}", quiet.log());
+}

@@ -1,0 +1,122 @@
+//! Metrics and traces.
+
+use std::convert::Infallible;
+
+use bytes::Bytes;
+use futures_util::stream;
+use http_body::Frame;
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::Incoming;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use prost::Message;
+use tokio::net::TcpListener;
+use tokio::sync::mpsc;
+
+use super::raw::{Connection, frame};
+use super::watching::{WITH_METRICS, eventually, get, metric};
+use super::{expand, program};
+use crate::support::{Server, command, named, pb, text};
+
+#[tokio::test]
+async fn metrics_count_calls_errors_latency_and_the_store() {
+    let server = Server::with(&WITH_METRICS);
+    let mut client = server.tensors();
+    for target in [3, 3, 4] {
+        assert_eq!(client.validate_expand(expand("f32[3]", &[target])).await.is_ok(), target == 3);
+    }
+    client.query(pb::QueryRequest { questions: vec![program("f32[")] }).await.unwrap();
+    client.create_tensor(pb::CreateTensorRequest { name: "x".into(), tensor: text("f32[]") }).await.unwrap();
+    client.describe(pb::DescribeRequest { tensor: named("x") }).await.unwrap();
+
+    let method = r#"service="tensormeta.v1.TensorService",method="ValidateExpand""#;
+    for (series, value) in [
+        (format!(r#"calls_total{{{method},code="OK"}}"#), 2.0),
+        (format!(r#"calls_total{{{method},code="INVALID_ARGUMENT"}}"#), 1.0),
+        (format!("call_seconds_count{{{method}}}"), 3.0),
+        (r#"errors_total{reason="EXPAND_SIZE_MISMATCH"}"#.into(), 1.0),
+        (r#"question_errors_total{reason="SYNTAX"}"#.into(), 1.0),
+        (r#"store_seconds_count{operation="fetch"}"#.into(), 1.0),
+        (r#"store_seconds_count{operation="catalog"}"#.into(), 1.0),
+    ] {
+        eventually(&format!("{series} is {value}"), || metric(&server, &series) == value).await;
+    }
+    assert!(get(&server, "/").starts_with("HTTP/1.1 404"));
+}
+
+#[tokio::test]
+async fn callers_cannot_add_labels() {
+    let server = Server::with(&WITH_METRICS);
+    let connection = Connection::to(&server).await;
+    for path in ["/made.Up/Method", "/tensormeta.v1.TensorService/MadeUp", "/made"] {
+        connection.call(path, &[], frame(0, b"")).await.unwrap_err();
+    }
+    let series = r#"calls_total{service="unknown",method="unknown",code="UNIMPLEMENTED"}"#;
+    eventually("they are counted", || metric(&server, series) == 3.0).await;
+    assert!(!get(&server, "/metrics").to_lowercase().contains("made"));
+}
+
+/// The fields of OTLP's Span that the test looks at.
+#[derive(Message)]
+struct Span {
+    #[prost(bytes, tag = 1)]
+    trace_id: Vec<u8>,
+    #[prost(bytes, tag = 4)]
+    parent_span_id: Vec<u8>,
+    #[prost(string, tag = 5)]
+    name: String,
+}
+
+/// An export holds resources in field 1. They hold scopes, and those hold spans, in field 2.
+#[derive(Message)]
+struct Level {
+    #[prost(bytes, repeated, tag = 1)]
+    first: Vec<Vec<u8>>,
+    #[prost(bytes, repeated, tag = 2)]
+    second: Vec<Vec<u8>>,
+}
+
+async fn collect_spans(listener: TcpListener, spans: mpsc::UnboundedSender<Span>) {
+    let export = move |request: http::Request<Incoming>| {
+        let spans = spans.clone();
+        async move {
+            assert_eq!(request.uri().path(), "/opentelemetry.proto.collector.trace.v1.TraceService/Export");
+            let body = request.into_body().collect().await.unwrap().to_bytes();
+            let inside = |level: Vec<u8>| Level::decode(&*level).unwrap().second;
+            for span in Level::decode(&body[5..]).unwrap().first.into_iter().flat_map(inside).flat_map(inside) {
+                spans.send(Span::decode(&*span).unwrap()).unwrap();
+            }
+            let ok = http::HeaderMap::from_iter([(tonic::Status::GRPC_STATUS, 0.into())]);
+            let frames = [Frame::data(frame(0, b"")), Frame::trailers(ok)].map(Ok::<Frame<Bytes>, Infallible>);
+            http::Response::builder()
+                .header("content-type", "application/grpc")
+                .body(StreamBody::new(stream::iter(frames)))
+        }
+    };
+    let socket = TokioIo::new(listener.accept().await.unwrap().0);
+    let builder = hyper::server::conn::http2::Builder::new(TokioExecutor::new());
+    // The server hangs up without a goodbye when it exits.
+    let _ = builder.serve_connection(socket, hyper::service::service_fn(export)).await;
+}
+
+#[tokio::test]
+async fn spans_join_the_callers_trace_and_are_exported_before_the_exit() {
+    let collector = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let endpoint = format!("http://{}", collector.local_addr().unwrap());
+    let (sender, mut spans) = mpsc::unbounded_channel();
+    tokio::spawn(collect_spans(collector, sender));
+    let server = Server::spawn(command().arg("serve").env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint)).unwrap();
+
+    for parent in [format!("00-{}-{}-01", "ab".repeat(16), "cd".repeat(8)), "garbled".into()] {
+        let mut request = tonic::Request::new(pb::GetCapabilitiesRequest {});
+        request.metadata_mut().insert("traceparent", parent.parse().unwrap());
+        server.tensors().get_capabilities(request).await.unwrap();
+    }
+    server.stop().await;
+
+    let mut spans = [spans.try_recv().unwrap(), spans.try_recv().unwrap()];
+    spans.sort_by_key(|span| span.parent_span_id.len());
+    let [fresh, joined] = spans;
+    assert_eq!(joined.name, "tensormeta.v1.TensorService/GetCapabilities");
+    assert_eq!((joined.trace_id, joined.parent_span_id), (vec![0xab; 16], vec![0xcd; 8]));
+    assert!(fresh.parent_span_id.is_empty() && fresh.trace_id.len() == 16);
+}

@@ -19,6 +19,8 @@ use crate::wire::pb::tensor_service_client::TensorServiceClient;
 const DEFAULT_SERVER: &str = "http://127.0.0.1:50051";
 const TOKEN_VARIABLE: &str = "TENSORMETA_TOKEN";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Lets a recording notice that its server has vanished.
+const PING_INTERVAL: Duration = Duration::from_secs(30);
 /// Above any answer that the server's limits allow; tonic's default of 4 MiB is not.
 pub(super) const MAX_RESPONSE_BYTES: usize = 256 << 20;
 
@@ -66,7 +68,8 @@ impl ClientOptions {
     pub(super) fn connect(&self) -> Result<Client> {
         let url = self.url()?;
         let endpoint = Endpoint::from_shared(url.clone()).ok().filter(|endpoint| endpoint.uri().host().is_some());
-        let mut endpoint = endpoint.ok_or_else(|| not_a_server(&url))?.connect_timeout(CONNECT_TIMEOUT);
+        let endpoint = endpoint.ok_or_else(|| not_a_server(&url))?;
+        let mut endpoint = endpoint.connect_timeout(CONNECT_TIMEOUT).http2_keep_alive_interval(PING_INTERVAL);
         if url.starts_with("https://") {
             let unusable = |error| Error::failed(format!("cannot set up TLS for {url}: {}", root_cause(&error)));
             endpoint = endpoint.tls_config(self.tls()?).map_err(unusable)?;

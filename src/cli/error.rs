@@ -87,7 +87,9 @@ fn explain(out: &mut Output, detail: &pb::ErrorDetail, text: Option<&str>, hint:
         reason => format!("error[{}]", reason.as_str_name().trim_start_matches("REASON_")),
     };
     out.labelled(BAD, &label, &detail.message)?;
-    if let Some((line, indent)) = text.and_then(|text| excerpt(text, detail.line, detail.column)) {
+    if let Some((line, indent)) =
+        text.filter(|text| !text.trim().is_empty()).and_then(|text| excerpt(text, detail.line, detail.column))
+    {
         let number = detail.line.to_string();
         out.spans(&[(FAINT, &format!(" {number} | ")), (anstyle::Style::new(), &line)])?;
         out.spans(&[(FAINT, &format!(" {} | ", " ".repeat(number.len()))), (BAD, &format!("{:indent$}^", ""))])?;

@@ -158,7 +158,7 @@ proptest! {
     fn any_labels_give_a_signature_unless_no_tensor_has_such_sizes(input in labels(), output in labels()) {
         let input = [vec!["a".into(), "b".into(), "a b".into()], input].concat();
         match read_onnx(&onnx_file(&[], &input, &output)) {
-            Err(Problem::Signature(error)) if matches!(error.reason(), Reason::Overflow | Reason::NegativeSize) => {}
+            Err(Problem::Signature(error)) if matches!(error.reason(), Reason::Overflow | Reason::NegativeSize | Reason::LimitExceeded) => {}
             outcome => prop_assert!(outcome?.signature.is_some()),
         }
     }

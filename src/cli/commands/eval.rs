@@ -1,5 +1,6 @@
 //! `tensormeta eval`
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use crate::cli::arguments::{Bindings, Symbols, distinct, named, tensor_ref};
 use crate::cli::ask::{ask, unexpected_answer};
 use crate::cli::client::ClientOptions;
 use crate::cli::error::{Error, Result};
-use crate::cli::output::tensors::{brief, dtype_name, offset, strides};
+use crate::cli::output::tensors::{brief, dtype_name, offset, range, strides};
 use crate::cli::output::units::quantity;
 use crate::cli::output::{FAINT, NOTICE, Output, PLAIN, Table};
 use crate::engine::limits::MAX_PROGRAM_BYTES;
@@ -95,7 +96,12 @@ fn print(out: &mut Output, response: &pb::EvaluateResponse) -> Result {
         out.blank()?;
     }
     if response.values.iter().all(|value| tensor(value).is_none()) {
-        return response.values.iter().try_for_each(|value| out.line(PLAIN, &text(value)));
+        let texts: Vec<_> = response.values.iter().map(text).collect();
+        // A shape reads best as a tuple, but bounds bring commas of their own.
+        if texts.len() > 1 && !texts.iter().any(|text| text.contains(',')) {
+            return out.line(PLAIN, &format!("({})", texts.join(", ")));
+        }
+        return texts.iter().try_for_each(|text| out.line(PLAIN, text));
     }
     let mut table = Table::new(&["value", "strides", ">offset"]);
     for value in &response.values {
@@ -107,7 +113,10 @@ fn print(out: &mut Output, response: &pb::EvaluateResponse) -> Result {
         };
         table.marked_row(cells(value), FAINT, mark);
     }
-    table.print(out)
+    table.print(out)?;
+    let symbols = response.values.iter().filter_map(tensor).flat_map(|spec| &spec.symbols);
+    let ranges: BTreeSet<_> = symbols.map(range).collect();
+    ranges.iter().try_for_each(|range| out.spans(&[(FAINT, "where "), (PLAIN, range)]))
 }
 
 fn print_steps(out: &mut Output, steps: &[pb::Step]) -> Result {

@@ -1,7 +1,7 @@
 //! `tensormeta import`
 
 use crate::cli::client::ClientOptions;
-use crate::cli::error::Result;
+use crate::cli::error::{Error, Result};
 use crate::cli::model_file::{self, ModelFile};
 use crate::cli::output::tensors::{print_signature, totals};
 use crate::cli::output::{GOOD, Output, to_json};
@@ -35,7 +35,12 @@ impl Import {
         let prefix = format!("{}/", self.name);
         let requests = model.tensors.iter().map(|(name, tensor)| create(format!("{prefix}{name}"), tensor)).collect();
         let batch = pb::BatchCreateTensorsRequest { requests, replace_prefix: prefix.clone() };
-        let stored = client.call(client.tensors().batch_create_tensors(batch))?;
+        let advise = |error: Error| match (error.reason(), error.subject()) {
+            (pb::Reason::MessageTooLarge, _) | (pb::Reason::LimitExceeded, "requests") => error
+                .hint(format!("an import is one batch; import each shard by itself, with --name {prefix}1 and so on")),
+            _ => error,
+        };
+        let stored = client.call(client.tensors().batch_create_tensors(batch)).map_err(advise)?;
 
         let put = |signature| {
             let request = pb::PutSignatureRequest { name: self.name.clone(), signature: Some(signature) };

@@ -77,10 +77,18 @@ fn a_trace_marks_the_steps_that_copy() {
 
     value          strides    offset
     f16[11, 64*b]  [64*b, 1]    64*b  storage of its own
+    where 2 <= b <= 8
     ");
+    assert!(local(&["eval", "f32[n, 3].t().contiguous()", "--trace"]).ok().contains("may copy"));
     let failed = local(&["eval", "f32[4, 6].t().view(-1)", "--trace"]);
     assert_rows(&failed.out, &["1 t f32[6, 4] [1, 6] 0 view"]);
     assert!(failed.err.starts_with("error[VIEW_NEEDS_COPY]"), "{failed:?}");
+}
+
+#[test]
+fn eval_prints_numbers_as_python_does_and_expressions_with_bounds() {
+    assert_eq!(local(&["eval", "x = f16[2, 3]; *x.shape, x.is_contiguous(), x.dtype"]).ok(), "(2, 3, True, float16)\n");
+    assert_eq!(local(&["eval", "f32[b<=8, 3].shape"]).ok(), "b, at most 8\n3\n");
 }
 
 #[test]

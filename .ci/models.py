@@ -1,16 +1,26 @@
-"""Usage: models.py BINARY SERVER_URL. Imports two real models and checks what the server then holds."""
+"""Usage: models.py BINARY SERVER_URL. Checks the import of two real models, and the docs that show it."""
 
 import json
 import math
+import os
+import re
+import shlex
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 import onnx
 from huggingface_hub import hf_hub_download
 from safetensors import safe_open
+from transcript import BLOCK, lines
 
 BINARY, SERVER = sys.argv[1:]
+FILES = {
+    "model.safetensors": hf_hub_download("distilbert/distilgpt2", "model.safetensors"),
+    "model.onnx": hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+}
+EXAMPLE = re.compile(r"^\$ tensormeta ([^\n]*)\n(.*?)(?=^\$ |\Z)", re.MULTILINE | re.DOTALL)
 
 # The dtype, the shape and the bytes of each tensor.
 Tensors = dict[str, tuple[str, list[int], int]]
@@ -49,7 +59,7 @@ def stored(model: str) -> Tensors:
 
 
 def check_distilgpt2() -> None:
-    path = hf_hub_download("distilbert/distilgpt2", "model.safetensors")
+    path = FILES["model.safetensors"]
     answer("import", path, "--name", "distilgpt2")
     with safe_open(path, "numpy") as file:
         arrays = ((name, file.get_tensor(name)) for name in file.offset_keys())
@@ -66,7 +76,7 @@ def reported_port(port: onnx.ValueInfoProto) -> tuple[str, str, list[str]]:
 
 
 def check_minilm() -> None:
-    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    path = FILES["model.onnx"]
     signature = answer("import", path, "--name", "minilm", "--symbol", "sequence_length<=512")["signature"]
     graph = onnx.load(path).graph
     reported: Tensors = {}
@@ -90,5 +100,17 @@ def check_minilm() -> None:
         expect(f"{what} is refused", (result.returncode, "REASON_SIGNATURE_MISMATCH" in result.stderr), (1, True))
 
 
+def check_examples(page: str) -> None:
+    examples = [example for block in BLOCK.findall(Path(page).read_text()) for example in EXAMPLE.findall(block)]
+    expect(f"{page} has examples", bool(examples), True)
+    for command, shown in examples:
+        arguments = [BINARY, *(FILES.get(word, word) for word in shlex.split(command))]
+        environment = os.environ | {"TENSORMETA_SERVER": SERVER, "NO_COLOR": "1"}
+        result = subprocess.run(arguments, capture_output=True, text=True, env=environment)
+        expect(f"{page}: {command}", lines(result.stdout + result.stderr), lines(shown))
+
+
 check_distilgpt2()
 check_minilm()
+for name in ["cli", "gateway", "sizing"]:
+    check_examples(f"docs/{name}.md")

@@ -46,6 +46,9 @@ const BEGIN: &str = begin!("pg_advisory_xact_lock_shared");
 /// For writes to a prefix. Rows that do not exist yet cannot be locked, so two replacements would mix.
 const BEGIN_ALONE: &str = begin!("pg_advisory_xact_lock");
 
+/// Makes a scan follow the index. A sort would read the whole prefix before it gave the first row.
+const BEGIN_SCAN: &str = "BEGIN READ ONLY; SET LOCAL enable_sort = off";
+
 pub(super) struct Postgres {
     pool: Pool,
     driver: Driver,
@@ -108,9 +111,9 @@ impl Postgres {
     }
 }
 
-async fn within<T>(limit: Duration, call: impl Future<Output = Result<T>>) -> Result<T> {
+async fn within<T>(limit: Duration, call: impl Future<Output = Result<T, impl Into<StoreError>>>) -> Result<T> {
     let no_answer = |_| StoreError::Unavailable(format!("PostgreSQL did not answer within {} s", limit.as_secs()));
-    tokio::time::timeout(limit, call).await.map_err(no_answer)?
+    tokio::time::timeout(limit, call).await.map_err(no_answer)?.map_err(Into::into)
 }
 
 async fn delete(connection: &mut PgConnection, table: Table, names: &NameRange) -> Result<u64> {
@@ -150,13 +153,15 @@ impl Backend for Postgres {
         let select = select.bind(&names.start).bind(&names.end).bind(limit.map(i64::from));
         self.driver.handle.block_on(async {
             let mut connection = self.pool.take(CONNECT_TIMEOUT).await?;
-            let mut rows = select.fetch(&mut connection);
-            while let Some(row) = within(READ_TIMEOUT, async { Ok(rows.try_next().await?) }).await? {
+            let mut transaction = within(READ_TIMEOUT, connection.begin_with(BEGIN_SCAN)).await?;
+            let mut rows = select.fetch(&mut *transaction);
+            while let Some(row) = within(READ_TIMEOUT, rows.try_next()).await? {
                 if visit(row.try_get(0)?, row.try_get(1)?).is_break() {
                     return Ok(());
                 }
             }
             drop(rows);
+            within(READ_TIMEOUT, transaction.commit()).await?;
             self.pool.keep(connection);
             Ok(())
         })

@@ -29,7 +29,7 @@ impl Pool {
     pub(super) async fn take(&self, connect_timeout: Duration) -> Result<PgConnection> {
         let idle = self.idle().pop();
         if let Some((mut connection, _)) = idle {
-            if within(PING_TIMEOUT, async { Ok(connection.ping().await?) }).await.is_ok() {
+            if within(PING_TIMEOUT, connection.ping()).await.is_ok() {
                 return Ok(connection);
             }
             // The others are older, so they are most likely dead too.
@@ -37,8 +37,7 @@ impl Pool {
         }
         within(connect_timeout, async {
             let mut connection = self.options.connect().await?;
-            schema::check_server(&mut connection).await?;
-            Ok(connection)
+            schema::check_server(&mut connection).await.map(|()| connection)
         })
         .await
     }

@@ -7,6 +7,7 @@ use tokio::sync::Semaphore;
 
 use super::names::{check_folder, check_name};
 use super::{decode_tensor, encode_row};
+use crate::engine::{Budget, Descriptor};
 use crate::server::Context;
 use crate::server::questions::{Ask, Session};
 use crate::store::{Batch, NameRange, Snapshot, StoreError, Table, Wanted};
@@ -17,6 +18,9 @@ use crate::wire::{self, Failure};
 pub(crate) const MAX_BATCH_TENSORS: usize = 100_000;
 /// Bytes that one batch stores, names included. A short text can stand for a long spec.
 pub(super) const MAX_BATCH_BYTES: usize = 32 << 20;
+
+/// Each run of this many tensors gets one request's steps of work, so that a full batch of plain tensors fits.
+const TENSORS_PER_BUDGET: usize = 50_000;
 
 /// Batches of more tensors than this take turns, which bounds the memory of those that wait for the store.
 const SMALL_BATCH: usize = 1000;
@@ -55,10 +59,17 @@ pub(crate) async fn batch_create_tensors(
     }
     let _turn = if requests.len() > SMALL_BATCH { LARGE_BATCH_TURNS.acquire().await.ok() } else { None };
     let sources = fetch_sources(context, &requests).await?;
-    let rows = context.answer(Ok(&sources), |session| resolve_all(requests, session))?;
-    drop(sources);
-    let stored = rows.len() as i64;
-    store(context, rows, replaces).await?;
+    let mut resolved = Resolved::default();
+    let mut rest = requests.into_iter().enumerate();
+    while rest.len() > 0 {
+        let mut run = rest.by_ref().take(TENSORS_PER_BUDGET);
+        context.answer(Ok(&sources), |session| {
+            run.try_for_each(|(index, request)| resolved.add(index, request, session))
+        })?;
+    }
+    drop((rest, sources));
+    let stored = resolved.rows.len() as i64;
+    store(context, resolved.rows, replaces).await?;
     Ok(pb::BatchCreateTensorsResponse { stored })
 }
 
@@ -79,18 +90,26 @@ async fn fetch_sources(context: &Context, requests: &[pb::CreateTensorRequest]) 
 }
 
 fn resolve(request: &pb::CreateTensorRequest, session: &mut Session) -> Result<(pb::TensorSpec, Vec<u8>), Failure> {
-    let Some(tensor) = &request.tensor else {
-        let message = "tensor is missing; give its spec, its text such as \"f32[2, 3]\", or a stored name";
-        return Err(Failure::new(Reason::InvalidField, message).subject("tensor"));
-    };
-    let spec = wire::encode_spec(&tensor.answer(session)?);
+    // An absent tensor gets the same advice as an empty one.
+    let spec = wire::encode_spec(&request.tensor.as_ref().unwrap_or(&pb::TensorRef::default()).answer(session)?);
     let value = encode_row(Table::Tensors, &spec).map_err(|failure| failure.subject("tensor"))?;
+    if !spec.symbols.is_empty() {
+        // Reading a dynamic spec takes proofs of its own. A row that failed them would fail every page it is on.
+        pb::TensorRef { source: Some(pb::tensor_ref::Source::Spec(spec.clone())), ..Default::default() }
+            .answer(session)?;
+    }
     Ok((spec, value))
 }
 
-fn resolve_all(requests: Vec<pb::CreateTensorRequest>, session: &mut Session) -> Result<Rows, Failure> {
-    let (mut rows, mut bytes) = (Rows::new(), 0);
-    for (index, request) in requests.into_iter().enumerate() {
+/// The rows of a batch so far.
+#[derive(Default)]
+struct Resolved {
+    rows: Rows,
+    bytes: usize,
+}
+
+impl Resolved {
+    fn add(&mut self, index: usize, request: pb::CreateTensorRequest, session: &mut Session) -> Result<(), Failure> {
         let (_, value) = resolve(&request, session).map_err(|mut failure| {
             // A field's name would not say which tensor. A missing source is named already.
             if failure.reason() != Reason::NotFound {
@@ -98,12 +117,12 @@ fn resolve_all(requests: Vec<pb::CreateTensorRequest>, session: &mut Session) ->
             }
             within(format!("requests[{index}], {:?}", request.name), failure)
         })?;
-        bytes += request.name.len() + value.len();
-        if bytes > MAX_BATCH_BYTES {
+        self.bytes += request.name.len() + value.len();
+        if self.bytes > MAX_BATCH_BYTES {
             let message = format!("by requests[{index}] the batch stores more than {MAX_BATCH_BYTES} bytes; split it");
             return Err(Failure::new(Reason::LimitExceeded, message).subject("requests"));
         }
-        match rows.entry(request.name) {
+        match self.rows.entry(request.name) {
             Entry::Vacant(entry) => drop(entry.insert(value)),
             Entry::Occupied(entry) if *entry.get() == value => {}
             Entry::Occupied(entry) => {
@@ -111,14 +130,13 @@ fn resolve_all(requests: Vec<pb::CreateTensorRequest>, session: &mut Session) ->
                 return Err(conflict(Reason::InvalidField, entry.key(), what, [entry.get(), &value], "rename one"));
             }
         }
+        Ok(())
     }
-    Ok(rows)
 }
 
 async fn store(context: &Context, rows: Rows, replaces: Option<NameRange>) -> Result<(), Failure> {
     // Another release may have written the same descriptor in other bytes.
-    let is_equivalent =
-        |a: &[u8], b: &[u8]| matches!((decode_tensor("", a), decode_tensor("", b)), (Ok(a), Ok(b)) if a == b);
+    let is_equivalent = |a: &[u8], b: &[u8]| decoded(a).is_some_and(|a| Some(a) == decoded(b));
     context.store.create_tensors(Batch { rows, replaces, is_equivalent }).await.map_err(|error| match error {
         StoreError::Conflict { name, stored, given } => {
             let (what, advice) = (format!("{name:?} is already stored"), "delete it first, or choose another name");
@@ -128,10 +146,14 @@ async fn store(context: &Context, rows: Rows, replaces: Option<NameRange>) -> Re
     })
 }
 
+fn decoded(value: &[u8]) -> Option<Descriptor> {
+    decode_tensor("", value, &Budget::default()).ok()
+}
+
 /// One name with two descriptors.
 fn conflict(reason: Reason, name: &str, what: String, values: [&[u8]; 2], advice: &str) -> Failure {
     let [first, second] =
-        values.map(|value| decode_tensor(name, value).map_or("a damaged row".into(), |tensor| tensor.to_string()));
+        values.map(|value| decoded(value).map_or("a damaged row".into(), |tensor| tensor.to_string()));
     let mut failure = Failure::new(reason, format!("{what} as {first}, which differs from {second}; {advice}"));
     (failure.0.expected, failure.0.actual) = (first, second);
     failure.subject(name)

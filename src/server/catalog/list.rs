@@ -7,7 +7,9 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use prost::Message;
 
 use super::names::{check_name, check_prefix};
-use super::{MAX_RESPONSE_BYTES, decode_tensor, field_bytes};
+use super::{MAX_RESPONSE_BYTES, decode_tensor};
+use crate::engine::Budget;
+use crate::engine::limits::MAX_STEPS;
 use crate::server::Context;
 use crate::store::{MAX_NAME_BYTES, NameRange, Table};
 use crate::wire::pb::{self, Reason};
@@ -23,6 +25,7 @@ const _: () = assert!(MAX_PAGE_SIZE as usize * (MAX_NAME_BYTES + 3) <= MAX_RESPO
 struct Page {
     tensors: Vec<pb::NamedTensor>,
     bytes: usize,
+    steps: u64,
     has_more: bool,
 }
 
@@ -33,13 +36,17 @@ pub(crate) async fn list_tensors(
     let listing = Listing { table: Table::Tensors, prefix: &request.prefix };
     let (names, size) = (listing.rest(&request.page_token)?, page_size(request.page_size)?);
     let add = move |page: &mut Page, name: &str, value: &[u8]| -> Result<_, Failure> {
+        // The row past the page is the last of the scan, which ends more cheaply by itself than by a break.
         if page.tensors.len() == size as usize {
             page.has_more = true;
             return Ok(ControlFlow::Continue(()));
         }
-        let tensor = wire::named_tensor(name.to_owned(), &decode_tensor(name, value)?)?;
-        page.bytes += field_bytes(tensor.encoded_len());
-        if page.bytes > MAX_RESPONSE_BYTES && !page.tensors.is_empty() {
+        let budget = Budget::default();
+        let tensor = wire::named_tensor(name.to_owned(), &decode_tensor(name, value, &budget)?)?;
+        let length = tensor.encoded_len();
+        page.bytes += 1 + prost::length_delimiter_len(length) + length;
+        page.steps += budget.used();
+        if (page.bytes > MAX_RESPONSE_BYTES || page.steps > MAX_STEPS) && !page.tensors.is_empty() {
             page.has_more = true;
             return Ok(ControlFlow::Break(()));
         }

@@ -15,7 +15,7 @@ use prost::Message;
 pub(crate) use signatures::{get_signature, put_signature};
 pub(crate) use summary::summarize_tensors;
 
-use crate::engine::Descriptor;
+use crate::engine::{Budget, Descriptor};
 use crate::store::{self, StoreError, Table};
 use crate::wire::pb::{self, Reason};
 use crate::wire::{self, Failure};
@@ -50,19 +50,15 @@ fn encode_row(table: Table, message: &impl Message) -> Result<Vec<u8>, Failure> 
     Ok(message.encode_to_vec())
 }
 
-fn decode_tensor(name: &str, value: &[u8]) -> Result<Descriptor, Failure> {
+fn decode_tensor(name: &str, value: &[u8], budget: &Budget) -> Result<Descriptor, Failure> {
     let spec = pb::TensorSpec::decode(value).map_err(|error| damaged(Table::Tensors, name, error))?;
-    wire::decode_spec(&spec).map_err(|failure| damaged(Table::Tensors, name, failure))
+    let tensor = wire::decode_source(&spec, budget).and_then(|mut source| source.descriptor(budget));
+    tensor.map_err(|error| damaged(Table::Tensors, name, error))
 }
 
 fn damaged(table: Table, name: &str, cause: impl std::fmt::Display) -> Failure {
     let message = format!("the stored {} {name:?} is damaged ({cause}); delete it and store it again", table.noun());
     Failure::new(Reason::Internal, message).subject(name)
-}
-
-/// The bytes that a message of `length` bytes takes as a field of another.
-fn field_bytes(length: usize) -> usize {
-    1 + prost::length_delimiter_len(length) + length
 }
 
 impl From<StoreError> for Failure {

@@ -8,7 +8,7 @@ use prost::Message;
 
 use super::names::check_prefix;
 use super::{MAX_RESPONSE_BYTES, decode_tensor};
-use crate::engine::{self, Descriptor, Totals};
+use crate::engine::{self, Budget, Descriptor, Totals};
 use crate::server::Context;
 use crate::store::NameRange;
 use crate::wire::pb::{self, Reason};
@@ -50,10 +50,11 @@ pub(crate) async fn summarize_tensors(
             return Err(Failure::new(Reason::DeadlineExceeded, "the deadline passed before the summary was complete"));
         }
         let group = name.strip_prefix(&prefix).and_then(|rest| first_parts(rest, depth));
-        summary.add(&decode_tensor(name, value)?, group).map_err(|error| {
+        summary.add(&decode_tensor(name, value, &Budget::default())?, group).map_err(|error| {
             let mut failure = Failure::from(error);
             failure.0.message = format!("{name:?} cannot be added to the tensors before it: {failure}");
-            failure.subject(name)
+            failure.0.subject = name.to_owned();
+            failure
         })?;
         if summary.by_group.len() > MAX_GROUPS {
             return Err(too_fine(format!("more than {MAX_GROUPS} groups")));

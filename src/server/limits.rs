@@ -12,12 +12,12 @@ pub(super) const MAX_STANDARD_REQUEST_BYTES: usize = 8 * KIB;
 /// Items in any one list or map of a request.
 pub(super) const MAX_LIST_ITEMS: usize = 100_000;
 /// The estimated size of a request once it is decoded.
-pub(super) const MAX_DECODED_BYTES: usize = 128 * MIB;
+pub(super) const MAX_DECODED_BYTES: usize = 96 * MIB;
 /// Bytes of a request's headers.
 pub(super) const MAX_HEADER_BYTES: u32 = 16 * 1024;
 
 /// Requests being received or waiting, and responses not yet read, of all callers together.
-pub(super) const MAX_BUFFERED_BYTES: usize = 176 * MIB;
+pub(super) const MAX_BUFFERED_BYTES: usize = 128 * MIB;
 /// Open calls on one connection. Clients hold further ones back by themselves.
 pub(super) const MAX_CALLS_PER_CONNECTION: u32 = 128;
 /// Open unary calls.

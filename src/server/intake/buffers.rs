@@ -11,7 +11,7 @@ use crate::wire::Failure;
 pub(super) const UNCOUNTED_BYTES: usize = 16 * 1024;
 /// Buffers above this size leave a reserve to those below it.
 pub(super) const MODEST_BYTES: usize = 2 * 1024 * 1024;
-const RESERVE_BYTES: usize = 16 * MODEST_BYTES;
+const RESERVE_BYTES: usize = 8 * MODEST_BYTES;
 
 pub(super) struct Buffers(Quota);
 

@@ -33,8 +33,10 @@ const QUICK_BYTES: usize = 128 * 1024;
 /// After an answer that took longer, the connection lets others have the thread.
 const LONG_ANSWER: Duration = Duration::from_micros(200);
 /// Memory for the heavy questions that run at once, and what one needs besides its request.
-const QUESTION_POOL_BYTES: usize = 128 * MIB;
+const QUESTION_POOL_BYTES: usize = 112 * MIB;
 const QUESTION_WORK_BYTES: usize = 32 * MIB;
+/// A question that decodes to more takes its turn with the batches: memory allows one of those at a time.
+const BULK_BYTES: usize = 16 * MIB;
 /// Catalog calls mostly wait for the store. One counts once more for each so many bytes, since those mean work.
 const CATALOG_THREADS: usize = 32;
 const CATALOG_WEIGHT_BYTES: usize = 16 * 1024;
@@ -42,11 +44,11 @@ const CATALOG_WEIGHT_BYTES: usize = 16 * 1024;
 pub(super) struct Intake {
     routes: Routes,
     buffers: Buffers,
-    // Apart, so that a slow write holds up no question, and a large batch no small write.
+    // Apart, so that a slow write holds up no ordinary question, and a large batch no small write.
     unpackers: Workers,
     questions: Workers,
     catalog: Workers,
-    batches: Workers,
+    bulk: Workers,
 }
 
 impl Intake {
@@ -57,7 +59,7 @@ impl Intake {
             unpackers: Workers::new("queued_messages", 2, metrics),
             questions: Workers::new("queued_questions", QUESTION_POOL_BYTES, metrics),
             catalog: Workers::new("queued_catalog_calls", CATALOG_THREADS, metrics),
-            batches: Workers::new("queued_batches", 1, metrics),
+            bulk: Workers::new("queued_bulk_calls", 1, metrics),
         }
     }
 }
@@ -112,10 +114,13 @@ impl Exchange {
                 Err(Refusal::TooHeavy) => {}
             }
         }
-        let (workers, weight) = match (self.method.is_catalog, is_modest) {
-            (false, _) => (&self.intake().questions, QUESTION_WORK_BYTES + frame.len() + decoded_bytes),
-            (true, true) => (&self.intake().catalog, 1 + frame.len() / CATALOG_WEIGHT_BYTES),
-            (true, false) => (&self.intake().batches, 1),
+        let intake = self.intake();
+        let (workers, weight) = match self.method.is_catalog {
+            true if is_modest => (&intake.catalog, 1 + frame.len() / CATALOG_WEIGHT_BYTES),
+            false if decoded_bytes <= BULK_BYTES => {
+                (&intake.questions, QUESTION_WORK_BYTES + frame.len() + decoded_bytes)
+            }
+            _ => (&intake.bulk, 1),
         };
         let this = self.clone();
         let job = async move {

@@ -91,9 +91,9 @@ async fn half_sent_requests_and_unread_responses_share_one_bound() {
     eventually("a read response is let go", || in_use(&server, "buffered_bytes") == 0.0).await;
 
     let almost = frame(0, &vec![0; 16_000_000]).slice(..15_000_000);
-    let uploads = (0..9).map(|_| hog.open(QUERY, &[], then_stall(almost.clone())));
+    let uploads = (0..7).map(|_| hog.open(QUERY, &[], then_stall(almost.clone())));
     let probe = async {
-        eventually("the uploads are held", || in_use(&server, "buffered_bytes") > 9.0 * 16e6).await;
+        eventually("the uploads are held", || in_use(&server, "buffered_bytes") > 7.0 * 16e6).await;
         let mut unread = Vec::new();
         let refused = loop {
             let response = other.send(QUERY, &[], large.clone()).await;
@@ -122,12 +122,14 @@ fn worst_requests() -> Vec<(&'static str, Bytes)> {
     let tensor = |n| pb::CreateTensorRequest { name: format!("{n:0>120}"), tensor: crate::support::text("f32[2, 3]") };
     let batch = pb::BatchCreateTensorsRequest { requests: (0..100_000).map(tensor).collect(), ..Default::default() };
     vec![
-        (QUERY, padded(nested(&[1, 8, 2], &empties(1, 65_537)).repeat(5))),
+        (QUERY, padded(nested(&[1, 8, 2], &empties(1, 65_537)).repeat(3))),
         (QUERY, padded(nested(&[1, 8, 2], &empties(1, 17)).repeat(10_000))),
         (STREAM_QUERY, padded(nested(&[1, 6], &empties(3, 257)).repeat(10_000))),
-        (QUERY, padded(nested(&[1, 6, 2], &[1; 1600]).repeat(10_000))),
+        (QUERY, padded(nested(&[1, 6, 2], &[1; 1025]).repeat(10_000))),
+        (QUERY, padded(nested(&[1, 6, 2], &[1; 129]).repeat(10_000))),
         (QUERY, padded(query_with_large_answers().encode_to_vec().repeat(600))),
         (BATCH, framed(&batch)),
+        (BATCH, padded(nested(&[1, 2, 2], &empties(3, 17)).repeat(100_000))),
     ]
 }
 
@@ -142,6 +144,8 @@ async fn eight_worst_callers_leave_memory_and_room_for_small_calls() {
         for (path, request) in requests.iter().cycle().skip(first).take(requests.len()) {
             match connection.call(path, &[], request.clone()).await {
                 Ok(_) => answered += 1,
+                // The batch with no names is refused once it has been decoded.
+                Err(status) if detail(&status).reason() == Reason::InvalidField && *path == BATCH => answered += 1,
                 refused => assert_eq!(refusal(refused), OVERLOADED),
             }
         }

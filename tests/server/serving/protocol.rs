@@ -1,10 +1,9 @@
 //! What gRPC lets a caller send, well formed or not.
 
-use std::time::Duration;
+use std::time::Instant;
 
 use bytes::Bytes;
 use futures_util::stream;
-use prost::Message;
 use tonic::Code;
 
 use super::raw::*;
@@ -149,17 +148,22 @@ async fn an_expired_deadline_is_reported_wherever_the_call_is() {
 #[tokio::test]
 async fn a_batch_stops_at_its_deadline() {
     let server = Server::start();
-    // The profiler shows how many of the ops ran.
-    let duration = Duration::from_secs(3).try_into().ok();
-    let mut recording = server.profiler().record(pb::RecordRequest { duration, max_events: 0 }).await.unwrap();
+    let connection = Connection::to(&server).await;
     let (questions, ops) = (200, 250);
-    let request = pb::QueryRequest { questions: vec![program(&format!("f32[2, 3]{}", ".t()".repeat(ops))); questions] };
-    let outcome = Connection::to(&server).await.call(QUERY, &[("grpc-timeout", "20m")], framed(&request)).await;
-    assert_eq!(refusal(outcome), EXPIRED);
+    let chain = program(&format!("f32[2, 3]{}", ".t()".repeat(ops)));
+    let request = framed(&pb::QueryRequest { questions: vec![chain; questions] });
+    let start = Instant::now();
+    connection.call(QUERY, &[], request.clone()).await.unwrap();
+    let whole = start.elapsed();
 
+    // The profiler shows how many of the ops ran, and watches for long enough to see them all.
+    let duration = (whole * 4).try_into().ok();
+    let mut recording = server.profiler().record(pb::RecordRequest { duration, max_events: 0 }).await.unwrap();
+    let timeout = format!("{}u", whole.as_micros() / 10);
+    assert_eq!(refusal(connection.call(QUERY, &[("grpc-timeout", &timeout)], request).await), EXPIRED);
     let mut ran = 0;
     while let Some(response) = recording.get_mut().message().await.unwrap() {
         ran += response.events.len() + response.dropped as usize;
     }
-    assert!(ran < questions * ops, "{ran} of the ops in {} bytes ran", request.encoded_len());
+    assert!(ran < questions * ops, "all {ran} ops ran");
 }

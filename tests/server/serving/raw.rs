@@ -21,10 +21,11 @@ pub const STREAM_QUERY: &str = "/tensormeta.v1.TensorService/StreamQuery";
 pub const HEALTH_CHECK: &str = "/grpc.health.v1.Health/Check";
 pub const GZIP: &[(&str, &str)] = &[("grpc-encoding", "gzip")];
 
+type RequestBody = StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>;
 pub type Response = http::Response<Incoming>;
 
 pub struct Connection {
-    sender: SendRequest<StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>>,
+    sender: SendRequest<RequestBody>,
     /// Ends when the server closes the connection.
     pub task: JoinHandle<hyper::Result<()>>,
 }

@@ -3,30 +3,39 @@
 use std::cell::Cell;
 
 use super::error::{Error, Result};
-use super::limits::MAX_STEPS;
+use super::limits::MAX_QUESTION_STEPS;
 
-/// The steps that a request has left. Once overdrawn, it stays spent.
+/// The steps that a request, a question or a proof has left.
 #[derive(Debug)]
 pub(crate) struct Budget {
     granted: u64,
+    /// How far the question at hand may take `used`.
+    ceiling: Cell<u64>,
     used: Cell<u64>,
 }
 
 impl Default for Budget {
+    /// For one question on its own.
     fn default() -> Self {
-        Self::new(MAX_STEPS)
+        Self::new(MAX_QUESTION_STEPS)
     }
 }
 
 impl Budget {
     pub(crate) fn new(steps: u64) -> Self {
-        Self { granted: steps, used: Cell::new(0) }
+        Self { granted: steps, ceiling: Cell::new(steps), used: Cell::new(0) }
     }
 
-    /// Whether there were steps left for this work.
+    /// Limits what is spent from here to the next call to one question's share.
+    #[inline]
+    pub(crate) fn start_question(&self) {
+        self.ceiling.set(self.granted.min(self.used() + MAX_QUESTION_STEPS));
+    }
+
+    /// Whether there were steps left for this work. If not, there are none left for any other.
     #[inline]
     pub(crate) fn spend(&self, steps: u64) -> bool {
-        self.used.set(self.used.get().saturating_add(steps));
+        self.used.set(self.used().saturating_add(steps).min(self.ceiling.get() + 1));
         !self.is_spent()
     }
 
@@ -37,19 +46,29 @@ impl Budget {
 
     #[inline]
     pub(crate) fn is_spent(&self) -> bool {
-        self.used.get() > self.granted
+        self.used() > self.ceiling.get()
     }
 
+    /// Whether later questions get no steps either.
+    pub(crate) fn is_spent_for_good(&self) -> bool {
+        self.used() > self.granted
+    }
+
+    #[inline]
     pub(crate) fn used(&self) -> u64 {
         self.used.get()
     }
 
     pub(crate) fn left(&self) -> u64 {
-        self.granted.saturating_sub(self.used.get())
+        self.ceiling.get().saturating_sub(self.used())
     }
 
     #[cold]
     fn refusal(&self) -> Error {
-        Error::limit("steps of work in one request", self.granted)
+        if self.is_spent_for_good() {
+            Error::limit("steps of work in one request", self.granted)
+        } else {
+            Error::limit("steps of work in one question", MAX_QUESTION_STEPS)
+        }
     }
 }

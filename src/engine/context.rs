@@ -104,7 +104,7 @@ impl Context<'_> {
     }
 
     pub(crate) fn wide_add(&self, a: &Size, b: &Size) -> Result<Size> {
-        self.budget.charge(a.parts() + b.parts() - 2)?;
+        self.budget.charge(2 * (a.parts() + b.parts() - 2))?;
         a.add(b)
     }
 

@@ -168,6 +168,9 @@ fn checked(cx: &Context, size: &Size, field: &'static str, dim: Option<usize>) -
 
 fn settled_and_checked(cx: &Context, stated: &Size, field: &str, dim: Option<usize>) -> Result<Size> {
     let size = cx.prover().settled(stated)?.fitted()?;
+    if size.is_plain() {
+        return Ok(size);
+    }
     let place = || dim.map_or(field.to_owned(), |dim| format!("{field}[{dim}]"));
     if let Some(example) = found(cx, &!size.is_defined()?)? {
         return Err(Error::field(field, format!("{} is {size}, which divides by zero{example}", place())));

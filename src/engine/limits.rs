@@ -21,7 +21,9 @@ pub const MAX_DEGREE: u32 = 64;
 pub const MAX_EXPRESSION_PARTS: u32 = 2048;
 /// Depth of `//`, `min` and `max` in an expression. Each level prints up to two brackets.
 pub const MAX_EXPRESSION_DEPTH: u32 = 14;
-/// Steps of work for one request.
-pub const MAX_STEPS: u64 = 4_000_000;
+/// Steps of work for one request, all questions together. It bounds time: a step takes under 100 ns.
+pub const MAX_STEPS: u64 = 10_000_000;
+/// Steps of work for one question. It bounds memory: a step holds on to at most about 20 bytes.
+pub const MAX_QUESTION_STEPS: u64 = 2_000_000;
 /// Steps that one proof may take before it answers "depends".
 pub const MAX_PROOF_STEPS: u64 = 60_000;

@@ -27,15 +27,23 @@ impl Quantity {
         Ok(Self { bounds: prover.bounds(&size)?, exact: Some(size) })
     }
 
+    /// `of`, for elements or bytes. They are never negative, though their expanded form may hide that.
+    #[inline]
+    pub fn of_count(prover: Prover, count: Size) -> Result<Self> {
+        let mut quantity = Self::of(prover, count)?;
+        quantity.bounds.lower = quantity.bounds.lower.max(Some(0));
+        Ok(quantity)
+    }
+
     /// Adds a count, or for `None` one of which nothing is known.
     pub fn add(&mut self, prover: Prover, size: Option<&Size>) -> Result<()> {
         let Some(size) = size else {
             (self.exact, self.bounds.upper) = (None, None);
             return Ok(());
         };
-        let Bounds { lower, upper } = prover.bounds(size)?;
-        // A count is never negative, and a lower bound stays one when it is cut to fit.
-        self.bounds.lower = self.bounds.lower.map(|sum| sum.saturating_add(lower.unwrap_or(0).max(0)));
+        let Bounds { lower, upper } = Self::of_count(prover, size.clone())?.bounds;
+        // A lower bound stays one when it is cut to fit.
+        self.bounds.lower = self.bounds.lower.map(|sum| sum.saturating_add(lower.unwrap_or(0)));
         self.bounds.upper = self.bounds.upper.zip(upper).and_then(|(sum, upper)| sum.checked_add(upper));
         let Some(sum) = &self.exact else { return Ok(()) };
         prover.budget.charge(sum.parts() + size.parts())?;
@@ -49,7 +57,9 @@ impl Quantity {
 
     /// The same count, with bounds from its whole expression: they are tighter than the sum of its parts'.
     pub fn tightened(&self, prover: Prover) -> Result<Self> {
-        self.exact.as_ref().map_or_else(|| Ok(self.clone()), |sum| Self::of(prover, prover.settled(sum)?.fitted()?))
+        self.exact
+            .as_ref()
+            .map_or_else(|| Ok(self.clone()), |sum| Self::of_count(prover, prover.settled(sum)?.fitted()?))
     }
 }
 

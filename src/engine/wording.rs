@@ -36,7 +36,11 @@ pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
     let short = |text: &str| text.chars().take(MOST_CHARS).collect::<String>().to_ascii_lowercase();
     let name = short(name);
     // A hint is a courtesy, so a huge scope is not searched to its end.
-    let distances = known.into_iter().take(256).map(|other| (strsim::osa_distance(&name, &short(other)), other));
+    let distances = known.into_iter().take(256).map(|other| {
+        let edits = strsim::osa_distance(&name, &short(other));
+        // Leaving off the end, as in `start` for `start_dim`, is a small slip however long the end is.
+        (if name.len() > 3 && other.starts_with(&name) { edits.min(2) } else { edits }, other)
+    });
     distances.min_by_key(|&(distance, _)| distance)
 }
 

@@ -13,7 +13,7 @@ pub(crate) use spec::{
     encode_spec, encode_tensor,
 };
 pub(crate) use status::MAX_TRAILER_BYTES;
-pub(crate) use values::{encode_quantity, encode_totals, encode_truth, named_tensor, quantity_of};
+pub(crate) use values::{encode_count, encode_quantity, encode_totals, encode_truth, named_tensor};
 
 /// The `tensormeta.v1` package.
 #[allow(dead_code, clippy::all)]

@@ -19,9 +19,9 @@ pub(crate) fn encode_quantity(Quantity { exact, bounds }: &Quantity) -> pb::Quan
     pb::Quantity { kind, lower_bound: bounds.lower, upper_bound: bounds.upper }
 }
 
-/// A size with its bounds.
-pub(crate) fn quantity_of(prover: Prover, size: Size) -> Result<pb::Quantity, Error> {
-    Quantity::of(prover, size).map(|quantity| encode_quantity(&quantity))
+/// A number of elements or bytes, with its bounds.
+pub(crate) fn encode_count(prover: Prover, count: Size) -> Result<pb::Quantity, Error> {
+    Quantity::of_count(prover, count).map(|quantity| encode_quantity(&quantity))
 }
 
 pub(crate) fn encode_totals(totals: &Totals) -> pb::TensorTotals {
@@ -32,6 +32,6 @@ pub(crate) fn encode_totals(totals: &Totals) -> pb::TensorTotals {
 pub(crate) fn named_tensor(name: String, descriptor: &Descriptor) -> Result<pb::NamedTensor, Failure> {
     let budget = Budget::default();
     let cx = Context::over(descriptor.scope.clone(), &budget);
-    let nbytes = descriptor.tensor.nbytes(&cx)?.map(|nbytes| quantity_of(cx.prover(), nbytes)).transpose()?;
+    let nbytes = descriptor.tensor.nbytes(&cx)?.map(|nbytes| encode_count(cx.prover(), nbytes)).transpose()?;
     Ok(pb::NamedTensor { name, spec: Some(encode_spec(descriptor)), nbytes })
 }

@@ -11,7 +11,7 @@ use crate::engine::wording::listed;
 
 /// Charges for the memory that this many tensors hold, before any is made.
 pub(super) fn charge_pieces(cx: &Context, count: usize, shape: &[Size]) -> Result<()> {
-    cx.budget.charge(count as u64 * (48 + 4 * shape.len() as u64))
+    cx.budget.charge(count as u64 * (24 + 2 * shape.len() as u64))
 }
 
 /// The number of pieces, which must be the same for all values. `is_count` says where it is a given one.

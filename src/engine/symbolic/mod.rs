@@ -1,5 +1,6 @@
 //! Sizes as expressions over ranged symbols, and proofs about them.
 
+mod bounds;
 mod condition;
 mod division;
 mod interval;
@@ -12,6 +13,7 @@ mod region;
 mod scope;
 mod search;
 mod sign;
+mod simplify;
 mod size;
 #[cfg(test)]
 mod tests;

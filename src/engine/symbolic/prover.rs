@@ -135,9 +135,15 @@ impl Prover<'_> {
         if size.as_int().is_some() {
             return Ok(size.clone());
         }
-        if let Some(value) = size.evaluate(&|name| self.scope.get(name)?.value()) {
-            self.budget.charge(size.parts())?;
+        self.budget.charge(size.parts())?;
+        let value_of = |name: &str| self.scope.get(name)?.value();
+        if let Some(value) = size.evaluate(&value_of) {
             return Ok(Size::wide(value));
+        }
+        let mut may_change = false;
+        size.visit_atoms(&mut |atom| may_change |= !matches!(atom, Atom::Symbol(name) if value_of(name).is_none()));
+        if !may_change {
+            return Ok(size.clone());
         }
         self.with_signs([size], |signs| signs.rewritten(size, self.budget, &|_| None))?
     }

@@ -6,7 +6,7 @@ use super::prover::{Prover, satisfy};
 use super::region::Region;
 use super::search::Outcome;
 use super::sign::Signs;
-use super::size::Size;
+use super::size::{Atom, Size};
 use crate::engine::budget::Budget;
 use crate::engine::error::Result;
 
@@ -72,7 +72,12 @@ impl Shortener<'_> {
         }
         let limits = narrow.0.iter().zip(&self.region.0).map(|((name, new), (_, old))| {
             let (symbol, low, high) = (Size::symbol(name.clone()), Size::wide(new.low), Size::wide(new.high));
-            let from = if new.low > old.low { Condition::at_least(&symbol, &low)? } else { true.into() };
+            // `b == 1` reads better than `b <= 1` where 1 is the minimum.
+            let from = match new.low - old.low {
+                0 => true.into(),
+                1 if !outcome => !Condition::equal(&symbol, &Size::wide(old.low))?,
+                _ => Condition::at_least(&symbol, &low)?,
+            };
             let to = if new.high < old.high { Condition::at_least(&high, &symbol)? } else { true.into() };
             if low == high && new != old { Condition::equal(&symbol, &low) } else { Ok(from.and(to)) }
         });
@@ -87,7 +92,7 @@ impl Shortener<'_> {
         let mut ends = std::collections::BTreeSet::from([1]);
         condition.visit_sizes(&mut |size| {
             size.visit_atoms(&mut |atom| {
-                if let super::size::Atom::Call(_, arguments) = atom {
+                if let Atom::Call(_, arguments) = atom {
                     ends.extend(arguments.iter().filter_map(|argument| i64::try_from(argument.constant().abs()).ok()));
                 }
             });

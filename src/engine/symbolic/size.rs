@@ -155,6 +155,14 @@ impl Size {
         }
     }
 
+    /// Whether it only adds and multiplies symbols and positive numbers. Such a size is never negative, and
+    /// grows with each symbol.
+    pub(crate) fn is_plain(&self) -> bool {
+        let is_symbol = |(atom, _): &(Atom, u32)| matches!(atom, Atom::Symbol(_));
+        self.constant() >= 0
+            && self.terms().iter().all(|term| term.coefficient > 0 && term.factors.iter().all(is_symbol))
+    }
+
     /// The terms other than the constant.
     #[inline]
     pub(super) fn terms(&self) -> &[Term] {

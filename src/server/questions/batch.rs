@@ -46,8 +46,10 @@ fn answer_all(questions: &[pb::Question], session: &mut Session) -> Result<Vec<p
     }
     let mut answers = Vec::with_capacity(questions.len());
     for question in questions {
-        session.check_deadline()?;
+        session.start_question()?;
         let kind = question.answer(session).unwrap_or_else(|failure| {
+            // A question that ran out of steps keeps the error that says where.
+            session.budget.start_question();
             let refusal = session.reserve(2 * failure.0.encoded_len() as u64 + 512).err();
             answer::Kind::Error(refusal.map_or(failure, Failure::from).0)
         });

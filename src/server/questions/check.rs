@@ -79,7 +79,7 @@ fn checked(signature: &Signature, check: &InputCheck, session: &Session) -> Resu
     let cx = Context::over(checked.scope, &session.budget);
     let outputs = checked.outputs.into_iter().map(|(name, tensor)| {
         session.reserve(name.len() as u64)?;
-        let nbytes = tensor.nbytes(&cx)?.map(|nbytes| wire::quantity_of(cx.prover(), nbytes)).transpose()?;
+        let nbytes = tensor.nbytes(&cx)?.map(|nbytes| wire::encode_count(cx.prover(), nbytes)).transpose()?;
         Ok(pb::NamedTensor { name: name.to_owned(), spec: Some(session.spec(&tensor, &cx.scope)?), nbytes })
     });
     let names = cx.scope.keys().map(|name| 64 + name.len());

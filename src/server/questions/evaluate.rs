@@ -4,7 +4,7 @@ use prost::Message;
 
 use super::{Ask, Session};
 use crate::engine::limits::MAX_SYMBOLS;
-use crate::engine::{Declarations, Error, Evaluation, Prover, Scope, Value, evaluate, quoted};
+use crate::engine::{Declarations, Error, Evaluation, Prover, Quantity, Scope, Value, evaluate, quoted};
 use crate::store::Wanted;
 use crate::wire::pb::{self, value::Kind};
 use crate::wire::{self, Failure, encode_truth};
@@ -44,7 +44,7 @@ impl Ask for pb::EvaluateRequest {
             Ok(Value::None) => {}
             Ok(value) => response.values = session.values([&value], &scope)?,
             // With no steps left, the trace could not be paid for.
-            Err(error) if self.return_partial && !session.is_spent() => {
+            Err(error) if self.return_partial && !session.budget.is_spent() => {
                 let detail = *Failure::from(error).0;
                 session.reserve(detail.encoded_len() as u64)?;
                 response.error = Some(detail);
@@ -75,7 +75,7 @@ impl Session<'_> {
             }
             let kind = match leaf {
                 Value::Tensor(tensor) => Some(Kind::Tensor(self.spec(tensor, scope)?)),
-                Value::Int(size) => Some(Kind::Integer(wire::quantity_of(prover, size.clone())?)),
+                Value::Int(size) => Some(Kind::Integer(wire::encode_quantity(&Quantity::of(prover, size.clone())?))),
                 Value::Truth(condition) => Some(Kind::Truth(encode_truth(prover.truth(condition)?))),
                 Value::Dtype(dtype) => Some(Kind::Dtype(wire::encode_dtype(*dtype))),
                 _ => None,

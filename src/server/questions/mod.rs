@@ -37,6 +37,7 @@ pub(crate) fn engine_limits() -> impl Iterator<Item = (&'static str, i64)> {
         ("max_expression_parts", limits::MAX_EXPRESSION_PARTS.into()),
         ("max_expression_depth", limits::MAX_EXPRESSION_DEPTH.into()),
         ("max_steps", limits::MAX_STEPS as i64),
+        ("max_question_steps", limits::MAX_QUESTION_STEPS as i64),
         ("max_proof_steps", limits::MAX_PROOF_STEPS as i64),
         ("max_questions", MAX_QUESTIONS as i64),
         ("max_answer_bytes", session::MAX_ANSWER_BYTES as i64),

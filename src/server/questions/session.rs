@@ -28,7 +28,9 @@ pub(crate) struct Session<'a> {
 impl<'a> Session<'a> {
     /// If the store failed, each question about a stored name fails with it, and the others still work.
     pub(crate) fn new(stored: Result<&'a Snapshot, &'a Failure>, steps: u64) -> Self {
-        Self { stored, budget: Budget::new(steps), answer_bytes: Cell::new(0), deadline: None, recorder: None }
+        let budget = Budget::new(steps);
+        budget.start_question();
+        Self { stored, budget, answer_bytes: Cell::new(0), deadline: None, recorder: None }
     }
 
     pub(crate) fn with_deadline(self, deadline: Option<Instant>) -> Self {
@@ -40,7 +42,7 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn is_spent(&self) -> bool {
-        self.budget.is_spent()
+        self.budget.is_spent_for_good()
     }
 
     pub(crate) fn take_events(&mut self) -> Vec<pb::OpEvent> {
@@ -56,8 +58,10 @@ impl<'a> Session<'a> {
         self.recorder.as_ref().map(|recorder| recorder as _)
     }
 
+    /// Comes before each of a request's many questions or tensors.
     #[inline]
-    pub(super) fn check_deadline(&self) -> Result<(), Failure> {
+    pub(super) fn start_question(&self) -> Result<(), Failure> {
+        self.budget.start_question();
         if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             return Err(Failure::new(Reason::DeadlineExceeded, "the deadline passed before the work was done"));
         }

@@ -12,7 +12,7 @@ use crate::engine::{
 };
 use crate::store::Wanted;
 use crate::wire::pb::{self, tensor_ref};
-use crate::wire::{self, Failure, encode_dtype, encode_truth, quantity_of};
+use crate::wire::{self, Failure, encode_count, encode_dtype, encode_truth};
 
 impl Ask for pb::TensorRef {
     type Answer = Descriptor;
@@ -24,7 +24,7 @@ impl Ask for pb::TensorRef {
     }
 
     fn answer(&self, session: &mut Session) -> Result<Descriptor, Failure> {
-        session.check_deadline()?;
+        session.start_question()?;
         session.on_tensor(Some(self), &[], |cx, tensor| Ok(Descriptor::of(tensor.clone(), &cx.scope)))
     }
 }
@@ -113,9 +113,9 @@ fn unless_too_long<T>(cx: &Context, outcome: Result<T, Error>) -> Result<Option<
 
 fn describe(request: &pb::DescribeRequest, session: &Session) -> Result<pb::DescribeResponse, Failure> {
     session.access("describe", request.tensor.as_ref(), |cx, tensor| {
-        // The text and the three counts are each about as long as the spec.
-        session.reserve_parts(4 * tensor.parts())?;
-        let quantity = |size: Option<Size>| size.map(|size| quantity_of(cx.prover(), size)).transpose();
+        // The text is about as long as the spec, and so are the three counts together.
+        session.reserve_parts(2 * tensor.parts())?;
+        let quantity = |size: Option<Size>| size.map(|size| encode_count(cx.prover(), size)).transpose();
         let truth = |condition: Result<Condition, Error>| {
             let truth = unless_too_long(cx, condition.and_then(|condition| cx.prover().truth(&condition)))?;
             Ok::<_, Error>(encode_truth(truth.unwrap_or(Truth::Depends)))
@@ -182,7 +182,7 @@ fn get_nbytes(request: &pb::GetNbytesRequest, session: &Session) -> Result<pb::G
         let quantity = |size: Option<Size>| {
             let size = size.ok_or_else(no_byte_size)?;
             session.reserve_parts(size.parts())?;
-            quantity_of(cx.prover(), size).map(Some)
+            encode_count(cx.prover(), size).map(Some)
         };
         Ok(pb::GetNbytesResponse {
             nbytes: quantity(tensor.nbytes(cx)?)?,

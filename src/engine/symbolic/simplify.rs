@@ -1,0 +1,89 @@
+//! Substitution, and the part of the normal form that hangs on the symbols' ranges.
+
+use super::sign::Signs;
+use super::size::{Atom, Function, Size};
+use crate::engine::budget::Budget;
+use crate::engine::error::Result;
+
+impl Signs<'_> {
+    /// `min` or `max` in normal form: flat, sorted, and without arguments that never win.
+    pub fn extremum(&self, function: Function, arguments: Vec<Size>) -> Result<Size> {
+        let mut flat = Vec::new();
+        for argument in arguments {
+            match argument.as_atom() {
+                Some(Atom::Call(inner, nested)) if *inner == function => flat.extend(nested.iter().cloned()),
+                _ => flat.push(argument),
+            }
+        }
+        flat.sort();
+        flat.dedup();
+        let beats = |winner: &Size, loser: &Size| match (winner.as_wide(), loser.as_wide(), function) {
+            (Some(winner), Some(loser), _) => (winner < loser) == (function == Function::Min),
+            (_, _, Function::Min) => self.at_least(loser, winner),
+            _ => self.at_least(winner, loser),
+        };
+        let mut kept: Vec<Size> = Vec::new();
+        for argument in flat {
+            let rivals = if self.fuel.is_spent() { kept.len().saturating_sub(1) } else { 0 };
+            if !kept[rivals..].iter().any(|rival| beats(rival, &argument)) {
+                let survivors: Vec<_> = kept.drain(rivals..).filter(|rival| !beats(&argument, rival)).collect();
+                kept.extend(survivors.into_iter().chain([argument]));
+            }
+        }
+        match <[Size; 1]>::try_from(kept) {
+            Ok([only]) => Ok(only),
+            Err(several) => Size::from(Atom::Call(function, several.into())).within_limits(),
+        }
+    }
+
+    /// `//` in normal form, as a number if it has just one value.
+    pub fn floor_div(&self, dividend: &Size, divisor: &Size, work: &Budget) -> Result<Size> {
+        let quotient = dividend.floor_div(divisor, work)?;
+        self.replace_atoms(&quotient, work, &mut |atom| Ok(self.region.atom_interval(atom).as_point().map(Size::wide)))
+    }
+
+    /// The size with atoms replaced at every depth, and simplified for the region, which must hold the
+    /// replacements' symbols. `work` pays for what cannot be skipped.
+    pub fn rewritten(&self, size: &Size, work: &Budget, replace: &dyn Fn(&Atom) -> Option<Size>) -> Result<Size> {
+        self.replace_atoms(size, work, &mut |atom| match (replace(atom), atom) {
+            (Some(replacement), _) => Ok(Some(replacement)),
+            (None, Atom::Symbol(_)) => Ok(self.region.atom_interval(atom).as_point().map(Size::wide)),
+            (None, Atom::Call(function, arguments)) => {
+                let arguments = arguments.iter().map(|argument| self.rewritten(argument, work, replace));
+                let arguments = arguments.collect::<Result<Vec<_>>>()?;
+                match function {
+                    Function::Floor => self.floor_div(&arguments[0], &arguments[1], work).map(Some),
+                    _ => self.extremum(*function, arguments).map(Some),
+                }
+            }
+        })
+    }
+
+    fn replace_atoms(
+        &self,
+        size: &Size,
+        work: &Budget,
+        replace: &mut dyn FnMut(&Atom) -> Result<Option<Size>>,
+    ) -> Result<Size> {
+        work.charge(size.parts())?;
+        let (mut terms, mut is_changed) = (Vec::new(), false);
+        for mut term in size.all_terms() {
+            let (mut product, mut kept) = (Size::ONE, term.factors.clone());
+            for (atom, power) in std::mem::take(&mut term.factors) {
+                let Some(value) = replace(&atom)?.filter(|value| value.as_atom() != Some(&atom)) else { continue };
+                kept.retain(|(other, _)| *other != atom);
+                is_changed = true;
+                for _ in 0..power {
+                    work.charge(product.product_cost(&value))?;
+                    product = product.mul(&value)?;
+                }
+            }
+            term.factors = kept;
+            match product.as_int() {
+                Some(1) => terms.push(term),
+                _ => terms.extend(Size::from_terms([term])?.mul(&product)?.all_terms()),
+            }
+        }
+        if is_changed { Size::from_terms(terms) } else { Ok(size.clone()) }
+    }
+}

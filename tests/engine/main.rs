@@ -1,0 +1,4 @@
+//! The engine as a library, through what the crate exports.
+
+mod allocation;
+mod text;

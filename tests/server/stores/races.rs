@@ -57,7 +57,7 @@ async fn racing_replacements_never_mix(place: Place) {
     };
     let writers = join_all((1..=4).map(async |size| {
         let calls = &calls[size as usize % 2];
-        for _ in 0..10 {
+        for _ in 0..25 {
             calls.batch(version(size), "m/").await.unwrap();
             if size == 4 {
                 assert!(matches!(calls.purge("m/").await.unwrap(), 0 | 102));
@@ -68,8 +68,9 @@ async fn racing_replacements_never_mix(place: Place) {
         loop {
             let (count, elements) = calls[0].count("m/").await;
             assert!(matches!(count, 0 | 102) && elements % 102 == 0, "{count} tensors of {elements} elements");
-            let shapes = calls[1].shapes(vec![named("m/!"), named("m/~")]).await;
-            assert_eq!(shapes[0], shapes[1]);
+            let every_name = (1..=4).flat_map(version).map(|request| named(&request.name)).collect();
+            let found: Vec<_> = calls[1].shapes(every_name).await.into_iter().flatten().collect();
+            assert!(found.is_empty() || found == vec![found[0].clone(); 100 + 2 * 4], "{found:?}");
         }
     };
     tokio::select! {

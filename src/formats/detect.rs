@@ -65,7 +65,9 @@ pub(super) fn model_file(path: &Path) -> Result<PathBuf, Problem> {
             }
         }
     }
-    invalid("the folder has no .safetensors, .safetensors.index.json or .onnx file")
+    invalid(
+        "the folder has no .safetensors, .safetensors.index.json or .onnx file; if the model is in a subfolder, name that",
+    )
 }
 
 /// Goes by the first bytes, since a file in a cache may have no extension, or a wrong one.

@@ -16,7 +16,10 @@ use graph::ValueInfo;
 use symbols::Symbols;
 
 pub(super) fn read(file: impl Read + Seek, length: u64, limits: &Limits) -> Result<Model, Problem> {
-    let graph = graph::read(file, length)?;
+    let mut graph = graph::read(file, length)?;
+    // A graph may return one value twice, and runtimes give it once, by name.
+    let mut returned = BTreeSet::new();
+    graph.outputs.retain(|output| returned.insert(output.name.clone()));
     let mut symbols = Symbols::of(&graph)?;
     let (mut inputs, in_inputs) = draft_ports(&graph.inputs, &mut symbols)?;
     let (outputs, in_outputs) = draft_ports(&graph.outputs, &mut symbols)?;
@@ -32,19 +35,26 @@ pub(super) fn read(file: impl Read + Seek, length: u64, limits: &Limits) -> Resu
             None => format!("the model has no symbol `{name}`: all of its sizes are numbers"),
         });
     }
-    for name in in_outputs.difference(&in_inputs) {
-        if !limits.symbols.iter().any(|limit| limit.name == *name && limit.max.is_some()) {
-            notes.push(Note::Warning(format!(
-                "only outputs have `{name}`, so output bytes have no bound; give it one with --symbol '{name}<=N'"
-            )));
-        }
-    }
+    let has_max = |name: &Name| limits.symbols.iter().any(|limit| limit.name == *name && limit.max.is_some());
+    let unbounded: Vec<_> = in_outputs.difference(&in_inputs).filter(|name| !has_max(name)).collect();
+    notes.extend(unbounded_warning(&unbounded));
 
     // ONNX Runtime runs empty batches, so every symbol starts at 0.
     let from_zero = names.into_iter().map(|name| Declaration { name: name.into(), min: Some(0), max: None });
     let symbols = from_zero.chain(limits.symbols.iter().cloned()).collect();
     let draft = SignatureDraft { inputs, outputs, symbols, constraints: limits.constraints.clone() };
     Ok(Model { signature: Some(draft.build(&Budget::default())?), notes, ..graph.model })
+}
+
+/// One warning for all, since a decoder can have hundreds of outputs with unnamed sizes.
+fn unbounded_warning(names: &[&Name]) -> Option<Note> {
+    const SHOWN: usize = 8;
+    let first = names.first()?;
+    let shown = names.iter().take(SHOWN).map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    let rest = if names.len() > SHOWN { format!(" and {} more", names.len() - SHOWN) } else { String::new() };
+    Some(Note::Warning(format!(
+        "only outputs have {shown}{rest}, so output bytes have no bound; state bounds like --symbol '{first}<=N'"
+    )))
 }
 
 /// The ports, and the symbols in their sizes.

@@ -10,6 +10,7 @@ use safetensors::tensor::TensorInfo;
 use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 
 use crate::engine::Dtype;
+use crate::engine::limits::MAX_RANK;
 use crate::formats::{Problem, invalid};
 
 const LENGTH_BYTES: u64 = 8;
@@ -37,6 +38,9 @@ pub(super) fn read(mut file: impl Read, length: u64) -> Result<Vec<Tensor>, Prob
     entries.sort_by_key(|(_, info)| info.data_offsets);
     let mut data_bytes = 0;
     for (name, info) in &entries {
+        if info.shape.len() > MAX_RANK {
+            return invalid(format!("tensor `{name}` has {} dimensions; the limit is {MAX_RANK}", info.shape.len()));
+        }
         check_offsets(name, info, data_bytes)?;
         data_bytes = info.data_offsets.1;
     }

@@ -5,7 +5,7 @@ mod header;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use super::{Error, Format, Model, Note, Problem, invalid, open};
 
@@ -53,18 +53,20 @@ pub(super) fn read_sharded(
 
 fn read_index(file: File, length: u64) -> Result<Index, Problem> {
     header::check_length("index", length)?;
-    let index: Index = match serde_json::from_str(io::read_to_string(file)?.trim_start_matches('\u{feff}')) {
+    let mut index: Index = match serde_json::from_str(io::read_to_string(file)?.trim_start_matches('\u{feff}')) {
         Ok(index) => index,
         Err(error) if error.is_eof() => return invalid("the index is cut short; download or copy it again"),
         Err(error) => return invalid(format!("this is not an index of safetensors shards: {error}")),
     };
-    let stays_inside = |shard: &str| {
-        Path::new(shard).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-    };
-    match index.weight_map.values().find(|shard| !stays_inside(shard)) {
-        Some(shard) => invalid(format!("the shard `{shard}` lies outside the index's folder")),
-        None => Ok(index),
+    for shard in index.weight_map.values_mut() {
+        // With one spelling, each shard is read once.
+        let parts = || Path::new(shard).components().filter(|part| *part != Component::CurDir);
+        if !parts().all(|part| matches!(part, Component::Normal(_))) {
+            return invalid(format!("the shard `{shard}` lies outside the index's folder"));
+        }
+        *shard = parts().collect::<PathBuf>().display().to_string();
     }
+    Ok(index)
 }
 
 fn add_shard(model: &mut Model, index: &Index, shard: &str, path: &Path) -> Result<(), Problem> {

@@ -170,3 +170,17 @@ fn weights_are_skipped() {
         assert_eq!(local(&["inspect", &path, "--json"]).json()["total"]["nbytes"]["value"], BYTES.to_string());
     }
 }
+
+#[test]
+fn a_shard_is_read_once_however_the_index_spells_it() {
+    let folder = Folder::new();
+    folder.write("s.safetensors", safetensors(&[("a", "U8", &[], 1), ("b", "U8", &[], 1), ("unlisted", "U8", &[], 1)]));
+    let index = folder.write("index.json", r#"{"weight_map": {"a": "s.safetensors", "b": ".//s.safetensors"}}"#);
+    assert_eq!(names(&local(&["inspect", &index, "--json"]).json()), ["a", "b", "unlisted"]);
+}
+
+#[test]
+fn too_many_dimensions_are_counted_and_not_printed() {
+    let file = safetensors(&[("w", "U8", &[1; 1000], 2)]);
+    local(&["inspect", &Folder::new().write("m.safetensors", file)]).fails(1, "has 1000 dimensions; the limit is 64");
+}

@@ -69,8 +69,12 @@ impl Bindings {
 #[derive(clap::Args)]
 pub(super) struct Symbols {
     /// State a symbol's range, such as 'seq<=512' or '0<=past<=4096'. Repeatable
-    #[arg(long, value_name = "RANGE")]
+    #[arg(long, value_name = "RANGE", value_parser = declaration)]
     symbol: Vec<Declaration>,
+}
+
+fn declaration(text: &str) -> Result<Declaration, String> {
+    text.parse().map_err(|error| format!("{error}. Each --symbol takes one range, such as 'seq<=512' or '8<=batch<=8'"))
 }
 
 impl Symbols {

@@ -53,6 +53,13 @@ pub(super) struct ClientOptions {
     timeout: Duration,
 }
 
+/// Compose and CI pass a variable that has no value as an empty one. The server's own variables stay
+/// strict, since an empty token file or certificate must not mean "no protection".
+pub(super) fn ignore_empty_variable(option: clap::Arg) -> clap::Arg {
+    let variable = option.get_env().filter(|name| name.to_string_lossy().starts_with("TENSORMETA_CLIENT_"));
+    if variable.and_then(std::env::var_os).is_some_and(|value| value.is_empty()) { option.env(None) } else { option }
+}
+
 pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
     let number = text.trim().trim_end_matches('s').parse().ok();
     number.and_then(|number| Duration::try_from_secs_f64(number).ok()).ok_or("write seconds, such as 10 or 0.5")
@@ -67,8 +74,7 @@ impl ClientOptions {
     /// Checks the options. The socket opens with the first call.
     pub(super) fn connect(&self) -> Result<Client> {
         let url = self.url()?;
-        let endpoint = Endpoint::from_shared(url.clone()).ok().filter(|endpoint| endpoint.uri().host().is_some());
-        let endpoint = endpoint.ok_or_else(|| not_a_server(&url))?;
+        let endpoint = endpoint(&url).ok_or_else(|| not_a_server(&url))?;
         let mut endpoint = endpoint.connect_timeout(CONNECT_TIMEOUT).http2_keep_alive_interval(PING_INTERVAL);
         if url.starts_with("https://") {
             let unusable = |error| Error::failed(format!("cannot set up TLS for {url}: {}", root_cause(&error)));
@@ -130,6 +136,14 @@ impl ClientOptions {
         header.set_sensitive(true);
         Ok(Token(Some(header)))
     }
+}
+
+/// None unless there is a host, and any port is a valid one. The transport would take 80 for a mistyped port.
+fn endpoint(url: &str) -> Option<Endpoint> {
+    let endpoint = Endpoint::from_shared(url.to_owned()).ok()?;
+    let authority = endpoint.uri().authority()?;
+    let has_usable_port = authority.port().is_some() || authority.as_str() == authority.host();
+    (has_usable_port && !authority.host().is_empty()).then_some(endpoint)
 }
 
 fn not_a_server(text: &str) -> Error {
@@ -221,6 +235,21 @@ impl Client {
         match status.code() {
             Code::Unauthenticated => error.hint(format!("give a token in {TOKEN_VARIABLE} or with --token-file")),
             _ => error,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::endpoint;
+
+    #[test]
+    fn a_mistyped_port_is_not_the_default_one() {
+        for url in ["http://a:50051", "http://a:50051/", "https://a", "http://[::1]:50051", "https://[::1]"] {
+            assert!(endpoint(url).is_some(), "{url}");
+        }
+        for url in ["http://a:50051x", "http://a:500511", "http://a:", "http://[::1]:x", "http://:50051", "http://"] {
+            assert!(endpoint(url).is_none(), "{url}");
         }
     }
 }

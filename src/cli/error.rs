@@ -5,7 +5,9 @@ use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 
-use super::output::{BAD, FAINT, Output, printable, to_json};
+use unicode_width::UnicodeWidthStr;
+
+use super::output::{BAD, FAINT, Output, PLAIN, printable, to_json};
 use crate::wire::{Failure, pb};
 
 pub(super) type Result<T = (), E = Error> = std::result::Result<T, E>;
@@ -14,6 +16,8 @@ pub(super) type Result<T = (), E = Error> = std::result::Result<T, E>;
 pub(super) enum Error {
     /// The arguments make no sense.
     Usage(String),
+    /// The arguments do not fit the commands and flags.
+    Unparsed(clap::Error),
     /// A refusal, which has a reason, or trouble with a file or the network, which has none.
     Failed { detail: Box<pb::ErrorDetail>, text: Option<String>, hint: Option<String> },
     /// Whoever read the output has seen enough.
@@ -65,6 +69,7 @@ impl Error {
         let (written, code) = match self {
             Self::PipeClosed => (Ok(()), 0),
             Self::Usage(message) => (out.labelled(BAD, "error", &message), 2),
+            Self::Unparsed(error) => (explain_arguments(&mut out, &error), 2),
             Self::Failed { detail, .. } if as_json => (to_json(&*detail).and_then(|json| out.json(&json)), 1),
             Self::Failed { detail, text, hint } => (explain(&mut out, &detail, text.as_deref(), hint.as_deref()), 1),
         };
@@ -72,6 +77,14 @@ impl Error {
         let _ = written.and(out.flush());
         ExitCode::from(code)
     }
+}
+
+/// Left to itself, clap would echo an argument's escapes, and a wildcard makes arguments of any file's name.
+fn explain_arguments(out: &mut Output, error: &clap::Error) -> Result {
+    error.render().to_string().lines().try_for_each(|line| match line.strip_prefix("error: ") {
+        Some(message) => out.labelled(BAD, "error", message),
+        None => out.line(PLAIN, line),
+    })
 }
 
 fn explain(out: &mut Output, detail: &pb::ErrorDetail, text: Option<&str>, hint: Option<&str>) -> Result {
@@ -91,22 +104,23 @@ fn explain(out: &mut Output, detail: &pb::ErrorDetail, text: Option<&str>, hint:
         text.filter(|text| !text.trim().is_empty()).and_then(|text| excerpt(text, detail.line, detail.column))
     {
         let number = detail.line.to_string();
-        out.spans(&[(FAINT, &format!(" {number} | ")), (anstyle::Style::new(), &line)])?;
+        out.spans(&[(FAINT, &format!(" {number} | ")), (PLAIN, &line)])?;
         out.spans(&[(FAINT, &format!(" {} | ", " ".repeat(number.len()))), (BAD, &format!("{:indent$}^", ""))])?;
     }
     hint.map_or(Ok(()), |hint| out.labelled(FAINT, "hint", hint))
 }
 
-/// The part of a line around a column, and how many characters of it precede that column.
+/// The part of a line around a column, and the width of what precedes that column.
 fn excerpt(text: &str, line: i32, column: i32) -> Option<(String, usize)> {
     const REACH: usize = 80;
     let from_zero = |position: i32| usize::try_from(position).ok()?.checked_sub(1);
-    let line: Vec<char> = text.split('\n').nth(from_zero(line)?)?.trim_end().chars().collect();
+    let line: Vec<char> =
+        text.replace("\r\n", "\n").split(['\n', '\r']).nth(from_zero(line)?)?.trim_end().chars().collect();
     let column = from_zero(column)?.min(line.len());
     let (start, end) = (column.saturating_sub(REACH), line.len().min(column + REACH));
     let show = |part: &[char]| printable(&String::from_iter(part).replace('\t', "    ")).into_owned();
     let ellipsis = |is_cut| if is_cut { "..." } else { "" };
     let before = format!("{}{}", ellipsis(start > 0), show(&line[start..column]));
-    let indent = before.chars().count();
+    let indent = before.width();
     Some((format!("{before}{}{}", show(&line[column..end]), ellipsis(end < line.len())), indent))
 }

@@ -11,9 +11,10 @@ mod output;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use commands::Command;
+use error::Error;
 use output::Output;
 
 /// Everything about a tensor except its data: shapes, strides, bytes and model signatures.
@@ -33,12 +34,14 @@ struct Cli {
 /// success, 1 for a refusal or a failure, and 2 for wrong usage. This blocks and starts its own
 /// runtimes, so call it outside any async runtime.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
-    let cli = match Cli::try_parse_from(args) {
+    let parser = Cli::command().mut_subcommands(|command| command.mut_args(client::ignore_empty_variable));
+    let cli = match parser.try_get_matches_from(args).and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
-        Err(usage) => {
+        Err(error) if error.use_stderr() => return Error::Unparsed(error).report(false),
+        Err(help) => {
             // Printing fails only if nobody is reading.
-            let _ = usage.print();
-            return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
+            let _ = help.print();
+            return ExitCode::SUCCESS;
         }
     };
     let mut out = Output::stdout(cli.json);

@@ -1,6 +1,6 @@
 //! `tensormeta check`
 
-use crate::cli::arguments::{Bindings, integer, named};
+use crate::cli::arguments::{Bindings, integer};
 use crate::cli::ask::{ask_server, unexpected_answer};
 use crate::cli::client::ClientOptions;
 use crate::cli::error::Result;
@@ -30,9 +30,11 @@ pub(crate) struct Check {
 
 /// The dtype and the sizes go unjudged, so that the server reports a bad one among the other violations.
 fn input(argument: &str) -> Result<pb::Input, &'static str> {
-    const ADVICE: &str = "write a dtype and sizes that are numbers, in quotes if there are spaces: 'ids=i64[2, 7]'";
-    let (name, tensor) = named(argument)?;
-    let (dtype, sizes) = tensor.strip_suffix(']').and_then(|tensor| tensor.split_once('[')).ok_or(ADVICE)?;
+    const ADVICE: &str = "write a name, a dtype and sizes that are numbers, in quotes: 'ids=i64[2, 7]'";
+    // From the right, since a model may put any character in an input's name.
+    let (start, sizes) = argument.trim().strip_suffix(']').and_then(|rest| rest.rsplit_once('[')).ok_or(ADVICE)?;
+    let (name, dtype) = start.rsplit_once('=').filter(|(name, _)| !name.trim().is_empty()).ok_or(ADVICE)?;
+    let name = name.trim().into();
     let shape = sizes.trim().split_terminator(',').map(integer).collect::<Result<_, _>>().or(Err(ADVICE))?;
     let dtype = Some(dtype.trim()).filter(|dtype| !dtype.is_empty());
     Ok(pb::Input { name, shape, element_type: dtype.map(|dtype| pb::input::ElementType::DtypeName(dtype.into())) })

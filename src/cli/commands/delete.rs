@@ -27,6 +27,8 @@ impl Delete {
     pub(super) fn run(self, out: &mut Output) -> Result {
         let client = self.client.connect()?;
         let Self { name, allow_missing, .. } = self;
+        // The server does not say whether there was anything to delete.
+        let doubt = if allow_missing { ", if it was stored" } else { "" };
         if self.prefix {
             let prefix = if name.ends_with('/') || name.is_empty() { name } else { name + "/" };
             let response =
@@ -36,7 +38,7 @@ impl Delete {
         } else if self.signature {
             let request = pb::DeleteSignatureRequest { name: name.clone(), allow_missing };
             let response = client.call(client.signatures().delete_signature(request))?;
-            out.response(&response, |out| out.labelled(GOOD, "deleted", &format!("the signature {name}")))
+            out.response(&response, |out| out.labelled(GOOD, "deleted", &format!("the signature {name}{doubt}")))
         } else {
             let request = pb::DeleteTensorRequest { name: name.clone(), allow_missing };
             let advise = |error: Error| match error.reason() {
@@ -44,7 +46,7 @@ impl Delete {
                 _ => error,
             };
             let response = client.call(client.tensors().delete_tensor(request)).map_err(advise)?;
-            out.response(&response, |out| out.labelled(GOOD, "deleted", &name))
+            out.response(&response, |out| out.labelled(GOOD, "deleted", &format!("{name}{doubt}")))
         }
     }
 }

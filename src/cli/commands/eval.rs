@@ -95,10 +95,13 @@ fn print(out: &mut Output, response: &pb::EvaluateResponse) -> Result {
         print_steps(out, &response.steps)?;
         out.blank()?;
     }
+    if response.error.is_some() {
+        return Ok(());
+    }
     if response.values.iter().all(|value| tensor(value).is_none()) {
         let texts: Vec<_> = response.values.iter().map(text).collect();
         // A shape reads best as a tuple, but bounds bring commas of their own.
-        if texts.len() > 1 && !texts.iter().any(|text| text.contains(',')) {
+        if texts.len() != 1 && !texts.iter().any(|text| text.contains(',')) {
             return out.line(PLAIN, &format!("({})", texts.join(", ")));
         }
         return texts.iter().try_for_each(|text| out.line(PLAIN, text));

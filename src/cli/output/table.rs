@@ -1,28 +1,33 @@
 //! Aligned columns.
 
 use anstyle::Style;
-use comfy_table::{CellAlignment, presets};
+use unicode_width::UnicodeWidthStr;
 
 use super::{FAINT, Output, PLAIN, printable};
 use crate::cli::error::Result;
 
+/// A wider cell overhangs its column, so that one long name does not pad every other row.
+const MAX_COLUMN_WIDTH: usize = 120;
+
 pub(crate) struct Table {
-    grid: comfy_table::Table,
-    /// For each row: its style, and a styled remark after its last column.
-    styles: Vec<(Style, Style, String)>,
-    right_aligned: Vec<usize>,
+    rows: Vec<Row>,
+    is_right_aligned: Vec<bool>,
+}
+
+struct Row {
+    cells: Vec<String>,
+    style: Style,
+    /// A remark after the last column.
+    mark: (Style, String),
 }
 
 impl Table {
     /// A heading that starts with `>` aligns its column to the right. With no headings there is no header.
     pub(crate) fn new(headings: &[&str]) -> Self {
-        let right_aligned = (0..headings.len()).filter(|&column| headings[column].starts_with('>')).collect();
-        let mut table = Self { grid: comfy_table::Table::new(), styles: Vec::new(), right_aligned };
-        table.grid.load_style(presets::NOTHING);
-        if !headings.is_empty() {
-            table.push(headings.iter().map(|heading| heading.trim_start_matches('>')), (FAINT, PLAIN, String::new()));
-        }
-        table
+        let is_right_aligned = headings.iter().map(|heading| heading.starts_with('>')).collect();
+        let cells = headings.iter().map(|heading| heading.trim_start_matches('>').into()).collect();
+        let header = Row { cells, style: FAINT, mark: Default::default() };
+        Self { rows: if headings.is_empty() { Vec::new() } else { vec![header] }, is_right_aligned }
     }
 
     pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
@@ -30,24 +35,28 @@ impl Table {
     }
 
     pub(crate) fn marked_row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>, style: Style, mark: &str) {
-        self.push(cells, (PLAIN, style, mark.into()));
+        // Escaped before they are measured.
+        let cells = cells.into_iter().map(|cell| printable(cell.as_ref()).into_owned()).collect();
+        self.rows.push(Row { cells, style: PLAIN, mark: (style, mark.into()) });
     }
 
-    fn push(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>, styles: (Style, Style, String)) {
-        // Escaped before they are measured, which also keeps each row on one line.
-        self.grid.add_row(cells.into_iter().map(|cell| printable(cell.as_ref()).into_owned()));
-        self.styles.push(styles);
-    }
-
-    pub(crate) fn print(mut self, out: &mut Output) -> Result {
-        for column in self.grid.column_iter_mut() {
-            column.set_padding((0, 2));
-            if self.right_aligned.contains(&column.index) {
-                column.set_cell_alignment(CellAlignment::Right);
+    pub(crate) fn print(self, out: &mut Output) -> Result {
+        let columns = self.rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+        let widths: Vec<_> = (0..columns).map(|column| self.width_of(column)).collect();
+        self.rows.iter().try_for_each(|Row { cells, style, mark: (mark_style, mark) }| {
+            let mut line = String::new();
+            for (column, width) in widths.iter().enumerate() {
+                let cell = cells.get(column).map_or("", String::as_str);
+                let padding = " ".repeat(width.saturating_sub(cell.width()));
+                let is_right_aligned = self.is_right_aligned.get(column) == Some(&true);
+                line.extend(if is_right_aligned { [&*padding, cell, "  "] } else { [cell, &*padding, "  "] });
             }
-        }
-        self.grid.lines().zip(self.styles).try_for_each(|(line, (style, mark_style, mark))| {
-            out.spans(&[(style, if mark.is_empty() { line.trim_end() } else { &line }), (mark_style, &mark)])
+            out.spans(&[(*style, if mark.is_empty() { line.trim_end() } else { &line }), (*mark_style, mark)])
         })
+    }
+
+    fn width_of(&self, column: usize) -> usize {
+        let widths = self.rows.iter().filter_map(|row| Some(row.cells.get(column)?.width()));
+        widths.filter(|&width| width <= MAX_COLUMN_WIDTH).max().unwrap_or(0)
     }
 }

@@ -28,7 +28,7 @@ fn create_list_and_delete() {
     assert_eq!(run(&["delete", "m", "--prefix"]).ok(), "deleted: 2 tensors under m/\n");
     assert_eq!(stored(&server), ["m2/odd[0]"]);
     run(&["delete", "m2/odd[0]"]).ok();
-    run(&["delete", "m2/odd[0]", "--allow-missing"]).ok();
+    assert_eq!(run(&["delete", "m2/odd[0]", "--allow-missing"]).ok(), "deleted: m2/odd[0], if it was stored\n");
     assert_eq!(run(&["list"]).ok(), "");
 }
 
@@ -109,4 +109,5 @@ fn summary_groups_one_model_by_layer() {
     ");
     assert_eq!(remote(&server, &["summary", "m/", "--depth", "1", "--json"]).json()["byGroup"]["model"]["count"], "4");
     assert_rows(&remote(&server, &["summary"]).ok(), &["m-large 1 4*seq, unbounded"]);
+    assert!(remote(&server, &["summary", "typo"]).err.contains("warning: no tensor is stored under `typo`"));
 }

@@ -97,3 +97,11 @@ fn tls_and_client_certificates() {
     list(&["--tls-cert", &cert]).fails(2, "--tls-key");
     remote(&server, &["list"]).fails(1, "https://");
 }
+
+#[test]
+fn an_empty_variable_counts_as_unset() {
+    let server = Server::start();
+    let names = ["TOKEN_FILE", "TLS_CA", "TLS_CERT", "TLS_KEY", "TLS_SERVER_NAME", "TIMEOUT"];
+    let variables = names.map(|name| (format!("TENSORMETA_CLIENT_{name}"), ""));
+    finish(tensormeta(&["list", "--server", &server.url()]).envs(variables).env("TENSORMETA_TOKEN", "")).ok();
+}

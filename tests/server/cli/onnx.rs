@@ -100,6 +100,21 @@ fn a_name_that_only_outputs_have_is_unbounded() {
     assert_rows(&check(&server, &["image=[3]"]).ok(), &["outputs 16*found, unbounded"]);
     check(&server, &["image=[3]", "--max-output-bytes", "2**40"]).fails(1, "refused");
     assert_eq!(inspect(&graph, &["--symbol", "found<=100"]).err, "");
+    let many = inspect(&[output("y", &["?"; 10])], &[]).err;
+    assert!(many.lines().count() == 1 && many.contains("`y_dim7` and 2 more"), "{many}");
+}
+
+#[test]
+fn a_repeated_output_counts_once() {
+    let (server, _) = import(&[input("x", &["n"]), output("y", &["n"]), output("y", &["n"])], &[]);
+    assert_rows(&check(&server, &["x=[3]"]).ok(), &["y f32[3] 12 B", "outputs 12 bytes"]);
+}
+
+#[test]
+fn check_reaches_inputs_with_odd_names() {
+    let (server, _) = import(&[input("in:0", &["n"]), input("k=v[0]", &["n"]), input("<s>", &["n"])], &[]);
+    assert_rows(&check(&server, &["in:0=[3]", "k=v[0]=i64[3]", "<s>=[3]"]).ok(), &["accepted: n = 3"]);
+    check(&server, &["i64[3]"]).fails(2, "write a name");
 }
 
 #[test]
@@ -158,4 +173,5 @@ fn stated_limits_are_enforced_and_mistyped_ones_refused() {
     inspect(&graph, &["--symbol", "sqe<=512"]).fails(1, "no symbol `sqe`; the nearest is `seq`");
     inspect(&graph, &["--constraint", "sqe <= 512"]).fails(1, "sqe");
     inspect(&graph, &["--symbol", "seq<="]).fails(2, "--symbol");
+    inspect(&graph, &["--symbol", "seq=8"]).fails(2, "one range, such as");
 }

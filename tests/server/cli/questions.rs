@@ -89,6 +89,8 @@ fn a_trace_marks_the_steps_that_copy() {
 fn eval_prints_numbers_as_python_does_and_expressions_with_bounds() {
     assert_eq!(local(&["eval", "x = f16[2, 3]; *x.shape, x.is_contiguous(), x.dtype"]).ok(), "(2, 3, True, float16)\n");
     assert_eq!(local(&["eval", "f32[b<=8, 3].shape"]).ok(), "b, at most 8\n3\n");
+    assert_eq!(local(&["eval", "f32[].shape"]).ok(), "()\n");
+    local(&["eval", "nope", "--trace"]).fails(1, "UNKNOWN_NAME");
 }
 
 #[test]
@@ -109,6 +111,8 @@ fn an_error_points_into_the_text_that_has_it() {
     let excerpt = |args: &[&str]| local(args).fails(1, "^").split_once('\n').unwrap().1.to_owned();
     assert_eq!(excerpt(&["eval", "\tx = f32[2]\r\n\tx + nope"]), " 2 |     x + nope\n   |         ^\n");
     assert_eq!(excerpt(&["eval", "x.t()", "--input", "x=f32[2, $]"]), " 1 | f32[2, $]\n   |        ^\n");
+    assert_eq!(excerpt(&["eval", "x = f32[2]\rx + nope"]), " 2 | x + nope\n   |     ^\n");
+    assert_eq!(excerpt(&["eval", "重み = 1; nope"]), " 1 | 重み = 1; nope\n   |           ^\n");
     let long = excerpt(&["eval", &format!("f32[2]{}[nope]", ".clone()".repeat(100))]);
     let (line, caret) = long.split_once('\n').unwrap();
     assert!(line.len() < 100 && line.find("nope") == caret.find('^'), "{long}");

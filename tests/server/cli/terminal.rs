@@ -54,3 +54,20 @@ fn completions_know_the_commands_and_flags() {
         assert!(script.contains("inspect") && script.contains("constraint"), "{shell}");
     }
 }
+
+#[test]
+fn wrong_usage_echoes_no_escapes() {
+    for name in ["b\x1b]0;title\x07\u{9b}2J", "--b\x1b]0;title\x07\u{9b}2J"] {
+        let printed = finish(tensormeta(&["inspect", "a", name]).env("CLICOLOR_FORCE", "1")).fails(2, "unexpected");
+        assert!(!printed.contains("\x1b]") && !printed.contains(['\x07', '\u{9b}']), "{printed:?}");
+    }
+}
+
+#[test]
+fn columns_align_by_width_and_a_long_name_moves_no_other_row() {
+    let long = "n".repeat(70_000);
+    let file = safetensors(&[("a", "U8", &[1], 1), (&long, "U8", &[1], 1), ("重み", "U8", &[10], 10)]);
+    let text = local(&["inspect", &Folder::new().write("m.safetensors", file)]).ok().replace(&long, "LONG");
+    let expected = ["name  tensor  bytes", "a     u8[1]     1 B", "LONG  u8[1]     1 B", "重み  u8[10]   10 B"];
+    assert_eq!(text.lines().take(4).collect::<Vec<_>>(), expected);
+}

@@ -31,6 +31,15 @@ pub(crate) fn no_byte_size() -> Error {
     Error::argument("a string tensor has no byte size, since its elements vary in length")
 }
 
+impl Dtype {
+    pub(super) fn item_size(self) -> Result<Size> {
+        match self.bits().ok_or_else(no_byte_size)? {
+            bits if bits % 8 == 0 => Ok(i64::from(bits / 8).into()),
+            bits => Err(Error::argument(format!("an element of {self} has {bits} bits, not whole bytes; use nbytes"))),
+        }
+    }
+}
+
 impl Layout {
     /// The elements from the start of the buffer to the last one addressed, or 0 for an empty tensor.
     #[inline]

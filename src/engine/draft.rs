@@ -104,7 +104,7 @@ impl TensorDraft {
         if given.len() != shape.len() {
             let (sizes, strides) = (counted(shape.len(), "dimension"), counted(given.len(), "stride"));
             let error =
-                Error::field("strides", format!("the shape {} has {sizes}, but there are {strides}", listed(shape)));
+                Error::field("strides", format!("the shape {} has {sizes}, but comes with {strides}", listed(shape)));
             return Err(error.shape(shape).expected(shape.len()).actual(given.len()));
         }
         if !all_static(&self.shape) && dense(&self.shape).is_ok_and(|strides| strides == *given) {

@@ -2,8 +2,12 @@
 
 use std::fmt::{self, Display};
 
-/// The most characters of a user's text that a message repeats, or that a hint compares.
+/// The most characters of a user's text that a message repeats.
 const MOST_CHARS: usize = 80;
+/// The most pairs of characters that one hint compares. That is enough for all ops or dtypes.
+const MOST_COMPARISONS: usize = 16_000;
+/// The steps that a hint may cost.
+pub(crate) const HINT_STEPS: u64 = 500;
 
 /// Items with commas between them.
 pub(crate) fn joined<T: Display>(items: impl IntoIterator<Item = T> + Clone) -> impl Display {
@@ -33,21 +37,31 @@ pub(crate) fn quoted(text: &str) -> String {
 
 /// The known name that is nearest to `name`, and the edits between them.
 pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<(usize, &'a str)> {
-    let short = |text: &str| text.chars().take(MOST_CHARS).collect::<String>().to_ascii_lowercase();
-    let name = short(name);
+    let name = name.chars().take(24).collect::<String>().to_ascii_lowercase();
+    let mut comparisons = 0;
     // A hint is a courtesy, so a huge scope is not searched to its end.
-    let distances = known.into_iter().take(256).map(|other| {
-        let edits = strsim::osa_distance(&name, &short(other));
+    let affordable = known.into_iter().take_while(|other| {
+        comparisons += 32 + name.len() * other.len();
+        comparisons <= MOST_COMPARISONS
+    });
+    let distances = affordable.map(|other| {
+        let edits = strsim::osa_distance(&name, &other.to_ascii_lowercase());
         // Leaving off the end, as in `start` for `start_dim`, is a small slip however long the end is.
         (if name.len() > 3 && other.starts_with(&name) { edits.min(2) } else { edits }, other)
     });
     distances.min_by_key(|&(distance, _)| distance)
 }
 
+/// Whether this many edits make a slip of the fingers, rather than another word.
+pub(crate) fn is_slip(name: &str, edits: usize) -> bool {
+    let last_part = name.rsplit('.').next().unwrap_or(name);
+    edits <= last_part.len().div_ceil(3).min(3)
+}
+
 /// `; did you mean "view"?` if a known name is close enough to be a slip, else nothing.
 pub(crate) fn hint<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     match nearest(name, known) {
-        Some((distance, other)) if distance * 2 <= name.len() => format!("; did you mean {}?", quoted(other)),
+        Some((edits, other)) if is_slip(name, edits) => format!("; did you mean {}?", quoted(other)),
         _ => String::new(),
     }
 }

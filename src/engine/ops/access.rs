@@ -37,10 +37,7 @@ pub(super) fn nbytes(cx: &mut Context, x: &Tensor) -> Result<Size> {
 }
 
 pub(super) fn element_size(_: &mut Context, x: &Tensor) -> Result<Size> {
-    match x.dtype.bits().ok_or_else(no_byte_size)? {
-        bits if bits % 8 == 0 => Ok(i64::from(bits / 8).into()),
-        bits => Err(Error::argument(format!("an element of {} has {bits} bits, not whole bytes; use nbytes", x.dtype))),
-    }
+    x.dtype.item_size()
 }
 
 pub(super) fn storage_offset(_: &mut Context, x: &Tensor) -> Result<Size> {

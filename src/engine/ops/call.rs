@@ -65,13 +65,14 @@ impl Parameter {
     }
 
     /// PyTorch has a second name for some parameters, in one form of the op or in an overload.
-    fn answers_to(&self, op: &str, keyword: &str) -> bool {
+    fn answers_to(&self, op: &str, form: Form, keyword: &str) -> bool {
         keyword == self.name
-            || matches!(
-                (self.name, keyword),
-                ("self", "input" | "tensor") | ("dim", "axis") | ("split_size", "split_size_or_sections")
-            )
-            || (op, self.name, keyword) == ("view", "size", "dtype")
+            || match (op, self.name, keyword) {
+                (_, "self", "input" | "tensor") => form == Form::Function,
+                (_, "dim", "axis") | ("split", "split_size", "split_size_or_sections") => true,
+                ("view", "size", "dtype") | ("to", "dtype", "tensor" | "other") => true,
+                _ => false,
+            }
     }
 
     fn default(&self) -> Option<Value> {
@@ -103,9 +104,20 @@ impl Op {
         &self,
         cx: &Context,
         form: Form,
-        positional: Vec<Value>,
-        keywords: Vec<(&str, Value)>,
+        mut positional: Vec<Value>,
+        mut keywords: Vec<(&str, Value)>,
     ) -> Result<Bound> {
+        // The overload `to(device, dtype, ...)` is `to(dtype, ...)` with one more argument in front.
+        if let ("to", Some(Value::Device | Value::Text(_))) = (self.name, positional.get(1)) {
+            keywords.push(("device", positional.remove(1)));
+        }
+        // These change no metadata.
+        keywords.retain(|(keyword, _)| {
+            !matches!(
+                (self.name, *keyword),
+                ("expand", "implicit") | ("empty" | "empty_like", "requires_grad" | "pin_memory")
+            )
+        });
         let parameters = || self.parameters.iter().map(|text| Parameter::parse(text));
         let refuse = |fault: String| Error::argument(format!("{fault}; the op is {self}")).op(self.name);
         let (given, mut positional) = (positional.len(), positional.into_iter());
@@ -130,7 +142,7 @@ impl Op {
             )));
         }
         for (keyword, value) in keywords {
-            let Some(index) = parameters().position(|parameter| parameter.answers_to(self.name, keyword)) else {
+            let Some(index) = parameters().position(|parameter| parameter.answers_to(self.name, form, keyword)) else {
                 let hint = hint(keyword, parameters().map(|parameter| parameter.name));
                 let fault = format!("{self} has no parameter {}{hint}", quoted(keyword));
                 return Err(Error::argument(fault).op(self.name).subject(keyword));

@@ -75,20 +75,14 @@ fn check_device(device: &Value) -> Result<()> {
 pub(super) fn to(
     cx: &mut Context,
     x: &Tensor,
-    first: &Value,
-    second: &Value,
+    dtype: &Value,
+    _non_blocking: bool,
     copy: bool,
     format: Option<MemoryFormat>,
     device: &Value,
 ) -> Result<Tensor> {
     check_device(device)?;
-    // The overloads are to(dtype, non_blocking), to(other, non_blocking) and to(device, dtype).
-    let dtype = match (first, second) {
-        (Value::Device | Value::Text(_), Value::Truth(_)) => check_device(first).map(|()| None)?,
-        (Value::Device | Value::Text(_), dtype) => check_device(first).and_then(|()| dtype.read())?,
-        (Value::Tensor(other), non_blocking) => non_blocking.read::<bool>().map(|_| Some(other.dtype))?,
-        (dtype, non_blocking) => non_blocking.read::<bool>().and_then(|_| dtype.read())?,
-    };
+    let dtype = if let Value::Tensor(other) = dtype { Some(other.dtype) } else { dtype.read()? };
     let (dtype, format) = (dtype.unwrap_or(x.dtype), format.unwrap_or(MemoryFormat::Preserve));
     if copy { copied(cx, x, dtype, format) } else { converted(cx, x, dtype, format) }
 }
@@ -97,8 +91,8 @@ pub(super) fn type_as(cx: &mut Context, x: &Tensor, other: &Tensor) -> Result<Te
     converted(cx, x, other.dtype, MemoryFormat::Preserve)
 }
 
-pub(super) fn cast(dtype: Dtype) -> impl Fn(&mut Context, &Tensor, MemoryFormat) -> Result<Tensor> {
-    move |cx, x, format| converted(cx, x, dtype, format)
+pub(super) fn cast(dtype: Dtype) -> impl Fn(&mut Context, &Tensor, Option<MemoryFormat>) -> Result<Tensor> {
+    move |cx, x, format| converted(cx, x, dtype, format.unwrap_or(MemoryFormat::Preserve))
 }
 
 pub(super) fn empty(

@@ -42,12 +42,13 @@ fn no_common_dtype(a: Dtype, b: Dtype) -> Error {
 }
 
 fn promoted(a: Dtype, b: Dtype) -> Option<Dtype> {
-    let is_wide_unsigned = |dtype| matches!(dtype, Uint16 | Uint32 | Uint64);
+    // PyTorch has no arithmetic on these, so they promote only to floats.
+    let is_bare_unsigned = |dtype| matches!(dtype, Uint2 | Uint4 | Uint16 | Uint32 | Uint64);
     let absorbs_unsigned = |dtype: Dtype| dtype.complex_pair().is_some() || dtype == Float4E2m1fnX2;
     match (a, b) {
         _ if a == b => Some(a),
-        _ if is_wide_unsigned(a) => absorbs_unsigned(b).then_some(b),
-        _ if is_wide_unsigned(b) => promoted(b, a),
+        _ if is_bare_unsigned(a) => absorbs_unsigned(b).then_some(b),
+        _ if is_bare_unsigned(b) => promoted(b, a),
         _ if a.real_part().or(b.real_part()).is_some() => {
             promoted(a.real_part().unwrap_or(a), b.real_part().unwrap_or(b))?.complex_pair()
         }

@@ -14,7 +14,7 @@ use crate::engine::layout::{Dims, check_rank};
 use crate::engine::symbolic::{Condition, Name, Scope};
 use crate::engine::tensor::Tensor;
 use crate::engine::totals::Quantity;
-use crate::engine::wording::{counted, hint, listed, quoted};
+use crate::engine::wording::{HINT_STEPS, counted, hint, listed, quoted};
 
 pub(crate) struct GivenInput<'a> {
     pub name: &'a str,
@@ -132,9 +132,9 @@ impl Signature {
             solver.violations.push(Error::new(Reason::MissingInput, message).subject(&port.name));
         }
         for (index, name) in given.into_keys().enumerate() {
-            solver.cx.budget.charge(16)?;
+            solver.cx.budget.charge(if index < 2 { HINT_STEPS } else { 16 })?;
             // Hints are costly, and only the first few get read.
-            let hint = if index < 4 { hint(name, absent.iter().map(|port| port.name.as_str())) } else { String::new() };
+            let hint = if index < 2 { hint(name, absent.iter().map(|port| port.name.as_str())) } else { String::new() };
             let message = format!("the signature has no input {}{hint}", quoted(name));
             solver.violations.push(Error::new(Reason::UnexpectedInput, message).subject(name));
         }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::syntax::{Expr, Kind, Position, Statement, syntax_error};
+use super::sequences::position_in;
+use super::syntax::{Expr, Kind, Position, Statement, Suffix, syntax_error};
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Result};
-use crate::engine::ops::{Bound, Value, check_items};
+use crate::engine::ops::{Bound, Tuple, Value, check_items};
 use crate::engine::symbolic::{Condition, Declarations, Name, Size, Truth};
 use crate::engine::wording::{counted, quoted};
 
@@ -56,13 +57,18 @@ impl<'r, 'c> Interpreter<'r, 'c> {
                 }
                 Statement::Update(target, operator, operand) => {
                     let (old, operand) = (self.evaluate(target)?, self.evaluate(operand)?);
-                    let value =
-                        self.arithmetic(&old, *operator, &operand).map_err(|error| error.at(target.position))?;
+                    let value = self.arithmetic(&old, *operator, &operand).and_then(|value| match (&old, &value) {
+                        (Value::Tuple(list), Value::Tuple(new)) if list.is_list => {
+                            self.change_list(list, new.items.to_vec())
+                        }
+                        _ => Ok(value),
+                    });
+                    let value = value.map_err(|error| error.at(target.position))?;
                     self.assign(target, value.clone())?;
                     (value, target.position)
                 }
                 Statement::Assert(position, condition, message) => {
-                    self.assert(condition, *message).map_err(|error| error.op("assert").at(*position))?;
+                    self.assert(condition, message.as_deref()).map_err(|error| error.op("assert").at(*position))?;
                     (Value::Truth(true.into()), *position)
                 }
             };
@@ -71,20 +77,50 @@ impl<'r, 'c> Interpreter<'r, 'c> {
     }
 
     fn assert(&mut self, condition: &Expr, message: Option<&str>) -> Result<()> {
-        let holds = Self::truthiness(&self.evaluate(condition)?)?;
+        let (holds, sides) = match &condition.kind {
+            Kind::Comparison(left, rest) if rest.len() == 1 => {
+                let (comparator, at, right) = &rest[0];
+                let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
+                (
+                    self.compare(&left, *comparator, &right).map_err(|error| error.at(*at))?,
+                    Some((left, comparator.sign(), right)),
+                )
+            }
+            _ => (Self::truthiness(&self.evaluate(condition)?)?, None),
+        };
         let failure = || {
-            Error::argument(format!(
-                "the assertion fails{}",
-                message.map_or(String::new(), |text| format!(": {}", quoted(text)))
-            ))
+            let message = message.map_or(String::new(), |text| format!(": {}", quoted(text)));
+            match sides {
+                Some((left, sign, right)) => {
+                    Error::argument(format!("the assertion {left} {sign} {right} fails{message}"))
+                        .expected(right)
+                        .actual(left)
+                }
+                None => Error::argument(format!("the assertion fails{message}")),
+            }
         };
         self.cx.concluded(|cx| cx.require(holds, failure))
     }
 
+    /// `name[index] = value`.
+    fn assign_item(&mut self, target: &Expr, value: Value) -> Result<()> {
+        if let Kind::Postfix(base, suffixes) = &target.kind
+            && let [Suffix::Index(_, index)] = suffixes.as_slice()
+            && let Value::Tuple(list @ Tuple { is_list: true, .. }) = self.evaluate(base)?
+        {
+            let mut items = list.items.to_vec();
+            items[position_in(&list, &self.evaluate(index)?)?] = value;
+            return self.change_list(&list, items).map(drop);
+        }
+        Err(syntax_error(target.position, "only a name or an item of a list can be assigned to"))
+    }
+
     fn assign(&mut self, target: &Expr, value: Value) -> Result<()> {
         let (Kind::Tuple(targets) | Kind::List(targets)) = &target.kind else {
-            let refusal = "only names can be assigned to, not items; build a new tuple with + and slices";
-            self.variables.insert(target.dotted_name().ok_or_else(|| syntax_error(target.position, refusal))?, value);
+            let Some(name) = target.dotted_name() else {
+                return self.assign_item(target, value).map_err(|error| error.at(target.position));
+            };
+            self.variables.insert(name, value);
             return Ok(());
         };
         let values: &[Value] = value.read().map_err(|error| error.while_doing("unpacking").at(target.position))?;
@@ -118,7 +154,7 @@ impl<'r, 'c> Interpreter<'r, 'c> {
         Ok(match kind {
             Kind::Int(value) => Size::wide(*value).into(),
             Kind::Float => Value::Float,
-            Kind::Text(text) => Value::Text((*text).into()),
+            Kind::Text(text) => Value::Text(text.as_str().into()),
             Kind::Bool(holds) => Value::Truth((*holds).into()),
             Kind::None => Value::None,
             Kind::Ellipsis => Value::Ellipsis,

@@ -2,6 +2,7 @@
 
 use super::syntax::{Position, syntax_error};
 use crate::engine::error::{Error, Result};
+use crate::engine::wording::quoted;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Token<'a> {
@@ -89,6 +90,7 @@ impl<'a> Lexer<'a> {
                 }
                 Some('"' | '\'') => self.string()?,
                 Some('0'..='9') => self.number()?,
+                Some('.') if self.rest[1..].starts_with(|next: char| next.is_ascii_digit()) => self.float(""),
                 Some(first) if is_word(first) => {
                     let word = self.take_while(is_word);
                     let is_prefix = word.len() <= 2 && word.chars().all(|letter| "rRfFbBuU".contains(letter));
@@ -128,18 +130,31 @@ impl<'a> Lexer<'a> {
         let mut values = digits.chars().filter(|&digit| digit != '_').map(|digit| digit.to_digit(radix));
         let has_exponent = radix == 10 && word.trim_matches(|c: char| c.is_ascii_digit()).eq_ignore_ascii_case("e");
         if has_exponent || (self.rest.starts_with('.') && !self.rest.starts_with("...")) {
-            self.take_while(|character| is_word(character) || character == '.');
-            return Ok(Token::Float);
+            return Ok(self.float(word));
+        }
+        if radix == 10 && digits.len() > 1 && digits.starts_with('0') {
+            let message = format!(
+                "{} has a leading 0; a comma starts the next size, so write thousands as 1024 or 1_024",
+                quoted(word)
+            );
+            return Err(syntax_error(position, message));
         }
         if digits.is_empty() || values.clone().any(|value| value.is_none()) {
-            let message = format!(
-                "{} is not a number; put a comma between sizes, or * for a product",
-                crate::engine::quoted(word)
-            );
+            let message = format!("{} is not a number; put a comma between sizes, or * for a product", quoted(word));
             return Err(syntax_error(position, message));
         }
         let value = values.try_fold(0_i128, |value, digit| value.checked_mul(radix.into())?.checked_add(digit?.into()));
         value.map(Token::Int).ok_or_else(|| Error::overflow("this number").at(position))
+    }
+
+    /// Takes the rest of a float that begins with `start`.
+    fn float(&mut self, start: &str) -> Token<'a> {
+        let rest = self.take_while(|character| is_word(character) || character == '.');
+        if (if rest.is_empty() { start } else { rest }).ends_with(['e', 'E']) && self.rest.starts_with(['+', '-']) {
+            self.take(1);
+            self.take_while(is_word);
+        }
+        Token::Float
     }
 
     fn string(&mut self) -> Result<Token<'a>> {

@@ -9,6 +9,7 @@ mod parser;
 mod postfix;
 mod printer;
 mod program;
+mod sequences;
 mod syntax;
 
 pub(crate) use printer::tensor_text;

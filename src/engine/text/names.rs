@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use super::interpreter::{Interpreter, Names};
-use super::syntax::{Position, Suffix};
+use super::syntax::{Expr, Position, Suffix};
 use crate::engine::dtype::Dtype;
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::layout::MemoryFormat;
 use crate::engine::ops::{Form, OPS, Value};
 use crate::engine::symbolic::{Size, check_symbol_name};
-use crate::engine::wording::{hint, nearest, quoted};
+use crate::engine::wording::{HINT_STEPS, hint, is_slip, quoted};
 
 /// The most parts of a dotted name.
 const MOST_PARTS: usize = 16;
@@ -92,6 +92,11 @@ impl Interpreter<'_, '_> {
             ("torch", [Suffix::Attribute(_, "Size"), Suffix::Call(_, arguments), rest @ ..]) => {
                 Ok((self.builtin("tuple", arguments)?, rest))
             }
+            ("torch", [Suffix::Attribute(_, "device"), Suffix::Call(_, arguments), rest @ ..])
+                if arguments.len() == 1 =>
+            {
+                Ok((self.evaluate(&arguments[0].value)?, rest))
+            }
             ("torch", [Suffix::Attribute(at, function), Suffix::Call(_, arguments), rest @ ..]) => {
                 Ok((self.call(*at, function, Form::Function, None, arguments)?, rest))
             }
@@ -113,30 +118,39 @@ impl Interpreter<'_, '_> {
     }
 
     fn undefined(&self, name: &str, suffixes: &[Suffix]) -> Error {
-        // `self.x.view(...)` is an op on `self.x`.
-        let is_op =
-            |rest: &[Suffix]| matches!(rest, [Suffix::Attribute(_, next), ..] if OPS.iter().any(|op| op.name == *next));
-        let (mut path, mut rest) = (Cow::from(name), suffixes);
-        for longer in paths(name, suffixes).skip(1) {
-            if is_op(rest) && name != "torch" {
-                break;
+        if let Err(refusal) = self.cx.budget.charge(3 * HINT_STEPS) {
+            return refusal;
+        }
+        // The name ends where an op on it begins, as in `self.bias.view(-1)` and `mask.shape`.
+        let starts_op = |rest: &[Suffix]| match rest {
+            [Suffix::Attribute(..), Suffix::Call(..), ..] => name != "torch",
+            [Suffix::Attribute(_, next), ..] => {
+                name != "self" && OPS.iter().any(|op| op.name == *next && op.form == Form::Property)
             }
-            (path, rest) = longer;
-        }
-        let defined = || {
-            (self.variables.keys().map(String::as_str))
-                .chain(self.cx.scope.keys().chain(self.constants.values().map(|(name, _)| name)).map(|name| &**name))
+            _ => true,
         };
-        let as_dtype = Dtype::nearest(&path).map_or(usize::MAX, |(distance, _)| distance);
-        let as_format = hint(path.trim_start_matches("torch."), MemoryFormat::ALL.map(MemoryFormat::name));
-        let is_nearer_a_dtype = nearest(&path, defined()).is_none_or(|(distance, _)| as_dtype < distance);
+        let (path, rest) = paths(name, suffixes).find(|(_, rest)| starts_op(rest)).unwrap_or((name.into(), suffixes));
+        let numbers = self.cx.scope.keys().chain(self.constants.values().map(|(name, _)| name));
+        let defined = self.variables.keys().map(String::as_str).chain(numbers.map(|name| &**name));
         let could_be_literal =
-            matches!(rest, [Suffix::Index(_, index), ..] if !index.items().iter().any(|item| item.is_only_an_index()));
-        if as_format.is_empty() && (name == "torch" || (could_be_literal && is_nearer_a_dtype && path.len() > 1)) {
-            return Dtype::unknown(&path).subject(&path);
-        }
-        let hint = [hint(&path, defined()), as_format].into_iter().find(|hint| !hint.is_empty());
-        let hint = hint.unwrap_or_else(|| "; give it as an input, a symbol or a binding, or assign it first".into());
-        Error::new(Reason::UnknownName, format!("{} is not defined{hint}", quoted(&path))).subject(&path)
+            matches!(rest, [Suffix::Index(_, index), ..] if !index.items().iter().any(Expr::is_only_an_index));
+        let (edits, dtype) = Dtype::nearest(&path).unwrap_or_default();
+        let slips =
+            [hint(&path, defined), hint(path.trim_start_matches("torch."), MemoryFormat::ALL.map(MemoryFormat::name))];
+        let define = "; give it as an input, a symbol or a binding, or assign it first";
+        let advice = match slips.into_iter().find(|slip| !slip.is_empty()) {
+            Some(slip) => slip,
+            None if (could_be_literal || name == "torch") && path.len() > 1 && is_slip(&path, edits) => {
+                return Dtype::unknown(&path).subject(&path);
+            }
+            None if name == "torch" => {
+                "; of torch there are only the ops on metadata, dtypes and memory formats".to_owned()
+            }
+            None if could_be_literal && self.variables.is_empty() => {
+                format!("{define}; as a dtype, the nearest is \"{dtype}\"")
+            }
+            None => define.to_owned(),
+        };
+        Error::new(Reason::UnknownName, format!("{} is not defined{advice}", quoted(&path))).subject(&path)
     }
 }

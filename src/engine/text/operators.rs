@@ -19,16 +19,15 @@ impl Interpreter<'_, '_> {
     }
 
     pub fn negated(&mut self, operand: &Expr) -> Result<Value> {
-        match self.evaluate(operand)? {
-            Value::Float => Ok(Value::Float),
-            other => self.arithmetic(&Size::ZERO.into(), Operator::Subtract, &other),
-        }
+        let operand = self.evaluate(operand)?;
+        self.arithmetic(&Size::ZERO.into(), Operator::Subtract, &operand)
     }
 
     pub fn arithmetic(&mut self, left: &Value, operator: Operator, right: &Value) -> Result<Value> {
         let budget = self.cx.budget;
         match (left, operator, right) {
             (Value::Int(a), _, Value::Int(b)) => self.integer_arithmetic(a, operator, b).map(Value::Int),
+            (Value::Int(_) | Value::Float, _, Value::Int(_) | Value::Float) => Ok(Value::Float),
             (Value::Tuple(a), Operator::Add, Value::Tuple(b)) => {
                 Value::sequence([&*a.items, &*b.items].concat(), a.is_list, budget)
             }
@@ -89,7 +88,6 @@ impl Interpreter<'_, '_> {
         let mut left = self.evaluate(first)?;
         let holds = Condition::try_all(rest.iter().map(|(comparator, at, right)| {
             let right = self.evaluate(right)?;
-            self.cx.budget.charge(left.parts() + right.parts())?;
             let holds = self.compare(&left, *comparator, &right).map_err(|error| error.at(*at));
             left = right;
             holds
@@ -97,7 +95,8 @@ impl Interpreter<'_, '_> {
         self.charged_condition(holds)
     }
 
-    fn compare(&self, left: &Value, comparator: Comparator, right: &Value) -> Result<Condition> {
+    pub fn compare(&self, left: &Value, comparator: Comparator, right: &Value) -> Result<Condition> {
+        self.cx.budget.charge(left.parts() + right.parts())?;
         match (comparator, left, right) {
             (Comparator::Is, Value::Tensor(_), Value::Tensor(_)) => {
                 Err(Error::argument("`is` does not compare tensors here"))

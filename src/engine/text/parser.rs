@@ -148,7 +148,9 @@ impl<'a> Parser<'a> {
         }
         if value.dotted_name().is_some() && self.eat_sign(":")? {
             // A type annotation.
-            self.expression()?;
+            while self.token != Token::Sign("=") && !self.at_end_of_statement() {
+                self.advance()?;
+            }
             if self.token != Token::Sign("=") {
                 return Err(self.unexpected("\"=\" after the annotation"));
             }
@@ -365,17 +367,23 @@ impl<'a> Parser<'a> {
             Token::Sign("?") => Kind::Unnamed,
             Token::Int(value) => Kind::Int(value),
             Token::Float => Kind::Float,
-            Token::Text(text) => Kind::Text(text),
+            Token::Text(_) => return self.strings(),
             Token::Name("None") => Kind::None,
             Token::Name(word @ ("True" | "False")) => Kind::Bool(word == "True"),
             Token::Name(name) if !is_keyword(name) => Kind::Name(name),
             _ => return Err(self.unexpected("a value")),
         };
         self.advance()?;
-        // Strings side by side are one.
-        while matches!((&kind, self.token), (Kind::Text(_), Token::Text(_))) {
+        Ok(Expr { position, kind })
+    }
+
+    /// Strings side by side are one.
+    fn strings(&mut self) -> Result<Expr<'a>> {
+        let (position, mut joined) = (self.position, String::new());
+        while let Token::Text(text) = self.token {
+            joined += text;
             self.advance()?;
         }
-        Ok(Expr { position, kind })
+        Ok(Expr { position, kind: Kind::Text(joined) })
     }
 }

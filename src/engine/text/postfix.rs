@@ -2,19 +2,28 @@
 
 use super::interpreter::{Interpreter, Step};
 use super::names::BUILTINS;
+use super::sequences::{position_in, sliced};
 use super::syntax::{Argument, Position, Suffix, syntax_error};
+use crate::engine::dtype::Dtype;
 use crate::engine::error::{Error, Reason, Result};
-use crate::engine::ops::{Form, OPS, Op, Tuple, Value};
+use crate::engine::layout::Dims;
+use crate::engine::ops::{Form, OPS, Op, Value};
 use crate::engine::symbolic::{Function, Size};
-use crate::engine::wording::{counted, nearest, quoted};
+use crate::engine::wording::{is_slip, nearest, quoted};
 
 fn find_op(name: &str, form: Form) -> Result<&'static Op> {
     let Some(op) = OPS.iter().find(|op| op.name == name) else {
         let builtins = BUILTINS.into_iter().filter(|_| form == Form::Builtin);
         let names = OPS.iter().filter(|op| op.form != Form::Subscript).map(|op| op.name).chain(builtins);
-        let near = nearest(name, names).map_or("", |(_, near)| near);
-        let message = format!("{} is not an op that runs on metadata; the nearest is \"{near}\"", quoted(name));
-        return Err(Error::new(Reason::UnknownName, message).subject(name).expected(near));
+        let advice = match nearest(name, names) {
+            _ if form == Form::Builtin && Dtype::named(name).is_some() => {
+                format!("a tensor has square brackets, as in {name}[3, 4]")
+            }
+            Some((edits, near)) if is_slip(name, edits) => format!("the nearest is \"{near}\""),
+            _ => "those are views, copies, casts and accessors, and GetCapabilities lists them".to_owned(),
+        };
+        let message = format!("{} is not an op that runs on metadata; {advice}", quoted(name));
+        return Err(Error::new(Reason::UnknownName, message).subject(name));
     };
     let usage = match op.form {
         _ if op.takes(form) => return Ok(op),
@@ -39,6 +48,24 @@ impl Interpreter<'_, '_> {
                 }
                 (Suffix::Attribute(at, name), _, Value::Tensor(_)) => {
                     self.call(*at, name, Form::Property, Some(value), &[])?
+                }
+                (Suffix::Attribute(at, "numel"), [Suffix::Call(_, arguments), rest @ ..], Value::Tuple(_))
+                    if arguments.is_empty() =>
+                {
+                    suffixes = rest;
+                    self.cx.budget.charge(value.parts())?;
+                    value.read().and_then(|shape: Dims| self.cx.product(&shape)).map_err(|error| error.at(*at))?.into()
+                }
+                (Suffix::Attribute(at, "append"), [Suffix::Call(_, arguments), rest @ ..], Value::Tuple(list))
+                    if list.is_list && arguments.len() == 1 =>
+                {
+                    suffixes = rest;
+                    let items = [&*list.items, &[self.evaluate(&arguments[0].value)?]].concat();
+                    self.change_list(list, items).map_err(|error| error.at(*at))?;
+                    Value::None
+                }
+                (Suffix::Attribute(at, "itemsize"), _, Value::Dtype(dtype)) => {
+                    dtype.item_size().map_err(|error| error.at(*at))?.into()
                 }
                 (Suffix::Attribute(at, name), ..) => {
                     return Err(Error::argument(format!("{} has no attribute {}", value.kind(), quoted(name))).at(*at));
@@ -107,16 +134,7 @@ impl Interpreter<'_, '_> {
             (Value::Tuple(tuple), Value::Slice(ends)) => {
                 Value::sequence(sliced(tuple, &ends)?, tuple.is_list, self.cx.budget)
             }
-            (Value::Tuple(tuple), index) => {
-                let (index, count) = (index.read::<i64>()?, tuple.items.len());
-                let item = usize::try_from(if index < 0 { index + count as i64 } else { index })
-                    .ok()
-                    .and_then(|i| tuple.items.get(i));
-                item.cloned().ok_or_else(|| {
-                    let message = format!("index {index} is outside {} of {}", value.kind(), counted(count, "item"));
-                    Error::new(Reason::IndexOutOfRange, message).expected(count).actual(index)
-                })
-            }
+            (Value::Tuple(tuple), index) => Ok(tuple.items[position_in(tuple, &index)?].clone()),
             _ => Err(value.mismatch("a tensor, tuple or list to index")),
         }
     }
@@ -155,18 +173,4 @@ impl Interpreter<'_, '_> {
         let function = if name == "min" { Function::Min } else { Function::Max };
         self.cx.prover().extremum(function, &sizes.collect::<Result<Vec<_>>>()?).map(Value::Int)
     }
-}
-
-fn sliced(tuple: &Tuple, ends: &[Option<Size>; 3]) -> Result<Vec<Value>> {
-    let number = |end: &Option<Size>| end.clone().map(|end| Value::Int(end).read::<i64>().map(i128::from)).transpose();
-    let (count, step) = (tuple.items.len() as i128, number(&ends[2])?.unwrap_or(1));
-    if step == 0 {
-        return Err(Error::argument("a slice's step cannot be 0"));
-    }
-    let (first, last) = if step > 0 { (0, count) } else { (-1, count - 1) };
-    let clamped = |index: i128| (if index < 0 { index + count } else { index }).clamp(first, last);
-    let start = number(&ends[0])?.map_or(if step > 0 { first } else { last }, clamped);
-    let stop = number(&ends[1])?.map_or(if step > 0 { last } else { first }, clamped);
-    let indices = (0..).map(|taken| start + taken * step).take_while(|index| (stop - index) * step.signum() > 0);
-    Ok(indices.map(|index| tuple.items[index as usize].clone()).collect())
 }

@@ -69,6 +69,8 @@ impl<'a> Program<'a> {
 fn add_targets(target: &Expr, names: &mut BTreeSet<String>) {
     match target.dotted_name() {
         Some(name) => names.extend([name]),
+        // Assigning to an item binds no name.
+        None if matches!(target.kind, Kind::Postfix(..)) => {}
         None => target.children().into_iter().for_each(|inner| add_targets(inner, names)),
     }
 }
@@ -83,6 +85,9 @@ fn declare_literals(declarer: &Declarer, expression: &Expr, found: &mut Vec<Decl
         for symbol in declarer.declarations(&Literal::split(rest).0)? {
             if !symbol.name.is_empty() {
                 check_symbol_name(&symbol.name).map_err(|error| error.at(expression.position))?;
+            }
+            if symbol.min.is_some() && !symbol.name.is_empty() {
+                Declarations::EMPTY.range(&symbol).map_err(|error| error.at(expression.position))?;
             }
             found.push(symbol);
         }

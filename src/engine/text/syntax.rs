@@ -15,7 +15,7 @@ pub(super) enum Statement<'a> {
     /// `target += value`
     Update(Expr<'a>, Operator, Expr<'a>),
     /// With its message, if that is a plain string.
-    Assert(Position, Expr<'a>, Option<&'a str>),
+    Assert(Position, Expr<'a>, Option<String>),
     Return(Expr<'a>),
 }
 
@@ -27,7 +27,7 @@ pub(super) struct Expr<'a> {
 pub(super) enum Kind<'a> {
     Int(i128),
     Float,
-    Text(&'a str),
+    Text(String),
     Bool(bool),
     None,
     Ellipsis,
@@ -82,6 +82,23 @@ pub(super) enum Comparator {
     NotIn,
     Is,
     IsNot,
+}
+
+impl Comparator {
+    pub fn sign(self) -> &'static str {
+        match self {
+            Self::Equal => "==",
+            Self::NotEqual => "!=",
+            Self::Less => "<",
+            Self::AtMost => "<=",
+            Self::Greater => ">",
+            Self::AtLeast => ">=",
+            Self::In => "in",
+            Self::NotIn => "not in",
+            Self::Is => "is",
+            Self::IsNot => "is not",
+        }
+    }
 }
 
 impl<'a> Expr<'a> {

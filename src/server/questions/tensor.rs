@@ -25,20 +25,20 @@ impl Ask for pb::TensorRef {
 
     fn answer(&self, session: &mut Session) -> Result<Descriptor, Failure> {
         session.start_question()?;
-        session.on_tensor(Some(self), &[], |cx, tensor| Ok(Descriptor::of(tensor.clone(), &cx.scope)))
+        session.on_tensor(Some(self), &[], |cx, tensor| Ok::<_, Error>(Descriptor::of(tensor.clone(), &cx.scope)))
     }
 }
 
 impl Session<'_> {
     #[inline]
-    fn on_tensor<T>(
+    fn on_tensor<T, E: Into<Failure>>(
         &self,
         tensor: Option<&pb::TensorRef>,
         symbols: &[Declaration],
-        work: impl FnOnce(&mut Context, &Tensor) -> Result<T, Error>,
+        work: impl FnOnce(&mut Context, &Tensor) -> Result<T, E>,
     ) -> Result<T, Failure> {
         let mut source = self.source(tensor.ok_or_else(missing_tensor)?)?;
-        Ok(source.with_tensor(symbols, &self.budget, self.observer(), work)??)
+        source.with_tensor(symbols, &self.budget, self.observer(), work)?.map_err(Into::into)
     }
 
     /// Runs an accessor whose only argument is the tensor.
@@ -56,7 +56,8 @@ impl Session<'_> {
     /// Reads sizes or strides, whichever `of` picks, as numbers.
     fn numbers(
         &self,
-        (op, noun, of): (&'static str, &str, fn(&Tensor) -> &[Size]),
+        op: &'static str,
+        of: fn(&Tensor) -> &[Size],
         tensor: Option<&pb::TensorRef>,
         dim: Option<i32>,
         legacy_no_scalars: bool,
@@ -66,7 +67,7 @@ impl Session<'_> {
             let sizes = if legacy_no_scalars && tensor.rank() == 0 { &unit } else { of(tensor) };
             let arguments = || smallvec![tensor.clone().into(), dim.map_or(Value::None, |dim| Size::from(dim).into())];
             self.reserve(8 * sizes.len() as u64)?;
-            cx.observed(op, arguments, |cx| tensor.numbers(cx, noun, sizes, dim))
+            cx.observed(op, arguments, |cx| tensor.numbers(cx, op.trim_end_matches('s'), sizes, dim))
         })
     }
 }
@@ -151,19 +152,19 @@ fn dynamism(cx: &Context, tensor: &Tensor) -> Result<pb::ShapeDynamism, Error> {
 }
 
 fn get_shape(request: &pb::GetShapeRequest, session: &Session) -> Result<pb::GetShapeResponse, Failure> {
-    let shape = session.numbers(
-        ("sizes", "size", Tensor::shape),
-        request.tensor.as_ref(),
-        request.dim,
-        request.legacy_no_scalars,
-    )?;
+    let shape =
+        session.numbers("sizes", Tensor::shape, request.tensor.as_ref(), request.dim, request.legacy_no_scalars)?;
     Ok(pb::GetShapeResponse { shape })
 }
 
 fn get_strides(request: &pb::GetStridesRequest, session: &Session) -> Result<pb::GetStridesResponse, Failure> {
-    let of: fn(&Tensor) -> &[Size] = |tensor| &tensor.layout.strides;
-    let strides =
-        session.numbers(("strides", "stride", of), request.tensor.as_ref(), request.dim, request.legacy_no_scalars)?;
+    let strides = session.numbers(
+        "strides",
+        |tensor| &tensor.layout.strides,
+        request.tensor.as_ref(),
+        request.dim,
+        request.legacy_no_scalars,
+    )?;
     Ok(pb::GetStridesResponse { strides })
 }
 
@@ -196,19 +197,27 @@ fn validate_expand(
     request: &pb::ValidateExpandRequest,
     session: &Session,
 ) -> Result<pb::ValidateExpandResponse, Failure> {
-    session.on_tensor(request.tensor.as_ref(), &wire::decode_declarations(&request.symbols)?, |cx, tensor| {
-        let target: Dims = if request.sym_shape.is_empty() && request.shape.len() <= MAX_TUPLE_ITEMS {
-            // Left to expand, so that a target of too high a rank gets an error with both shapes too.
-            request.shape.iter().map(|&size| size.into()).collect()
-        } else {
-            decode_target(cx, request).map_err(|error| error.op("expand").shape(tensor.shape()))?
-        };
+    let symbols = wire::decode_declarations(&request.symbols)?;
+    session.on_tensor(request.tensor.as_ref(), &symbols, |cx, tensor| -> Result<_, Failure> {
+        let target = decode_target(cx, request).map_err(|error| with_unread_target(error, tensor, request))?;
         let arguments = || smallvec![tensor.clone().into(), target.clone().into()];
         let view = cx.observed("expand", arguments, |cx| expand(cx, tensor, &target))?;
         Ok(pb::ValidateExpandResponse { spec: Some(session.spec(&view, &cx.scope)?) })
     })
 }
 
+/// An expand error holds both shapes, even if the target could not be read.
+fn with_unread_target(error: Error, tensor: &Tensor, request: &pb::ValidateExpandRequest) -> Failure {
+    let numbers = request.shape.iter().map(i64::to_string).filter(|_| request.sym_shape.is_empty());
+    let target: Vec<String> = numbers.chain(request.sym_shape.iter().cloned()).take(MAX_TUPLE_ITEMS).collect();
+    let shown = target.join(", ");
+    let error = error.while_doing(format_args!("cannot expand {:?} to [{}]", tensor.shape(), shown.escape_debug()));
+    let mut failure = Failure::from(error.op("expand").shape(tensor.shape()));
+    failure.0.target_shape = target;
+    failure
+}
+
+#[inline]
 fn decode_target(cx: &mut Context, request: &pb::ValidateExpandRequest) -> Result<Dims, Error> {
     if !request.shape.is_empty() && !request.sym_shape.is_empty() {
         return Err(Error::field("shape", "give the target as shape or as sym_shape, not both"));

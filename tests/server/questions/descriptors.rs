@@ -134,10 +134,11 @@ async fn expand_answers_for_every_value_or_gives_the_condition() {
         response.map(|response| show_layout(&response.into_inner().spec.unwrap()))
     };
     assert_eq!(expand("f32[b, 1]", &["-1", "2*k"]).await.unwrap(), "[b, 2*k] by [1, 0]");
-    assert_eq!(expand("f32[b, 1]", &["b", "z"]).await.unwrap_err().reason(), Reason::UnknownName);
+
     for (tensor, target, reason, condition) in [
         ("f32[b, 768]", ["8", "768"], Reason::DependsOnSymbols, "b == 1 or b == 8"),
         ("f32[b, 768]", ["b", "512"], Reason::ExpandSizeMismatch, ""),
+        ("f32[b, 1]", ["b", "z"], Reason::UnknownName, ""),
         ("f32[b, 10]", ["b", "k"], Reason::ExpandSizeMismatch, ""),
     ] {
         let error = expand(tensor, &target).await.unwrap_err();

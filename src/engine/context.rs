@@ -24,6 +24,8 @@ pub(crate) struct Context<'a> {
     /// Whether the running op has given its result storage of its own.
     pub(super) copies: Truth,
     pub(super) declarations: &'a Declarations,
+    /// Where the running op is reached at all: the right side of `and` and `or` runs for some values only.
+    pub(super) reached: Condition,
     /// The anonymous names that stand for something already.
     claimed: BTreeSet<Name>,
     next_anonymous: usize,
@@ -55,6 +57,7 @@ impl<'a> Context<'a> {
             is_tolerant: false,
             copies: Truth::Never,
             declarations,
+            reached: true.into(),
             claimed: BTreeSet::new(),
             next_anonymous: 0,
             required: Vec::new(),
@@ -177,6 +180,7 @@ impl Context<'_> {
             Truth::Always => {}
             Truth::Never => return Err(otherwise()),
             Truth::Depends => {
+                let condition = (!self.reached.clone()).or(condition);
                 let error = otherwise();
                 self.budget.charge(error.0.message.len() as u64)?;
                 self.required.push((condition, error));
@@ -196,7 +200,7 @@ impl Context<'_> {
             return Ok(false);
         }
         if !self.proves(&condition)? {
-            self.assumed.push(condition);
+            self.assumed.push((!self.reached.clone()).or(condition));
         }
         Ok(true)
     }

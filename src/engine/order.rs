@@ -47,15 +47,23 @@ impl Layout {
         }
         // Without broadcasting the sort is total, so it does not matter where size-1 dimensions land.
         let is_unit = |dim: usize| Condition::is(&self.shape[dim], 1);
-        let same_places = Condition::try_all(indices(&order).enumerate().map(|(place, outer)| {
-            let outside_the_rest = Condition::try_all(indices(&order[place + 1..]).map(|inner| {
+        let (empty, mut unproved) = (is_empty(cx, &self.shape)?, Vec::new());
+        for (place, outer) in indices(&order).enumerate() {
+            let mut facts = vec![!Condition::is(&self.strides[outer], 0)?];
+            for inner in indices(&order[place + 1..]) {
                 let in_order =
                     if outer < inner { !self.is_outside(inner, outer)? } else { self.is_outside(outer, inner)? };
-                Ok(is_unit(inner)?.or(in_order))
-            }))?;
-            Ok(is_unit(outer)?.or((!Condition::is(&self.strides[outer], 0)?).and(outside_the_rest)))
-        }))?;
-        Ok((order, Condition::any([is_empty(cx, &self.shape)?, same_places, same_course])))
+                facts.push(is_unit(inner)?.or(in_order));
+            }
+            // One by one, since many small proofs succeed where one of them all runs out of steps.
+            for fact in facts {
+                let fact = is_unit(outer)?.or(fact);
+                if !cx.proves(&empty.clone().or(fact.clone()))? {
+                    unproved.push(fact);
+                }
+            }
+        }
+        Ok((order, Condition::any([empty, Condition::all(unproved), same_course])))
     }
 
     /// The result of `Tensor.dim_order()` at a typical point, and where it is the same.

@@ -50,7 +50,8 @@ impl Signature {
         budget.charge((4 * (self.scope.len() + request.inputs.len() + request.bindings.len())) as u64)?;
         let mut cx = Context::over(self.scope.clone(), budget);
         cx.is_tolerant = true;
-        let mut solver = Solver { cx, setters: BTreeMap::new(), violations: Vec::new(), open: Vec::new() };
+        let mut solver =
+            Solver { cx, setters: BTreeMap::new(), violations: Vec::new(), open: Vec::new(), has_stray_value: false };
         for (name, &value) in request.bindings {
             let outcome = solver.set(&name.as_str().into(), value, "the request's bindings");
             solver.violations.extend(outcome.err());
@@ -182,7 +183,7 @@ impl Port {
         {
             Ok(tensor) => tensor,
             // It follows from a violation that is reported already.
-            Err(_) if !solver.violations.is_empty() => return solver.cx.budget.charge(1).map(|()| None),
+            Err(_) if solver.has_stray_value => return solver.cx.budget.charge(1).map(|()| None),
             Err(error) if matches!(error.reason(), Reason::Overflow | Reason::LimitExceeded) => return Err(error),
             Err(mut error) => {
                 if error.reason() != Reason::NegativeSize {
@@ -194,6 +195,11 @@ impl Port {
         };
         for size in tensor.shape() {
             solver.allows(size.is_defined()?.and(Condition::is_nonnegative(size)?))?;
+        }
+        if let Some((buffer, needed)) =
+            tensor.buffer.as_ref().filter(|_| !tensor.is_static()).zip(tensor.storage_nbytes(&solver.cx)?)
+        {
+            solver.allows(Condition::at_least(buffer, &needed)?)?;
         }
         Ok(Some(tensor))
     }

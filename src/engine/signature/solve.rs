@@ -32,6 +32,8 @@ pub(super) struct Solver<'a> {
     pub violations: Vec<Error>,
     /// What the inputs neither meet nor break.
     pub open: Vec<Condition>,
+    /// Whether some symbol was given a value outside its range.
+    pub has_stray_value: bool,
 }
 
 impl<'a> Solver<'a> {
@@ -43,7 +45,10 @@ impl<'a> Solver<'a> {
     pub fn set(&mut self, name: &Name, value: i64, setter: &'a str) -> Result<()> {
         let Some(range) = self.cx.scope.get_mut(name) else { return Ok(()) };
         self.setters.insert(name.clone(), setter);
-        std::mem::replace(range, Range::only(value)).bound_to(name, value).map(drop)
+        std::mem::replace(range, Range::only(value))
+            .bound_to(name, value)
+            .map(drop)
+            .inspect_err(|_| self.has_stray_value = true)
     }
 
     fn set_from(&mut self, equation: &Equation<'a>, name: &Name, value: i64) {

@@ -20,6 +20,14 @@ fn monomial_quotient(dividend: &Monomial, divisor: &Monomial) -> Option<Monomial
     Some(quotient)
 }
 
+impl Atom {
+    /// The dividend and the divisor, if it is `//` by a number, which in normal form is 2 or more.
+    pub(super) fn as_floor(&self) -> Option<(&Size, i128)> {
+        let Self::Call(Function::Floor, operands) = self else { return None };
+        Some((&operands[0], operands[1].as_wide()?))
+    }
+}
+
 impl Size {
     /// The greatest common divisor of the coefficients, the constant aside. 0 for a constant.
     pub(super) fn content(&self) -> i128 {

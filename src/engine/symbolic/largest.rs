@@ -48,8 +48,16 @@ impl Prover<'_> {
             top = candidate.into();
             let fixed = region.with(index, Interval::point(top));
             match self.fuelled(|fuel| satisfy(&!condition.clone(), &fixed, fuel))? {
-                Outcome::Nowhere if range.high == INFINITY && top == FARTHEST => return Ok(Largest::Unbounded),
-                Outcome::Nowhere => return Ok(Largest::Value(candidate)),
+                Outcome::Nowhere if range.high != INFINITY => return Ok(Largest::Value(candidate)),
+                Outcome::Nowhere => {
+                    // The search stopped at 63 bits, but the range does not.
+                    let beyond = region.with(index, Interval::new(FARTHEST + 1, INFINITY));
+                    return Ok(match self.fuelled(|fuel| satisfy(&necessary, &beyond, fuel))? {
+                        Outcome::Nowhere => Largest::Value(candidate),
+                        _ if top > FARTHEST / 2 => Largest::Unbounded,
+                        _ => Largest::NotProved,
+                    });
+                }
                 Outcome::Found(counterexample) => necessary = necessary.and(at(counterexample.low_corner())?),
                 Outcome::Unknown => break,
             }

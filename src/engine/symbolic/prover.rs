@@ -103,7 +103,13 @@ impl Prover<'_> {
             return Ok(Bounds { lower: Some(value), upper: Some(value) });
         }
         self.budget.charge(4 * size.parts())?;
-        self.with_signs([size], |signs| signs.tight_interval(size).into())
+        self.with_signs([size], |signs| {
+            // Any bounds are true, so tightening them gets far fewer steps than a proof.
+            let share = Budget::new(signs.fuel.left() / 4);
+            let interval = Signs { fuel: &share, ..*signs }.tight_interval(size);
+            signs.fuel.spend(share.used());
+            interval.into()
+        })
     }
 
     /// The sizes' values at one point in range. That is a guess, for the caller to prove or to put in a condition.

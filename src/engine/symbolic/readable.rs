@@ -6,12 +6,18 @@ use super::prover::{Prover, satisfy};
 use super::region::Region;
 use super::search::Outcome;
 use super::sign::Signs;
-use super::size::{Atom, Size};
+use super::size::{Atom, Function, Size};
 use crate::engine::budget::Budget;
 use crate::engine::error::Result;
 
 impl Prover<'_> {
     pub(crate) fn readable(self, condition: &Condition) -> Result<Condition> {
+        let mut divisions = Vec::new();
+        condition.visit_sizes(&mut |size| divisions.push(size.is_defined()));
+        if !self.proves(&Condition::try_all(divisions)?)? {
+            // A guard against dividing by zero can look needless, but Python needs it.
+            return Ok(condition.clone());
+        }
         let region = Region::of_condition(self.scope, condition);
         let reduced = self.fuelled(|fuel| Signs { region: &region, fuel }.reduced(condition))?;
         let reduced = reduced.unwrap_or_else(|_| condition.clone());
@@ -42,12 +48,42 @@ impl Shortener<'_> {
             Condition::Constant(_) => return condition.clone(),
             _ if self.is_impossible(&given.clone().and(condition.clone()), self.region) => return false.into(),
             _ if self.is_impossible(&given.clone().and(!condition.clone()), self.region) => return true.into(),
-            Condition::Compare(..) => condition.clone(),
+            Condition::Compare(size, _) => {
+                self.without_calls(condition, size, given).unwrap_or_else(|| condition.clone())
+            }
             Condition::All(members) => self.shortened_members(true, members.to_vec(), given),
             Condition::Any(members) => self.shortened_members(false, members.to_vec(), given),
         };
         let as_ranges = self.as_ranges(&shorter, true).or_else(|| self.as_ranges(&shorter, false));
         as_ranges.filter(|ranges| ranges.parts() <= shorter.parts() + 2).unwrap_or(shorter)
+    }
+
+    /// A shorter form of a comparison with one `min` or `max`, or with several `//`.
+    fn without_calls(&self, comparison: &Condition, size: &Size, given: &Condition) -> Option<Condition> {
+        let calls: Vec<_> = size.atoms().into_iter().filter(|atom| matches!(atom, Atom::Call(..))).collect();
+        let other = match calls.as_slice() {
+            [atom @ Atom::Call(function @ (Function::Min | Function::Max), arguments)] => {
+                let signs = Signs { region: self.region, fuel: self.fuel };
+                let cases =
+                    arguments.iter().map(|winner| signs.where_winning(comparison, atom, *function, arguments, winner));
+                self.shortened(&Condition::try_any(cases).ok()?, given)
+            }
+            [_, _, ..] => {
+                // `h*w == 256*(h // 16)*(w // 16)` says that both divide evenly.
+                let divides = |atom: &Atom| {
+                    let (dividend, divisor) = atom.as_floor()?;
+                    Condition::equal(dividend, &Size::from(atom.clone()).mul(&Size::wide(divisor)).ok()?).ok()
+                };
+                let even = Condition::all(calls.into_iter().map(divides).collect::<Option<Vec<_>>>()?);
+                let differences = [comparison.clone().and(!even.clone()), even.clone().and(!comparison.clone())];
+                return differences
+                    .iter()
+                    .all(|difference| self.is_impossible(difference, self.region))
+                    .then_some(even);
+            }
+            _ => return None,
+        };
+        (other.parts() < comparison.parts()).then_some(other)
     }
 
     /// A member matters only where the others have not settled the outcome.

@@ -11,7 +11,7 @@ use crate::engine::error::Result;
 /// How many case splits may nest, which also bounds the stack.
 const MOST_SPLITS: u32 = 16;
 /// The largest divisor whose remainders are tried one by one.
-const MOST_REMAINDERS: i128 = 8;
+const MOST_REMAINDERS: i128 = 256;
 
 pub(super) fn refutes(condition: &Condition, region: &Region, fuel: &Budget) -> bool {
     refute(condition, region, fuel, MOST_SPLITS)
@@ -119,6 +119,8 @@ impl Signs<'_> {
                 return Ok(arguments.iter().all(|winner| by_winner(winner).is_ok_and(refutes)));
             }
         }
+        // The largest divisor first, since its remainder often settles the smaller ones'.
+        calls.sort_by_key(|atom| std::cmp::Reverse(atom.as_floor().map(|(_, divisor)| divisor)));
         if let Some(outcome) = calls.iter().find_map(|atom| self.by_remainders(&condition, atom, depth)) {
             return Ok(outcome);
         }
@@ -190,7 +192,7 @@ impl Signs<'_> {
     }
 
     /// The condition where `winner` is the value of a `min` or `max`.
-    fn where_winning(
+    pub fn where_winning(
         &self,
         condition: &Condition,
         atom: &Atom,
@@ -207,9 +209,8 @@ impl Signs<'_> {
 
     /// Takes a symbol `x` out of `... // d` by writing it as `d*x + r` for each remainder `r`.
     fn by_remainders(&self, condition: &Condition, atom: &Atom, depth: u32) -> Option<bool> {
-        let Atom::Call(Function::Floor, operands) = atom else { return None };
-        let divisor = operands[1].as_wide().filter(|divisor| (2..=MOST_REMAINDERS).contains(divisor))?;
-        let symbol = operands[0].atoms().into_iter().find(|inner| matches!(inner, Atom::Symbol(_)))?;
+        let (dividend, divisor) = atom.as_floor().filter(|(_, divisor)| *divisor <= MOST_REMAINDERS)?;
+        let symbol = dividend.atoms().into_iter().find(|inner| matches!(inner, Atom::Symbol(_)))?;
         let Atom::Symbol(name) = symbol else { return None };
         let index = self.region.position(name)?;
         let Interval { low, high } = self.region.0[index].1;

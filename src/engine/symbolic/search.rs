@@ -38,13 +38,20 @@ pub(super) fn search(condition: &Condition, region: &Region, fuel: &Budget) -> O
 
 fn search_in_rounds(condition: &Condition, region: &Region, fuel: &Budget) -> Outcome {
     let Some(region) = region.narrowed(condition, fuel) else { return Outcome::Nowhere };
-    for reach in REACHES {
+    let near = |reach: &dyn Fn(usize) -> i128| {
         let mut near = region.clone();
-        for (_, range) in &mut near.0 {
-            range.high = range.high.min((range.low + reach).min(FARTHEST).max(range.low));
+        for (index, (_, range)) in near.0.iter_mut().enumerate() {
+            range.high = range.high.min((range.low + reach(index)).min(FARTHEST).max(range.low));
         }
+        near
+    };
+    let (small, large) = REACHES.split_at(2);
+    let boxes = |reaches: &'static [i128]| reaches.iter().map(|&reach| near(&|_| reach));
+    // One large symbol beside the others' minimums is both a likely example and a plain one.
+    let axes = (0..region.0.len().min(8)).map(|axis| near(&|index| if index == axis { FARTHEST } else { 0 }));
+    for near in boxes(small).chain(axes.filter(|_| region.0.len() > 1)).chain(boxes(large)) {
         let is_whole = near.0 == region.0;
-        let share = Budget::new(if is_whole { fuel.left() } else { fuel.left() / 3 });
+        let share = Budget::new(if is_whole { fuel.left() } else { fuel.left() / 4 });
         let outcome = by_halves(condition, near, &share);
         fuel.spend(share.used());
         if is_whole || matches!(outcome, Outcome::Found(_)) {

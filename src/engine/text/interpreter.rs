@@ -26,8 +26,8 @@ pub(super) enum Names {
     Declared,
     /// In a tensor literal: a symbol, value or not. The map has the new names of the anonymous ones.
     Literal(BTreeMap<Name, Name>),
-    /// In an expression on its own: a symbol of unknown range.
-    Free,
+    /// In an expression on its own: a symbol of unknown range. The list gathers what its divisions need.
+    Free(Vec<Condition>),
 }
 
 pub(super) struct Interpreter<'r, 'c> {

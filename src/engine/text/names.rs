@@ -70,7 +70,7 @@ impl Interpreter<'_, '_> {
 
     fn symbol(&self, name: &str, stands_alone: bool) -> Result<Option<Size>> {
         Ok(match (&self.names, self.cx.scope.get_key_value(name)) {
-            (Names::Free, _) if stands_alone => check_symbol_name(name).map(|()| Some(Size::symbol(name.into())))?,
+            (Names::Free(_), _) if stands_alone => check_symbol_name(name).map(|()| Some(Size::symbol(name.into())))?,
             (Names::Literal(renamed), _) if renamed.contains_key(name) => Some(Size::symbol(renamed[name].clone())),
             (Names::Declared, Some((name, range))) => {
                 Some(range.value().map_or_else(|| Size::symbol(name.clone()), Size::from))

@@ -58,10 +58,17 @@ impl Interpreter<'_, '_> {
     }
 
     fn floor_div(&mut self, a: &Size, b: &Size) -> Result<Size> {
-        // A descriptor's divisors are checked when it is built, once their ranges are known.
-        if matches!(self.names, Names::Declared) {
-            let by_zero = || Error::argument(format!("{a} is divided by zero"));
-            self.cx.concluded(|cx| cx.require(!Condition::is(b, 0)?, by_zero))?;
+        let is_defined = !Condition::is(b, 0)?;
+        match &mut self.names {
+            Names::Declared => {
+                let by_zero = || Error::argument(format!("{a} is divided by zero"));
+                self.cx.concluded(|cx| cx.require(is_defined, by_zero))?;
+            }
+            Names::Free(needs) if !self.cx.proves(&is_defined)? => {
+                needs.push((!self.cx.reached.clone()).or(is_defined))
+            }
+            // A descriptor's divisors are checked when it is built.
+            _ => {}
         }
         self.cx.prover().floor_div(a, b)
     }
@@ -84,15 +91,39 @@ impl Interpreter<'_, '_> {
         Ok(product)
     }
 
+    /// Evaluates what Python reaches only where `reached` holds, so a fault in it counts only there.
+    fn guarded<T>(&mut self, reached: Condition, evaluate: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if reached == true.into() {
+            return evaluate(self);
+        }
+        let (outer, inner) = (self.cx.reached.clone(), self.cx.reached.clone().and(reached.clone()));
+        self.cx.budget.charge(inner.parts())?;
+        self.cx.reached = inner;
+        let outcome = evaluate(self);
+        self.cx.reached = outer;
+        outcome.map_err(|error| match error.reason() {
+            Reason::DependsOnSymbols | Reason::LimitExceeded | Reason::Syntax | Reason::UnknownName => error,
+            _ => self.cx.concluded(|cx| cx.require(!reached, || error.clone())).err().unwrap_or(error),
+        })
+    }
+
+    /// Whether Python gets past these members of an `and` for any value.
+    fn may_pass(&self, members: &[Condition]) -> Result<bool> {
+        Ok(!self.cx.prover().refutes(&self.cx.reached.clone().and(Condition::all(members.iter().cloned())))?)
+    }
+
     pub fn comparison(&mut self, first: &Expr, rest: &[(Comparator, Position, Expr)]) -> Result<Value> {
-        let mut left = self.evaluate(first)?;
-        let holds = Condition::try_all(rest.iter().map(|(comparator, at, right)| {
-            let right = self.evaluate(right)?;
-            let holds = self.compare(&left, *comparator, &right).map_err(|error| error.at(*at));
+        let (mut left, mut links) = (self.evaluate(first)?, Vec::new());
+        for (comparator, at, right) in rest {
+            if !links.is_empty() && !self.may_pass(&links)? {
+                break;
+            }
+            let right = self.guarded(Condition::all(links.iter().cloned()), |this| this.evaluate(right))?;
+            let link = self.compare(&left, *comparator, &right).map_err(|error| error.at(*at))?;
+            links.extend(Some(link).filter(|link| *link != true.into()));
             left = right;
-            holds
-        }))?;
-        self.charged_condition(holds)
+        }
+        self.charged_condition(Condition::all(links))
     }
 
     pub fn compare(&self, left: &Value, comparator: Comparator, right: &Value) -> Result<Condition> {
@@ -119,9 +150,10 @@ impl Interpreter<'_, '_> {
 
     /// `and` or `or`. As in Python, it stops at the first member that settles it, and gives that member.
     pub fn logic(&mut self, is_and: bool, members: &[Expr]) -> Result<Value> {
-        let (mut open, mut last) = (Vec::new(), Value::None);
+        // What must hold for Python to go on to the next member.
+        let (mut passed, mut last) = (Vec::new(), Value::None);
         for (index, member) in members.iter().enumerate() {
-            last = self.evaluate(member)?;
+            last = self.guarded(Condition::all(passed.iter().cloned()), |this| this.evaluate(member))?;
             if index + 1 == members.len() {
                 break;
             }
@@ -130,18 +162,22 @@ impl Interpreter<'_, '_> {
                 // The value of `n or 1` is a size, which needs one form.
                 (_, holds) => self.cx.concluded(|cx| cx.assume(holds))?.into(),
             };
-            match holds {
-                Condition::Constant(holds) if holds == is_and => {}
-                Condition::Constant(_) => break,
-                undecided => open.push(undecided),
+            match if is_and { holds } else { !holds } {
+                Condition::Constant(true) => {}
+                Condition::Constant(false) => break,
+                open => {
+                    passed.push(open);
+                    if !self.may_pass(&passed)? {
+                        break;
+                    }
+                }
             }
-            self.cx.budget.charge(last.parts())?;
         }
-        if open.is_empty() {
+        if passed.is_empty() {
             return Ok(last);
         }
-        open.push(last.read()?);
-        self.charged_condition(if is_and { Condition::all(open) } else { Condition::any(open) })
+        let (passed, last) = (Condition::all(passed), last.read()?);
+        self.charged_condition(if is_and { passed.and(last) } else { (!passed).or(last) })
     }
 }
 

@@ -148,11 +148,12 @@ pub(crate) fn evaluate(
     Ok(Evaluation { scope: cx.scope, value, steps })
 }
 
-/// An expression in which every name is a symbol, of a range that is not known yet.
-fn free_value(text: &str, budget: &Budget) -> Result<Value> {
+/// An expression in which every name is a symbol, of a range that is not known yet, and where it can be evaluated.
+fn free_value(text: &str, budget: &Budget) -> Result<(Value, Condition)> {
     let (mut cx, constants) = (Context::over(Scope::new(), budget), Declarations::EMPTY);
-    Interpreter { names: Names::Free, ..Interpreter::new(&mut cx, &constants) }
-        .evaluate(&parse_expression(text, budget)?)
+    let mut interpreter = Interpreter { names: Names::Free(Vec::new()), ..Interpreter::new(&mut cx, &constants) };
+    let value = interpreter.evaluate(&parse_expression(text, budget)?)?;
+    Ok((value, if let Names::Free(needs) = interpreter.names { Condition::all(needs) } else { true.into() }))
 }
 
 pub(crate) fn parse_size(text: &str, budget: &Budget) -> Result<Size> {
@@ -163,7 +164,7 @@ pub(crate) fn parse_size(text: &str, budget: &Budget) -> Result<Size> {
     if is_symbol_name(text) {
         return budget.charge(2).map(|()| Size::symbol(text.into()));
     }
-    free_value(text, budget)?.read()
+    free_value(text, budget)?.0.read()
 }
 
 /// A size as a literal may have it: an expression, or `?`, `<=25` or `n<=25`, which declares a symbol.
@@ -186,10 +187,11 @@ pub(crate) fn parse_dimension(
     }
 }
 
+/// A condition, which is false wherever it divides by zero.
 pub(crate) fn parse_condition(text: &str, budget: &Budget) -> Result<Condition> {
-    free_value(text, budget)?
-        .read()
-        .map_err(|error| error.while_doing("write a comparison, such as \"past + seq <= 1024\""))
+    let (value, is_defined) = free_value(text, budget)?;
+    let advice = "write a comparison, such as \"past + seq <= 1024\"";
+    Ok(is_defined.and(value.read().map_err(|error| error.while_doing(advice))?))
 }
 
 /// An op's argument, whose names must be in scope.

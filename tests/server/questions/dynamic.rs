@@ -18,6 +18,8 @@ async fn answers_hold_for_the_whole_range() {
         ("x.transpose(1, 2).clone()", "[b, 768, s] by [768*s, 1, 768], aliases Never"),
         ("x[..., ::2].float()", "[b, s, 384] by [384*s, 384, 1], aliases Never"),
         ("x.is_contiguous(), x.mT.is_contiguous(), b*s < s", "Always; Depends; Never"),
+        ("b >= 1 or x[64], b < 2 or x[1].numel() > 0, s % 32 != 0 or s % 16 == 0", "Always; Always; Always"),
+        ("f32[b, c, h, w][:, :, ::2, ::2].half().is_contiguous()", "Always"),
         ("x.masked_select(bool[768]).numel()", "_0 in 0..402653184"),
         (
             "i, j = f32[5, 5].nonzero(as_tuple=True); j.storage_offset(), x.nonzero().size(0)",
@@ -39,6 +41,21 @@ async fn an_open_outcome_has_a_readable_condition_and_small_examples() {
         ("x[:, 1]", "s >= 2", &[("s", 2)], &[("s", 1)]),
         ("f32[1, 512][:, :s].expand(b, s)", "s <= 512", &[("s", 1)], &[("s", 513)]),
         ("x.transpose(0, 1).view(-1, 768)", "b == 1 or s == 1", &[("b", 1), ("s", 1)], &[("b", 2), ("s", 2)]),
+        ("b == 1 or x.size(3) > 0", "b == 1", &[("b", 1)], &[("b", 2)]),
+        (
+            "f32[k>=0]; assert k == 0 or s % k != 0",
+            "k == 0 or s % k != 0",
+            &[("k", 0), ("s", 1)],
+            &[("k", 1), ("s", 1)],
+        ),
+        ("f32[b, s].view(-1, 4099)", "b*s % 4099 == 0", &[("b", 1), ("s", 4099)], &[("b", 1), ("s", 1)]),
+        ("f32[2048][: b + s].expand(b + s)", "b + s <= 2048", &[("b", 1), ("s", 1)], &[("b", 64), ("s", 1985)]),
+        (
+            "f32[b, s].view(b // 16, 16, s // 16, 16)",
+            "b % 16 == 0 and s % 16 == 0",
+            &[("b", 16), ("s", 16)],
+            &[("b", 1), ("s", 1)],
+        ),
         ("x.squeeze(0)", "b >= 2", &[("b", 2)], &[("b", 1)]),
         ("x.split(4096, 1)", "s <= 4096", &[("s", 1)], &[("s", 4097)]),
         ("assert s % 1000 == 0", "s % 1000 == 0", &[("s", 1000)], &[("s", 1)]),
@@ -59,6 +76,7 @@ async fn what_never_works_gets_the_static_error() {
         ("x.transpose(0, b)", Reason::DynamicSizeAccess, "b is dynamic"),
         ("largest(b, x.nbytes <= 1000)", Reason::InvalidOpArgument, "no value of b"),
         ("largest(n, f32[n].numel() > 3)", Reason::InvalidOpArgument, "no largest n"),
+        ("largest(n, f32[n].numel() % 64 == 0)", Reason::InvalidOpArgument, "no largest n"),
         ("largest(n, f32[n, t].numel() < 2**40)", Reason::InvalidOpArgument, "no value of n"),
     ] {
         let error = evaluate(&server, program(text, HIDDEN)).await.unwrap_err();

@@ -135,12 +135,32 @@ async fn what_is_unknown_never_passes_as_fine() {
 }
 
 #[tokio::test]
+async fn no_condition_is_lost_on_the_way() {
+    let server = Server::start();
+    let outcome = async |outputs, constraint, shape| {
+        let model = signature(&["x=f32[n>=0, k>=0]", "y?=f32[m>=0]"], outputs, &[constraint]);
+        let found = check(&server, request(Source::Signature(model), &[("x", "", shape)])).await;
+        found
+            .map(|found| found.unchecked)
+            .map_err(|violations| violations.into_iter().map(|(reason, ..)| reason).collect::<Vec<_>>())
+    };
+    assert_eq!(outcome(&[], "n*k % k == 0", &[4, 0]).await.unwrap_err(), [Reason::ConstraintViolated]);
+    assert_eq!(outcome(&[], "k == 0 or n % k == 0", &[4, 0]).await.unwrap(), [""; 0]);
+    assert_eq!(outcome(&[], "n % m == 0", &[0, 1]).await.unwrap(), ["m != 0"]);
+    assert_eq!(outcome(&["z=f32[m](buffer=16)"], "True", &[1, 1]).await.unwrap(), ["m <= 4"]);
+    assert_eq!(
+        outcome(&["z=f32[n - 5]"], "n > 9", &[4, 1]).await.unwrap_err(),
+        [Reason::ConstraintViolated, Reason::NegativeSize]
+    );
+}
+
+#[tokio::test]
 async fn a_signature_that_can_never_be_met_is_refused() {
     let server = Server::start();
     for (signature, reason) in [
         (signature(&["x=f32[n]", "x=f32[n]"], &[], &[]), Reason::InvalidField),
         (signature(&["x=f32[n<=8]"], &[], &["n > 8"]), Reason::ConstraintViolated),
-        (signature(&["x=f32[n]"], &[], &["n % 4 == 0", "n % 2 == 1"]), Reason::ConstraintViolated),
+        (signature(&["x=f32[n]"], &[], &["n % 32 == 0", "n % 64 == 1"]), Reason::ConstraintViolated),
         (signature(&["x=f32[n]"], &[], &["m > 1"]), Reason::UnknownName),
         (signature(&["x=f32[n]"], &[], &["n + 1"]), Reason::InvalidOpArgument),
         (signature(&["x=f32[n<=8]"], &["y=f32[n>=9]"], &[]), Reason::SymbolConflict),

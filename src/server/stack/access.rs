@@ -43,12 +43,10 @@ impl Tokens {
     fn parse(text: &str) -> Result<Self, String> {
         let mut tokens: Vec<(Scope, String)> = Vec::new();
         for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
-            let words: Vec<_> = line.split_whitespace().collect();
+            let words: Vec<_> = line.split_whitespace().take_while(|word| !word.starts_with('#')).collect();
             let (scope, token) = match words[..] {
                 [] => continue,
-                [first, ..] if first.starts_with('#') => continue,
                 [scope, token] => (scope, token),
-                [scope, token, comment, ..] if comment.starts_with('#') => (scope, token),
                 _ => return Err(format!("line {number} is not two words; write SCOPE TOKEN, such as \"read 6f1c9a\"")),
             };
             let mut scopes = [Scope::Read, Scope::Write, Scope::Admin].into_iter();
@@ -57,6 +55,9 @@ impl Tokens {
             };
             if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
                 return Err(format!("the token on line {number} cannot be sent in a header; use printable ASCII"));
+            }
+            if token.starts_with(['"', '\'']) {
+                return Err(format!("the token on line {number} begins with a quote; write it without quotes"));
             }
             if tokens.iter().any(|(other, known)| known == token && *other != scope) {
                 return Err(format!("the token on line {number} already has another scope; keep one of the lines"));

@@ -31,7 +31,8 @@ impl Logs {
             }
             LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
         };
-        let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy();
+        // Added to the default, so that naming one target, or misspelling a level, does not hide the server's faults.
+        let filter = EnvFilter::builder().parse_lossy(format!("info,{}", variable("RUST_LOG").unwrap_or_default()));
 
         let endpoint = variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(variable("OTEL_EXPORTER_OTLP_ENDPOINT"));
         let traces = endpoint.map(exporter).transpose();

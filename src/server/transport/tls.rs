@@ -34,7 +34,19 @@ pub(in crate::server) fn acceptor(config: &Config) -> Result<Option<TlsAcceptor>
     let mut tls = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_client_cert_verifier(verifier).with_single_cert(chain, key))
-        .map_err(|error| StartError::file("--tls-key", key_path, format!("it does not suit --tls-cert: {error}")))?;
+        .map_err(|error| match error {
+            rustls::Error::InconsistentKeys(_) => {
+                StartError::file("--tls-key", key_path, "it does not suit the first certificate of --tls-cert")
+            }
+            rustls::Error::InvalidCertificate(cause) => {
+                let advice = "it must be X.509 version 3, with a subjectAltName";
+                StartError::file("--tls-cert", cert_path, format!("{cause}; {advice}"))
+            }
+            _ => {
+                let advice = "use RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519";
+                StartError::file("--tls-key", key_path, format!("{error}; {advice}"))
+            }
+        })?;
     tls.alpn_protocols = vec![b"h2".to_vec()];
     Ok(Some(Arc::new(tls).into()))
 }

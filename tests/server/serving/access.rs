@@ -107,6 +107,8 @@ fn a_doubtful_token_file_stops_the_start_and_is_not_quoted() {
         ("\r\n# read secret\r\n", "no token"),
         ("secret\n", "line 1 is not two words"),
         ("read a\nsecret read\n", "line 2 does not begin with a scope"),
+        ("admin #secret-goes-here\n", "line 1 is not two words"),
+        ("read \"secret\"\n", "without quotes"),
         ("read secret words\n", "line 1 is not two words"),
         ("read secret\u{200b}\n", "printable ASCII"),
         ("read secret\nadmin secret\n", "line 2 already has another scope"),

@@ -40,6 +40,18 @@ fn listening_beyond_loopback_with_no_tokens_is_warned_of() {
 }
 
 #[tokio::test]
+async fn a_log_filter_changes_only_what_it_names() {
+    for (filter, word) in [("h2=warn", "stopped"), ("warning", "stopped"), ("debug,h2=off", "finished")] {
+        // Whatever the rest does, this lets through the line that has the address.
+        let filter = format!("{filter},[{{version}}]=info");
+        let server = Server::spawn(command().arg("serve").env("RUST_LOG", filter)).unwrap();
+        server.tensors().validate_expand(expand("f32[1]", &[4])).await.unwrap();
+        server.signal(rustix::process::Signal::TERM);
+        eventually(word, || server.log().contains(word)).await;
+    }
+}
+
+#[tokio::test]
 async fn calls_are_logged_in_their_spans_only_when_asked() {
     let quiet = Server::start();
     let chatty = [("RUST_LOG", "tensormeta=debug"), ("TENSORMETA_LOG_FORMAT", "json")];

@@ -46,8 +46,14 @@ async fn a_client_authority_admits_only_its_own() {
 #[test]
 fn a_wrong_file_stops_the_start_and_its_flag_is_named() {
     let certificates = Certificates::generate();
+    for (file, label) in [("odd.pem", "CERTIFICATE"), ("odd.key", "PRIVATE KEY")] {
+        let pem = format!("-----BEGIN {label}-----\nMAA=\n-----END {label}-----\n");
+        std::fs::write(certificates.path(file), pem).unwrap();
+    }
     for (files, causes) in [
-        (&["server.pem"][..], ["--tls-key", "required"]),
+        (&["odd.pem", "server.key"][..], ["cannot use --tls-cert", "X.509 version 3"]),
+        (&["server.pem", "odd.key"], ["cannot use --tls-key", "P-256"]),
+        (&["server.pem"], ["--tls-key", "required"]),
         (&["missing.pem", "server.key"], ["--tls-cert", "missing.pem"]),
         (&["server.key", "server.pem"], ["--tls-cert", "no certificate"]),
         (&["server.pem", "server.pem"], ["--tls-key", "no unencrypted private key"]),

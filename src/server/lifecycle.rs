@@ -14,7 +14,7 @@ use super::{Config, STACK_BYTES, Shared, StartError};
 use crate::store::Store;
 
 /// For the last statuses to reach their callers, and then for work that nobody awaits to let go of the store.
-const LAST_WORDS: Duration = Duration::from_millis(250);
+const LAST_WORDS: Duration = Duration::from_secs(1);
 const DRAIN_CHECK: Duration = Duration::from_millis(10);
 
 /// Serves until SIGTERM or Ctrl-C. Every setting is checked before a port is bound.

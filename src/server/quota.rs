@@ -41,8 +41,22 @@ impl Quota {
         }
     }
 
+    /// Succeeds even past the limit, and then nothing can be taken until enough is given back.
+    pub(super) fn overdraw(&self, amount: usize) -> Share {
+        self.used.fetch_add(amount, Relaxed);
+        Share { amount, used: self.used.clone() }
+    }
+
     pub(super) fn is_unused(&self) -> bool {
         self.used.load(Relaxed) == 0
+    }
+}
+
+impl Share {
+    pub(super) fn shrink_to(&mut self, amount: usize) {
+        let spare = self.amount.saturating_sub(amount);
+        self.amount -= spare;
+        self.used.fetch_sub(spare, Relaxed);
     }
 }
 

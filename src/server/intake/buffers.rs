@@ -25,6 +25,15 @@ impl Buffers {
         (bytes > UNCOUNTED_BYTES).then(|| self.0.take_leaving(bytes, reserve)).transpose()
     }
 
+    /// For a response that must not be refused.
+    pub(super) fn overdraw(&self, bytes: usize) -> Option<Share> {
+        (bytes > UNCOUNTED_BYTES).then(|| self.0.overdraw(bytes))
+    }
+
+    pub(super) fn check_not_overdrawn(&self) -> Result<(), Failure> {
+        self.0.take(0).map(drop)
+    }
+
     /// Makes room for `needed` bytes, in steps, so that a caller is charged for what it sent and not what it claims.
     pub(super) fn grow(&self, buffer: &mut Buffer, needed: usize, at_most: usize) -> Result<(), Failure> {
         if needed > buffer.bytes.capacity() {
@@ -45,7 +54,12 @@ pub(super) struct Buffer {
 }
 
 impl Buffer {
-    pub(super) fn freeze(self) -> Bytes {
+    /// Gives back the room that was not needed: the message may now wait a long time for a worker.
+    pub(super) fn freeze(mut self) -> Bytes {
+        if let Some(share) = &mut self.share {
+            self.bytes.shrink_to_fit();
+            share.shrink_to(self.bytes.len());
+        }
         guarded(self.bytes.into(), self.share)
     }
 }

@@ -140,3 +140,28 @@ fn too_large(finding: std::fmt::Arguments, limit: usize) -> Failure {
     let message = format!("the request {finding}, and the limit is {limit} bytes; split it into several");
     Failure::new(Reason::MessageTooLarge, message)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+    use crate::server::limits::{MAX_BUFFERED_BYTES, MAX_REQUEST_BYTES};
+    use crate::server::telemetry::Metrics;
+
+    #[test]
+    fn an_inflated_message_is_charged_for_its_size_and_no_more() {
+        let size = 1_500_000;
+        let mut encoder = flate2::write::GzEncoder::new(vec![1; HEADER_BYTES], flate2::Compression::fast());
+        encoder.write_all(&vec![0; size]).unwrap();
+        let buffers = Buffers::new(&Metrics::new(false));
+        let plain = inflate(&encoder.finish().unwrap(), MAX_REQUEST_BYTES, &buffers).unwrap();
+        assert_eq!(plain.len(), HEADER_BYTES + size);
+
+        let rest = buffers.overdraw(MAX_BUFFERED_BYTES - plain.len());
+        assert!(buffers.check_not_overdrawn().is_ok());
+        drop(rest);
+        let _too_much = buffers.overdraw(MAX_BUFFERED_BYTES - plain.len() + 1);
+        assert!(buffers.check_not_overdrawn().is_err());
+    }
+}

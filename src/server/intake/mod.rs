@@ -20,8 +20,9 @@ pub(super) use self::census::{Schema, malformed};
 use self::frames::{Frames, HEADER_BYTES};
 use self::workers::Workers;
 use super::methods::{Flow, Method};
+use super::quota::Share;
 use super::services::{Effort, Refusal, Routes};
-use super::stack::{Call, Parts, Reply};
+use super::stack::{Call, Parts, Reply, Scope};
 use super::telemetry::Metrics;
 use super::transport::Peer;
 use crate::wire::Failure;
@@ -30,6 +31,8 @@ use crate::wire::pb::Reason;
 const MIB: usize = 1024 * 1024;
 /// A larger message is not even looked at on a connection's thread.
 const QUICK_BYTES: usize = 128 * 1024;
+/// Nor is a larger one inflated there: some gzip data is slow to read however little it yields.
+const QUICK_GZIP_BYTES: usize = 4 * 1024;
 /// After an answer that took longer, the connection lets others have the thread.
 const LONG_ANSWER: Duration = Duration::from_micros(200);
 /// Memory for the heavy questions that run at once, and what one needs besides its request.
@@ -125,7 +128,14 @@ impl Exchange {
         let this = self.clone();
         let job = async move {
             let effort = Effort { is_full: true, deadline: this.deadline };
-            this.hold(this.intake().routes.answer(this.method, frame, effort).await?)
+            let Intake { routes, buffers, .. } = this.intake();
+            if this.method.scope != Scope::Write {
+                return this.hold(routes.answer(this.method, frame, effort).await?);
+            }
+            // A refused write must store nothing, so a lack of room counts before it and not after.
+            buffers.check_not_overdrawn()?;
+            let response = routes.answer(this.method, frame, effort).await?;
+            Ok(this.deliver(buffers.overdraw(response.len()), response))
         };
         Box::pin(workers.run(weight, job)).await
     }
@@ -144,8 +154,12 @@ impl Exchange {
 
     /// The frame without compression, and its size once decoded.
     async fn unpack(&self, mut frame: Bytes) -> Result<(Bytes, usize), Failure> {
-        if !frames::is_compressed(&frame) && frame.len() <= QUICK_BYTES {
-            return self.weigh(frame);
+        if !frames::is_compressed(&frame) {
+            if frame.len() <= QUICK_BYTES {
+                return self.weigh(frame);
+            }
+        } else if let Some(plain) = self.inflate_here(&frame).await {
+            return self.weigh(plain);
         }
         let this = self.clone();
         let job = async move {
@@ -157,6 +171,20 @@ impl Exchange {
         Box::pin(self.intake().unpackers.run(1, job)).await
     }
 
+    /// `None` leaves the frame to a worker, which also says what is wrong with it, if anything.
+    async fn inflate_here(&self, frame: &[u8]) -> Option<Bytes> {
+        if frame.len() > QUICK_GZIP_BYTES {
+            return None;
+        }
+        self.peer.wait_for_turn().await;
+        let start = Instant::now();
+        let plain = frames::inflate(frame, self.method.max_request_bytes.min(QUICK_BYTES), &self.intake().buffers);
+        if start.elapsed() > LONG_ANSWER {
+            self.peer.give_way().await;
+        }
+        plain.ok()
+    }
+
     fn weigh(&self, frame: Bytes) -> Result<(Bytes, usize), Failure> {
         let decoded_bytes = self.method.request.weigh(&frame[HEADER_BYTES..])?;
         Ok((frame, decoded_bytes))
@@ -164,9 +192,13 @@ impl Exchange {
 
     /// Counts a response for as long as its caller has not read it.
     fn hold(&self, response: Bytes) -> Result<Bytes, Failure> {
-        Ok(match self.intake().buffers.take(response.len())? {
+        Ok(self.deliver(self.intake().buffers.take(response.len())?, response))
+    }
+
+    fn deliver(&self, share: Option<Share>, response: Bytes) -> Bytes {
+        match share {
             Some(share) => guarded(response, (share, self.peer.begin_delivery())),
             None => response,
-        })
+        }
     }
 }

@@ -24,6 +24,10 @@ use crate::server::{Shared, stack};
 const PREFACE_BYTES: usize = 24;
 /// What a stream buffers for a slow reader before it stops answering.
 const SEND_BUFFER_BYTES: usize = 32 * 1024;
+/// What a call may send ahead of the server's reading. A stream whose caller has stopped reading keeps its window
+/// full, so the connection's must be larger, or the other calls on it could send nothing.
+const STREAM_WINDOW_BYTES: u32 = 256 * 1024;
+const CONNECTION_WINDOW_BYTES: u32 = 16 * STREAM_WINDOW_BYTES;
 const READER_CHECK: Duration = Duration::from_secs(5);
 /// How long a connection with no calls has, in a drain, to say that it sent none meanwhile.
 const IDLE_DRAIN: Duration = Duration::from_secs(1);
@@ -76,6 +80,8 @@ async fn speak_http2(
             // A client may cancel every call that it has open, as when their deadlines pass together.
             .max_pending_accept_reset_streams(MAX_CALLS_PER_CONNECTION as usize)
             .max_header_list_size(MAX_HEADER_BYTES)
+            .initial_stream_window_size(STREAM_WINDOW_BYTES)
+            .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
             .max_send_buf_size(SEND_BUFFER_BYTES)
             .auto_date_header(false)
             .serve_connection(TokioIo::new(stream), hyper::service::service_fn(|call| service.clone().call(call)))

@@ -85,7 +85,7 @@ async fn with_no_file_descriptors_left_the_server_pauses_and_recovers() {
 
 #[tokio::test]
 async fn an_old_connection_takes_no_new_calls_and_finishes_those_it_has() {
-    let server = Server::with(&["--max-connection-age-seconds", "1"]);
+    let server = Server::with(&[WITH_METRICS, ["--max-connection-age-seconds", "3"]].concat());
     let old = Connection::to(&server).await;
     let (requests, receiver) = tokio::sync::mpsc::channel(1);
     let stream = old.open(STREAM_QUERY, &[], tokio_stream::wrappers::ReceiverStream::new(receiver)).await.unwrap();
@@ -102,6 +102,6 @@ async fn an_old_connection_takes_no_new_calls_and_finishes_those_it_has() {
     requests.send(frame(0, b"")).await.unwrap();
     drop(requests);
     assert_eq!(finish(stream).await.unwrap(), frame(0, b""));
-    tokio::time::sleep(Duration::from_millis(400)).await;
+    eventually("both connections have closed", || in_use(&server, "connections") == 0.0).await;
     reconnecting.validate_expand(expand("f32[1]", &[2])).await.unwrap();
 }

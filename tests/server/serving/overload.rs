@@ -1,5 +1,10 @@
 //! Callers who ask for too much, alone or together.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
@@ -13,6 +18,7 @@ use crate::support::pb::Reason;
 use crate::support::{Server, detail, pb};
 
 const OVERLOADED: (Code, Reason) = (Code::Unavailable, Reason::Overloaded);
+const CREATE: &str = "/tensormeta.v1.TensorService/CreateTensor";
 const BATCH: &str = "/tensormeta.v1.TensorService/BatchCreateTensors";
 
 /// So many empty messages or strings as field `number`.
@@ -54,7 +60,7 @@ async fn streams_are_capped_apart_from_unary_calls() {
     assert_eq!(in_use(&server, "streams"), 1024.0);
 
     // A full connection holds a call back. Another gets as far as the server's own cap.
-    assert!(tokio::time::timeout(std::time::Duration::from_millis(200), open(0)).await.is_err());
+    assert!(tokio::time::timeout(Duration::from_millis(200), open(0)).await.is_err());
     assert_eq!(refusal(finish(open(8).await.unwrap()).await), OVERLOADED);
     assert_eq!(metric(&server, "shed_total{resource=\"streams\"}"), 1.0);
     server.tensors().validate_expand(expand("f32[1]", &[2])).await.unwrap();
@@ -113,6 +119,77 @@ async fn half_sent_requests_and_unread_responses_share_one_bound() {
     }
 }
 
+#[tokio::test]
+async fn streams_that_nobody_reads_hold_up_no_other_call_on_their_connection() {
+    let server = Server::start();
+    let connection = Connection::to(&server).await;
+    let sent = Arc::new(AtomicUsize::new(0));
+    let message = framed(&pb::StreamQueryRequest { questions: expands(500) });
+    let endless = || {
+        let sent = sent.clone();
+        futures_util::stream::repeat(message.clone()).inspect(move |_| _ = sent.fetch_add(1, Relaxed))
+    };
+    let _unread = join_all((0..3).map(|_| connection.open(STREAM_QUERY, &[], endless()))).await;
+    loop {
+        let before = sent.load(Relaxed);
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        if sent.load(Relaxed) == before {
+            break;
+        }
+    }
+    let call = tokio::time::timeout(Duration::from_secs(30), connection.call(QUERY, &[], message.clone()));
+    call.await.expect("the call is stuck behind the streams").unwrap();
+}
+
+#[tokio::test]
+async fn a_burst_of_small_gzip_calls_is_not_overload() {
+    let server = Server::start();
+    let connections = join_all((0..12).map(|_| Connection::to(&server))).await;
+    let request = gzipped(&pb::QueryRequest { questions: expands(1) }.encode_to_vec());
+    let calls = (0..12 * 128).map(|count| connections[count % 12].call(QUERY, GZIP, request.clone()));
+    for outcome in join_all(calls).await {
+        outcome.unwrap();
+    }
+}
+
+/// Uploads that lack their last byte, and so hold exactly these numbers of bytes. They never finish.
+async fn hold_buffers(connection: &Connection, sizes: &[usize]) -> ! {
+    let almost = |size: &usize| then_stall(frame(0, &vec![0; size - 5]).slice(..size - 1));
+    join_all(sizes.iter().map(|size| connection.open(QUERY, &[], almost(size)))).await;
+    panic!("half-sent requests were answered")
+}
+
+#[tokio::test]
+async fn with_the_buffers_full_a_write_is_either_answered_or_not_stored() {
+    let server = Server::with(&WITH_METRICS);
+    let (hog, writer) = (Connection::to(&server).await, Connection::to(&server).await);
+    let held = async |mebibytes: usize| {
+        eventually("the uploads are held", || in_use(&server, "buffered_bytes") == (mebibytes << 20) as f64).await;
+    };
+    // The strides make the response many times as large as the request, and larger than the client's window.
+    let sizes: Vec<_> = (0..50).map(|n| format!("{}{n}", "size".repeat(25))).collect();
+    let tensor = crate::support::text(&format!("f32[{}]", sizes.join(", ")));
+    let create = |name: &str| framed(&pb::CreateTensorRequest { name: name.into(), tensor: tensor.clone() });
+    let write = async {
+        held(128).await;
+        let unread = writer.send(CREATE, &[], create("first")).await;
+        assert_eq!(refusal(writer.call(CREATE, &[], create("second")).await), OVERLOADED);
+        finish(unread).await.unwrap();
+        let dtype = |name| pb::GetDtypeRequest { tensor: crate::support::named(name) };
+        server.tensors().get_dtype(dtype("first")).await.unwrap();
+        assert_eq!(refusal(server.tensors().get_dtype(dtype("second")).await), (Code::NotFound, Reason::NotFound));
+    };
+    let fill_the_reserve = async {
+        held(112).await;
+        hold_buffers(&hog, &[2 << 20; 8]).await
+    };
+    tokio::select! {
+        _ = hold_buffers(&hog, &[16 << 20; 7]) => {}
+        _ = fill_the_reserve => {}
+        () = write => {}
+    }
+}
+
 /// The requests that take the most memory for their size, each just inside the limits.
 fn worst_requests() -> Vec<(&'static str, Bytes)> {
     let padded = |mut message: Vec<u8>| {
@@ -158,7 +235,7 @@ async fn eight_worst_callers_leave_memory_and_room_for_small_calls() {
             let start = std::time::Instant::now();
             client.validate_expand(expand("f32[1]", &[2])).await.unwrap();
             waits.push(start.elapsed());
-            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+            tokio::time::sleep(Duration::from_millis(10)).await;
         }
     };
     let answered: usize = tokio::select! {

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::budget::Budget;
+use super::bytes::bytes_of;
 use super::context::Context;
 use super::descriptor::Descriptor;
+use super::dtype::Dtype;
 use super::error::{Error, Reason, Result};
-use super::symbolic::{Bounds, Declarations, Prover, Size, is_anonymous};
+use super::symbolic::{Bounds, Declaration, Declarations, Prover, Size, is_anonymous};
 
 /// A count. Its expression is absent if it is too long, or if part of the count is unknown.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +24,8 @@ impl Default for Quantity {
 }
 
 impl Quantity {
+    const UNKNOWN: Self = Self { exact: None, bounds: Bounds { lower: Some(0), upper: None } };
+
     #[inline]
     pub fn of(prover: Prover, size: Size) -> Result<Self> {
         Ok(Self { bounds: prover.bounds(&size)?, exact: Some(size) })
@@ -37,22 +41,34 @@ impl Quantity {
 
     /// Adds a count, or for `None` one of which nothing is known.
     pub fn add(&mut self, prover: Prover, size: Option<&Size>) -> Result<()> {
-        let Some(size) = size else {
-            (self.exact, self.bounds.upper) = (None, None);
+        let other = size.map_or(Ok(Self::UNKNOWN), |size| Self::of_count(prover, size.clone()))?;
+        self.merge(&other, prover.budget)
+    }
+
+    fn merge(&mut self, Self { exact, bounds }: &Self, budget: &Budget) -> Result<()> {
+        // A lower bound stays one when it is cut to fit.
+        self.bounds.lower = self.bounds.lower.map(|sum| sum.saturating_add(bounds.lower.unwrap_or(0)));
+        self.bounds.upper = self.bounds.upper.zip(bounds.upper).and_then(|(sum, upper)| sum.checked_add(upper));
+        let (Some(sum), Some(size)) = (&self.exact, exact) else {
+            self.exact = None;
             return Ok(());
         };
-        let Bounds { lower, upper } = Self::of_count(prover, size.clone())?.bounds;
-        // A lower bound stays one when it is cut to fit.
-        self.bounds.lower = self.bounds.lower.map(|sum| sum.saturating_add(lower.unwrap_or(0)));
-        self.bounds.upper = self.bounds.upper.zip(upper).and_then(|(sum, upper)| sum.checked_add(upper));
-        let Some(sum) = &self.exact else { return Ok(()) };
-        prover.budget.charge(sum.parts() + size.parts())?;
+        budget.charge(sum.parts() + size.parts())?;
         self.exact = match sum.add(size).and_then(Size::fitted) {
             Ok(sum) => Some(sum),
             Err(error) if error.reason() == Reason::Overflow => return Err(Error::overflow("the total")),
             Err(_) => None,
         };
         Ok(())
+    }
+
+    /// The bytes of this many elements. They never fall as the elements grow, so their bounds need no proof.
+    fn in_bytes(&self, cx: &Context, dtype: Dtype) -> Result<Self> {
+        let Some(elements) = &self.exact else { return Ok(Self::UNKNOWN) };
+        let Some(exact) = bytes_of(cx, elements, dtype)? else { return Ok(Self::UNKNOWN) };
+        let bytes = |count: Option<i64>| bytes_of(cx, &count?.into(), dtype).ok()??.as_int();
+        let lower = bytes(self.bounds.lower).or(self.bounds.lower);
+        Ok(Self { exact: Some(exact), bounds: Bounds { lower, upper: bytes(self.bounds.upper) } })
     }
 
     /// The same count, with bounds from its whole expression: they are tighter than the sum of its parts'.
@@ -67,35 +83,46 @@ impl Quantity {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Totals {
     pub count: i64,
-    numel: Quantity,
-    nbytes: Quantity,
+    pub numel: Quantity,
+    pub nbytes: Quantity,
     symbols: Declarations,
     anonymous: usize,
 }
 
 impl Totals {
-    pub fn add(&mut self, Descriptor { tensor, scope }: &Descriptor) -> Result<()> {
+    /// The totals of one tensor. Its one proof is done here, however many sums it then joins.
+    pub fn of(Descriptor { tensor, scope }: &Descriptor, budget: &Budget) -> Result<Self> {
+        let cx = Context::over(scope.clone(), budget);
+        let (elements, mut symbols) = (tensor.numel(&cx)?, Declarations::default());
+        elements.symbols().into_iter().try_for_each(|name| symbols.declare(&scope[&name].declaration(name)))?;
+        let numel = Quantity::of_count(cx.prover(), elements)?;
+        Ok(Self { count: 1, nbytes: numel.in_bytes(&cx, tensor.dtype)?, numel, symbols, anonymous: 0 })
+    }
+
+    pub fn add(&mut self, tensor: &Descriptor) -> Result<()> {
         let budget = Budget::default();
-        let mut cx = Context::over(scope.clone(), &budget);
-        let (mut numel, mut nbytes) = (tensor.numel(&cx)?, tensor.nbytes(&cx)?);
+        self.merge(&Self::of(tensor, &budget)?, &budget)
+    }
+
+    /// Adds `other`, whose anonymous symbols stay its own.
+    pub fn merge(&mut self, other: &Self, budget: &Budget) -> Result<()> {
         let mut new_names = BTreeMap::new();
-        for name in tensor.symbols().into_iter().filter(|name| is_anonymous(name)) {
-            new_names.insert(name, format!("_{}", self.anonymous).into());
+        for symbol in other.symbols.stated().filter(|symbol| is_anonymous(&symbol.name)) {
+            new_names.insert(symbol.name.clone(), format!("_{}", self.anonymous).into());
             self.anonymous += 1;
         }
-        if !new_names.is_empty() {
-            let new_name = |name: &_| new_names.get(name).cloned();
-            for size in nbytes.iter_mut().chain([&mut numel]) {
-                *size = size.renamed(&new_name, &budget)?;
+        let new_name = |name: &_| new_names.get(name).cloned();
+        self.count += other.count;
+        for (sum, part) in [(&mut self.numel, &other.numel), (&mut self.nbytes, &other.nbytes)] {
+            let mut part = part.clone();
+            if let Some(size) = part.exact.as_mut().filter(|_| sum.exact.is_some() && !new_names.is_empty()) {
+                *size = size.renamed(&new_name, budget)?;
             }
-            cx.scope = scope.iter().map(|(name, range)| (new_name(name).unwrap_or(name.clone()), *range)).collect();
+            sum.merge(&part, budget)?;
         }
-        self.count += 1;
-        self.numel.add(cx.prover(), Some(&numel))?;
-        self.nbytes.add(cx.prover(), nbytes.as_ref())?;
         if self.numel.exact.is_some() || self.nbytes.exact.is_some() {
-            for name in numel.symbols() {
-                let symbol = cx.scope[&name].declaration(name);
+            for symbol in other.symbols.stated() {
+                let symbol = Declaration { name: new_name(&symbol.name).unwrap_or(symbol.name.clone()), ..*symbol };
                 self.symbols.declare(&symbol)?;
                 self.symbols.range(&symbol)?;
             }
@@ -103,11 +130,17 @@ impl Totals {
         Ok(())
     }
 
-    /// The elements and the bytes.
-    pub fn sums(&self) -> [Quantity; 2] {
-        let (scope, budget) = (self.symbols.scope().unwrap_or_default(), Budget::default());
-        // The running bounds hold too, should the tighter ones be out of reach.
-        [&self.numel, &self.nbytes]
-            .map(|sum| sum.tightened(Prover { scope: &scope, budget: &budget }).unwrap_or(sum.clone()))
+    /// Takes bounds from the whole sums, as far as the budget goes. Those from their parts hold too.
+    pub fn tighten(&mut self, budget: &Budget) {
+        if self.count < 2 {
+            return;
+        }
+        budget.start_question();
+        let scope = self.symbols.scope().unwrap_or_default();
+        for sum in [&mut self.numel, &mut self.nbytes] {
+            if let Ok(tight) = sum.tightened(Prover { scope: &scope, budget }) {
+                *sum = tight;
+            }
+        }
     }
 }

@@ -106,7 +106,7 @@ impl Store {
     }
 
     /// Folds the tensors of one instant into `state` in byte order of their names, on another thread,
-    /// until `visit` breaks or fails.
+    /// until `visit` breaks or fails, or this future is dropped.
     pub(crate) async fn scan_tensors<S: Send + 'static, E: From<StoreError> + Send + 'static>(
         &self,
         names: NameRange,
@@ -115,9 +115,14 @@ impl Store {
         mut visit: impl FnMut(&mut S, &str, &[u8]) -> Result<ControlFlow<()>, E> + Send + 'static,
     ) -> Result<S, E> {
         let lane = if limit.is_some() { &self.lanes.pages } else { &self.lanes.scans };
+        let waiting = Arc::new(());
+        let caller = Arc::downgrade(&waiting);
         self.run(lane, move |backend| {
             let mut failure = None;
             backend.scan_tensors(&names, limit, &mut |name, value| {
+                if caller.strong_count() == 0 {
+                    return ControlFlow::Break(());
+                }
                 visit(&mut state, name, value).unwrap_or_else(|error| {
                     failure = Some(error);
                     ControlFlow::Break(())
@@ -163,4 +168,31 @@ fn distinct<'a>(keys: impl Iterator<Item = Key<'a>>) -> Vec<Key<'a>> {
     keys.sort_unstable();
     keys.dedup();
     keys
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_scan_stops_when_its_caller_leaves() {
+        let store = Store::open(&StoreUrl::Memory).unwrap();
+        let rows = ["a", "b", "c"].map(|name| (name.into(), vec![])).into();
+        store.create_tensors(Batch { rows, replaces: None, is_equivalent: |_, _| false }).await.unwrap();
+        let ((visit, visited), (go_on, pause)) = (mpsc::channel(), mpsc::channel::<()>());
+        let mut scan = Box::pin(store.scan_tensors(NameRange::with_prefix(""), None, (), move |(), name, _| {
+            visit.send(name.to_owned()).unwrap();
+            pause.recv().unwrap_err();
+            Result::<_>::Ok(ControlFlow::Continue(()))
+        }));
+        assert_eq!(scan.as_mut().now_or_never(), None);
+        assert_eq!(visited.recv().unwrap(), "a");
+        drop(scan);
+        drop(go_on);
+        assert_eq!(visited.iter().count(), 0);
+    }
 }

@@ -24,14 +24,19 @@ pub(crate) fn encode_count(prover: Prover, count: Size) -> Result<pb::Quantity, 
     Quantity::of_count(prover, count).map(|quantity| encode_quantity(&quantity))
 }
 
-pub(crate) fn encode_totals(totals: &Totals) -> pb::TensorTotals {
-    let [numel, nbytes] = totals.sums().map(|sum| Some(encode_quantity(&sum)));
-    pb::TensorTotals { count: totals.count, numel, nbytes }
+pub(crate) fn encode_totals(Totals { count, numel, nbytes, .. }: &Totals) -> pb::TensorTotals {
+    pb::TensorTotals { count: *count, numel: Some(encode_quantity(numel)), nbytes: Some(encode_quantity(nbytes)) }
 }
 
+/// For a tensor that is no part of a request.
 pub(crate) fn named_tensor(name: String, descriptor: &Descriptor) -> Result<pb::NamedTensor, Failure> {
-    let budget = Budget::default();
-    let cx = Context::over(descriptor.scope.clone(), &budget);
-    let nbytes = descriptor.tensor.nbytes(&cx)?.map(|nbytes| encode_count(cx.prover(), nbytes)).transpose()?;
-    Ok(pb::NamedTensor { name, spec: Some(encode_spec(descriptor)), nbytes })
+    pb::NamedTensor::of(name, descriptor, &Budget::default())
+}
+
+impl pb::NamedTensor {
+    pub(crate) fn of(name: String, descriptor: &Descriptor, budget: &Budget) -> Result<Self, Failure> {
+        let cx = Context::over(descriptor.scope.clone(), budget);
+        let nbytes = descriptor.tensor.nbytes(&cx)?.map(|nbytes| encode_count(cx.prover(), nbytes)).transpose()?;
+        Ok(Self { name, spec: Some(encode_spec(descriptor)), nbytes })
+    }
 }

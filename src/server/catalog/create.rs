@@ -6,7 +6,7 @@ use std::collections::btree_map::Entry;
 use tokio::sync::Semaphore;
 
 use super::names::{check_folder, check_name};
-use super::{decode_tensor, encode_row};
+use super::{TENSORS_PER_RUN, decode_tensor, encode_row, too_much_work};
 use crate::engine::{Budget, Descriptor};
 use crate::server::Context;
 use crate::server::questions::{Ask, Session};
@@ -18,9 +18,6 @@ use crate::wire::{self, Failure};
 pub(crate) const MAX_BATCH_TENSORS: usize = 100_000;
 /// Bytes that one batch stores, names included. A short text can stand for a long spec.
 pub(super) const MAX_BATCH_BYTES: usize = 32 << 20;
-
-/// Each run of this many tensors gets one request's steps of work, so that a full batch of plain tensors fits.
-const TENSORS_PER_BUDGET: usize = 50_000;
 
 /// Batches of more tensors than this take turns, which bounds the memory of those that wait for the store.
 const SMALL_BATCH: usize = 1000;
@@ -62,7 +59,7 @@ pub(crate) async fn batch_create_tensors(
     let mut resolved = Resolved::default();
     let mut rest = requests.into_iter().enumerate();
     while rest.len() > 0 {
-        let mut run = rest.by_ref().take(TENSORS_PER_BUDGET);
+        let mut run = rest.by_ref().take(TENSORS_PER_RUN);
         context.answer(Ok(&sources), |session| {
             run.try_for_each(|(index, request)| resolved.add(index, request, session))
         })?;
@@ -91,12 +88,16 @@ async fn fetch_sources(context: &Context, requests: &[pb::CreateTensorRequest]) 
 
 fn resolve(request: &pb::CreateTensorRequest, session: &mut Session) -> Result<(pb::TensorSpec, Vec<u8>), Failure> {
     // An absent tensor gets the same advice as an empty one.
-    let spec = wire::encode_spec(&request.tensor.as_ref().unwrap_or(&pb::TensorRef::default()).answer(session)?);
+    let absent = pb::TensorRef::default();
+    let given = request.tensor.as_ref().unwrap_or(&absent);
+    let spec = wire::encode_spec(&given.answer(session)?);
     let value = encode_row(Table::Tensors, &spec).map_err(|failure| failure.subject("tensor"))?;
     if !spec.symbols.is_empty() {
         // Reading a dynamic spec takes proofs of its own. A row that failed them would fail every page it is on.
-        pb::TensorRef { source: Some(pb::tensor_ref::Source::Spec(spec.clone())), ..Default::default() }
-            .answer(session)?;
+        let row = pb::TensorRef { source: Some(pb::tensor_ref::Source::Spec(spec.clone())), ..Default::default() };
+        if row != *given {
+            row.answer(session)?;
+        }
     }
     Ok((spec, value))
 }
@@ -111,6 +112,9 @@ struct Resolved {
 impl Resolved {
     fn add(&mut self, index: usize, request: pb::CreateTensorRequest, session: &mut Session) -> Result<(), Failure> {
         let (_, value) = resolve(&request, session).map_err(|mut failure| {
+            if session.is_spent() {
+                return too_much_work(format!("by requests[{index}] the batch"), "split it").subject("requests");
+            }
             // A field's name would not say which tensor. A missing source is named already.
             if failure.reason() != Reason::NotFound {
                 failure.0.subject.clone_from(&request.name);

@@ -9,17 +9,20 @@ use prost::Message;
 use super::names::{check_name, check_prefix};
 use super::{MAX_RESPONSE_BYTES, decode_tensor};
 use crate::engine::Budget;
-use crate::engine::limits::MAX_STEPS;
+use crate::engine::limits::{MAX_QUESTION_STEPS, MAX_STEPS};
 use crate::server::Context;
 use crate::store::{MAX_NAME_BYTES, NameRange, Table};
+use crate::wire::Failure;
 use crate::wire::pb::{self, Reason};
-use crate::wire::{self, Failure};
 
 const DEFAULT_PAGE_SIZE: u32 = 1000;
 pub(super) const MAX_PAGE_SIZE: u32 = 5000;
 
 // So a page of names alone need not be cut by bytes.
 const _: () = assert!(MAX_PAGE_SIZE as usize * (MAX_NAME_BYTES + 3) <= MAX_RESPONSE_BYTES);
+
+/// A page ends once it has taken this many steps, since one more row could take two questions' worth.
+const PAGE_STEPS: u64 = MAX_STEPS - 2 * MAX_QUESTION_STEPS;
 
 #[derive(Default)]
 struct Page {
@@ -41,12 +44,16 @@ pub(crate) async fn list_tensors(
             page.has_more = true;
             return Ok(ControlFlow::Continue(()));
         }
-        let budget = Budget::default();
-        let tensor = wire::named_tensor(name.to_owned(), &decode_tensor(name, value, &budget)?)?;
+        if page.steps >= PAGE_STEPS {
+            page.has_more = true;
+            return Ok(ControlFlow::Break(()));
+        }
+        let (reading, measuring) = (Budget::default(), Budget::default());
+        let tensor = pb::NamedTensor::of(name.to_owned(), &decode_tensor(name, value, &reading)?, &measuring)?;
+        page.steps += reading.used() + measuring.used();
         let length = tensor.encoded_len();
         page.bytes += 1 + prost::length_delimiter_len(length) + length;
-        page.steps += budget.used();
-        if (page.bytes > MAX_RESPONSE_BYTES || page.steps > MAX_STEPS) && !page.tensors.is_empty() {
+        if page.bytes > MAX_RESPONSE_BYTES && !page.tensors.is_empty() {
             page.has_more = true;
             return Ok(ControlFlow::Break(()));
         }

@@ -15,6 +15,7 @@ use prost::Message;
 pub(crate) use signatures::{get_signature, put_signature};
 pub(crate) use summary::summarize_tensors;
 
+use crate::engine::limits::MAX_STEPS;
 use crate::engine::{Budget, Descriptor};
 use crate::store::{self, StoreError, Table};
 use crate::wire::pb::{self, Reason};
@@ -24,6 +25,8 @@ use crate::wire::{self, Failure};
 const MAX_RESPONSE_BYTES: usize = (4 << 20) - 4096;
 /// Encoded bytes of one stored tensor or signature, so that any of them fits in a response.
 const MAX_ROW_BYTES: usize = 1 << 20;
+/// A batch or a summary gets one request's steps of work for each run of this many tensors.
+const TENSORS_PER_RUN: usize = 10_000;
 
 /// The limits of these calls, as `GetCapabilities` reports them.
 pub(crate) fn limits() -> impl Iterator<Item = (&'static str, i64)> {
@@ -54,6 +57,11 @@ fn decode_tensor(name: &str, value: &[u8], budget: &Budget) -> Result<Descriptor
     let spec = pb::TensorSpec::decode(value).map_err(|error| damaged(Table::Tensors, name, error))?;
     let tensor = wire::decode_source(&spec, budget).and_then(|mut source| source.descriptor(budget));
     tensor.map_err(|error| damaged(Table::Tensors, name, error))
+}
+
+fn too_much_work(what: String, advice: &str) -> Failure {
+    let limit = format!("{MAX_STEPS} steps of work for each {TENSORS_PER_RUN} tensors");
+    Failure::new(Reason::LimitExceeded, format!("{what} is past the limit of {limit}; {advice}"))
 }
 
 fn damaged(table: Table, name: &str, cause: impl std::fmt::Display) -> Failure {

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::time::Instant;
 
 use prost::Message;
 
 use super::names::check_prefix;
-use super::{MAX_RESPONSE_BYTES, decode_tensor};
+use super::{MAX_RESPONSE_BYTES, TENSORS_PER_RUN, decode_tensor, too_much_work};
+use crate::engine::limits::MAX_STEPS;
 use crate::engine::{self, Budget, Descriptor, Totals};
 use crate::server::Context;
 use crate::store::NameRange;
@@ -21,13 +21,41 @@ struct Summary {
     total: Totals,
     by_dtype: BTreeMap<&'static str, Totals>,
     by_group: BTreeMap<String, Totals>,
+    /// What the current run of tensors has taken.
+    steps: u64,
 }
 
 impl Summary {
-    fn add(&mut self, tensor: &Descriptor, group: Option<&str>) -> Result<(), engine::Error> {
-        self.total.add(tensor)?;
-        self.by_dtype.entry(tensor.dtype().name()).or_default().add(tensor)?;
-        group.map_or(Ok(()), |group| self.by_group.entry(group.to_owned()).or_default().add(tensor))
+    fn add_row(&mut self, name: &str, value: &[u8], group: Option<&str>) -> Result<(), Failure> {
+        if self.total.count % TENSORS_PER_RUN as i64 == 0 {
+            self.steps = 0;
+        }
+        let (reading, adding) = (Budget::default(), Budget::default());
+        self.add(&decode_tensor(name, value, &reading)?, group, &adding).map_err(|error| {
+            let mut failure = Failure::from(error);
+            failure.0.message = format!("{name:?} cannot be added to the tensors before it: {failure}");
+            failure.0.subject = name.to_owned();
+            failure
+        })?;
+        self.steps += reading.used() + adding.used();
+        if self.steps > MAX_STEPS {
+            return Err(too_much_work(format!("by {name:?} the summary"), "give a longer prefix").subject("prefix"));
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, tensor: &Descriptor, group: Option<&str>, budget: &Budget) -> Result<(), engine::Error> {
+        let one = Totals::of(tensor, budget)?;
+        self.total.merge(&one, budget)?;
+        self.by_dtype.entry(tensor.dtype().name()).or_default().merge(&one, budget)?;
+        group.map_or(Ok(()), |group| self.by_group.entry(group.to_owned()).or_default().merge(&one, budget))
+    }
+
+    /// The sums share one request's steps for their bounds, the widest first.
+    fn tighten(&mut self) {
+        let budget = Budget::new(MAX_STEPS);
+        let sums = [&mut self.total].into_iter().chain(self.by_dtype.values_mut()).chain(self.by_group.values_mut());
+        sums.take_while(|_| !budget.is_spent_for_good()).for_each(|totals| totals.tighten(&budget));
     }
 }
 
@@ -44,24 +72,16 @@ pub(crate) async fn summarize_tensors(
         let message = format!("group_depth {depth} gives {what}; lower it, or give a longer prefix");
         Failure::new(Reason::LimitExceeded, message).subject("group_depth")
     };
-    let (names, deadline) = (NameRange::with_prefix(&prefix), context.deadline);
+    let names = NameRange::with_prefix(&prefix);
     let add = move |summary: &mut Summary, name: &str, value: &[u8]| {
-        if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            return Err(Failure::new(Reason::DeadlineExceeded, "the deadline passed before the summary was complete"));
-        }
-        let group = name.strip_prefix(&prefix).and_then(|rest| first_parts(rest, depth));
-        summary.add(&decode_tensor(name, value, &Budget::default())?, group).map_err(|error| {
-            let mut failure = Failure::from(error);
-            failure.0.message = format!("{name:?} cannot be added to the tensors before it: {failure}");
-            failure.0.subject = name.to_owned();
-            failure
-        })?;
+        summary.add_row(name, value, name.strip_prefix(&prefix).and_then(|rest| first_parts(rest, depth)))?;
         if summary.by_group.len() > MAX_GROUPS {
             return Err(too_fine(format!("more than {MAX_GROUPS} groups")));
         }
         Ok(ControlFlow::Continue(()))
     };
-    let summary = context.store.scan_tensors(names, None, Summary::default(), add).await?;
+    let mut summary = context.store.scan_tensors(names, None, Summary::default(), add).await?;
+    summary.tighten();
     let response = pb::SummarizeTensorsResponse {
         total: Some(wire::encode_totals(&summary.total)),
         by_dtype: encode_each(summary.by_dtype),

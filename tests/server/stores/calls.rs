@@ -123,6 +123,12 @@ pub fn vectors(prefix: &str, count: i64, size: i64) -> Vec<pb::CreateTensorReque
     (0..count).map(|index| creation(&format!("{prefix}{index:05}"), &format!("u8[{size}]"))).collect()
 }
 
+/// Tensors that take about 90,000 steps to read, and a whole proof more to bound.
+pub fn hard_to_bound(prefix: &str, count: i64) -> Vec<pb::CreateTensorRequest> {
+    let tensor = "f32[(a*a+b)%(c+3)+(a-b)**2](symbols=(a<=100000,b<=100000,c<=100000))";
+    (0..count).map(|index| creation(&format!("{prefix}{index:05}"), tensor)).collect()
+}
+
 /// Checks why a call was refused and what it blames, and returns the message.
 #[track_caller]
 pub fn refused<T>(result: Result<T, Status>, reason: pb::Reason, subject: &str) -> String {

@@ -8,7 +8,7 @@ use proptest::test_runner::TestRunner;
 use prost::Message;
 
 use super::Place;
-use super::calls::{Calls, creation, refused, vectors};
+use super::calls::{Calls, creation, hard_to_bound, refused, vectors};
 use crate::support::Server;
 use crate::support::pb::{self, Reason};
 
@@ -89,6 +89,15 @@ async fn a_page_of_costly_tensors_ends_early() {
     let pages = calls.pages("", 0).await;
     assert!(pages.len() > 1, "these fit in one page by count and by bytes, but not by work");
     assert_eq!(pages.concat(), names);
+}
+
+#[tokio::test]
+async fn proofs_of_bounds_count_towards_a_page() {
+    let server = Server::start();
+    let calls = Calls::to(&server);
+    calls.batch(hard_to_bound("", 50), "").await.unwrap();
+    let pages = calls.pages("", 0).await;
+    assert_eq!((pages.len(), pages.concat().len()), (2, 50));
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Place;
-use super::calls::{Calls, creation, refused, vectors};
+use super::calls::{Calls, creation, hard_to_bound, refused, vectors};
 use crate::support::Server;
 use crate::support::pb::{self, Reason};
 
@@ -65,4 +65,27 @@ async fn a_summary_that_a_client_could_not_take_is_refused() {
     assert_eq!(calls.summary(&long_prefix, 1).await.unwrap().by_group.len(), 10_000);
     calls.fill(&[&format!("{long_prefix}more")]).await;
     refused(calls.summary(&long_prefix, 1).await, Reason::LimitExceeded, "group_depth");
+}
+
+#[tokio::test]
+async fn bounds_of_bytes_round_up_and_anonymous_symbols_stay_apart() {
+    let server = Server::start();
+    let calls = Calls::to(&server);
+    let tensors = [("a", "int4[3<=n<=9]"), ("b.0", "u8[?<=5]"), ("b.1", "u8[?<=7]"), ("c", "f64[m<=2**62]")];
+    calls.batch(tensors.map(|(name, tensor)| creation(name, tensor)).into(), "").await.unwrap();
+    let groups = calls.summary("", 1).await.unwrap().by_group;
+    let nbytes = |group: &str| groups[group].nbytes.clone().unwrap();
+    let bounds = ["a", "b", "c"].map(|group| (nbytes(group).lower_bound, nbytes(group).upper_bound));
+    assert_eq!(bounds, [(Some(2), Some(5)), (Some(0), Some(12)), (Some(8), None)]);
+    assert_eq!(nbytes("b").kind, Some(pb::quantity::Kind::Expr("_0 + _1".into())));
+}
+
+#[tokio::test]
+async fn a_summary_proves_each_bound_once_and_stops_at_its_limit() {
+    let server = Server::start();
+    let calls = Calls::to(&server);
+    calls.batch(hard_to_bound("a/", 50), "").await.unwrap();
+    assert_eq!(calls.summary("a/", 1).await.unwrap().by_group.len(), 50);
+    calls.batch(hard_to_bound("b/", 30), "").await.unwrap();
+    refused(calls.summary("", 0).await, Reason::LimitExceeded, "prefix");
 }

@@ -1,7 +1,7 @@
 //! Creating, replacing and deleting tensors.
 
 use super::Place;
-use super::calls::{Calls, assert_says, creation, reason, refused, vectors};
+use super::calls::{Calls, assert_says, creation, hard_to_bound, reason, refused, vectors};
 use crate::support::pb::{self, Reason};
 use crate::support::{Server, named, text};
 
@@ -154,4 +154,22 @@ async fn a_batch_may_be_as_long_as_the_limit_and_no_longer() {
     assert_eq!(reason(calls.batch(batch.clone(), "").await), Reason::LimitExceeded);
     batch.pop();
     assert_eq!(calls.batch(batch, "").await.unwrap(), 100_000);
+}
+
+#[tokio::test]
+async fn ordinary_dynamic_tensors_may_together_take_more_than_one_requests_steps() {
+    let server = Server::start();
+    let calls = Calls::to(&server);
+    let batch = (0..40_000).map(|index| creation(&index.to_string(), "f16[b<=64, s<=4096, 768]"));
+    assert_eq!(calls.batch(batch.collect(), "").await.unwrap(), 40_000);
+    assert_eq!(calls.count("").await, (40_000, 40_000 * 64 * 4096 * 768));
+}
+
+#[tokio::test]
+async fn a_batch_that_takes_too_much_work_is_refused_whole() {
+    let server = Server::start();
+    let calls = Calls::to(&server);
+    let message = refused(calls.batch(hard_to_bound("", 1000), "").await, Reason::LimitExceeded, "requests");
+    assert_says(&message, &["10000000 steps", "split it"]);
+    assert_eq!(calls.count("").await, (0, 0));
 }

@@ -15,8 +15,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     tonic_prost_build::configure()
         // Sorted maps make equal answers equal bytes.
         .btree_map(".")
-        // A rare, large error must not widen every answer of a batch.
+        // The large kinds must not widen every answer of a batch.
         .boxed(".tensormeta.v1.Answer.kind.error")
+        .boxed(".tensormeta.v1.Answer.kind.describe")
+        .boxed(".tensormeta.v1.Answer.kind.evaluate")
         .compile_fds_with_config(files, config)?;
     Ok(())
 }

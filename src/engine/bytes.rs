@@ -11,8 +11,7 @@ use super::symbolic::{Condition, Size};
 pub(crate) fn bytes_of(cx: &Context, elements: &Size, dtype: Dtype) -> Result<Option<Size>> {
     let Some(bits) = dtype.bits() else { return Ok(None) };
     if let Some(count) = elements.as_int() {
-        let bytes = i64::try_from((i128::from(count) * i128::from(bits) + 7) >> 3);
-        return bytes.map(|bytes| Some(bytes.into())).map_err(|_| too_many_bytes(elements, dtype));
+        return Ok(Some(static_bytes(count, bits, dtype)?.into()));
     }
     if elements.as_wide().is_some() {
         return Err(too_many_bytes(elements, dtype));
@@ -21,6 +20,11 @@ pub(crate) fn bytes_of(cx: &Context, elements: &Size, dtype: Dtype) -> Result<Op
         return cx.mul(elements, &i64::from(bits / 8).into()).map(Some);
     }
     cx.ceiling(&cx.mul(elements, &i64::from(bits).into())?, &8.into()).map(Some)
+}
+
+#[inline]
+pub(super) fn static_bytes(count: i64, bits: u32, dtype: Dtype) -> Result<i64> {
+    i64::try_from((i128::from(count) * i128::from(bits) + 7) >> 3).map_err(|_| too_many_bytes(&count.into(), dtype))
 }
 
 fn too_many_bytes(elements: &Size, dtype: Dtype) -> Error {

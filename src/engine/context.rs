@@ -98,11 +98,11 @@ impl Context<'_> {
         self.wide_add(a, &b.neg())?.fitted()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn mul(&self, a: &Size, b: &Size) -> Result<Size> {
         match a.as_int().zip(b.as_int()).and_then(|(a, b)| a.checked_mul(b)) {
             Some(product) => Ok(product.into()),
-            None => self.wide_mul(a, b)?.fitted(),
+            None => self.wide_mul(a, b).and_then(Size::fitted),
         }
     }
 
@@ -111,6 +111,7 @@ impl Context<'_> {
         a.add(b)
     }
 
+    #[inline(never)]
     pub(crate) fn wide_mul(&self, a: &Size, b: &Size) -> Result<Size> {
         self.budget.charge(a.product_cost(b) - 2)?;
         a.mul(b)
@@ -208,13 +209,16 @@ impl Context<'_> {
     /// Runs an op, and lets its result through only if nothing was left open.
     #[inline]
     pub(crate) fn concluded<T>(&mut self, op: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let outcome = op(self);
-        if self.required.is_empty() && self.assumed.is_empty() {
-            return outcome;
+        let mut outcome = op(self);
+        if !(self.required.is_empty() && self.assumed.is_empty()) {
+            let (required, assumed) = (std::mem::take(&mut self.required), std::mem::take(&mut self.assumed));
+            if outcome.is_ok()
+                && let Err(error) = self.conclude(required, assumed)
+            {
+                outcome = Err(error);
+            }
         }
-        let (required, assumed) = (std::mem::take(&mut self.required), std::mem::take(&mut self.assumed));
-        let result = outcome?;
-        self.conclude(required, assumed).map(|()| result)
+        outcome
     }
 
     #[cold]

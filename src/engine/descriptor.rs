@@ -100,9 +100,10 @@ impl Descriptor {
 
     /// The tensor with values for some or all of its symbols.
     pub fn bind(&self, values: &[(&str, i64)]) -> Result<Self> {
-        let mut source = Source::from(self.clone());
+        let budget = Budget::default();
+        let mut source = Source::of(self, &budget);
         source.bindings = values.iter().map(|&(name, value)| (name.into(), value)).collect();
-        source.descriptor(&Budget::default())
+        source.descriptor(&budget)
     }
 
     /// PyTorch's `expand`. -1 keeps a dimension's size.
@@ -129,7 +130,8 @@ impl Descriptor {
     /// # Ok::<(), tensormeta::Error>(())
     /// ```
     pub fn apply(&self, program: &str) -> Result<Self> {
-        let (inputs, budget) = (vec![("x", self.clone().into())], Budget::default());
+        let budget = Budget::default();
+        let inputs = vec![("x", Source::of(self, &budget))];
         let evaluation = evaluate(program, inputs, Default::default(), false, &budget, None)?;
         Ok(Self::of(Value::into_only_tensor(evaluation.value?)?, &evaluation.scope))
     }

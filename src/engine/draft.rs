@@ -22,16 +22,11 @@ pub(crate) struct TensorDraft {
     pub buffer: Option<Size>,
 }
 
-impl From<Tensor> for TensorDraft {
-    fn from(Tensor { dtype, layout, buffer, kept_order, .. }: Tensor) -> Self {
-        let dim_order = (!kept_order.is_empty()).then(|| kept_order.into_iter().map(i64::from).collect());
-        Self {
-            strides: Some(layout.strides),
-            dim_order,
-            offset: layout.offset,
-            buffer,
-            ..Self::new(dtype, layout.shape)
-        }
+impl Default for TensorDraft {
+    /// A float32 scalar.
+    #[inline]
+    fn default() -> Self {
+        Self::new(Dtype::Float32, Dims::new())
     }
 }
 
@@ -39,6 +34,20 @@ impl TensorDraft {
     #[inline]
     pub fn new(dtype: Dtype, shape: Dims) -> Self {
         Self { dtype, shape, strides: None, dim_order: None, memory_format: None, offset: Size::ZERO, buffer: None }
+    }
+
+    /// The least that states this tensor: dense strides and a buffer that just fits are left out.
+    pub fn of(cx: &Context, tensor: &Tensor) -> Self {
+        let Tensor { dtype, layout, buffer, kept_order, .. } = tensor;
+        let is_dense = !kept_order.is_empty() || layout.follows(cx, 0..layout.rank());
+        let just_fits = tensor.storage_nbytes(cx).is_ok_and(|needed| needed == *buffer);
+        Self {
+            strides: (!is_dense).then(|| layout.strides.clone()),
+            dim_order: (!kept_order.is_empty()).then(|| kept_order.iter().map(|&dim| dim.into()).collect()),
+            offset: layout.offset.clone(),
+            buffer: buffer.clone().filter(|_| !just_fits),
+            ..Self::new(*dtype, layout.shape.clone())
+        }
     }
 
     pub fn sizes(&self) -> impl Iterator<Item = &Size> {
@@ -50,22 +59,35 @@ impl TensorDraft {
     }
 
     /// Checks the invariants of `Tensor`, with the values of the context's symbols put in.
+    #[inline]
     pub fn build(&self, cx: &Context) -> Result<Tensor> {
+        let layout = Layout::at(Size::ZERO);
+        let mut tensor =
+            Tensor { dtype: self.dtype, layout, buffer: None, kept_order: Order::new(), aliases_input: Truth::Always };
+        self.build_into(cx, &mut tensor)?;
+        Ok(tensor)
+    }
+
+    fn build_into(&self, cx: &Context, tensor: &mut Tensor) -> Result<()> {
         check_rank(self.shape.len())?;
-        let kept_order = self.checked_order()?;
-        let mut layout = Layout::at(checked(cx, &self.offset, "storage_offset", None)?);
+        let layout = &mut tensor.layout;
+        layout.offset = checked(cx, &self.offset, "storage_offset", None)?;
         for (dim, size) in self.shape.iter().enumerate() {
             layout.shape.push(checked(cx, size, "shape", Some(dim)).map_err(|error| error.shape(&self.shape))?);
         }
-        check_fits(cx, self.dtype, &layout).map_err(|error| error.shape(&layout.shape))?;
-        layout.strides = self.checked_strides(cx, &layout.shape, &kept_order)?;
-        let mut tensor = Tensor { dtype: self.dtype, layout, buffer: None, kept_order, aliases_input: Truth::Always };
+        check_fits(self.dtype, layout).map_err(|error| error.shape(&layout.shape))?;
+        if self.strides.is_none() && self.dim_order.is_none() && self.memory_format.is_none() {
+            layout.lay_out_row_major(cx)?;
+        } else {
+            tensor.kept_order = self.checked_order()?;
+            layout.strides = self.checked_strides(cx, &layout.shape, &tensor.kept_order)?;
+        }
         if !all_static(tensor.shape()) {
             // Whatever exists can be listed with its bytes.
             tensor.nbytes(cx)?;
         }
         tensor.buffer = self.checked_buffer(cx, tensor.storage_nbytes(cx)?)?;
-        Ok(tensor)
+        Ok(())
     }
 
     fn checked_order(&self) -> Result<Order> {
@@ -155,7 +177,7 @@ fn found(cx: &Context, fault: &Condition) -> Result<Option<String>> {
     Ok(cx.prover().example(fault)?.map(|point| format!(" at {}", assignments(&point))))
 }
 
-#[inline]
+#[inline(always)]
 fn checked(cx: &Context, size: &Size, field: &'static str, dim: Option<usize>) -> Result<Size> {
     match size.as_int() {
         Some(number @ 0..) => Ok(number.into()),
@@ -166,6 +188,7 @@ fn checked(cx: &Context, size: &Size, field: &'static str, dim: Option<usize>) -
     }
 }
 
+#[inline(never)]
 fn settled_and_checked(cx: &Context, stated: &Size, field: &str, dim: Option<usize>) -> Result<Size> {
     let size = cx.prover().settled(stated)?.fitted()?;
     if size.is_plain() {

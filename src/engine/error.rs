@@ -155,10 +155,14 @@ impl Error {
     }
 
     /// Names the op, unless one is named already.
-    pub(crate) fn op(mut self, op: &'static str) -> Self {
+    pub(crate) fn name_op(&mut self, op: &'static str) {
         if self.0.op.is_empty() {
             self.0.op = op;
         }
+    }
+
+    pub(crate) fn op(mut self, op: &'static str) -> Self {
+        self.name_op(op);
         self
     }
 

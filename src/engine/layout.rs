@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::context::Context;
 use super::error::{Error, Reason, Result};
@@ -99,13 +99,13 @@ pub(crate) fn channels_last_order(rank: usize) -> Order {
 }
 
 /// Dense strides for an order. A size of 0 counts as 1, and a dynamic size as itself.
-#[inline]
 pub(crate) fn dense_strides(
     cx: &Context,
     shape: &[Size],
     order: impl DoubleEndedIterator<Item = usize>,
 ) -> Result<Dims> {
-    running_products(cx, shape, order, |size| if size.as_int() == Some(0) { &Size::ONE } else { size })
+    let mut strides = Dims::new();
+    running_products(cx, shape, order, true, &mut strides).map(|()| strides)
 }
 
 #[inline]
@@ -113,17 +113,19 @@ fn running_products(
     cx: &Context,
     shape: &[Size],
     order: impl DoubleEndedIterator<Item = usize>,
-    extent: fn(&Size) -> &Size,
-) -> Result<Dims> {
-    let mut strides: Dims = smallvec![Size::ONE; shape.len()];
-    let mut inner = None;
+    skips_zeros: bool,
+    strides: &mut Dims,
+) -> Result<()> {
+    shape.iter().for_each(|_| strides.push(Size::ONE));
+    let (strides, mut inner) = (strides.as_mut_slice(), None::<usize>);
     for dim in order.rev() {
-        if let Some(inner) = inner {
-            strides[dim] = cx.mul(&strides[inner], extent(&shape[inner]))?;
-        }
-        inner = Some(dim);
+        strides[dim] = match inner.replace(dim) {
+            None => continue,
+            Some(inner) if skips_zeros && shape[inner].as_int() == Some(0) => strides[inner].clone(),
+            Some(inner) => cx.mul(&strides[inner], &shape[inner])?,
+        };
     }
-    Ok(strides)
+    Ok(())
 }
 
 pub(crate) fn indices(order: &[u8]) -> impl DoubleEndedIterator<Item = usize> + Clone {
@@ -137,7 +139,8 @@ pub(crate) fn format_strides(cx: &Context, shape: &[Size], format: MemoryFormat)
         MemoryFormat::Contiguous => dense_strides(cx, shape, 0..rank),
         MemoryFormat::Preserve => Err(Error::argument(format!("{format} names no layout of its own"))),
         _ if MemoryFormat::channels_last(rank) == Some(format) => {
-            running_products(cx, shape, indices(&channels_last_order(rank)), |size| size)
+            let mut strides = Dims::new();
+            running_products(cx, shape, indices(&channels_last_order(rank)), false, &mut strides).map(|()| strides)
         }
         _ => {
             let needed = if format == MemoryFormat::ChannelsLast { 4 } else { 5 };
@@ -176,6 +179,13 @@ impl Layout {
         resolve_dim(dim, self.rank().max(1)).map_err(|error| error.shape(&self.shape))
     }
 
+    /// Gives a layout that has only its shape so far the row-major strides.
+    #[inline]
+    pub fn lay_out_row_major(&mut self, cx: &Context) -> Result<()> {
+        running_products(cx, &self.shape, 0..self.shape.len(), true, &mut self.strides)
+    }
+
+    #[inline]
     pub fn push(&mut self, size: Size, stride: Size) {
         self.shape.push(size);
         self.strides.push(stride);

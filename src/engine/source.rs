@@ -34,6 +34,11 @@ impl<'a> Source<'a> {
         Self { form: Form::Draft(draft), symbols, bindings: Vec::new() }
     }
 
+    pub fn of(Descriptor { tensor, scope }: &Descriptor, budget: &Budget) -> Self {
+        let symbols = scope.iter().map(|(name, range)| range.declaration(name.clone())).collect();
+        Self::drafted(TensorDraft::of(&Context::over(scope.clone(), budget), tensor), symbols)
+    }
+
     pub fn shaped(dtype: Dtype, shape: Vec<Size>) -> Self {
         Self::drafted(TensorDraft::new(dtype, shape.into()), Vec::new())
     }
@@ -106,7 +111,7 @@ impl<'a> Source<'a> {
         let tensor = program.tensor(&mut inner, cx.declarations)?;
         let descriptor = Descriptor::of(tensor, &inner.scope);
         if descriptor.scope.keys().any(|name| is_anonymous(name)) {
-            Source::from(descriptor).resolve(cx)
+            Source::of(&descriptor, cx.budget).resolve(cx)
         } else {
             Ok(descriptor.tensor)
         }
@@ -133,11 +138,5 @@ impl<'a> Source<'a> {
 
     pub fn descriptor(&mut self, budget: &Budget) -> Result<Descriptor> {
         self.with_tensor(&[], budget, None, |cx, tensor| Descriptor::of(tensor.clone(), &cx.scope))
-    }
-}
-
-impl From<Descriptor> for Source<'_> {
-    fn from(Descriptor { tensor, scope }: Descriptor) -> Self {
-        Self::drafted(tensor.into(), scope.into_iter().map(|(name, range)| range.declaration(name)).collect())
     }
 }

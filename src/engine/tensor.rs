@@ -7,7 +7,7 @@
 //!
 //! `TensorDraft::build` establishes them. Each op keeps 2 by its own rules, and `Tensor::view` checks the rest.
 
-use super::bytes::bytes_of;
+use super::bytes::{bytes_of, static_bytes};
 use super::context::Context;
 use super::dtype::Dtype;
 use super::error::{Error, Reason, Result};
@@ -28,14 +28,16 @@ pub(crate) struct Tensor {
 
 /// Checks invariants 1 and 3.
 #[inline]
-pub(super) fn check_fits(cx: &Context, dtype: Dtype, layout: &Layout) -> Result<()> {
+pub(super) fn check_fits(dtype: Dtype, layout: &Layout) -> Result<()> {
     check_rank(layout.rank())?;
-    if all_static(&layout.shape) {
-        bytes_of(cx, &cx.product(&layout.shape)?, dtype)?;
-    } else {
-        cx.product(layout.shape.iter().filter(|size| size.as_int().is_some()))?;
+    let (mut count, mut is_counted) = (1_i64, true);
+    for size in &layout.shape {
+        match size.as_int() {
+            Some(0) | None => is_counted = false,
+            Some(size) => count = count.checked_mul(size).ok_or_else(|| Error::overflow("the product of the sizes"))?,
+        }
     }
-    Ok(())
+    if is_counted { static_bytes(count, dtype.bits().unwrap_or(0), dtype).map(drop) } else { Ok(()) }
 }
 
 impl Tensor {
@@ -51,13 +53,13 @@ impl Tensor {
 
     /// Another layout over the same storage.
     #[inline]
-    pub fn view(&self, cx: &Context, layout: Layout) -> Result<Self> {
-        self.view_as(cx, self.dtype, layout)
+    pub fn view(&self, layout: Layout) -> Result<Self> {
+        self.view_as(self.dtype, layout)
     }
 
     #[inline]
-    pub fn view_as(&self, cx: &Context, dtype: Dtype, layout: Layout) -> Result<Self> {
-        check_fits(cx, dtype, &layout)?;
+    pub fn view_as(&self, dtype: Dtype, layout: Layout) -> Result<Self> {
+        check_fits(dtype, &layout)?;
         Ok(Self {
             dtype,
             layout,
@@ -65,6 +67,13 @@ impl Tensor {
             kept_order: Order::new(),
             aliases_input: self.aliases_input,
         })
+    }
+
+    /// A view of the same storage with no dimensions yet.
+    #[inline]
+    pub fn bare_view(&self) -> Self {
+        let layout = Layout::at(self.layout.offset.clone());
+        Self { layout, buffer: self.buffer.clone(), kept_order: Order::new(), ..*self }
     }
 
     /// The result of an op that changes nothing.
@@ -75,7 +84,7 @@ impl Tensor {
     /// A tensor in storage of its own, which its strides must fill.
     pub fn allocated(cx: &mut Context, dtype: Dtype, shape: Dims, strides: Dims) -> Result<Self> {
         let layout = Layout { shape, strides, offset: Size::ZERO };
-        check_fits(cx, dtype, &layout)?;
+        check_fits(dtype, &layout)?;
         cx.copies = Truth::Always;
         let buffer = bytes_of(cx, &cx.product(&layout.shape)?, dtype)?;
         Ok(Self { dtype, layout, buffer, kept_order: Order::new(), aliases_input: Truth::Never })
@@ -103,8 +112,10 @@ impl Tensor {
         names
     }
 
+    #[inline]
     pub fn parts(&self) -> u64 {
-        self.sizes().map(Size::parts).sum()
+        let parts = |sizes: &[Size]| sizes.iter().map(Size::parts).sum::<u64>();
+        parts(self.shape()) + parts(&self.layout.strides) + self.layout.offset.parts() + parts(self.buffer.as_slice())
     }
 
     pub fn numel(&self, cx: &Context) -> Result<Size> {

@@ -9,8 +9,8 @@ mod values;
 pub(crate) use failure::Failure;
 pub(crate) use signature::{decode_signature, encode_signature};
 pub(crate) use spec::{
-    decode_declarations, decode_dtype, decode_source, decode_spec, decode_twins, encode_declaration, encode_dtype,
-    encode_spec, encode_tensor,
+    decode_declarations, decode_draft, decode_dtype, decode_source, decode_spec, decode_twins, encode_declaration,
+    encode_dtype, encode_spec, encode_tensor, has_no_symbols,
 };
 pub(crate) use status::MAX_TRAILER_BYTES;
 pub(crate) use values::{encode_count, encode_quantity, encode_totals, encode_truth, named_tensor};

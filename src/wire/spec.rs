@@ -59,22 +59,24 @@ pub(crate) fn decode_twins(
     field: &str,
     numbers: &[i64],
     texts: &[String],
+    sizes: &mut Dims,
     mut parse: impl FnMut(&str) -> Result<Size, Error>,
-) -> Result<Dims, Error> {
+) -> Result<(), Error> {
     check_rank(numbers.len().max(texts.len())).map_err(|error| error.subject(field))?;
     if texts.is_empty() {
-        return Ok(numbers.iter().map(|&number| number.into()).collect());
+        sizes.extend(numbers.iter().map(|&number| number.into()));
+        return Ok(());
     }
     if !numbers.is_empty() && numbers.len() != texts.len() {
         let message =
             format!("{field} has {} entries and sym_{field} has {}; leave {field} out", numbers.len(), texts.len());
         return Err(Error::field(field, message));
     }
-    let entries = texts.iter().enumerate().map(|(dim, text)| {
+    for (dim, text) in texts.iter().enumerate() {
         let size = parse(text).map_err(|error| in_field(error, &format!("sym_{field}[{dim}]"), text))?;
-        agreeing(field, numbers.get(dim).copied(), size)
-    });
-    entries.collect()
+        sizes.push(agreeing(field, numbers.get(dim).copied(), size)?);
+    }
+    Ok(())
 }
 
 fn in_field(error: Error, field: &str, text: &str) -> Error {
@@ -90,22 +92,41 @@ fn decode_twin(field: &str, number: Option<i64>, text: &str, budget: &Budget) ->
     agreeing(field, number, size).map(Some)
 }
 
-#[inline]
 pub(crate) fn decode_source(spec: &pb::TensorSpec, budget: &Budget) -> Result<Source<'static>, Error> {
-    let dtype = decode_dtype(spec.dtype)?
+    let mut draft = TensorDraft::default();
+    let symbols = decode_draft(spec, &mut draft, budget)?;
+    Ok(Source::drafted(draft, symbols))
+}
+
+/// Whether the spec is all numbers, and so needs no scope.
+#[inline]
+pub(crate) fn has_no_symbols(spec: &pb::TensorSpec) -> bool {
+    let no_lists = spec.sym_shape.is_empty() && spec.sym_strides.is_empty() && spec.symbols.is_empty();
+    no_lists && spec.sym_storage_offset.is_empty() && spec.sym_buffer_nbytes.is_empty()
+}
+
+/// Fills an empty draft in place, which spares copying it, and gives the symbols that the spec declares.
+#[inline]
+pub(crate) fn decode_draft(
+    spec: &pb::TensorSpec,
+    draft: &mut TensorDraft,
+    budget: &Budget,
+) -> Result<Vec<Declaration>, Error> {
+    draft.dtype = decode_dtype(spec.dtype)?
         .ok_or_else(|| Error::field("dtype", "dtype is missing; give one such as DTYPE_FLOAT32"))?;
     let mut symbols = decode_declarations(&spec.symbols)?;
     let mut unnamed =
         (0..).map(|index| format!("_{index}")).filter(|name| !spec.sym_shape.iter().any(|text| text.contains(name)));
-    let shape = decode_twins("shape", &spec.shape, &spec.sym_shape, |text| {
+    decode_twins("shape", &spec.shape, &spec.sym_shape, &mut draft.shape, |text| {
         let (size, symbol) = parse_dimension(text, || Name::from(unnamed.next().unwrap_or_default()), budget)?;
         symbols.extend(symbol);
         Ok(size)
     })?;
-    let mut draft = TensorDraft::new(dtype, shape);
+
     if !(spec.strides.is_empty() && spec.sym_strides.is_empty()) {
-        draft.strides =
-            Some(decode_twins("strides", &spec.strides, &spec.sym_strides, |text| parse_size(text, budget))?);
+        decode_twins("strides", &spec.strides, &spec.sym_strides, draft.strides.get_or_insert_default(), |text| {
+            parse_size(text, budget)
+        })?;
     }
     if !spec.dim_order.is_empty() {
         check_rank(spec.dim_order.len()).map_err(|error| error.subject("dim_order"))?;
@@ -126,7 +147,7 @@ pub(crate) fn decode_source(spec: &pb::TensorSpec, budget: &Budget) -> Result<So
         draft.offset = offset;
     }
     draft.buffer = decode_twin("buffer_nbytes", spec.buffer_nbytes, &spec.sym_buffer_nbytes, budget)?;
-    Ok(Source::drafted(draft, symbols))
+    Ok(symbols)
 }
 
 pub(crate) fn decode_spec(spec: &pb::TensorSpec) -> Result<Descriptor, Failure> {

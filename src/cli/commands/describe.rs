@@ -23,7 +23,7 @@ impl Describe {
     pub(super) fn run(self, out: &mut Output) -> Result {
         let request = pb::DescribeRequest { tensor: self.bindings.apply_to(&self.tensor)? };
         match ask(&self.client, question::Kind::Describe(request)).map_err(|error| error.within(&self.tensor))? {
-            answer::Kind::Describe(response) => out.response(&response, |out| print(out, &response)),
+            answer::Kind::Describe(response) => out.response(&*response, |out| print(out, &response)),
             _ => Err(unexpected_answer()),
         }
     }

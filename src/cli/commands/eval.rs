@@ -59,7 +59,7 @@ impl Eval {
         else {
             return Err(unexpected_answer());
         };
-        let printed = out.response(&response, |out| print(out, &response));
+        let printed = out.response(&*response, |out| print(out, &response));
         response.error.map_or(printed, |detail| Err(locate(Failure(Box::new(detail)).into())))
     }
 

@@ -7,24 +7,27 @@ use crate::engine::context::Context;
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::layout::{Dims, Layout, check_rank, is_empty};
 use crate::engine::symbolic::{Condition, Size};
-use crate::engine::tensor::Tensor;
+use crate::engine::tensor::{Tensor, check_fits};
 use crate::engine::wording::{counted, listed};
 
 /// Every error, whatever its cause, holds both shapes.
 #[inline]
 pub(crate) fn expand(cx: &mut Context, x: &Tensor, target: &[Size]) -> Result<Tensor> {
-    cx.concluded(|cx| expanded(cx, &x.layout, target).and_then(|layout| x.view(cx, layout))).map_err(|error| {
-        let (shape, asked) = (listed(x.shape()), listed(target));
-        match error.reason() {
-            Reason::DependsOnSymbols => error.while_doing(format_args!("expanding {shape} to {asked}")),
-            _ => error.while_doing(format_args!("cannot expand {shape} to {asked}")),
+    let mut view = x.bare_view();
+    match cx.concluded(|cx| expand_into(cx, x, target, &mut view.layout)) {
+        Ok(()) => Ok(view),
+        Err(error) => {
+            let verb = if error.reason() == Reason::DependsOnSymbols { "expanding" } else { "cannot expand" };
+            Err(error
+                .while_doing(format_args!("{verb} {} to {}", listed(x.shape()), listed(target)))
+                .shapes(x.shape(), target))
         }
-        .shapes(x.shape(), target)
-    })
+    }
 }
 
-#[inline]
-fn expanded(cx: &mut Context, from: &Layout, target: &[Size]) -> Result<Layout> {
+/// Fills the layout in place, since moving one costs as much as working it out.
+fn expand_into(cx: &mut Context, x: &Tensor, target: &[Size], to: &mut Layout) -> Result<()> {
+    let from = &x.layout;
     let Some(added) = target.len().checked_sub(from.rank()) else {
         let (has, asked) = (counted(from.rank(), "dimension"), target.len());
         let message =
@@ -32,30 +35,30 @@ fn expanded(cx: &mut Context, from: &Layout, target: &[Size]) -> Result<Layout> 
         return Err(Error::new(Reason::ExpandRank, message).expected(from.rank()).actual(asked));
     };
     check_rank(target.len())?;
-    let mut to =
-        Layout { shape: target.into(), strides: smallvec![Size::ZERO; target.len()], offset: from.offset.clone() };
+    target.iter().for_each(|asked| to.push(asked.clone(), Size::ZERO));
+    let (shape, strides) = (to.shape.as_mut_slice(), to.strides.as_mut_slice());
     for (dim, asked) in target.iter().enumerate().rev() {
-        match dim.checked_sub(added) {
-            Some(old) => to.shape[dim] = expanded_size(cx, &from.shape[old], asked, dim)?,
-            None => cx.require(Condition::is_nonnegative(asked)?, || negative(asked, dim, true))?,
+        let size = dim.checked_sub(added).map(|old| &from.shape[old]);
+        match (size, asked.as_int()) {
+            (None, Some(0..)) => {}
+            (None, _) => cx.require(Condition::is_nonnegative(asked)?, || negative(asked, dim, true))?,
+            (Some(size), Some(0..)) if size == asked || size.as_int() == Some(1) => {}
+            (Some(size), _) => shape[dim] = expanded_size(cx, size, asked, dim)?,
         }
     }
     for dim in (0..target.len()).rev() {
         match dim.checked_sub(added) {
-            Some(old) if keeps_stride(cx, &from.shape[old], &to.shape, dim)? => {
-                to.strides[dim] = from.strides[old].clone()
-            }
+            Some(old) if keeps_stride(cx, &from.shape[old], shape, dim)? => strides[dim] = from.strides[old].clone(),
             // A new dimension of size 1 sits just outside its neighbour, unless the tensor was a scalar.
-            None if from.rank() > 0 && to.shape[dim] == Size::ONE => {
-                to.strides[dim] = cx.mul(&to.shape[dim + 1], &to.strides[dim + 1])?;
+            None if from.rank() > 0 && shape[dim] == Size::ONE => {
+                strides[dim] = cx.mul(&shape[dim + 1], &strides[dim + 1])?
             }
             _ => {}
         }
     }
-    Ok(to)
+    check_fits(x.dtype, to)
 }
 
-#[inline]
 fn expanded_size(cx: &mut Context, size: &Size, asked: &Size, dim: usize) -> Result<Size> {
     if size == asked || asked.as_int() == Some(-1) {
         return Ok(size.clone());
@@ -88,9 +91,12 @@ fn negative(asked: &Size, dim: usize, is_new: bool) -> Error {
 /// Whether an old dimension stays as it is, rather than repeat its one element.
 #[inline]
 fn keeps_stride(cx: &mut Context, size: &Size, shape: &[Size], dim: usize) -> Result<bool> {
+    if let (Some(old), Some(new)) = (size.as_int(), shape[dim].as_int()) {
+        return Ok(old == new);
+    }
     let same = Condition::equal(size, &shape[dim])?;
-    if let Condition::Constant(same) = same {
-        return Ok(same);
+    if same == true.into() {
+        return Ok(true);
     }
     let empty = is_empty(cx, shape)?;
     Ok(!cx.proves(&Condition::is(size, 1)?.or(empty.clone()))? && cx.assume(same.or(empty))?)
@@ -142,7 +148,7 @@ pub(super) fn broadcast_tensors(cx: &mut Context, tensors: &[Value]) -> Result<V
     let shape =
         cx.concluded(|cx| tensors.iter().try_fold(Dims::new(), |so_far, x| broadcast(cx, &so_far, x.shape())))?;
     super::split::charge_pieces(cx, tensors.len(), &shape)?;
-    tensors.into_iter().map(|x| expanded(cx, &x.layout, &shape).and_then(|layout| x.view(cx, layout))).collect()
+    tensors.into_iter().map(|x| expand(cx, x, &shape)).collect()
 }
 
 /// A shape that is given outright has no negative size.

@@ -185,7 +185,10 @@ impl Context<'_> {
         if let Some(observer) = self.observer {
             observer.starting();
         }
-        let outcome = self.concluded(run).map_err(|error| error.op(op));
+        let mut outcome = self.concluded(run);
+        if let Err(error) = &mut outcome {
+            error.name_op(op);
+        }
         if let Some(observer) = self.observer {
             observer.finished(op, &arguments(), &self.scope, outcome.as_ref().err().map(Error::reason));
         }

@@ -16,12 +16,12 @@ fn wrong_rank(x: &Tensor, need: &str) -> Error {
     Error::argument(format!("{need}, but the tensor has {}", counted(x.rank(), "dimension"))).shape(x.shape())
 }
 
-pub(crate) fn permute(cx: &mut Context, x: &Tensor, dims: &[i64]) -> Result<Tensor> {
+pub(crate) fn permute(_: &mut Context, x: &Tensor, dims: &[i64]) -> Result<Tensor> {
     if dims.len() != x.rank() {
         let need = format!("permute names each dimension once and got {}", dims.len());
         return Err(wrong_rank(x, &need).expected(x.rank()).actual(dims.len()));
     }
-    x.view(cx, x.layout.select_dims(indices(&distinct_dims(x, dims)?)))
+    x.view(x.layout.select_dims(indices(&distinct_dims(x, dims)?)))
 }
 
 pub(super) fn transpose(_: &mut Context, x: &Tensor, dim0: i64, dim1: i64) -> Result<Tensor> {
@@ -41,8 +41,8 @@ pub(super) fn t(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
     reversed(cx, x)
 }
 
-pub(super) fn reversed(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
-    x.view(cx, x.layout.select_dims((0..x.rank()).rev()))
+pub(super) fn reversed(_: &mut Context, x: &Tensor) -> Result<Tensor> {
+    x.view(x.layout.select_dims((0..x.rank()).rev()))
 }
 
 pub(super) fn matrix_transpose(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
@@ -53,7 +53,7 @@ pub(super) fn matrix_transpose(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
     }
 }
 
-pub(super) fn movedim(cx: &mut Context, x: &Tensor, source: DimList, destination: DimList) -> Result<Tensor> {
+pub(super) fn movedim(_: &mut Context, x: &Tensor, source: DimList, destination: DimList) -> Result<Tensor> {
     if source.len() != destination.len() {
         let (from, to) = (counted(source.len(), "dimension"), destination.len());
         return Err(Error::argument(format!("source names {from}, but destination names {to}")));
@@ -65,7 +65,7 @@ pub(super) fn movedim(cx: &mut Context, x: &Tensor, source: DimList, destination
         Some(index) => Some(source[index].into()),
         None => unmoved.next(),
     });
-    x.view(cx, x.layout.select_dims(order))
+    x.view(x.layout.select_dims(order))
 }
 
 pub(super) fn squeeze(cx: &mut Context, x: &Tensor, dims: Option<DimList>) -> Result<Tensor> {
@@ -77,7 +77,7 @@ pub(super) fn squeeze(cx: &mut Context, x: &Tensor, dims: Option<DimList>) -> Re
             kept.push(dim);
         }
     }
-    x.view(cx, x.layout.select_dims(indices(&kept)))
+    x.view(x.layout.select_dims(indices(&kept)))
 }
 
 pub(super) fn insert_unit(cx: &Context, layout: &mut Layout, dim: usize) -> Result<()> {
@@ -90,5 +90,5 @@ pub(super) fn insert_unit(cx: &Context, layout: &mut Layout, dim: usize) -> Resu
 pub(super) fn unsqueeze(cx: &mut Context, x: &Tensor, dim: i64) -> Result<Tensor> {
     let mut layout = x.layout.clone();
     insert_unit(cx, &mut layout, resolve_dim(dim, x.rank() + 1).map_err(|error| error.shape(x.shape()))?)?;
-    x.view(cx, layout)
+    x.view(layout)
 }

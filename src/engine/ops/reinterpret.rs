@@ -45,7 +45,7 @@ fn rescaled(layout: &Layout, scale: impl Fn(&Size) -> Result<Size>) -> Result<La
 pub(super) fn view_dtype(cx: &mut Context, x: &Tensor, dtype: Dtype) -> Result<Tensor> {
     let (old, new) = x.dtype.bits().zip(dtype.bits()).ok_or_else(no_byte_size)?;
     if old == new {
-        return x.view_as(cx, dtype, x.layout.clone());
+        return x.view_as(dtype, x.layout.clone());
     }
     if old.max(new) % old.min(new) != 0 {
         let message =
@@ -64,7 +64,7 @@ pub(super) fn view_dtype(cx: &mut Context, x: &Tensor, dtype: Dtype) -> Result<T
     let scale = |size: &Size| if new > old { cx.quotient(size, &ratio) } else { cx.mul(size, &ratio) };
     let mut layout = rescaled(&x.layout, scale)?;
     (layout.shape[last], layout.strides[last]) = (scale(&x.shape()[last])?, Size::ONE);
-    x.view_as(cx, dtype, layout)
+    x.view_as(dtype, layout)
 }
 
 pub(super) fn view_as_real(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
@@ -74,7 +74,7 @@ pub(super) fn view_as_real(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
     };
     let mut layout = rescaled(&x.layout, |size| cx.mul(size, &2.into()))?;
     layout.push(2.into(), Size::ONE);
-    x.view_as(cx, dtype, layout)
+    x.view_as(dtype, layout)
 }
 
 pub(super) fn view_as_complex(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
@@ -97,5 +97,5 @@ pub(super) fn view_as_complex(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
     }
     let mut layout = rescaled(&x.layout, |size| cx.quotient(size, &two))?;
     layout.remove(last);
-    x.view_as(cx, dtype, layout)
+    x.view_as(dtype, layout)
 }

@@ -159,7 +159,7 @@ fn view_inferred(cx: &mut Context, x: &Tensor, shape: Dims, target: &[Size]) -> 
             if is_certain { strides_by_address(cx, old, &shape)? } else { shape.clone() }
         }
     };
-    x.view(cx, Layout { shape, strides, offset: old.offset.clone() })
+    x.view(Layout { shape, strides, offset: old.offset.clone() })
 }
 
 fn needs_copy(old: &Layout, target: &[Size], (outer, inner): (usize, usize)) -> Error {
@@ -197,13 +197,13 @@ pub(super) fn view_as(cx: &mut Context, x: &Tensor, other: &Tensor) -> Result<Te
 pub(super) fn reshape(cx: &mut Context, x: &Tensor, target: &[Size]) -> Result<Tensor> {
     let (old, shape) = (&x.layout, cx.concluded(|cx| inferred(cx, x.shape(), target))?);
     let is_view = match strides_by_runs(cx, old, &shape)? {
-        Some(strides) => return x.view(cx, Layout { shape, strides, offset: old.offset.clone() }),
+        Some(strides) => return x.view(Layout { shape, strides, offset: old.offset.clone() }),
         None if all_static(&old.shape) && all_static(&old.strides) && all_static(&shape) => Truth::Never,
         None => cx.prover().truth(&viewable(cx, old, &seams(cx, old, &shape)?)?)?,
     };
     if is_view == Truth::Always {
         let strides = strides_by_address(cx, old, &shape)?;
-        return x.view(cx, Layout { shape, strides, offset: old.offset.clone() });
+        return x.view(Layout { shape, strides, offset: old.offset.clone() });
     }
     let strides = dense_strides(cx, &shape, 0..shape.len())?;
     let copy = Tensor::allocated(cx, x.dtype, shape, strides)?;

@@ -60,7 +60,7 @@ fn select_in(cx: &mut Context, x: &Tensor, dim: usize, layout: &mut Layout, at: 
 pub(super) fn select(cx: &mut Context, x: &Tensor, dim: i64, index: Size) -> Result<Tensor> {
     let (dim, mut layout) = (x.layout.dim(dim)?, x.layout.clone());
     select_in(cx, x, dim, &mut layout, dim, &index)?;
-    x.view(cx, layout)
+    x.view(layout)
 }
 
 fn require_step(cx: &mut Context, step: &Size) -> Result<()> {
@@ -128,7 +128,7 @@ pub(super) fn getitem(cx: &mut Context, x: &Tensor, indices: &[Value]) -> Result
             }
         }
     }
-    x.view(cx, layout)
+    x.view(layout)
 }
 
 pub(super) fn diagonal(cx: &mut Context, x: &Tensor, offset: Size, dim1: i64, dim2: i64) -> Result<Tensor> {
@@ -148,7 +148,7 @@ pub(super) fn diagonal(cx: &mut Context, x: &Tensor, offset: Size, dim1: i64, di
     let (_, first) = layout.remove(rows.max(columns));
     let (_, second) = layout.remove(rows.min(columns));
     layout.push(length, cx.add(&first, &second)?);
-    x.view(cx, layout)
+    x.view(layout)
 }
 
 pub(super) fn unfold(cx: &mut Context, x: &Tensor, dimension: i64, size: Size, step: Size) -> Result<Tensor> {
@@ -169,7 +169,7 @@ pub(super) fn unfold(cx: &mut Context, x: &Tensor, dimension: i64, size: Size, s
         layout.strides[dim] = cx.mul(&stride, &step)?;
     }
     layout.push(size, stride);
-    x.view(cx, layout)
+    x.view(layout)
 }
 
 pub(super) fn as_strided(
@@ -193,7 +193,7 @@ pub(super) fn as_strided(
             Error::new(Reason::NegativeSize, format!("the {what} {size} is negative")).actual(size)
         })?;
     }
-    check_fits(cx, x.dtype, &layout)?;
+    check_fits(x.dtype, &layout)?;
     let Some((needed, buffer)) = bytes_of(cx, &layout.extent(cx)?, x.dtype)?.zip(x.buffer.as_ref()) else {
         return Err(Error::argument("a string tensor has no buffer size to check the view against"));
     };
@@ -204,5 +204,5 @@ pub(super) fn as_strided(
         );
         Error::new(Reason::OutOfBuffer, message).shapes(x.shape(), &layout.shape).expected(&needed).actual(buffer)
     })?;
-    x.view(cx, layout)
+    x.view(layout)
 }

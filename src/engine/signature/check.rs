@@ -7,7 +7,7 @@ use super::{Constraint, Port, Signature};
 use crate::engine::budget::Budget;
 use crate::engine::bytes::bytes_of;
 use crate::engine::context::Context;
-use crate::engine::draft::TensorDraft;
+
 use crate::engine::dtype::Dtype;
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::layout::{Dims, check_rank};
@@ -175,12 +175,9 @@ impl Port {
 
     /// The output with the values found so far. Absent if it is unranked, or if they make it invalid.
     fn bound_output(&self, solver: &mut Solver) -> Result<Option<Tensor>> {
-        let Some(stated) = &self.tensor else { return Ok(None) };
+        let Some(stated) = &self.draft else { return Ok(None) };
         solver.cx.budget.charge(16)?;
-        let tensor = match TensorDraft::from(stated.clone())
-            .build(&solver.cx)
-            .map_err(|error| error.within("output", &self.name))
-        {
+        let tensor = match stated.build(&solver.cx).map_err(|error| error.within("output", &self.name)) {
             Ok(tensor) => tensor,
             // It follows from a violation that is reported already.
             Err(_) if solver.has_stray_value => return solver.cx.budget.charge(1).map(|()| None),
@@ -193,12 +190,13 @@ impl Port {
                 return Ok(None);
             }
         };
+        if tensor.is_static() {
+            return Ok(Some(tensor));
+        }
         for size in tensor.shape() {
             solver.allows(size.is_defined()?.and(Condition::is_nonnegative(size)?))?;
         }
-        if let Some((buffer, needed)) =
-            tensor.buffer.as_ref().filter(|_| !tensor.is_static()).zip(tensor.storage_nbytes(&solver.cx)?)
-        {
+        if let Some((buffer, needed)) = tensor.buffer.as_ref().zip(tensor.storage_nbytes(&solver.cx)?) {
             solver.allows(Condition::at_least(buffer, &needed)?)?;
         }
         Ok(Some(tensor))

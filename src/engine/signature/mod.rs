@@ -9,6 +9,7 @@ pub(crate) use check::{GivenInput, InputCheck};
 
 use super::budget::Budget;
 use super::context::Context;
+use super::draft::TensorDraft;
 use super::dtype::Dtype;
 use super::error::{Error, Reason, Result};
 use super::source::Source;
@@ -46,6 +47,8 @@ pub(crate) struct Port {
     /// Absent if the port is unranked. Unlike a descriptor, it may be valid for only some values, as a
     /// size of `seq - 1` is. `check` finds the others.
     pub tensor: Option<Tensor>,
+    /// The same, ready for the symbols' values.
+    draft: Option<TensorDraft>,
 }
 
 pub(crate) struct Constraint {
@@ -108,7 +111,8 @@ impl PortDraft<'_> {
                 (Some(tensor.dtype), Some(tensor))
             }
         };
-        Ok(Port { name: self.name, is_optional: self.is_optional, dtype, tensor })
+        let draft = tensor.as_ref().map(|tensor| TensorDraft::of(cx, tensor));
+        Ok(Port { name: self.name, is_optional: self.is_optional, dtype, tensor, draft })
     }
 }
 

@@ -104,6 +104,9 @@ impl<'a> Solver<'a> {
 
     fn check(&mut self, equation: &Equation) -> Result<()> {
         let stated = equation.stated;
+        if stated.evaluate(&|name| self.value(name)) == Some(equation.given.into()) {
+            return self.cx.budget.charge(stated.parts());
+        }
         let size = match self.settled(stated)? {
             Ok(size) if self.allows(size.is_defined()?.and(Condition::is(&size, equation.given)?))? => return Ok(()),
             Ok(size) => size,

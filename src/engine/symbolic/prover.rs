@@ -31,7 +31,7 @@ pub(super) fn satisfy(condition: &Condition, region: &Region, fuel: &Budget) -> 
     for pick in [Region::low_corner, Region::typical_point, Region::high_corner] {
         let point = pick(region);
         if fuel.spend(cost) && point.decides(condition) == Some(true) {
-            return Outcome::Found(point);
+            return Outcome::Found(point.into());
         }
     }
     let share = Budget::new(fuel.left() / 2);

@@ -10,7 +10,7 @@ const REACHES: [i128; 6] = [3, 15, 255, 1 << 16, 1 << 32, FARTHEST];
 
 pub(super) enum Outcome {
     /// The low corner of this region meets the condition.
-    Found(Region),
+    Found(Box<Region>),
     Nowhere,
     Unknown,
 }
@@ -70,7 +70,7 @@ fn by_halves(condition: &Condition, region: Region, fuel: &Budget) -> Outcome {
         }
         let widest = region.0.iter().map(|(_, range)| *range).enumerate().rev().max_by_key(|(_, range)| range.width());
         match (region.decides(condition), widest) {
-            (Some(true), _) => return Outcome::Found(region),
+            (Some(true), _) => return Outcome::Found(region.into()),
             (Some(false), _) => {}
             (None, Some((index, Interval { low, high }))) if low < high => {
                 let middle = low + (high - low) / 2;

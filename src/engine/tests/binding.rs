@@ -72,7 +72,11 @@ fn filled(template: &str, choices: &[usize]) -> String {
 
 fn leaves(value: &Value) -> Vec<Value> {
     let mut leaves = Vec::new();
-    value.visit_leaves(&mut |leaf| Ok::<_, Error>(leaves.push(leaf.clone()))).unwrap();
+    let mut keep = |leaf: &Value| {
+        leaves.push(leaf.clone());
+        Ok::<_, Error>(())
+    };
+    value.visit_leaves(&mut keep).unwrap();
     leaves
 }
 

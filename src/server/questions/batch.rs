@@ -27,7 +27,7 @@ macro_rules! ask_any_of {
             fn answer(&self, session: &mut Session) -> Result<answer::Kind, Failure> {
                 session.reserve(0)?;
                 match &self.kind {
-                    $(Some(question::Kind::$kind(request)) => request.answer(session).map(answer::Kind::$kind),)*
+                    $(Some(question::Kind::$kind(request)) => request.answer(session).map(|response| answer::Kind::$kind(response.into())),)*
                     None => Err(Error::field("kind", "the question is empty, or of a kind that this release does not know").into()),
                 }
             }
@@ -47,13 +47,15 @@ fn answer_all(questions: &[pb::Question], session: &mut Session) -> Result<Vec<p
     let mut answers = Vec::with_capacity(questions.len());
     for question in questions {
         session.start_question()?;
-        let kind = question.answer(session).unwrap_or_else(|failure| {
-            // A question that ran out of steps keeps the error that says where.
-            session.budget.start_question();
-            let refusal = session.reserve(2 * failure.0.encoded_len() as u64 + 512).err();
-            answer::Kind::Error(refusal.map_or(failure, Failure::from).0)
-        });
-        answers.push(pb::Answer { kind: Some(kind) });
+        match question.answer(session) {
+            Ok(kind) => answers.push(pb::Answer { kind: Some(kind) }),
+            Err(failure) => {
+                // A question that ran out of steps keeps the error that says where.
+                session.budget.start_question();
+                let refusal = session.reserve(2 * failure.0.encoded_len() as u64 + 512).err();
+                answers.push(pb::Answer { kind: Some(answer::Kind::Error(refusal.map_or(failure, Failure::from).0)) });
+            }
+        }
     }
     Ok(answers)
 }

@@ -1,8 +1,10 @@
 //! Signatures: checking one, and checking inputs against one.
 
+use std::sync::Arc;
+
 use smallvec::smallvec;
 
-use super::{Ask, Session};
+use super::{Ask, Session, parsed};
 use crate::engine::{Context, Dtype, Error, GivenInput, InputCheck, Scope, Signature, Size, Value};
 use crate::store::{Snapshot, Wanted};
 use crate::wire::pb::{self, check_inputs_request::Source, input::ElementType};
@@ -35,9 +37,12 @@ impl Ask for pb::CheckInputsRequest {
     fn answer(&self, session: &mut Session) -> Result<pb::CheckInputsResponse, Failure> {
         let budget = &session.budget;
         let signature = match &self.source {
-            Some(Source::Signature(signature)) => decode_signature(signature, budget)?.build(budget)?,
+            Some(Source::Signature(signature)) => Arc::new(decode_signature(signature, budget)?.build(budget)?),
             Some(Source::Name(name)) => {
-                decode_signature(&session.stored("signature", name, Snapshot::signature)?, budget)?.resolve(budget)?
+                let row = session.row("signature", name, Snapshot::signature)?;
+                parsed::signature(row, budget, || {
+                    Ok(decode_signature(&session.decoded("signature", name, row)?, budget)?.resolve(budget)?)
+                })?
             }
             None => return Err(Error::field("source", "give the name of a stored signature, or a signature").into()),
         };

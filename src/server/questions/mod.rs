@@ -3,6 +3,7 @@
 mod batch;
 mod check;
 mod evaluate;
+mod parsed;
 mod recorder;
 mod session;
 mod tensor;

@@ -99,9 +99,10 @@ impl<'a> Session<'a> {
         let mut source = match &tensor.source {
             Some(tensor_ref::Source::Spec(spec)) => wire::decode_source(spec, &self.budget)?,
             Some(tensor_ref::Source::Text(text)) => Source::text(text, &self.budget)?,
-            Some(tensor_ref::Source::Name(name)) => {
-                wire::decode_source(&self.stored("tensor", name, Snapshot::tensor)?, &self.budget)?
-            }
+            Some(tensor_ref::Source::Name(name)) => wire::decode_source(
+                &self.decoded("tensor", name, self.row("tensor", name, Snapshot::tensor)?)?,
+                &self.budget,
+            )?,
             None => return Err(missing_tensor()),
         };
         if tensor.bindings.len() > MAX_SYMBOLS {
@@ -111,12 +112,12 @@ impl<'a> Session<'a> {
         Ok(source)
     }
 
-    pub(super) fn stored<M: Message + Default>(
+    pub(super) fn row(
         &self,
         kind: &str,
         name: &str,
         row: impl Fn(&'a Snapshot, &str) -> Option<&'a [u8]>,
-    ) -> Result<M, Failure> {
+    ) -> Result<&'a [u8], Failure> {
         let snapshot = self.stored.map_err(|failure| failure.clone().subject(name))?;
         let Some(bytes) = row(snapshot, name) else {
             crate::server::catalog::check_name(name).map_err(|failure| failure.subject("name"))?;
@@ -129,6 +130,10 @@ impl<'a> Session<'a> {
                 Failure::new(Reason::NotFound, format!("no {kind} is stored as {}{hint}", quoted(name))).subject(name)
             );
         };
+        Ok(bytes)
+    }
+
+    pub(super) fn decoded<M: Message + Default>(&self, kind: &str, name: &str, bytes: &[u8]) -> Result<M, Failure> {
         self.budget.charge(bytes.len() as u64 / 4)?;
         M::decode(bytes).map_err(|_| {
             Failure::new(Reason::Internal, format!("the stored {kind} {} is damaged", quoted(name))).subject(name)

@@ -7,8 +7,8 @@ use super::{Ask, Session};
 use crate::engine::limits::MAX_TUPLE_ITEMS;
 use crate::engine::ops::expand;
 use crate::engine::{
-    Condition, Context, Declaration, Descriptor, Dims, Error, MemoryFormat, Reason, Size, Tensor, Truth, Value,
-    no_byte_size, size_argument, tensor_text,
+    Condition, Context, Declaration, Descriptor, Dims, Error, MemoryFormat, Reason, Scope, Size, Tensor, TensorDraft,
+    Truth, Value, no_byte_size, size_argument, tensor_text,
 };
 use crate::store::Wanted;
 use crate::wire::pb::{self, tensor_ref};
@@ -37,7 +37,23 @@ impl Session<'_> {
         symbols: &[Declaration],
         work: impl FnOnce(&mut Context, &Tensor) -> Result<T, E>,
     ) -> Result<T, Failure> {
-        let mut source = self.source(tensor.ok_or_else(missing_tensor)?)?;
+        let tensor = tensor.ok_or_else(missing_tensor)?;
+        // Most questions are all numbers, and gathering an empty scope would be a quarter of their cost.
+        if let Some(tensor_ref::Source::Spec(spec)) = &tensor.source
+            && wire::has_no_symbols(spec)
+            && tensor.bindings.is_empty()
+            && symbols.is_empty()
+        {
+            let (mut draft, mut cx) = (TensorDraft::default(), Context::over(Scope::new(), &self.budget));
+            cx.observer = self.observer();
+            self.budget.charge(4)?;
+            wire::decode_draft(spec, &mut draft, &self.budget)?;
+            return match draft.build(&cx) {
+                Ok(ref tensor) => work(&mut cx, tensor).map_err(Into::into),
+                Err(error) => Err(error.into()),
+            };
+        }
+        let mut source = self.source(tensor)?;
         source.with_tensor(symbols, &self.budget, self.observer(), work)?.map_err(Into::into)
     }
 
@@ -199,10 +215,13 @@ fn validate_expand(
 ) -> Result<pb::ValidateExpandResponse, Failure> {
     let symbols = wire::decode_declarations(&request.symbols)?;
     session.on_tensor(request.tensor.as_ref(), &symbols, |cx, tensor| -> Result<_, Failure> {
-        let target = decode_target(cx, request).map_err(|error| with_unread_target(error, tensor, request))?;
+        let mut target = Dims::new();
+        decode_target(cx, request, &mut target).map_err(|error| with_unread_target(error, tensor, request))?;
         let arguments = || smallvec![tensor.clone().into(), target.clone().into()];
-        let view = cx.observed("expand", arguments, |cx| expand(cx, tensor, &target))?;
-        Ok(pb::ValidateExpandResponse { spec: Some(session.spec(&view, &cx.scope)?) })
+        match cx.observed("expand", arguments, |cx| expand(cx, tensor, &target)) {
+            Ok(ref view) => Ok(pb::ValidateExpandResponse { spec: Some(session.spec(view, &cx.scope)?) }),
+            Err(error) => Err(error.into()),
+        }
     })
 }
 
@@ -218,9 +237,9 @@ fn with_unread_target(error: Error, tensor: &Tensor, request: &pb::ValidateExpan
 }
 
 #[inline]
-fn decode_target(cx: &mut Context, request: &pb::ValidateExpandRequest) -> Result<Dims, Error> {
+fn decode_target(cx: &mut Context, request: &pb::ValidateExpandRequest, target: &mut Dims) -> Result<(), Error> {
     if !request.shape.is_empty() && !request.sym_shape.is_empty() {
         return Err(Error::field("shape", "give the target as shape or as sym_shape, not both"));
     }
-    wire::decode_twins("shape", &request.shape, &request.sym_shape, |text| size_argument(cx, text))
+    wire::decode_twins("shape", &request.shape, &request.sym_shape, target, |text| size_argument(cx, text))
 }

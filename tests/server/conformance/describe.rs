@@ -54,7 +54,7 @@ pub async fn check(mut client: Client, case: Case) -> Checked {
     }
 
     let questions = vec![pb::Question { kind: Some(pb::question::Kind::Describe(request)) }];
-    let answers = vec![pb::Answer { kind: Some(pb::answer::Kind::Describe(found.clone())) }];
+    let answers = vec![pb::Answer { kind: Some(pb::answer::Kind::Describe(found.clone().into())) }];
     same("Query", reply(client.query(pb::QueryRequest { questions }).await), Ok(pb::QueryResponse { answers }))?;
 
     let bytes = reply(client.get_nbytes(pb::GetNbytesRequest { tensor: tensor.clone() }).await);

@@ -4,14 +4,14 @@ use super::condition::{Condition, Relation};
 use super::interval::{INFINITY, Interval};
 use super::region::Region;
 use super::sign::Signs;
-use super::size::{Atom, Function, Size};
+use super::size::{Atom, Function, Name, Size};
 use crate::engine::budget::Budget;
 use crate::engine::error::Result;
 
 /// How many case splits may nest, which also bounds the stack.
 const MOST_SPLITS: u32 = 16;
 /// The largest divisor whose remainders are tried one by one.
-const MOST_REMAINDERS: i128 = 256;
+const MOST_REMAINDERS: i128 = 8;
 
 pub(super) fn refutes(condition: &Condition, region: &Region, fuel: &Budget) -> bool {
     refute(condition, region, fuel, MOST_SPLITS)
@@ -25,6 +25,12 @@ fn refute(condition: &Condition, region: &Region, fuel: &Budget, depth: u32) -> 
     let signs = Signs { region: &region, fuel };
     // A rule that runs out of fuel or past a limit proves nothing.
     depth > 0 && signs.refute_by_cases(condition, depth - 1).unwrap_or(false)
+}
+
+fn is_within(size: &Size, range: Interval) -> Result<Condition> {
+    let is_below_top =
+        if range.high == INFINITY { true.into() } else { Condition::at_least(&Size::wide(range.high), size)? };
+    Ok(Condition::at_least(size, &Size::wide(range.low))?.and(is_below_top))
 }
 
 impl Signs<'_> {
@@ -121,8 +127,16 @@ impl Signs<'_> {
         }
         // The largest divisor first, since its remainder often settles the smaller ones'.
         calls.sort_by_key(|atom| std::cmp::Reverse(atom.as_floor().map(|(_, divisor)| divisor)));
-        if let Some(outcome) = calls.iter().find_map(|atom| self.by_remainders(&condition, atom, depth)) {
-            return Ok(outcome);
+        for (dividend, divisor) in calls.iter().filter_map(|atom| atom.as_floor()) {
+            let outcome = match dividend.as_linear() {
+                Some((name, 1, shift)) if divisor > MOST_REMAINDERS => {
+                    Some(self.by_any_remainder(&condition, name, shift, divisor, depth)?)
+                }
+                _ => self.by_each_remainder(&condition, dividend, divisor, depth),
+            };
+            if let Some(outcome) = outcome {
+                return Ok(outcome);
+            }
         }
         for (index, member) in members.iter().enumerate() {
             if let (Condition::Compare(size, Relation::NonZero), 2..) = (member, members.len()) {
@@ -176,12 +190,7 @@ impl Signs<'_> {
                     continue;
                 }
                 let (solution, range) = (rest.mul(&slope)?.neg(), self.region.atom_interval(atom));
-                let mut facts = vec![self.replaced(condition, atom, &solution)?];
-                facts.push(Condition::at_least(&solution, &Size::wide(range.low))?);
-                if range.high != INFINITY {
-                    facts.push(Condition::at_least(&Size::wide(range.high), &solution)?);
-                }
-                return Ok(Some(Condition::all(facts)));
+                return Ok(Some(self.replaced(condition, atom, &solution)?.and(is_within(&solution, range)?)));
             }
         }
         Ok(None)
@@ -207,9 +216,33 @@ impl Signs<'_> {
         Ok(wins.and(self.replaced(condition, atom, winner)?))
     }
 
-    /// Takes a symbol `x` out of `... // d` by writing it as `d*x + r` for each remainder `r`.
-    fn by_remainders(&self, condition: &Condition, atom: &Atom, depth: u32) -> Option<bool> {
-        let (dividend, divisor) = atom.as_floor().filter(|(_, divisor)| *divisor <= MOST_REMAINDERS)?;
+    /// Takes `x` out of `(x + shift) // d` by writing it as `d*x + r - shift`, with a new symbol `r` below `d`.
+    fn by_any_remainder(
+        &self,
+        condition: &Condition,
+        name: &Name,
+        shift: i128,
+        divisor: i128,
+        depth: u32,
+    ) -> Result<bool> {
+        let Some(index) = self.region.position(name) else { return Ok(false) };
+        let (range, symbol) = (self.region.0[index].1, Atom::Symbol(name.clone()));
+        let mut region = self.region.with(index, range.add(Interval::point(shift)).floor_div(Interval::point(divisor)));
+        // No caller's symbol starts with %.
+        let remainder = Name::from(format!("%{depth}"));
+        region.0.push((remainder.clone(), Interval::new(0, divisor - 1)));
+        region.0.sort_by(|a, b| a.0.cmp(&b.0));
+        let value = Size::from(symbol.clone())
+            .mul(&Size::wide(divisor))?
+            .add(&Size::symbol(remainder))?
+            .sub(&Size::wide(shift))?;
+        let case = Signs { region: &region, fuel: self.fuel }.replaced(condition, &symbol, &value)?;
+        Ok(refute(&case.and(is_within(&value, range)?), &region, self.fuel, depth))
+    }
+
+    /// Takes a symbol `x` out of `dividend // d` by writing it as `d*x + r` for each remainder `r`.
+    fn by_each_remainder(&self, condition: &Condition, dividend: &Size, divisor: i128, depth: u32) -> Option<bool> {
+        (divisor <= MOST_REMAINDERS).then_some(())?;
         let symbol = dividend.atoms().into_iter().find(|inner| matches!(inner, Atom::Symbol(_)))?;
         let Atom::Symbol(name) = symbol else { return None };
         let index = self.region.position(name)?;

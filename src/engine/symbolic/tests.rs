@@ -67,7 +67,7 @@ fn expression() -> BoxedStrategy<Tree> {
     let symbol = || (0..3_usize).prop_map(Tree::Symbol);
     let leaf = prop_oneof![1 => (-4..9_i64).prop_map(Tree::Number), 2 => symbol()];
     let grow = move |inner: BoxedStrategy<Tree>| {
-        let number = prop::sample::select(&[-3, -2, 2, 2, 3, 4, 6][..]).prop_map(Tree::Number);
+        let number = prop::sample::select(&[-3, -2, 2, 2, 3, 4, 6, 9, 12][..]).prop_map(Tree::Number);
         let divisor = prop_oneof![3 => number, 1 => binary(&["+"], symbol(), (1..3_i64).prop_map(Tree::Number))];
         prop_oneof![
             6 => binary(&["+", "-", "-", "*", "*", "min", "max"], inner.clone(), inner.clone()),
@@ -88,7 +88,8 @@ fn condition() -> impl Strategy<Value = Tree> {
 struct Ranges([(i64, i64, bool); 3]);
 
 fn ranges() -> impl Strategy<Value = Ranges> {
-    prop::array::uniform3((0..4_i64, 0..7_i64, prop::bool::weighted(0.2))).prop_map(Ranges)
+    prop::array::uniform3((prop::sample::select(&[0, 0, 1, 1, 2, 3, 8][..]), 0..7_i64, prop::bool::weighted(0.2)))
+        .prop_map(Ranges)
 }
 
 impl Ranges {
@@ -213,6 +214,7 @@ fn the_rules_alone_decide_these_on_open_ranges() {
         ("p*min(s, b) <= p*s", Truth::Always),
         ("p // 2 + (p + 1) // 2 == p", Truth::Always),
         ("b != s or b*p == s*p", Truth::Always),
+        ("s % 4096 != 0 or s % 64 == 0", Truth::Always),
         ("2*s == 4*b + 1", Truth::Never),
         ("s > b and b > s", Truth::Never),
         ("(b + 1)*(s + p) == 0", Truth::Never),

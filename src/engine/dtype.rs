@@ -10,7 +10,7 @@ use super::wording::{nearest, quoted};
 macro_rules! dtypes {
     ($($variant:ident $bits:literal $name:literal $short:literal $($other:literal)*;)*) => {
         /// An element type. Types under 8 bits are packed.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Dtype {
             $(#[doc = concat!("`", $name, "`")] $variant,)*

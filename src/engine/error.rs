@@ -93,8 +93,9 @@ pub struct ErrorDetails {
     /// What was found.
     pub actual: String,
     /// Each dynamic dimension that was asked for as a number, with its expression and bounds.
-    pub dynamic_dims: Vec<(usize, Size, Bounds)>,
-    /// A Python expression that is true exactly where the op is valid.
+    pub(crate) dynamic_dims: Vec<(usize, Size, Bounds)>,
+    /// A Python expression that is true exactly where the op is valid or, if its result's rank, number of
+    /// pieces or layout varies, where it has one of them.
     pub condition: String,
     /// Values that meet `condition`, if any were found.
     pub holds_at: BTreeMap<String, i64>,

@@ -93,7 +93,7 @@ impl Signature {
             input_nbytes.add(cx.prover(), nbytes.flatten().as_ref())?;
         }
         let mut seen = BTreeSet::new();
-        let unchecked = open.iter().filter(|condition| seen.insert(*condition)).map(Condition::to_string).collect();
+        let unchecked = open.iter().map(Condition::to_string).filter(|text| seen.insert(text.clone())).collect();
         Ok(Checked { scope: cx.scope, outputs, input_nbytes, output_nbytes, unchecked })
     }
 

@@ -1,6 +1,6 @@
 //! Yes-or-no statements about sizes. On numbers they fold to a constant and allocate nothing.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::ops::Not;
 use std::sync::Arc;
 
@@ -24,7 +24,7 @@ impl From<bool> for Truth {
 }
 
 /// How an expression stands to 0.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Relation {
     Zero,
     NonZero,
@@ -33,7 +33,7 @@ pub(crate) enum Relation {
 
 /// A condition with every `not` pushed into its comparisons. Members keep their order, so that a
 /// guard stays before the division that it guards.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Condition {
     Constant(bool),
     Compare(Size, Relation),
@@ -147,7 +147,7 @@ impl Condition {
             }
         }
         if kept.len() > 1 {
-            let mut seen = BTreeSet::new();
+            let mut seen = HashSet::new();
             kept.retain(|member| seen.insert(member.clone()));
         }
         match (kept.len(), is_all) {

@@ -15,7 +15,7 @@ impl Signs<'_> {
                 _ => flat.push(argument),
             }
         }
-        flat.sort();
+        flat.sort_by(Size::structural_order);
         flat.dedup();
         let beats = |winner: &Size, loser: &Size| match (winner.as_wide(), loser.as_wide(), function) {
             (Some(winner), Some(loser), _) => (winner < loser) == (function == Function::Min),

@@ -18,8 +18,9 @@ pub(crate) type Name = Arc<str>;
 
 /// A size, stride or count: a number, or an expression over symbols that displays as Python.
 ///
-/// Equality is structural, on a normal form.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// Equality is structural, on a normal form. Sizes have no order, since `<` could only guess of a dynamic one:
+/// compare their [`Descriptor::bounds`](crate::Descriptor::bounds).
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Size(Repr);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,7 +47,7 @@ pub(super) struct Term {
 /// Atoms with their powers.
 pub(super) type Monomial = SmallVec<[(Atom, u32); 2]>;
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Atom {
     Symbol(Name),
     Call(Function, Arc<[Size]>),
@@ -58,6 +59,25 @@ pub(crate) enum Function {
     Floor,
     Min,
     Max,
+}
+
+impl Ord for Atom {
+    fn cmp(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Self::Symbol(a), Self::Symbol(b)) => a.cmp(b),
+            (Self::Symbol(_), Self::Call(..)) => Ordering::Less,
+            (Self::Call(..), Self::Symbol(_)) => Ordering::Greater,
+            (Self::Call(f, a), Self::Call(g, b)) => {
+                f.cmp(g).then_with(|| a.iter().map(|a| &a.0).cmp(b.iter().map(|b| &b.0)))
+            }
+        }
+    }
+}
+
+impl PartialOrd for Atom {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 fn degree(factors: &Monomial) -> u32 {
@@ -111,6 +131,11 @@ impl Size {
             Repr::Int(value) => Some(value),
             Repr::Polynomial(_) => None,
         }
+    }
+
+    /// The order of a normal form's arguments. It says nothing of their values.
+    pub(super) fn structural_order(&self, other: &Self) -> Ordering {
+        self.0.cmp(&other.0)
     }
 
     pub(crate) fn symbol(name: Name) -> Self {

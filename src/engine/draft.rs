@@ -3,10 +3,8 @@
 use super::context::{Context, assignments};
 use super::dtype::Dtype;
 use super::error::{Error, Reason, Result};
-use super::layout::{
-    Dims, Layout, MemoryFormat, Order, all_static, check_rank, dense_strides, format_strides, indices,
-};
-use super::symbolic::{Condition, Size, Truth};
+use super::layout::{Dims, MemoryFormat, Order, all_static, check_rank, dense_strides, format_strides, indices};
+use super::symbolic::{Condition, Size};
 use super::tensor::{Tensor, check_fits};
 use super::wording::{counted, listed};
 
@@ -61,14 +59,12 @@ impl TensorDraft {
     /// Checks the invariants of `Tensor`, with the values of the context's symbols put in.
     #[inline]
     pub fn build(&self, cx: &Context) -> Result<Tensor> {
-        let layout = Layout::at(Size::ZERO);
-        let mut tensor =
-            Tensor { dtype: self.dtype, layout, buffer: None, kept_order: Order::new(), aliases_input: Truth::Always };
-        self.build_into(cx, &mut tensor)?;
-        Ok(tensor)
+        let mut tensor = Tensor::bare(self.dtype);
+        self.build_into(cx, &mut tensor).map(|()| tensor)
     }
 
-    fn build_into(&self, cx: &Context, tensor: &mut Tensor) -> Result<()> {
+    /// `build`, in place in `Tensor::bare`.
+    pub fn build_into(&self, cx: &Context, tensor: &mut Tensor) -> Result<()> {
         check_rank(self.shape.len())?;
         let layout = &mut tensor.layout;
         layout.offset = checked(cx, &self.offset, "storage_offset", None)?;

@@ -116,7 +116,7 @@ fn running_products(
     skips_zeros: bool,
     strides: &mut Dims,
 ) -> Result<()> {
-    shape.iter().for_each(|_| strides.push(Size::ONE));
+    strides.extend(shape.iter().map(|_| Size::ONE));
     let (strides, mut inner) = (strides.as_mut_slice(), None::<usize>);
     for dim in order.rev() {
         strides[dim] = match inner.replace(dim) {

@@ -69,6 +69,18 @@ impl Tensor {
         })
     }
 
+    /// An input with no dimensions or buffer yet.
+    #[inline]
+    pub fn bare(dtype: Dtype) -> Self {
+        Self {
+            dtype,
+            layout: Layout::at(Size::ZERO),
+            buffer: None,
+            kept_order: Order::new(),
+            aliases_input: Truth::Always,
+        }
+    }
+
     /// A view of the same storage with no dimensions yet.
     #[inline]
     pub fn bare_view(&self) -> Self {

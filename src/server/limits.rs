@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 const KIB: usize = 1024;
-const MIB: usize = 1024 * KIB;
+pub(super) const MIB: usize = 1024 * KIB;
 
 /// Bytes of one request message, also after inflating.
 pub(super) const MAX_REQUEST_BYTES: usize = 16 * MIB;

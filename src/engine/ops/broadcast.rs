@@ -10,23 +10,22 @@ use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::{Tensor, check_fits};
 use crate::engine::wording::{counted, listed};
 
-/// Every error, whatever its cause, holds both shapes.
-#[inline]
 pub(crate) fn expand(cx: &mut Context, x: &Tensor, target: &[Size]) -> Result<Tensor> {
     let mut view = x.bare_view();
-    match cx.concluded(|cx| expand_into(cx, x, target, &mut view.layout)) {
-        Ok(()) => Ok(view),
-        Err(error) => {
-            let verb = if error.reason() == Reason::DependsOnSymbols { "expanding" } else { "cannot expand" };
-            Err(error
-                .while_doing(format_args!("{verb} {} to {}", listed(x.shape()), listed(target)))
-                .shapes(x.shape(), target))
-        }
-    }
+    expand_into(cx, x, target, &mut view.layout).map(|()| view)
 }
 
-/// Fills the layout in place, since moving one costs as much as working it out.
-fn expand_into(cx: &mut Context, x: &Tensor, target: &[Size], to: &mut Layout) -> Result<()> {
+/// Fills the layout of `x.bare_view()` in place, since moving a tensor costs as much as working this one out.
+/// Every error, whatever its cause, holds both shapes.
+#[inline]
+pub(crate) fn expand_into(cx: &mut Context, x: &Tensor, target: &[Size], to: &mut Layout) -> Result<()> {
+    cx.concluded(|cx| lay_out(cx, x, target, to)).map_err(|error| {
+        let verb = if error.reason() == Reason::DependsOnSymbols { "expanding" } else { "cannot expand" };
+        error.while_doing(format_args!("{verb} {} to {}", listed(x.shape()), listed(target))).shapes(x.shape(), target)
+    })
+}
+
+fn lay_out(cx: &mut Context, x: &Tensor, target: &[Size], to: &mut Layout) -> Result<()> {
     let from = &x.layout;
     let Some(added) = target.len().checked_sub(from.rank()) else {
         let (has, asked) = (counted(from.rank(), "dimension"), target.len());
@@ -35,7 +34,8 @@ fn expand_into(cx: &mut Context, x: &Tensor, target: &[Size], to: &mut Layout) -
         return Err(Error::new(Reason::ExpandRank, message).expected(from.rank()).actual(asked));
     };
     check_rank(target.len())?;
-    target.iter().for_each(|asked| to.push(asked.clone(), Size::ZERO));
+    to.shape.extend(target.iter().cloned());
+    to.strides.extend(target.iter().map(|_| Size::ZERO));
     let (shape, strides) = (to.shape.as_mut_slice(), to.strides.as_mut_slice());
     for (dim, asked) in target.iter().enumerate().rev() {
         let size = dim.checked_sub(added).map(|old| &from.shape[old]);

@@ -13,7 +13,7 @@ mod slice;
 mod split;
 mod value;
 
-pub(crate) use broadcast::expand;
+pub(crate) use broadcast::{expand, expand_into};
 use call::Form::{Both, Builtin, Function, Method, Property, Subscript};
 pub(crate) use call::{Bound, Form, Op};
 pub(crate) use permute::permute;

@@ -75,11 +75,11 @@ impl Shortener<'_> {
                     Condition::equal(dividend, &Size::from(atom.clone()).mul(&Size::wide(divisor)).ok()?).ok()
                 };
                 let even = Condition::all(calls.into_iter().map(divides).collect::<Option<Vec<_>>>()?);
-                let differences = [comparison.clone().and(!even.clone()), even.clone().and(!comparison.clone())];
+                let uneven = even.conjuncts().iter().map(|divides| comparison.clone().and(!divides.clone()));
+                let mut differences = uneven.chain([even.clone().and(!comparison.clone())]);
                 return differences
-                    .iter()
-                    .all(|difference| self.is_impossible(difference, self.region))
-                    .then_some(even);
+                    .all(|difference| self.is_impossible(&difference, self.region))
+                    .then(|| even.clone());
             }
             _ => return None,
         };

@@ -70,30 +70,14 @@ impl Schema {
     fn add(&self, mut rest: &[u8], total: &mut usize) -> Result<(), Failure> {
         let mut counts = [0u32; FIELDS];
         while !rest.is_empty() {
-            let (number, wire_type) = decode_key(&mut rest).map_err(malformed)?;
-            let payload = if wire_type == WireType::LengthDelimited {
-                let length = usize::try_from(decode_varint(&mut rest).map_err(malformed)?).unwrap_or(usize::MAX);
-                Some(rest.split_off(..length).ok_or_else(|| malformed("a field runs past the end of its message"))?)
-            } else {
-                skip_field(wire_type, number, &mut rest, DecodeContext::default()).map_err(malformed)?;
-                None
-            };
+            let (number, payload) = next_field(&mut rest)?;
             let Some(Some(field)) = self.0.get(number as usize) else { continue };
             let count = &mut counts[number as usize];
             let (items, bytes) = field.cost(payload, *count == 0);
             *count += items as u32;
             *total += bytes;
-            if *count as usize > field.max_items {
-                let (name, limit) = (&field.name, field.max_items);
-                let message = format!("`{name}` has more than {limit} items, which is the limit; send fewer at once");
-                return Err(Failure::new(Reason::LimitExceeded, message).subject(name));
-            }
-            if *total > MAX_DECODED_BYTES {
-                let message = format!(
-                    "the request has so many items that it would take over {MAX_DECODED_BYTES} bytes once decoded, \
-                     which is the limit; split it into several"
-                );
-                return Err(Failure::new(Reason::LimitExceeded, message));
+            if *count as usize > field.max_items || *total > MAX_DECODED_BYTES {
+                return Err(field.refusal(*count as usize));
             }
             if let (Kind::Message { schema, .. }, Some(payload)) = (&field.kind, payload) {
                 schema.add(payload, total)?;
@@ -103,7 +87,46 @@ impl Schema {
     }
 }
 
+/// Takes one field: its number, and its bytes if it has a length.
+#[inline]
+fn next_field<'a>(rest: &mut &'a [u8]) -> Result<(u32, Option<&'a [u8]>), Failure> {
+    let (number, length) = match **rest {
+        // Nearly every field starts with a one-byte key and a one-byte length or number.
+        [key @ 8..0x80, value @ ..0x80, ..]
+            if key & 7 == WireType::LengthDelimited as u8 || key & 7 == WireType::Varint as u8 =>
+        {
+            *rest = &rest[2..];
+            (u32::from(key >> 3), (key & 7 != WireType::Varint as u8).then_some(usize::from(value)))
+        }
+        _ => match decode_key(rest).map_err(malformed)? {
+            (number, WireType::LengthDelimited) => {
+                (number, Some(usize::try_from(decode_varint(rest).map_err(malformed)?).unwrap_or(usize::MAX)))
+            }
+            (number, other) => {
+                skip_field(other, number, rest, DecodeContext::default()).map(|()| (number, None)).map_err(malformed)?
+            }
+        },
+    };
+    let payload = length
+        .map(|length| rest.split_off(..length).ok_or_else(|| malformed("a field runs past the end of its message")));
+    Ok((number, payload.transpose()?))
+}
+
 impl Field {
+    #[cold]
+    fn refusal(&self, count: usize) -> Failure {
+        let (name, limit) = (&self.name, self.max_items);
+        if count > limit {
+            let message = format!("`{name}` has more than {limit} items, which is the limit; send fewer at once");
+            return Failure::new(Reason::LimitExceeded, message).subject(name);
+        }
+        let message = format!(
+            "the request has so many items that it would take over {MAX_DECODED_BYTES} bytes once decoded, \
+             which is the limit; split it into several"
+        );
+        Failure::new(Reason::LimitExceeded, message)
+    }
+
     /// The list items and the bytes that one occurrence adds, apart from the messages inside it.
     fn cost(&self, payload: Option<&[u8]>, is_first: bool) -> (usize, usize) {
         match self.kind {
@@ -128,6 +151,7 @@ fn find<'a>(name: &str, files: &'a [FileDescriptorProto]) -> Option<&'a Descript
     messages.find(is_named).or_else(|| find(parent, files)?.nested_type.iter().find(is_named))
 }
 
+#[cold]
 pub(in crate::server) fn malformed(cause: impl std::fmt::Display) -> Failure {
     Failure::new(Reason::InvalidField, format!("the request is not a valid message for this method: {cause}"))
 }

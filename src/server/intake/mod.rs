@@ -19,6 +19,7 @@ use self::buffers::{Buffers, MODEST_BYTES, guarded};
 pub(super) use self::census::{Schema, malformed};
 use self::frames::{Frames, HEADER_BYTES};
 use self::workers::Workers;
+use super::limits::MIB;
 use super::methods::{Flow, Method};
 use super::quota::Share;
 use super::services::{Effort, Refusal, Routes};
@@ -28,7 +29,6 @@ use super::transport::Peer;
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
-const MIB: usize = 1024 * 1024;
 /// A larger message is not even looked at on a connection's thread.
 const QUICK_BYTES: usize = 128 * 1024;
 /// Nor is a larger one inflated there: some gzip data is slow to read however little it yields.

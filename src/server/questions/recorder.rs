@@ -10,7 +10,7 @@ use crate::wire::pb::{self, op_input::Kind};
 
 /// What the events of one request may take in memory. Recording must not change an answer, so they do not
 /// draw on the request's own limits.
-const MAX_EVENT_BYTES: u64 = 16 << 20;
+const MAX_REQUEST_EVENT_BYTES: u64 = 16 << 20;
 
 pub(super) struct Recorder {
     events: RefCell<Vec<pb::OpEvent>>,
@@ -27,7 +27,7 @@ impl Recorder {
     pub(super) fn new() -> Self {
         Self {
             events: RefCell::default(),
-            room: Budget::new(MAX_EVENT_BYTES),
+            room: Budget::new(MAX_REQUEST_EVENT_BYTES),
             dropped: Cell::new(0),
             started: Cell::new(now()),
         }

@@ -86,10 +86,12 @@ impl<'a> Session<'a> {
 
     #[inline]
     pub(super) fn spec(&self, tensor: &Tensor, scope: &Scope) -> Result<pb::TensorSpec, Error> {
-        let parts = tensor.parts();
-        self.reserve_parts(parts)?;
-        // Printing an expression costs more than copying a number.
-        self.budget.charge(if tensor.is_static() { 0 } else { 2 * parts })?;
+        if tensor.is_static() {
+            self.reserve_parts(2 * tensor.rank() as u64 + 2)?;
+        } else {
+            // Printing an expression costs more than copying a number.
+            self.reserve_parts(tensor.parts()).and_then(|()| self.budget.charge(2 * tensor.parts()))?;
+        }
         Ok(wire::encode_tensor(tensor, scope))
     }
 

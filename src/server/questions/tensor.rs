@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::session::missing_tensor;
 use super::{Ask, Session};
 use crate::engine::limits::MAX_TUPLE_ITEMS;
-use crate::engine::ops::expand;
+use crate::engine::ops::expand_into;
 use crate::engine::{
     Condition, Context, Declaration, Descriptor, Dims, Error, MemoryFormat, Reason, Scope, Size, Tensor, TensorDraft,
     Truth, Value, no_byte_size, size_argument, tensor_text,
@@ -48,10 +48,9 @@ impl Session<'_> {
             cx.observer = self.observer();
             self.budget.charge(4)?;
             wire::decode_draft(spec, &mut draft, &self.budget)?;
-            return match draft.build(&cx) {
-                Ok(ref tensor) => work(&mut cx, tensor).map_err(Into::into),
-                Err(error) => Err(error.into()),
-            };
+            let mut tensor = Tensor::bare(draft.dtype);
+            draft.build_into(&cx, &mut tensor)?;
+            return work(&mut cx, &tensor).map_err(Into::into);
         }
         let mut source = self.source(tensor)?;
         source.with_tensor(symbols, &self.budget, self.observer(), work)?.map_err(Into::into)
@@ -218,10 +217,9 @@ fn validate_expand(
         let mut target = Dims::new();
         decode_target(cx, request, &mut target).map_err(|error| with_unread_target(error, tensor, request))?;
         let arguments = || smallvec![tensor.clone().into(), target.clone().into()];
-        match cx.observed("expand", arguments, |cx| expand(cx, tensor, &target)) {
-            Ok(ref view) => Ok(pb::ValidateExpandResponse { spec: Some(session.spec(view, &cx.scope)?) }),
-            Err(error) => Err(error.into()),
-        }
+        let mut view = tensor.bare_view();
+        cx.observed("expand", arguments, |cx| expand_into(cx, tensor, &target, &mut view.layout))?;
+        Ok(pb::ValidateExpandResponse { spec: Some(session.spec(&view, &cx.scope)?) })
     })
 }
 

@@ -34,7 +34,7 @@ pub(super) fn satisfy(condition: &Condition, region: &Region, fuel: &Budget) -> 
             return Outcome::Found(point.into());
         }
     }
-    let share = Budget::new(fuel.left() / 2);
+    let share = Budget::new(fuel.left() * 2 / 3);
     let is_refuted = refutes(condition, region, &share);
     fuel.spend(share.used());
     if is_refuted { Outcome::Nowhere } else { search(condition, region, fuel) }
@@ -45,8 +45,8 @@ impl Prover<'_> {
     pub(super) fn fuelled<T>(self, proof: impl FnOnce(&Budget) -> T) -> Result<T> {
         let fuel = Budget::new(MAX_PROOF_STEPS.min(self.budget.left()));
         let outcome = proof(&fuel);
-        // A proof that got less than its due and ran short might have ended otherwise.
-        let is_starved = self.budget.left() < MAX_PROOF_STEPS && fuel.used() > self.budget.left() / 8;
+        // With less than its due, a proof might have ended otherwise, unless even its smallest share sufficed.
+        let is_starved = self.budget.left() < MAX_PROOF_STEPS && fuel.used() > self.budget.left() / 32;
         self.budget.charge(if is_starved { MAX_PROOF_STEPS } else { fuel.used() + 1 })?;
         Ok(outcome)
     }

@@ -33,7 +33,7 @@ struct Shortener<'a> {
 impl Shortener<'_> {
     fn is_impossible(&self, condition: &Condition, region: &Region) -> bool {
         // One hard question must leave fuel for the others.
-        let share = Budget::new(self.fuel.left() / 4);
+        let share = Budget::new(self.fuel.left() / 2);
         let outcome = satisfy(condition, region, &share);
         self.fuel.spend(share.used());
         matches!(outcome, Outcome::Nowhere)

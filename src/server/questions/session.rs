@@ -12,8 +12,8 @@ use crate::store::Snapshot;
 use crate::wire::pb::{self, Reason, tensor_ref};
 use crate::wire::{self, Failure};
 
-/// Steps that a connection's own thread can afford: a millisecond or two.
-pub(crate) const QUICK_STEPS: u64 = 30_000;
+/// Steps that a connection's own thread can afford: a few milliseconds, and room for one whole proof.
+pub(crate) const QUICK_STEPS: u64 = 80_000;
 /// What the answers to one request may take in memory, by an estimate that their encoding never exceeds.
 pub(super) const MAX_ANSWER_BYTES: u64 = 24 << 20;
 

@@ -254,6 +254,10 @@ impl Layout {
         if contiguous == true.into() {
             return Ok(contiguous);
         }
+        // A permuted dense tensor needs no proof, and the general condition grows with the square of the rank.
+        if self.is_nested(cx, indices(&self.typical_order(cx)))? == true.into() {
+            return Ok(true.into());
+        }
         cx.budget.charge(self.rank() as u64 * self.sizes().map(Size::parts).sum::<u64>())?;
         let moves = |dim: usize| Condition::at_least(&self.shape[dim], &2.into());
         let others = |dim: usize| (0..self.rank()).filter(move |&other| other != dim);

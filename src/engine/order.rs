@@ -94,20 +94,33 @@ impl Layout {
         Ok((order, same))
     }
 
+    /// The dimensions by falling stride at a typical point.
+    pub fn typical_order(&self, cx: &Context) -> Order {
+        let (mut order, value) = (row_major_order(self.rank()), cx.prover().sample(self.sizes()));
+        order.sort_by_cached_key(|&dim| {
+            let (stride, size) = (&self.strides[usize::from(dim)], &self.shape[usize::from(dim)]);
+            // Strides too large to tell apart by value still differ in their number of factors.
+            std::cmp::Reverse((value(stride), stride.parts(), value(size)))
+        });
+        order
+    }
+
     /// An order in which strides never increase, if one is proved. Empty tensors have no say.
     pub fn descending_order(&self, cx: &Context) -> Result<Option<Order>> {
-        let mut order = row_major_order(self.rank());
         if self.follows(cx, 0..self.rank()) {
+            return Ok(Some(row_major_order(self.rank())));
+        }
+        let order = self.typical_order(cx);
+        if self.follows(cx, indices(&order)) {
             return Ok(Some(order));
         }
-        let value = cx.prover().sample(self.sizes());
-        order.sort_by_cached_key(|&dim| {
-            std::cmp::Reverse([&self.strides, &self.shape].map(|of| value(&of[usize::from(dim)])))
-        });
-        let neighbours = indices(&order).zip(indices(&order).skip(1));
-        let descends = neighbours.map(|(outer, inner)| Condition::at_least(&self.strides[outer], &self.strides[inner]));
-        let holds = is_empty(cx, &self.shape)?.or(Condition::try_all(descends)?);
-        Ok(cx.proves(&holds)?.then_some(order))
+        let empty = is_empty(cx, &self.shape)?;
+        for (outer, inner) in indices(&order).zip(indices(&order).skip(1)) {
+            if !cx.proves(&empty.clone().or(Condition::at_least(&self.strides[outer], &self.strides[inner])?))? {
+                return Ok(None);
+            }
+        }
+        Ok(Some(order))
     }
 
     /// Where PyTorch takes the strides for channels-last ones, gaps allowed.

@@ -31,6 +31,7 @@ fn literals_print_in_a_form_that_reads_back() {
     prints("f32[0 < n < 9, 8 >= m, 3<=k<=3]", "f32[n<=8, m<=8, 3]");
     prints("f32[past>=0, past<=4096]", "f32[0<=past<=4096, past]");
     prints("f32[2, 0<=p<=0, 4](strides=(4*p, 4, 1))", "f32[2, 0, 4]");
+    prints("f32[2, min(p, 2)](strides=(p, 1), symbols=(0<=p<=0,))", "f32[2, 0](strides=(0, 1))");
     prints("f32[3, 1].expand(3, 4)", "f32[3, 4](strides=(1, 0))");
     prints("f32[5, 5].nonzero()", "i64[0<=_0<=25, 2](strides=(1, _0))");
 }

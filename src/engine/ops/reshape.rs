@@ -56,9 +56,19 @@ fn inferred(cx: &mut Context, shape: &[Size], target: &[Size]) -> Result<Dims> {
     Ok(result)
 }
 
-/// PyTorch's rule, with each comparison taken only if it is proved for every tensor that has elements.
-/// The old dimensions fall into runs that are contiguous, and no new dimension may span two runs.
-fn strides_by_runs(cx: &Context, old: &Layout, shape: &[Size]) -> Result<Option<Dims>> {
+/// Takes a comparison only if it is proved, which is sound for any outcome.
+fn proved(cx: &mut Context, condition: Condition) -> Result<bool> {
+    cx.proves(&condition)
+}
+
+/// PyTorch's rule: the old dimensions fall into runs that are contiguous, and no new dimension may span two.
+/// `decide` settles its comparisons, in which an empty tensor has no say.
+fn strides_by_runs(
+    cx: &mut Context,
+    old: &Layout,
+    shape: &[Size],
+    decide: impl Fn(&mut Context, Condition) -> Result<bool>,
+) -> Result<Option<Dims>> {
     let empty = is_empty(cx, &old.shape)?;
     if empty == true.into() || old.rank() == 0 {
         return if *old.shape == *shape {
@@ -67,27 +77,28 @@ fn strides_by_runs(cx: &Context, old: &Layout, shape: &[Size]) -> Result<Option<
             dense_strides(cx, shape, 0..shape.len()).map(Some)
         };
     }
-    let holds = |condition: Condition| cx.proves(&condition.or(empty.clone()));
+    let holds = |cx: &mut Context, condition: Condition| decide(cx, condition.or(empty.clone()));
     let mut strides: Dims = smallvec![Size::ZERO; shape.len()];
     let (mut unplaced, mut run_stride, mut run_numel) = (shape.len(), &old.strides[old.rank() - 1], Size::ONE);
     for dim in (0..old.rank()).rev() {
         run_numel = cx.mul(&run_numel, &old.shape[dim])?;
         if let Some(outer) = dim.checked_sub(1) {
             let continues = Condition::equal(&old.strides[outer], &cx.wide_mul(&run_numel, run_stride)?)?;
-            if holds(continues.or(Condition::is(&old.shape[outer], 1)?))? {
+            if holds(cx, continues.or(Condition::is(&old.shape[outer], 1)?))? {
                 continue;
             }
         }
         // The outermost run takes all that is left, as the element counts agree.
         let mut placed = Size::ONE;
-        let is_filled = |placed: &Size| Ok(dim > 0 && holds(Condition::equal(placed, &run_numel)?)?);
-        while unplaced > 0 && (shape[unplaced - 1] == Size::ONE || !is_filled(&placed)?) {
+        let is_filled =
+            |cx: &mut Context, placed: &Size| Ok(dim > 0 && holds(cx, Condition::equal(placed, &run_numel)?)?);
+        while unplaced > 0 && (shape[unplaced - 1] == Size::ONE || !is_filled(cx, &placed)?) {
             unplaced -= 1;
             strides[unplaced] = cx.wide_mul(&placed, run_stride)?;
             placed = cx.wide_mul(&placed, &shape[unplaced])?;
         }
         if dim > 0 {
-            if !is_filled(&placed)? {
+            if !is_filled(cx, &placed)? {
                 return Ok(None);
             }
             (run_stride, run_numel) = (&old.strides[dim - 1], Size::ONE);
@@ -127,7 +138,16 @@ fn viewable(cx: &Context, old: &Layout, seams: &[(usize, usize, Condition)]) -> 
     Ok(is_empty(cx, &old.shape)?.or(Condition::all(seams.iter().map(|(_, _, allows)| allows.clone()))))
 }
 
-/// For a view that always exists, though its runs vary: each stride is the address of one step along it.
+/// For a view that always exists, though its runs vary: a formula if that is short, and else one of the layouts.
+fn strides_of_varying_runs(cx: &mut Context, old: &Layout, shape: &[Size]) -> Result<Dims> {
+    const MOST_PARTS: u64 = 48;
+    match strides_by_address(cx, old, shape) {
+        Ok(strides) if strides.iter().all(|stride| stride.parts() <= MOST_PARTS) => Ok(strides),
+        formula => strides_by_runs(cx, old, shape, |cx, condition| cx.assume(condition))?.map_or(formula, Ok),
+    }
+}
+
+/// Each stride is the address of one step along its dimension.
 fn strides_by_address(cx: &Context, old: &Layout, shape: &[Size]) -> Result<Dims> {
     let old_counts = inner_counts(cx, &old.shape)?;
     let address = |position: Size| {
@@ -143,7 +163,7 @@ fn strides_by_address(cx: &Context, old: &Layout, shape: &[Size]) -> Result<Dims
 
 fn view_inferred(cx: &mut Context, x: &Tensor, shape: Dims, target: &[Size]) -> Result<Tensor> {
     let old = &x.layout;
-    let strides = match strides_by_runs(cx, old, &shape)? {
+    let strides = match strides_by_runs(cx, old, &shape, proved)? {
         Some(strides) => strides,
         None => {
             let seams = seams(cx, old, &shape)?;
@@ -156,7 +176,7 @@ fn view_inferred(cx: &mut Context, x: &Tensor, shape: Dims, target: &[Size]) -> 
             let viewable = viewable(cx, old, &seams)?;
             let is_certain = cx.proves(&viewable)?;
             cx.require(viewable, || needs_copy(old, target, blamed))?;
-            if is_certain { strides_by_address(cx, old, &shape)? } else { shape.clone() }
+            if is_certain { strides_of_varying_runs(cx, old, &shape)? } else { shape.clone() }
         }
     };
     x.view(Layout { shape, strides, offset: old.offset.clone() })
@@ -196,13 +216,13 @@ pub(super) fn view_as(cx: &mut Context, x: &Tensor, other: &Tensor) -> Result<Te
 
 pub(super) fn reshape(cx: &mut Context, x: &Tensor, target: &[Size]) -> Result<Tensor> {
     let (old, shape) = (&x.layout, cx.concluded(|cx| inferred(cx, x.shape(), target))?);
-    let is_view = match strides_by_runs(cx, old, &shape)? {
+    let is_view = match strides_by_runs(cx, old, &shape, proved)? {
         Some(strides) => return x.view(Layout { shape, strides, offset: old.offset.clone() }),
         None if all_static(&old.shape) && all_static(&old.strides) && all_static(&shape) => Truth::Never,
         None => cx.prover().truth(&viewable(cx, old, &seams(cx, old, &shape)?)?)?,
     };
     if is_view == Truth::Always {
-        let strides = strides_by_address(cx, old, &shape)?;
+        let strides = strides_of_varying_runs(cx, old, &shape)?;
         return x.view(Layout { shape, strides, offset: old.offset.clone() });
     }
     let strides = dense_strides(cx, &shape, 0..shape.len())?;

@@ -8,9 +8,10 @@ use super::search::Outcome;
 use super::sign::Signs;
 use super::size::{Name, Size};
 use crate::engine::error::Result;
+use crate::engine::limits::MAX_PROOF_STEPS;
 
-/// How many candidates are tried before giving up.
-const MOST_CANDIDATES: usize = 32;
+/// The steps after which the search for the value gives up.
+const MOST_STEPS: u64 = 8 * MAX_PROOF_STEPS;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Largest {
@@ -39,9 +40,10 @@ impl Prover<'_> {
         let far = region.stepped(|other| if region.0[other].1.high == INFINITY { 1 << 60 } else { INFINITY });
         let mut necessary = Condition::all([at(far)?, at(region.high_corner())?, at(region.low_corner())?]);
         let mut top = range.high.min(FARTHEST);
-        for _ in 0..MOST_CANDIDATES {
+        let last_step = self.budget.used() + MOST_STEPS;
+        while self.budget.used() < last_step {
             let line = Region(smallvec::smallvec![(name.clone(), Interval::new(range.low, top))]);
-            let candidate = match self.highest(&necessary, line)? {
+            let candidate = match self.highest(&necessary, line, last_step)? {
                 Largest::Value(candidate) => candidate,
                 other => return Ok(other),
             };
@@ -66,12 +68,13 @@ impl Prover<'_> {
     }
 
     /// The highest value in a region of one symbol that meets the condition.
-    fn highest(self, condition: &Condition, line: Region) -> Result<Largest> {
+    fn highest(self, condition: &Condition, line: Region, last_step: u64) -> Result<Largest> {
         let (Interval { mut low, mut high }, mut best) = (line.0[0].1, Largest::NoValue);
         while low <= high {
             let middle = low + (high - low + 1) / 2;
             let upper_half = line.with(0, Interval::new(middle, high));
             match self.fuelled(|fuel| satisfy(condition, &upper_half, fuel))? {
+                _ if self.budget.used() >= last_step => return Ok(Largest::NotProved),
                 Outcome::Found(found) => {
                     low = found.0[0].1.low + 1;
                     best = i64::try_from(low - 1).map_or(Largest::NotProved, Largest::Value);

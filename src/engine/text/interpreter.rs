@@ -8,7 +8,7 @@ use super::syntax::{Expr, Kind, Position, Statement, Suffix, syntax_error};
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Result};
 use crate::engine::ops::{Bound, Tuple, Value, check_items};
-use crate::engine::symbolic::{Condition, Declarations, Name, Size, Truth};
+use crate::engine::symbolic::{Condition, Declarations, Name, Prover, Scope, Size, Truth};
 use crate::engine::wording::{counted, quoted};
 
 /// One op that a program ran.
@@ -214,6 +214,14 @@ impl<'r, 'c> Interpreter<'r, 'c> {
             check_items(values.len())?;
         }
         Ok(values)
+    }
+
+    /// A literal's expressions are simplified for their ranges only when it is built, as a spec's are. Before
+    /// that, a value could make strides look dense that are not.
+    pub fn simplifier(&self) -> Prover<'_> {
+        static NO_RANGES: Scope = Scope::new();
+        let scope = if matches!(self.names, Names::Literal(_)) { &NO_RANGES } else { &self.cx.scope };
+        Prover { scope, budget: self.cx.budget }
     }
 
     pub fn charged_condition(&self, condition: Condition) -> Result<Value> {

@@ -70,7 +70,7 @@ impl Interpreter<'_, '_> {
             // A descriptor's divisors are checked when it is built.
             _ => {}
         }
-        self.cx.prover().floor_div(a, b)
+        self.simplifier().floor_div(a, b)
     }
 
     fn power(&self, base: &Size, exponent: &Size) -> Result<Size> {

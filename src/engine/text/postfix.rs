@@ -171,6 +171,6 @@ impl Interpreter<'_, '_> {
         let sizes =
             values.iter().map(|value| if let Value::Int(size) = value { Ok(size.clone()) } else { value.read() });
         let function = if name == "min" { Function::Min } else { Function::Max };
-        self.cx.prover().extremum(function, &sizes.collect::<Result<Vec<_>>>()?).map(Value::Int)
+        self.simplifier().extremum(function, &sizes.collect::<Result<Vec<_>>>()?).map(Value::Int)
     }
 }

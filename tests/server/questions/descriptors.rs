@@ -64,6 +64,7 @@ async fn dynamic_descriptors_read_back_and_have_three_valued_properties() {
         ("f32[b, 3, h, w](memory_format=channels_last)", DynamicUnbound, &[0, 2, 3, 1], [Depends, Always, Always]),
         ("f32[?, <=5](dim_order=(1, 0))", DynamicUnbound, &[1, 0], [Depends, Never, Always]),
         ("f32[b>=2, s>=2].T", DynamicUnbound, &[1, 0], [Never, Never, Always]),
+        ("f32[a, b, c, d, e, f>=0, g>=0, h>=0].T", DynamicUnbound, &[7, 6, 5, 4, 3, 2, 1, 0], [Depends, Never, Always]),
         ("f32[b>=2, 8][:, :4]", DynamicUnbound, &[0, 1], [Never, Never, Never]),
         ("f32[2, 2](strides=(a, b))", Static, &[], [Depends, Never, Depends]),
         ("string[n, 2*k + 1]", DynamicUnbound, &[0, 1], [Always, Never, Always]),

@@ -13,6 +13,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut config = tonic_prost_build::Config::new();
     config.enable_type_names();
     tonic_prost_build::configure()
+        .codec_path("super::Codec")
         // Sorted maps make equal answers equal bytes.
         .btree_map(".")
         // The large kinds must not widen every answer of a batch.

@@ -1,5 +1,6 @@
 //! The generated contract, and conversions between it and the engine.
 
+mod codec;
 mod failure;
 mod signature;
 mod spec;
@@ -18,6 +19,8 @@ pub(crate) use values::{encode_count, encode_quantity, encode_totals, encode_tru
 /// The `tensormeta.v1` package.
 #[allow(dead_code, clippy::all)]
 pub(crate) mod pb {
+    use super::codec::Codec;
+
     tonic::include_proto!("tensormeta.v1");
 }
 

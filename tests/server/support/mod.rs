@@ -10,6 +10,8 @@ use prost::Message;
 /// The `tensormeta.v1` package.
 #[allow(dead_code, clippy::all)]
 pub mod pb {
+    use tonic_prost::ProstCodec as Codec;
+
     tonic::include_proto!("tensormeta.v1");
 }
 

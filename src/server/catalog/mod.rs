@@ -10,7 +10,7 @@ mod summary;
 pub(crate) use create::{MAX_BATCH_TENSORS, batch_create_tensors, create_tensor};
 pub(crate) use delete::{delete_signature, delete_tensor, purge_tensors};
 pub(crate) use list::{list_signatures, list_tensors};
-pub(crate) use names::check_name;
+pub(crate) use names::{check_name, not_found};
 use prost::Message;
 pub(crate) use signatures::{get_signature, put_signature};
 pub(crate) use summary::summarize_tensors;
@@ -64,7 +64,7 @@ fn too_much_work(what: String, advice: &str) -> Failure {
     Failure::new(Reason::LimitExceeded, format!("{what} is past the limit of {limit}; {advice}"))
 }
 
-fn damaged(table: Table, name: &str, cause: impl std::fmt::Display) -> Failure {
+pub(crate) fn damaged(table: Table, name: &str, cause: impl std::fmt::Display) -> Failure {
     let message = format!("the stored {} {name:?} is damaged ({cause}); delete it and store it again", table.noun());
     Failure::new(Reason::Internal, message).subject(name)
 }

@@ -28,7 +28,7 @@ pub(super) fn check_folder(field: &str, prefix: &str) -> Result<(), Failure> {
     Err(Failure::new(Reason::InvalidField, message).subject(field))
 }
 
-pub(super) fn not_found(table: Table, name: &str) -> Failure {
+pub(crate) fn not_found(table: Table, name: &str) -> Failure {
     Failure::new(Reason::NotFound, format!("no {} is stored as {name:?}", table.noun())).subject(name)
 }
 

@@ -6,7 +6,7 @@ use smallvec::smallvec;
 
 use super::{Ask, Session, parsed};
 use crate::engine::{Context, Dtype, Error, GivenInput, InputCheck, Scope, Signature, Size, Value};
-use crate::store::{Snapshot, Wanted};
+use crate::store::{Table, Wanted};
 use crate::wire::pb::{self, check_inputs_request::Source, input::ElementType};
 use crate::wire::{self, Failure, decode_signature, encode_quantity};
 
@@ -39,9 +39,9 @@ impl Ask for pb::CheckInputsRequest {
         let signature = match &self.source {
             Some(Source::Signature(signature)) => Arc::new(decode_signature(signature, budget)?.build(budget)?),
             Some(Source::Name(name)) => {
-                let row = session.row("signature", name, Snapshot::signature)?;
+                let row = session.row(Table::Signatures, name)?;
                 parsed::signature(row, budget, || {
-                    Ok(decode_signature(&session.decoded("signature", name, row)?, budget)?.resolve(budget)?)
+                    Ok(decode_signature(&session.decoded(Table::Signatures, name, row)?, budget)?.resolve(budget)?)
                 })?
             }
             None => return Err(Error::field("source", "give the name of a stored signature, or a signature").into()),

@@ -7,8 +7,9 @@ use prost::Message;
 
 use super::recorder::Recorder;
 use crate::engine::limits::MAX_SYMBOLS;
-use crate::engine::{Budget, Error, Observer, Scope, Source, Tensor, quoted};
-use crate::store::Snapshot;
+use crate::engine::{Budget, Error, Observer, Scope, Source, Tensor};
+use crate::server::catalog::{check_name, damaged, not_found};
+use crate::store::{Snapshot, Table};
 use crate::wire::pb::{self, Reason, tensor_ref};
 use crate::wire::{self, Failure};
 
@@ -102,7 +103,7 @@ impl<'a> Session<'a> {
             Some(tensor_ref::Source::Spec(spec)) => wire::decode_source(spec, &self.budget)?,
             Some(tensor_ref::Source::Text(text)) => Source::text(text, &self.budget)?,
             Some(tensor_ref::Source::Name(name)) => wire::decode_source(
-                &self.decoded("tensor", name, self.row("tensor", name, Snapshot::tensor)?)?,
+                &self.decoded(Table::Tensors, name, self.row(Table::Tensors, name)?)?,
                 &self.budget,
             )?,
             None => return Err(missing_tensor()),
@@ -114,32 +115,26 @@ impl<'a> Session<'a> {
         Ok(source)
     }
 
-    pub(super) fn row(
-        &self,
-        kind: &str,
-        name: &str,
-        row: impl Fn(&'a Snapshot, &str) -> Option<&'a [u8]>,
-    ) -> Result<&'a [u8], Failure> {
+    pub(super) fn row(&self, table: Table, name: &str) -> Result<&'a [u8], Failure> {
         let snapshot = self.stored.map_err(|failure| failure.clone().subject(name))?;
-        let Some(bytes) = row(snapshot, name) else {
-            crate::server::catalog::check_name(name).map_err(|failure| failure.subject("name"))?;
-            let hint = if kind == "tensor" && name.ends_with([']', ')']) {
-                "; a tensor literal goes in text, not in name"
-            } else {
-                ""
-            };
-            return Err(
-                Failure::new(Reason::NotFound, format!("no {kind} is stored as {}{hint}", quoted(name))).subject(name)
-            );
+        let row = match table {
+            Table::Tensors => snapshot.tensor(name),
+            Table::Signatures => snapshot.signature(name),
         };
-        Ok(bytes)
+        if let Some(bytes) = row {
+            return Ok(bytes);
+        }
+        check_name(name).map_err(|failure| failure.subject("name"))?;
+        let mut failure = not_found(table, name);
+        if matches!(table, Table::Tensors) && name.ends_with([']', ')']) {
+            failure.0.message += "; a tensor literal goes in text, not in name";
+        }
+        Err(failure)
     }
 
-    pub(super) fn decoded<M: Message + Default>(&self, kind: &str, name: &str, bytes: &[u8]) -> Result<M, Failure> {
+    pub(super) fn decoded<M: Message + Default>(&self, table: Table, name: &str, bytes: &[u8]) -> Result<M, Failure> {
         self.budget.charge(bytes.len() as u64 / 4)?;
-        M::decode(bytes).map_err(|_| {
-            Failure::new(Reason::Internal, format!("the stored {kind} {} is damaged", quoted(name))).subject(name)
-        })
+        M::decode(bytes).map_err(|error| damaged(table, name, error))
     }
 }
 

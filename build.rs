@@ -1,11 +1,11 @@
 //! Compiles the wire contract with protox, so that no `protoc` is needed.
 
-#[cfg(feature = "server")]
+#[cfg(any(feature = "models", feature = "client"))]
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     use prost::Message;
 
     println!("cargo::rerun-if-changed=proto");
-    let services = ["tensor", "signature", "profiler"];
+    let services = ["tensor", "signature", "graph", "profiler"];
     let files = protox::compile(services.map(|name| format!("tensormeta/v1/{name}_service.proto")), ["proto"])?;
     let out_dir = std::path::PathBuf::from(std::env::var("OUT_DIR")?);
     std::fs::write(out_dir.join("descriptors.bin"), files.encode_to_vec())?;
@@ -13,6 +13,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut config = tonic_prost_build::Config::new();
     config.enable_type_names();
     tonic_prost_build::configure()
+        .build_client(cfg!(feature = "client"))
+        .build_server(cfg!(feature = "server"))
+        // The `client` feature exports this code. A new field must break nobody, and the servers are no part of it.
+        .type_attribute(".", "#[non_exhaustive]")
+        .server_mod_attribute(".", "#[doc(hidden)]")
         .codec_path("super::Codec")
         // Sorted maps make equal answers equal bytes.
         .btree_map(".")
@@ -24,7 +29,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
-#[cfg(not(feature = "server"))]
+#[cfg(not(any(feature = "models", feature = "client")))]
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
 }

@@ -33,6 +33,26 @@ eventually() {
   done
 }
 
+# Prints what stands in the fenced blocks of this kind.
+fenced() {
+  sed -n "/^\`\`\`$1\$/,/^\`/{/^\`/!p}"
+}
+
+free_port() {
+  python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+}
+
+# Makes NAME.crt and NAME.key for localhost, in the plainest way.
+self_sign() {
+  openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -out "$1.crt" -keyout "$1.key" 2>/dev/null
+}
+
+# Arguments go to the test program.
+run_ignored_tests() {
+  cargo test --locked --tests -- --ignored "$@" | tee "$scratch/report"
+  grep -qE '^test result: ok\. [1-9]' "$scratch/report" || fail "no ignored test ran"
+}
+
 # Sets $TENSORMETA to a debug build, unless it already names a binary.
 build_server() {
   [[ -z ${TENSORMETA:-} ]] || return 0
@@ -42,7 +62,7 @@ build_server() {
 }
 
 # Starts `tensormeta serve` with these flags, in an empty folder and on a free port. Sets $address to HOST:PORT.
-# shellcheck disable=SC2120  # The flags are optional.
+# shellcheck disable=SC2120,SC2034  # The flags are optional, and the caller reads $address.
 start_server() {
   build_server
   local folder bound='listening on 127\.0\.0\.1:[1-9][0-9]*'
@@ -51,5 +71,4 @@ start_server() {
   started+=($!)
   eventually grep -q "$bound" "$folder.log" || fail "the server did not start: $(<"$folder.log")"
   address=$(grep -o -m 1 "$bound" "$folder.log" | cut -d ' ' -f 3)
-  eventually "$TENSORMETA" health --server "http://$address"
 }

@@ -13,13 +13,15 @@ from typing import Any
 import onnx
 from huggingface_hub import hf_hub_download
 from safetensors import safe_open
-from transcript import BLOCK, lines
+from transcript import BLOCK, lines, with_elisions
 
 BINARY, SERVER = sys.argv[1:]
 FILES = {
     "model.safetensors": hf_hub_download("distilbert/distilgpt2", "model.safetensors"),
     "model.onnx": hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
 }
+# `fit` reads it beside the checkpoint.
+hf_hub_download("distilbert/distilgpt2", "config.json")
 EXAMPLE = re.compile(r"^\$ tensormeta ([^\n]*)\n(.*?)(?=^\$ |\Z)", re.MULTILINE | re.DOTALL)
 
 # The dtype, the shape and the bytes of each tensor.
@@ -77,7 +79,7 @@ def reported_port(port: onnx.ValueInfoProto) -> tuple[str, str, list[str]]:
 
 def check_minilm() -> None:
     path = FILES["model.onnx"]
-    signature = answer("import", path, "--name", "minilm", "--symbol", "sequence_length<=512")["signature"]
+    signature = answer("import", path, "--name", "minilm")["signature"]
     graph = onnx.load(path).graph
     reported: Tensors = {}
     for tensor in graph.initializer:
@@ -107,10 +109,11 @@ def check_examples(page: str) -> None:
         arguments = [BINARY, *(FILES.get(word, word) for word in shlex.split(command))]
         environment = os.environ | {"TENSORMETA_SERVER": SERVER, "NO_COLOR": "1"}
         result = subprocess.run(arguments, capture_output=True, text=True, env=environment)
-        expect(f"{page}: {command}", lines(result.stdout + result.stderr), lines(shown))
+        expect(f"{page}: {command}", with_elisions(lines(result.stdout + result.stderr), lines(shown)), lines(shown))
 
 
 check_distilgpt2()
 check_minilm()
-for name in ["cli", "gateway", "sizing"]:
+for name in ["cli", "gateway", "graphs", "sizing"]:
     check_examples(f"docs/{name}.md")
+check_examples("README.md")

@@ -12,9 +12,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from agreement import Verdict, judge_static
 from client import Client, Json
+from values import layout, number, ref, truth
 
-# The share of decidable symbolic programs that must get an answer rather than "depends".
+# The share of decidable programs that must get an answer rather than "depends" or a refusal by name.
 ANSWERED_GOAL = 0.99
 INVALID_ARGUMENT, FAILED_PRECONDITION, OUT_OF_RANGE = 3, 9, 11
 OP_REASONS = [
@@ -34,34 +36,9 @@ def same(what: str, got: Any, want: Any) -> None:
         raise Wrong(f"{what}: got {got}, want {want}")
 
 
-def number(expr: int | str, point: Json) -> Any:
-    return eval(expr, {"__builtins__": {}, "min": min, "max": max}, point) if isinstance(expr, str) else expr
-
-
-def ref(spec: Json, symbols: list[Json] | None = None) -> Json:
-    wire: Json = {"dtype": f"DTYPE_{spec['dtype'].upper()}"}
-    if any(isinstance(size, str) for size in spec["shape"]):
-        return {"spec": wire | {"sym_shape": list(map(str, spec["shape"])), "symbols": symbols}}
-    wire |= {"shape": spec["shape"], "strides": spec.get("strides", []), "storage_offset": spec.get("offset", 0)}
-    if "dim_order" in spec:
-        wire["dim_order"] = spec["dim_order"]
-    if "memory_format" in spec:
-        wire["memory_format"] = f"MEMORY_FORMAT_{spec['memory_format'].upper()}"
-    return {"spec": wire | ({"buffer_nbytes": spec["buffer"]} if "buffer" in spec else {})}
-
-
 def wire_spec(spec: Json) -> Json:
     """A spec from a response, as a request."""
     return spec | {"dtype": f"DTYPE_{spec['dtype']}", "memory_format": f"MEMORY_FORMAT_{spec['memory_format']}"}
-
-
-def layout(spec: Json, point: Json) -> Json:
-    return {
-        "dtype": spec["dtype"].lower(),
-        "shape": [number(e, point) for e in spec["sym_shape"] or spec["shape"]],
-        "strides": [number(e, point) for e in spec["sym_strides"] or spec["strides"]],
-        "offset": number(spec["sym_storage_offset"] or spec["storage_offset"], point),
-    }
 
 
 def quantity(found: Json, point: Json) -> int:
@@ -69,10 +46,6 @@ def quantity(found: Json, point: Json) -> int:
     if not found.get("lower_bound", value) <= value <= found.get("upper_bound", value):
         raise Wrong(f"{found} is outside its own bounds at {point}")
     return value
-
-
-def truth(found: str) -> bool | None:
-    return {"ALWAYS": True, "NEVER": False}.get(found)
 
 
 def static_layout(spec: Json) -> Json:
@@ -258,7 +231,17 @@ def check_idiom(client: Client, case: Json) -> None:
             same(f"{condition} at {point}", bool(number(condition, point)), want is not None)
 
 
-def checker(case: Json) -> Callable[[Client, Json], bool | None]:
+def check_compute(client: Client, case: Json) -> bool:
+    """Does it agree? Only a wrong shape, dtype or value is a fault."""
+    verdict, note = judge_static(client, case)
+    if verdict == Verdict.WRONG:
+        raise Wrong(f"{verdict}: {note}")
+    return verdict == Verdict.AGREES or (verdict == Verdict.OPEN and "values" not in case)
+
+
+def checker(suite: str, case: Json) -> Callable[[Client, Json], bool | None]:
+    if suite in ("compute", "layers", "pasted"):
+        return check_compute
     by_key = {"verdict": check_idiom, "table": check_symbolic, "program": check_program, "target": check_expand}
     return next((check for key, check in by_key.items() if key in case), check_describe)
 
@@ -266,15 +249,15 @@ def checker(case: Json) -> Callable[[Client, Json], bool | None]:
 def check_suite(client: Client, path: Path) -> tuple[bool, str]:
     with gzip.open(path) as lines:
         cases = [json.loads(line) for line in lines]
-    wrong, answered = 0, []
+    suite, wrong, answered = path.name.partition(".")[0], 0, []
     for case in cases:
         try:
-            answered.append(checker(case)(client, case))
+            answered.append(checker(suite, case)(client, case))
         except (Wrong, NameError, SyntaxError, ZeroDivisionError, TypeError, ValueError) as fault:
             wrong += 1
             if wrong <= 5:
                 print(json.dumps({k: v for k, v in case.items() if k != "table"}), f"\n    {fault}")
-    summary = f"{path.name.partition('.')[0]} {len(cases) - wrong}/{len(cases)}"
+    summary = f"{suite} {len(cases) - wrong}/{len(cases)}"
     scored = [a for a in answered if a is not None]
     if scored:
         summary += f" sound, {sum(scored)}/{len(scored)} answered"

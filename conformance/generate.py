@@ -4,7 +4,6 @@ import gzip
 import itertools
 import json
 import math
-import random
 import re
 import sys
 from collections.abc import Iterator
@@ -12,58 +11,17 @@ from pathlib import Path
 
 import oracle
 import torch
+from compute import compute_cases
 from idioms import IDIOMS
+from layers import layer_cases
 from oracle import Json
+from pasted import pasted_cases
+from sampling import DTYPES, FORMATS, axis, between, chance, listed, pick, rng, size, tensor_spec
 
-DTYPES = [
-    "bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64", "complex64",
-    "complex128",
-]  # fmt: skip
 RARE_DTYPES = [
     "uint16", "uint32", "uint64", "complex32", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz",
     "float8_e8m0fnu", "float4_e2m1fn_x2",
 ]  # fmt: skip
-FORMATS = ["contiguous_format", "channels_last", "channels_last_3d", "preserve_format"]
-
-rng = random.Random()
-pick, between = rng.choice, rng.randint
-
-
-def chance(p: float) -> bool:
-    return rng.random() < p
-
-
-def size() -> int:
-    return 0 if chance(0.04) else pick([1, 1, 1, 2, 2, 2, 3, 3, 4, 4, 5, 6])
-
-
-def tensor_spec(dtypes: list[str] = DTYPES) -> Json:
-    """Row-major, permuted, gapped, broadcast or arbitrary, rich in sizes 0 and 1."""
-    shape = [size() for _ in range(pick([0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5]))]
-    spec: Json = {"dtype": pick(dtypes), "shape": shape}
-    if chance(0.35):
-        return spec
-    order = list(range(len(shape)))
-    if len(shape) >= 4 and chance(0.4):
-        order = [0, *order[2:], 1]
-    elif chance(0.6):
-        rng.shuffle(order)
-    strides, step, gaps = [0] * len(shape), 1, chance(0.4)
-    for dim in reversed(order):
-        step *= 2 if gaps and chance(0.3) else 1
-        strides[dim] = step
-        step *= max(shape[dim], 1)
-    if chance(0.25):
-        strides = [pick([0, 0, 1, 2, 7]) if chance(0.35) else stride for stride in strides]
-    spec |= {"strides": strides, "offset": pick([0, 0, 0, 1, 2, 8])}
-    if chance(0.15):
-        spare = oracle.extent(shape, strides, spec["offset"]) + between(0, 20)
-        spec["buffer"] = spare * getattr(torch, spec["dtype"]).itemsize
-    return spec
-
-
-def axis(rank: int) -> int:
-    return pick([rank, -rank - 1, rank + 1]) if chance(0.03) else between(-max(rank, 1), max(rank - 1, 0))
 
 
 def expand_target(shape: list[int]) -> list[int]:
@@ -91,14 +49,6 @@ def regroup(shape: list[int]) -> list[int]:
         if target and chance(p):
             target[rng.randrange(len(target))] = value
     return target
-
-
-def listed(items: list) -> str:
-    """As separate arguments, a tuple or a list."""
-    text = ", ".join(map(str, items))
-    if items and chance(0.6):
-        return text
-    return f"[{text}]" if chance(0.4) else f"({text}{',' if len(items) == 1 else ''})"
 
 
 def subscript(shape: list[int]) -> str:
@@ -319,9 +269,13 @@ def write(path: Path, cases: Iterator[Json]) -> None:
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    rng.seed(int(sys.argv[2]) if len(sys.argv) > 2 else 1)
+    rng.seed(seed := int(sys.argv[2]) if len(sys.argv) > 2 else 1)
     write(folder / "describe.jsonl.gz", describe_cases(2000))
     write(folder / "expand.jsonl.gz", expand_cases(3000))
     write(folder / "programs.jsonl.gz", program_cases(15000))
     write(folder / "symbolic.jsonl.gz", symbolic_cases(2000))
     write(folder / "idioms.jsonl.gz", idiom_cases(IDIOMS))
+    rng.seed(seed)
+    write(folder / "compute.jsonl.gz", compute_cases(8000))
+    write(folder / "layers.jsonl.gz", layer_cases(800))
+    write(folder / "pasted.jsonl.gz", pasted_cases())

@@ -113,6 +113,19 @@ def run(program: str, specs: Json, point: dict[str, int] | None = None) -> tuple
     return {"values": values}, value
 
 
+def execute(program: str, tensors: dict[str, torch.Tensor], **others: Any) -> Json:
+    """The outcome of any statements that end in an expression. A failure may have any reason."""
+    scope = {"torch": torch, "F": torch.nn.functional, "nn": torch.nn, "math": math, **tensors, **others}
+    *statements, last = program.split("\n")
+    try:
+        exec("\n".join(statements), scope)
+        return {"values": record(eval(last, scope), list(tensors.values()))}
+    except NameError:
+        raise
+    except Exception as error:
+        return {"why": str(error).partition("\n")[0]}
+
+
 def describe(spec: Json) -> Json:
     tensor = build(spec, {})
     found = layout(tensor)

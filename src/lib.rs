@@ -1,8 +1,12 @@
 //! Everything about a tensor except its data: shapes, strides, bytes and views, exactly as PyTorch has
 //! them, and with dynamic sizes that are never guessed.
 //!
-//! Start at [`Descriptor`]. With `default-features = false` the crate is this engine alone. The `server`
-//! feature adds `run`, which is the whole `tensormeta` program, its gRPC server included.
+//! | Feature | Adds | Start at |
+//! |---|---|---|
+//! | none | One tensor and the ops on it | [`Descriptor`] |
+//! | `models` | Reading a model, and checking requests against it, with no tokio | `Model` |
+//! | `client` | The generated gRPC client | `client` |
+//! | `server`, the default | Both of those, and the whole `tensormeta` program | `run` |
 
 // Much of the engine is reached only through the server.
 #![cfg_attr(not(feature = "server"), allow(dead_code, unused_imports))]
@@ -10,16 +14,31 @@
 mod engine;
 
 #[cfg(feature = "server")]
-mod cli;
+mod catalog;
 #[cfg(feature = "server")]
+mod cli;
+#[cfg(feature = "client")]
+pub mod client;
+#[cfg(feature = "models")]
 mod formats;
+#[cfg(feature = "models")]
+mod library;
+#[cfg(feature = "server")]
+mod questions;
 #[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "server")]
 mod store;
 #[cfg(feature = "server")]
+mod tls;
+#[cfg(any(feature = "models", feature = "client"))]
 mod wire;
 
 #[cfg(feature = "server")]
 pub use cli::run;
 pub use engine::{Bounds, Descriptor, Dtype, Error, ErrorDetails, Reason, Size};
+#[cfg(feature = "models")]
+pub use {
+    engine::Quantity,
+    library::{Checked, Finding, Input, Model, Port, ReadError, Signature},
+};

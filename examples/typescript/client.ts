@@ -1,7 +1,8 @@
-// A tour of tensormeta from Node: client.ts [HOST:PORT]. docs/clients.md says how to generate the stubs.
+// A tour of tensormeta from Node: client.ts [HOST:PORT] [grpc|connect|json|grpc-web].
+// docs/clients.md says how to generate the stubs.
 
-import { ConnectError, createClient } from "@connectrpc/connect";
-import { createGrpcTransport } from "@connectrpc/connect-node";
+import { ConnectError, type Transport, createClient } from "@connectrpc/connect";
+import { createConnectTransport, createGrpcTransport, createGrpcWebTransport } from "@connectrpc/connect-node";
 import { type ErrorDetail, ErrorDetailSchema, Reason } from "./gen/tensormeta/v1/error_pb.js";
 import { SignatureService } from "./gen/tensormeta/v1/signature_service_pb.js";
 import { Dtype } from "./gen/tensormeta/v1/tensor_pb.js";
@@ -18,7 +19,22 @@ function list(sizes: bigint[] = []): string {
   return `[${sizes.join(", ")}]`;
 }
 
-const transport = createGrpcTransport({ baseUrl: `http://${process.argv[2] ?? "127.0.0.1:50051"}` });
+function transportFor(baseUrl: string, protocol: string): Transport {
+  switch (protocol) {
+    case "grpc":
+      return createGrpcTransport({ baseUrl });
+    case "connect":
+      return createConnectTransport({ baseUrl, httpVersion: "2" });
+    case "json":
+      return createConnectTransport({ baseUrl, httpVersion: "1.1", useBinaryFormat: false });
+    case "grpc-web":
+      return createGrpcWebTransport({ baseUrl, httpVersion: "1.1" });
+    default:
+      throw new Error(`${protocol} is not grpc, connect, json or grpc-web`);
+  }
+}
+
+const transport = transportFor(`http://${process.argv[2] ?? "127.0.0.1:50051"}`, process.argv[3] ?? "grpc");
 const tensors = createClient(TensorService, transport);
 const signatures = createClient(SignatureService, transport);
 

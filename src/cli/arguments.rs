@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::error::{Error, Result};
 use crate::engine::{Declaration, Size};
-use crate::formats::Limits;
 use crate::wire::{self, pb};
 
 /// Tensor text if it has a bracket, and otherwise a stored name. A leading `@` forces a name.
@@ -27,10 +26,31 @@ pub(super) fn named(argument: &str) -> Result<(String, String), &'static str> {
     }
 }
 
+/// Splits `NAME=TENSOR`. A model may put any character in a name, so the name ends at the last `=` before the shape.
+pub(super) fn named_tensor(argument: &str) -> Result<(String, String), &'static str> {
+    let before_shape = argument.rfind('[').map_or("", |start| &argument[..start]);
+    match before_shape.rsplit_once('=') {
+        Some((name, _)) if !name.trim().is_empty() => {
+            Ok((name.trim().into(), argument[name.len() + 1..].trim().into()))
+        }
+        _ => Err("write a name, `=` and a tensor, in quotes: 'x=f32[batch, 3]'"),
+    }
+}
+
 /// A number, which may be written like `1_024` or `8 * 2**30`.
 pub(super) fn integer(text: &str) -> Result<i64, &'static str> {
     let size = text.parse::<Size>().ok();
     size.and_then(|size| size.as_int()).ok_or("write a whole number, such as 4096 or 8*2**30")
+}
+
+/// Bytes, as a number or with a unit: `16MiB`, `1.5 GB`.
+pub(super) fn byte_count(text: &str) -> Result<i64, &'static str> {
+    const ADVICE: &str = "write bytes like 24GiB, '24 GB', 16MiB or 8*2**30";
+    let text = text.trim();
+    // A comma may mark thousands or a fraction, and a lone G is 2**30 to Docker and 10**9 to Kubernetes.
+    let is_ambiguous = text.contains(',') || text.ends_with(|unit: char| "kmgtpe".contains(unit.to_ascii_lowercase()));
+    let with_unit = || parse_size::parse_size(text).ok().filter(|_| !is_ambiguous)?.try_into().ok();
+    integer(text).ok().or_else(with_unit).filter(|bytes| *bytes >= 0).ok_or(ADVICE)
 }
 
 /// The pairs as a map, since a request cannot say that a name was given twice.
@@ -82,7 +102,7 @@ impl Symbols {
         self.symbol.iter().map(wire::encode_declaration).collect()
     }
 
-    pub(super) fn into_limits(self, constraints: Vec<String>) -> Limits {
-        Limits { symbols: self.symbol, constraints }
+    pub(super) fn declarations(&self) -> Vec<Declaration> {
+        self.symbol.clone()
     }
 }

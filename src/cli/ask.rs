@@ -3,7 +3,7 @@
 use super::client::{Client, ClientOptions};
 use super::error::{Error, Result};
 use crate::engine::limits::MAX_STEPS;
-use crate::server::questions::{Ask, Session};
+use crate::questions::{Question, Session};
 use crate::wire::pb::{answer, question};
 use crate::wire::{Failure, pb};
 
@@ -12,6 +12,10 @@ pub(super) fn ask(options: &ClientOptions, question: question::Kind) -> Result<a
     if options.server().is_some() {
         return ask_server(&options.connect()?, question);
     }
+    ask_here(question)
+}
+
+pub(super) fn ask_here(question: question::Kind) -> Result<answer::Kind> {
     let advice = "a tensor without brackets is a stored name, which needs --server; write others like 'f32[2, 3]'";
     let no_store = Failure::new(pb::Reason::NotFound, advice);
     only_answer(query(question).answer(&mut Session::new(Err(&no_store), MAX_STEPS))?)
@@ -20,6 +24,25 @@ pub(super) fn ask(options: &ClientOptions, question: question::Kind) -> Result<a
 /// Goes through Query, whose errors are never cut to fit a status.
 pub(super) fn ask_server(client: &Client, question: question::Kind) -> Result<answer::Kind> {
     only_answer(client.call(client.tensors().query(query(question)))?)
+}
+
+pub(super) fn stored_signature(client: &Client, name: &str) -> Result<pb::Signature> {
+    let response = client.call(client.signatures().get_signature(pb::GetSignatureRequest { name: name.into() }))?;
+    response.signature.ok_or_else(unexpected_answer)
+}
+
+pub(super) fn signature_names(client: &Client, prefix: &str) -> Result<Vec<String>> {
+    let (mut names, mut page_token) = (Vec::new(), String::new());
+    loop {
+        // The server lowers the size of a page to its limit.
+        let request = pb::ListSignaturesRequest { prefix: prefix.into(), page_size: i32::MAX, page_token };
+        let page = client.call(client.signatures().list_signatures(request))?;
+        names.extend(page.names);
+        page_token = page.next_page_token;
+        if page_token.is_empty() {
+            return Ok(names);
+        }
+    }
 }
 
 pub(super) fn unexpected_answer() -> Error {

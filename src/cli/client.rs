@@ -1,18 +1,23 @@
 //! How commands reach a server: the options, and blocking calls whose failures name the server.
 
+use std::cell::Cell;
 use std::error::Error as _;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime::Runtime;
 use tonic::metadata::AsciiMetadataValue;
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
+use tonic::transport::{ClientTlsConfig, Endpoint, Identity};
 use tonic::{Code, Request, Response, Status};
 
+use super::connection_errors::{lost, root_cause, unreachable};
 use super::error::{Error, Result};
+use crate::tls::{Verifier, pem};
 use crate::wire::Failure;
+use crate::wire::pb::graph_service_client::GraphServiceClient;
 use crate::wire::pb::signature_service_client::SignatureServiceClient;
 use crate::wire::pb::tensor_service_client::TensorServiceClient;
 
@@ -78,11 +83,11 @@ impl ClientOptions {
         let mut endpoint = endpoint.connect_timeout(CONNECT_TIMEOUT).http2_keep_alive_interval(PING_INTERVAL);
         if url.starts_with("https://") {
             let unusable = |error| Error::failed(format!("cannot set up TLS for {url}: {}", root_cause(&error)));
-            endpoint = endpoint.tls_config(self.tls()?).map_err(unusable)?;
+            endpoint = endpoint.tls_config_with_verifier(self.tls()?, Arc::new(self.verifier()?)).map_err(unusable)?;
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::failed)?;
         let channel = InterceptedService::new(runtime.block_on(async { endpoint.connect_lazy() }), self.token()?);
-        Ok(Client { url, channel, timeout: self.timeout, runtime })
+        Ok(Client { url, channel, timeout: self.timeout, runtime, has_answered: Cell::new(false) })
     }
 
     fn url(&self) -> Result<String> {
@@ -102,10 +107,7 @@ impl ClientOptions {
     }
 
     fn tls(&self) -> Result<ClientTlsConfig> {
-        let mut tls = match &self.tls_ca {
-            Some(path) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read_pem(path)?)),
-            None => ClientTlsConfig::new().with_native_roots(),
-        };
+        let mut tls = ClientTlsConfig::new();
         if let (Some(certificate), Some(key)) = (&self.tls_cert, &self.tls_key) {
             tls = tls.identity(Identity::from_pem(read_pem(certificate)?, read_pem(key)?));
         }
@@ -113,6 +115,12 @@ impl ClientOptions {
             tls = tls.domain_name(name);
         }
         Ok(tls)
+    }
+
+    fn verifier(&self) -> Result<Verifier> {
+        let Some(path) = &self.tls_ca else { return Ok(Verifier::trusting_the_system()) };
+        let roots = pem::certificates(&read_pem(path)?).map_err(|error| Error::unreadable(path, error))?;
+        Verifier::trusting(roots).map_err(|error| Error::failed(format!("cannot use {}: {error}", path.display())))
     }
 
     fn token(&self) -> Result<Token> {
@@ -151,15 +159,7 @@ fn not_a_server(text: &str) -> Error {
 }
 
 fn read_pem(path: &Path) -> Result<String> {
-    let text = std::fs::read_to_string(path).map_err(|error| Error::unreadable(path, error))?;
-    if !text.contains("-----BEGIN ") {
-        return Err(Error::failed(format!("{} is not a PEM file: it has no -----BEGIN line", path.display())));
-    }
-    Ok(text)
-}
-
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
+    pem::read(path).map_err(|error| Error::unreadable(path, error))
 }
 
 #[derive(Clone)]
@@ -181,6 +181,7 @@ pub(super) struct Client {
     channel: Channel,
     timeout: Duration,
     runtime: Runtime,
+    has_answered: Cell<bool>,
 }
 
 impl Client {
@@ -196,6 +197,10 @@ impl Client {
         TensorServiceClient::new(self.channel()).max_decoding_message_size(MAX_RESPONSE_BYTES)
     }
 
+    pub(super) fn graphs(&self) -> GraphServiceClient<Channel> {
+        GraphServiceClient::new(self.channel()).max_decoding_message_size(MAX_RESPONSE_BYTES)
+    }
+
     pub(super) fn signatures(&self) -> SignatureServiceClient<Channel> {
         SignatureServiceClient::new(self.channel()).max_decoding_message_size(MAX_RESPONSE_BYTES)
     }
@@ -206,30 +211,34 @@ impl Client {
 
     /// Waits for a call's answer, up to the timeout.
     pub(super) fn call<T>(&self, call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
-        let answer = self.block_on(async { tokio::time::timeout(self.timeout, call).await }).map_err(|_| {
-            let (url, timeout) = (&self.url, self.timeout);
-            Error::failed(format!(
-                "the server at {url} did not answer within {timeout:?}; --timeout sets how long to wait"
-            ))
+        self.call_within(1, call)
+    }
+
+    /// `call`, for one that does the work of several.
+    pub(super) fn call_within<T>(
+        &self,
+        timeouts: u32,
+        call: impl Future<Output = Result<Response<T>, Status>>,
+    ) -> Result<T> {
+        let (url, timeout) = (&self.url, self.timeout.saturating_mul(timeouts));
+        let answer = self.block_on(async { tokio::time::timeout(timeout, call).await }).map_err(|_| {
+            let message =
+                format!("the server at {url} did not answer within {timeout:?}; --timeout sets how long to wait");
+            Error::unanswered(Code::DeadlineExceeded, message)
         })?;
-        answer.map(Response::into_inner).map_err(|status| self.explain(&status))
+        let answer = answer.map_err(|status| self.explain(&status))?;
+        self.has_answered.set(true);
+        Ok(answer.into_inner())
     }
 
     pub(super) fn explain(&self, status: &Status) -> Error {
         let url = &self.url;
         if status.source().is_some() {
-            let cause = root_cause(status);
-            let hint = match cause.as_str() {
-                text if text.contains("UnknownIssuer") => "name the server's certificate authority with --tls-ca",
-                text if text.contains("not valid for name") => "give the certificate's name with --tls-server-name",
-                text if text.contains("refused") => "start one with `tensormeta serve`, or name another with --server",
-                _ if url.starts_with("http://") => "if the server uses TLS, write https://",
-                _ => "check that the server uses TLS, and whether it wants --tls-cert and --tls-key",
-            };
-            return Error::failed(format!("cannot reach the server at {url}: {cause}")).hint(hint);
+            return if self.has_answered.get() { lost(url, status) } else { unreachable(url, status) };
         }
         if status.details().is_empty() {
-            return Error::failed(format!("the server at {url} answered {:?}: {}", status.code(), status.message()));
+            let message = format!("the server at {url} answered {:?}: {}", status.code(), status.message());
+            return Error::unanswered(status.code(), message);
         }
         let error = Error::from(Failure::from_status(status));
         match status.code() {

@@ -4,9 +4,11 @@ mod arguments;
 mod ask;
 mod client;
 mod commands;
+mod connection_errors;
 mod error;
 mod model_file;
 mod output;
+mod report;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -16,6 +18,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use commands::Command;
 use error::Error;
 use output::Output;
+use report::report;
 
 /// Everything about a tensor except its data: shapes, strides, bytes and model signatures.
 #[derive(Parser)]
@@ -37,7 +40,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitC
     let parser = Cli::command().mut_subcommands(|command| command.mut_args(client::ignore_empty_variable));
     let cli = match parser.try_get_matches_from(args).and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
-        Err(error) if error.use_stderr() => return Error::Unparsed(error).report(false),
+        Err(error) if error.use_stderr() => return report(Error::Unparsed(error), false),
         Err(help) => {
             // Printing fails only if nobody is reading.
             let _ = help.print();
@@ -49,6 +52,6 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitC
     // Flushed even after a failure, so that partial output comes before the error.
     match outcome.and(out.flush()) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => error.report(cli.json),
+        Err(error) => report(error, cli.json),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::error::{Error, Result};
+use super::error::{Error, Reason, Result};
 use super::limits::MAX_QUESTION_STEPS;
 
 /// The steps that a request, a question or a proof has left.
@@ -11,6 +11,7 @@ pub(crate) struct Budget {
     granted: u64,
     /// How far the question at hand may take `used`.
     ceiling: Cell<u64>,
+    share: Cell<u64>,
     used: Cell<u64>,
 }
 
@@ -23,13 +24,20 @@ impl Default for Budget {
 
 impl Budget {
     pub(crate) fn new(steps: u64) -> Self {
-        Self { granted: steps, ceiling: Cell::new(steps), used: Cell::new(0) }
+        Self { granted: steps, ceiling: Cell::new(steps), share: Cell::new(steps), used: Cell::new(0) }
     }
 
     /// Limits what is spent from here to the next call to one question's share.
     #[inline]
     pub(crate) fn start_question(&self) {
-        self.ceiling.set(self.granted.min(self.used() + MAX_QUESTION_STEPS));
+        self.start_share(MAX_QUESTION_STEPS);
+    }
+
+    /// Likewise, for a share of another size.
+    #[inline]
+    pub(crate) fn start_share(&self, steps: u64) {
+        self.share.set(steps);
+        self.ceiling.set(self.granted.min(self.used() + steps));
     }
 
     /// Whether there were steps left for this work. If not, there are none left for any other.
@@ -63,12 +71,20 @@ impl Budget {
         self.ceiling.get().saturating_sub(self.used())
     }
 
+    /// `None` if an expression grew too long on the way, for work that the answer can do without.
+    pub(crate) fn unless_too_long<T>(&self, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(error) if error.reason() == Reason::LimitExceeded && !self.is_spent() => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
     #[cold]
     fn refusal(&self) -> Error {
         if self.is_spent_for_good() {
             Error::limit("steps of work in one request", self.granted)
         } else {
-            Error::limit("steps of work in one question", MAX_QUESTION_STEPS)
+            Error::limit("steps of work in one question", self.share.get())
         }
     }
 }

@@ -4,17 +4,14 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::budget::Budget;
-use super::bytes::no_byte_size;
-use super::context::Context;
-use super::draft::TensorDraft;
-use super::dtype::Dtype;
 use super::error::{Error, Result};
-use super::layout::Dims;
-use super::ops::{Value, expand, permute, view};
-use super::source::Source;
-use super::symbolic::{Bounds, Scope, Size, Truth};
-use super::tensor::Tensor;
-use super::text::{evaluate, tensor_text};
+use super::size::{Bounds, Size};
+use crate::engine::context::Context;
+use crate::engine::python::{TensorInput, evaluate};
+use crate::engine::symbolic::{Scope, Truth};
+use crate::engine::syntax::tensor_text;
+use crate::engine::tensor::{Dims, Dtype, Tensor, TensorSpec, no_byte_size};
+use crate::engine::torch::{Value, expand, permute, view};
 
 /// Everything about a tensor except its data.
 ///
@@ -45,17 +42,13 @@ fn numbers(sizes: &[i64]) -> Dims {
 
 impl Descriptor {
     pub(crate) fn of(mut tensor: Tensor, scope: &Scope) -> Self {
-        tensor.aliases_input = Truth::Always;
-        if tensor.is_static() {
-            return Self { tensor, scope: Scope::new() };
-        }
-        let used = tensor.symbols().into_iter().filter_map(|name| Some((name.clone(), *scope.get(name)?)));
-        Self { scope: used.collect(), tensor }
+        (tensor.aliases_input, tensor.storage) = (Truth::Always, 0);
+        Self { scope: tensor.own_scope(scope), tensor }
     }
 
     /// A static, row-major tensor.
     pub fn new(dtype: Dtype, shape: &[i64]) -> Result<Self> {
-        Source::drafted(TensorDraft::new(dtype, numbers(shape)), Vec::new()).descriptor(&Budget::default())
+        TensorInput::from_spec(TensorSpec::new(dtype, numbers(shape)), Vec::new()).descriptor(&Budget::default())
     }
 
     /// The element type.
@@ -101,7 +94,7 @@ impl Descriptor {
     /// The tensor with values for some or all of its symbols.
     pub fn bind(&self, values: &[(&str, i64)]) -> Result<Self> {
         let budget = Budget::default();
-        let mut source = Source::of(self, &budget);
+        let mut source = TensorInput::of(&self.tensor, self.scope.clone(), &budget);
         source.bindings = values.iter().map(|&(name, value)| (name.into(), value)).collect();
         source.descriptor(&budget)
     }
@@ -131,19 +124,22 @@ impl Descriptor {
     /// ```
     pub fn apply(&self, program: &str) -> Result<Self> {
         let budget = Budget::default();
-        let inputs = vec![("x", Source::of(self, &budget))];
-        let evaluation = evaluate(program, inputs, Default::default(), false, &budget, None)?;
+        let inputs = vec![("x", TensorInput::of(&self.tensor, self.scope.clone(), &budget))];
+        let evaluation = evaluate(program, inputs, Default::default(), Default::default(), &budget)?;
         Ok(Self::of(Value::into_only_tensor(evaluation.value?)?, &evaluation.scope))
     }
 
     #[inline]
     fn ask<T>(&self, op: &'static str, question: impl FnOnce(&mut Context) -> Result<T>) -> Result<T> {
-        Context::over(self.scope.clone(), &Budget::default()).concluded(question).map_err(|error| error.op(op))
+        Context::over(self.scope.clone(), &Budget::default()).run_checked(question).map_err(|error| error.op(op))
     }
 
     #[inline]
     fn derive(&self, op: &'static str, make: impl FnOnce(&mut Context) -> Result<Tensor>) -> Result<Self> {
-        self.ask(op, make).map(|tensor| Self::of(tensor, &self.scope))
+        self.ask(op, |cx| {
+            make(cx).and_then(|tensor| if tensor.is_static() { Ok(tensor) } else { tensor.standalone(cx) })
+        })
+        .map(|tensor| Self::of(tensor, &self.scope))
     }
 }
 
@@ -153,12 +149,18 @@ impl FromStr for Descriptor {
     /// Reads a literal such as `f32[batch<=8, 3]`, or any program whose value is one tensor.
     fn from_str(text: &str) -> Result<Self> {
         let budget = Budget::default();
-        Source::text(text, &budget)?.descriptor(&budget)
+        TensorInput::text(text, &budget)?.descriptor(&budget)
     }
 }
 
 impl fmt::Display for Descriptor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&tensor_text(&Context::over(self.scope.clone(), &Budget::default()), &self.tensor))
+    }
+}
+
+impl TensorInput<'_> {
+    pub(crate) fn descriptor(&mut self, budget: &Budget) -> Result<Descriptor> {
+        self.with_tensor(&[], budget, None, |cx, tensor| Descriptor::of(tensor.clone(), &cx.scope))
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use super::symbolic::{Bounds, Size};
+use super::size::{Bounds, Size};
+use super::wording::quoted;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -103,7 +104,10 @@ pub struct ErrorDetails {
     pub fails_at: BTreeMap<String, i64>,
     /// Line and column in the text, counted from 1.
     pub position: Option<(u32, u32)>,
-    pub(crate) violations: Vec<Error>,
+    /// Every cause of a [`Reason::SignatureMismatch`].
+    pub violations: Vec<Error>,
+    /// The refusal is of code that PyTorch may well run.
+    pub(crate) is_unsupported: bool,
 }
 
 impl Error {
@@ -135,11 +139,29 @@ impl Error {
             fails_at: BTreeMap::new(),
             position: None,
             violations: Vec::new(),
+            is_unsupported: false,
         }))
     }
 
     pub(crate) fn argument(message: impl Into<String>) -> Self {
         Self::new(Reason::InvalidOpArgument, message)
+    }
+
+    /// An argument that we cannot work with, though PyTorch may.
+    pub(crate) fn unsupported(message: impl Into<String>) -> Self {
+        Self::argument(message).mark_unsupported()
+    }
+
+    pub(crate) fn mark_unsupported(mut self) -> Self {
+        self.0.is_unsupported = true;
+        self
+    }
+
+    /// Whether the program itself fails where this arose, as against our being unable to say.
+    pub(crate) fn is_failure_of_the_program(&self) -> bool {
+        use Reason::{DependsOnSymbols, DynamicSizeAccess, LimitExceeded, Syntax, UnknownName};
+        !self.0.is_unsupported
+            && !matches!(self.reason(), DependsOnSymbols | DynamicSizeAccess | LimitExceeded | Syntax | UnknownName)
     }
 
     pub(crate) fn field(field: &str, message: impl Into<String>) -> Self {
@@ -211,6 +233,6 @@ impl Error {
 
     /// Blames a named part of the request, such as one input of a program.
     pub(crate) fn within(self, kind: &str, name: &str) -> Self {
-        self.while_doing(format_args!("{kind} {}", super::wording::quoted(name))).subject(name)
+        self.while_doing(format_args!("{kind} {}", quoted(name))).subject(name)
     }
 }

@@ -6,6 +6,8 @@ pub const MAX_RANK: usize = 64;
 pub const MAX_PROGRAM_BYTES: usize = 64 * 1024;
 /// Depth of brackets and prefix operators in text, of tuples in tuples, and of `and` in `or`.
 pub const MAX_NESTING: usize = 32;
+/// Depth of calls, with the blocks and expressions that each is made in.
+pub const MAX_CALL_DEPTH: usize = 64;
 /// Items in a tuple, those of the tuples inside it included.
 pub const MAX_TUPLE_ITEMS: usize = 4096;
 /// Symbols in one scope.
@@ -27,3 +29,20 @@ pub const MAX_STEPS: u64 = 10_000_000;
 pub const MAX_QUESTION_STEPS: u64 = 2_000_000;
 /// Steps that one proof may take before it answers "depends".
 pub const MAX_PROOF_STEPS: u64 = 60_000;
+/// Nodes in a model, those of its subgraphs and functions included.
+pub const MAX_GRAPH_NODES: usize = 500_000;
+/// Depth of subgraphs and of calls to functions.
+pub const MAX_GRAPH_DEPTH: usize = 32;
+/// Inputs and outputs of one graph.
+pub const MAX_PORTS: usize = 16_384;
+/// Elements that a tensor in a graph may claim to store.
+pub const MAX_STORED_ELEMENTS: i64 = 1 << 36;
+/// Elements of a tensor in a graph whose contents are followed.
+pub const MAX_KNOWN_ELEMENTS: usize = 1024;
+/// Such elements in a whole graph. Past that, only lists of sizes are followed.
+pub const MAX_LISTED_ELEMENTS: usize = 1 << 20;
+/// Steps of work for a graph, and what each of its nodes adds to them.
+pub const BASE_GRAPH_STEPS: u64 = 20_000_000;
+pub const GRAPH_STEPS_PER_NODE: u64 = 1000;
+/// Steps that one node may take before its outputs are unknown.
+pub const MAX_NODE_STEPS: u64 = 1_000_000;

@@ -1,41 +1,44 @@
 //! The rules. No I/O, clock, async or protobuf.
 
 mod budget;
-mod bytes;
 mod context;
 mod descriptor;
-mod draft;
-mod dtype;
 mod error;
-mod layout;
+pub(crate) mod graph;
 pub(crate) mod limits;
-pub(crate) mod ops;
-mod order;
+mod python;
+mod shape;
 mod signature;
-mod source;
+mod size;
 mod symbolic;
+mod syntax;
 mod tensor;
 #[cfg(test)]
 mod tests;
-mod text;
+mod torch;
 mod totals;
 mod wording;
 
 pub use descriptor::Descriptor;
-pub use dtype::Dtype;
 pub use error::{Error, ErrorDetails, Reason};
-pub use symbolic::{Bounds, Size};
+pub use size::{Bounds, Size};
+pub use tensor::{Dtype, Quantity};
 
 pub(crate) use budget::Budget;
-pub(crate) use bytes::no_byte_size;
-pub(crate) use context::{Context, Observer};
-pub(crate) use draft::TensorDraft;
-pub(crate) use layout::{Dims, MemoryFormat, check_rank};
-pub(crate) use ops::{Value, op_signatures};
-pub(crate) use signature::{GivenInput, InputCheck, Port, PortDraft, PortForm, Signature, SignatureDraft};
-pub(crate) use source::Source;
-pub(crate) use symbolic::{Condition, Declaration, Declarations, Name, Prover, Scope, Truth, is_symbol_name};
-pub(crate) use tensor::Tensor;
-pub(crate) use text::{Evaluation, evaluate, parse_dimension, parse_size, size_argument, tensor_text};
-pub(crate) use totals::{Quantity, Totals};
-pub(crate) use wording::quoted;
+pub(crate) use context::{Context, Finding, Site};
+pub(crate) use python::{
+    Evaluation, RunOptions, TensorInput, evaluate, parse_condition, parse_dimension, parse_size, parse_stated_size,
+    size_argument,
+};
+pub(crate) use signature::{
+    Capacity, Footprint, GivenInput, InputCheck, Port, PortForm, PortSpec, RangeChecked, Signature, SignatureSpec,
+    ValueRange,
+};
+pub(crate) use symbolic::{
+    Condition, Declaration, Declarations, Name, Prover, Range, Scope, Truth, check_declared, is_symbol_name,
+};
+pub(crate) use syntax::tensor_text;
+pub(crate) use tensor::{Dims, MemoryFormat, Tensor, TensorSpec, check_rank, no_byte_size};
+pub(crate) use torch::{Observer, Value, expand_into, op_computes, op_signatures, run_observed};
+pub(crate) use totals::Totals;
+pub(crate) use wording::{hint, listed, quoted};

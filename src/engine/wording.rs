@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 /// The most characters of a user's text that a message repeats.
 const MOST_CHARS: usize = 80;
 /// The most pairs of characters that one hint compares. That is enough for all ops or dtypes.
-const MOST_COMPARISONS: usize = 16_000;
+const MOST_COMPARISONS: usize = 20_000;
 /// The steps that a hint may cost.
 pub(crate) const HINT_STEPS: u64 = 500;
 
@@ -52,10 +52,23 @@ pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
     distances.min_by_key(|&(distance, _)| distance)
 }
 
+/// The known name that a user most likely meant. People shorten names, as `seq_len` for `sequence_length`, so one
+/// that `name` abbreviates comes before one that is fewer edits away.
+pub(crate) fn likeliest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name = name.chars().take(MOST_CHARS).collect::<String>().to_ascii_lowercase();
+    known.into_iter().min_by_key(|other| {
+        let other = other.to_ascii_lowercase();
+        let shares_start =
+            |word: &str, part: &str| !part.is_empty() && (part.starts_with(word) || word.starts_with(part));
+        let is_unmatched = |word: &&str| !other.split('_').any(|part| shares_start(word, part));
+        (name.split('_').filter(is_unmatched).count(), strsim::osa_distance(&name, &other))
+    })
+}
+
 /// Whether this many edits make a slip of the fingers, rather than another word.
 pub(crate) fn is_slip(name: &str, edits: usize) -> bool {
     let last_part = name.rsplit('.').next().unwrap_or(name);
-    edits <= last_part.len().div_ceil(3).min(3)
+    edits < last_part.len() && edits <= last_part.len().div_ceil(3).min(3)
 }
 
 /// `; did you mean "view"?` if a known name is close enough to be a slip, else nothing.

@@ -1,24 +1,41 @@
 //! Which file of a folder is the model, and which format a file has.
 
+use std::fs::File;
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 
-use super::{Problem, invalid};
+use super::error::{Problem, invalid};
+use super::files::{names_in, open};
+use super::shards::ShardSet;
 
 /// How much of a file `format_of` looks at.
-pub(super) const SAMPLE_BYTES: u64 = 64;
+const SAMPLE_BYTES: u64 = 64;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Format {
     Safetensors,
-    ShardIndex,
+    /// An index of shards, or a signature.
+    Json,
     Onnx,
+    Gguf,
+    /// An exported program, or a pickle checkpoint.
+    Zip,
+    TritonConfig,
 }
 
 /// What a folder may hold, best first. The last kind is found only to tell the user what it is.
-const MODEL_SUFFIXES: [&[&str]; 4] =
-    [&[".safetensors.index.json"], &[".safetensors"], &[".onnx"], &["_model.bin", ".pt", ".pth", ".ckpt", ".gguf"]];
+const MODEL_NAMES: [fn(&str) -> bool; 7] = [
+    |name| name.ends_with(".safetensors.index.json"),
+    // A variant's index, such as `model.safetensors.index.fp16.json`.
+    |name| name.contains(".safetensors.index.") && name.ends_with(".json"),
+    |name| name.ends_with(".safetensors"),
+    |name| name.ends_with(".onnx"),
+    |name| name.ends_with(".gguf"),
+    |name| name.ends_with(".pt2"),
+    |name| ["_model.bin", ".pt", ".pth", ".ckpt"].iter().any(|suffix| name.ends_with(suffix)),
+];
 
-const PICKLE: &str = "a pickle checkpoint, which only Python can load; save it as safetensors or export it to ONNX";
+const PICKLE: &str = "a pickle checkpoint, which only Python can load; save it as safetensors, or export it";
 
 /// Files that get mistaken for models: where their mark is, the mark, and what they are.
 const FOREIGN: &[(usize, &[u8], &str)] = &[
@@ -27,47 +44,58 @@ const FOREIGN: &[(usize, &[u8], &str)] = &[
     (0, b"\x80\x03", PICKLE),
     (0, b"\x80\x04", PICKLE),
     (0, b"\x80\x05", PICKLE),
-    (
-        0,
-        b"PK\x03\x04",
-        "a zip archive, such as a pickle checkpoint of PyTorch; save it as safetensors or export it to ONNX",
-    ),
     (0, b"\x1f\x8b", "a gzip archive; unpack it first"),
-    (0, b"GGUF", "a GGUF file; only safetensors and ONNX are read"),
-    (0, b"\x89HDF", "an HDF5 file; only safetensors and ONNX are read"),
-    (0, b"\x93NUMPY", "a NumPy array; only safetensors and ONNX are read"),
-    (4, b"TFL3", "a TensorFlow Lite model; only safetensors and ONNX are read"),
+    (0, b"tjgg", "in GGML's old format; convert it to GGUF"),
+    (0, b"\x89HDF", "an HDF5 file, which is not read; convert it to ONNX or safetensors"),
+    (0, b"\x93NUMPY", "a NumPy array, which is not read; convert it to ONNX or safetensors"),
+    (4, b"TFL3", "a TensorFlow Lite model, which is not read; convert it to ONNX or safetensors"),
     (4, b"ORTM", "in ONNX Runtime's own format; use the .onnx file that it was made from"),
     (0, b"<!DOCTYPE", "a web page; download the raw file instead"),
     (0, b"<!doctype", "a web page; download the raw file instead"),
     (0, b"<html", "a web page; download the raw file instead"),
 ];
 
+pub(super) fn has_model_file(folder: &Path) -> Result<bool, Problem> {
+    Ok(names_in(folder)?.iter().any(|name| MODEL_NAMES.iter().any(|is_model| is_model(&name.to_ascii_lowercase()))))
+}
+
+pub(super) struct ModelPath {
+    pub(super) path: PathBuf,
+    /// Whether the file stands for all the shards that its name counts.
+    pub(super) has_all_shards: bool,
+}
+
 /// The path itself, or the one model in it if it is a folder.
-pub(super) fn model_file(path: &Path) -> Result<PathBuf, Problem> {
+pub(super) fn model_in(path: &Path) -> Result<ModelPath, Problem> {
     if !path.is_dir() {
-        return Ok(path.into());
+        return Ok(ModelPath { path: path.into(), has_all_shards: false });
     }
-    let mut names = path.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>, Problem>>()?;
-    names.sort();
-    for suffixes in MODEL_SUFFIXES {
-        // macOS leaves a hidden `._NAME` beside each file on a foreign disk.
-        let is_model = |name: &str| !name.starts_with('.') && suffixes.iter().any(|suffix| name.ends_with(suffix));
-        let found: Vec<_> = names.iter().filter(|name| is_model(&name.to_string_lossy())).collect();
-        match found[..] {
-            [] => {}
-            [name] => return Ok(path.join(name)),
-            [first, second, ..] => {
-                let (count, first, second) = (found.len(), first.display(), second.display());
-                return invalid(format!(
-                    "the folder has {count} model files, such as {first} and {second}; name one, or the index of the shards"
-                ));
-            }
-        }
+    let names = names_in(path)?;
+    for is_model in MODEL_NAMES {
+        let found: Vec<_> = names.iter().filter(|name| is_model(&name.to_ascii_lowercase())).collect();
+        let [first, others @ ..] = &found[..] else { continue };
+        let shards = ShardSet::of(first);
+        return match others.iter().find(|other| !shards.is_some_and(|shards| shards.contains(other))) {
+            None => Ok(ModelPath { path: path.join(first), has_all_shards: shards.is_some() }),
+            Some(second) => invalid(format!(
+                "the folder has {} model files, such as {first} and {second}; name one, or the index of the shards",
+                found.len()
+            )),
+        };
     }
     invalid(
-        "the folder has no .safetensors, .safetensors.index.json or .onnx file; if the model is in a subfolder, name that",
+        "the folder has no .safetensors, .safetensors.index.json, .onnx, .gguf, .pt2 or config.pbtxt file; if the model is in a subfolder, \
+         name that",
     )
+}
+
+/// The file, its length and its format.
+pub(super) fn open_model(path: &Path) -> Result<(File, u64, Format), Problem> {
+    let (mut file, length) = open(path)?;
+    let mut start = Vec::new();
+    (&mut file).take(SAMPLE_BYTES).read_to_end(&mut start)?;
+    file.rewind()?;
+    Ok((file, length, format_of(&start, path)?))
 }
 
 /// Goes by the first bytes, since a file in a cache may have no extension, or a wrong one.
@@ -77,15 +105,30 @@ pub(super) fn format_of(start: &[u8], path: &Path) -> Result<Format, Problem> {
     if has(4, b"\0\0\0\0{") {
         return Ok(Format::Safetensors);
     }
+    if has(0, b"GGUF") {
+        return Ok(Format::Gguf);
+    }
+    if has(0, b"PK\x03\x04") {
+        return Ok(Format::Zip);
+    }
     if let Some((.., what)) = FOREIGN.iter().find(|(offset, mark, _)| has(*offset, mark)) {
         return invalid(format!("this is {what}"));
     }
-    match (start.first(), path.extension().and_then(|extension| extension.to_str())) {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    match (start.first(), name.rsplit_once('.').map(|(_, extension)| extension)) {
+        // Triton takes an empty config, and fills it in from the model.
+        (_, Some("pbtxt")) => Ok(Format::TritonConfig),
         (None, _) => invalid("the file is empty; download or copy it again"),
         (_, Some("safetensors")) => Ok(Format::Safetensors),
-        (Some(b'{'), _) | (_, Some("json")) => Ok(Format::ShardIndex),
+        (_, Some("gguf")) => Ok(Format::Gguf),
+        (_, Some("pt2")) => Ok(Format::Zip),
+        // Notepad adds `.txt` to a name.
+        _ if name.contains(".pbtxt") => Ok(Format::TritonConfig),
+        (Some(b'{'), _) | (_, Some("json")) => Ok(Format::Json),
         // Exporters write `ir_version` first, and this is its key.
         (Some(0x08), _) | (_, Some("onnx")) => Ok(Format::Onnx),
-        _ => invalid("this is not a safetensors file, an index of safetensors shards or an ONNX model"),
+        _ => {
+            invalid("this is not a safetensors file or index, ONNX, GGUF, a .pt2, a Triton config.pbtxt or a signature")
+        }
     }
 }

@@ -11,13 +11,13 @@ use prost::encoding;
 use super::{Limits, Model, Problem, detect, onnx, safetensors};
 use crate::engine::Reason;
 
-fn config() -> ProptestConfig {
+pub(super) fn config() -> ProptestConfig {
     let config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
     if config.rng_seed == RngSeed::Random { ProptestConfig { rng_seed: RngSeed::Fixed(1), ..config } } else { config }
 }
 
 fn read_onnx(bytes: &[u8]) -> Result<Model, Problem> {
-    onnx::read(Cursor::new(bytes), bytes.len() as u64, &Limits::default())
+    onnx::read(Cursor::new(bytes), bytes.len() as u64, None, &Limits::default())
 }
 
 fn read_safetensors(bytes: &[u8]) -> Result<Model, Problem> {
@@ -84,7 +84,7 @@ fn labels() -> impl Strategy<Value = Vec<String>> {
 }
 
 /// Replaces runs of up to three bytes with runs of up to ten.
-fn damaged(file: impl Strategy<Value = Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
+pub(super) fn damaged(file: impl Strategy<Value = Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
     let byte = prop_oneof![any::<u8>(), select(&b"\x00\x01\x7f\x80\xff0129,[]\""[..])];
     let run = prop_oneof![3 => prop::collection::vec(byte, 1..2), 1 => prop::collection::vec(Just(0xff), 0..11)];
     (file, prop::collection::vec((any::<Index>(), 0..4usize, run), 1..4)).prop_map(|(mut file, edits)| {
@@ -165,7 +165,7 @@ proptest! {
 
     #[test]
     fn an_expression_keeps_its_value((label, value) in expression()) {
-        let size = onnx::translate(&label, |name| Some(if name == "a" { "7" } else { "3" }));
+        let size = crate::engine::graph::translate(&label, |name| Some(if name == "a" { "7" } else { "3" }));
         prop_assert_eq!(size.and_then(|size| size.as_int()), Some(value));
     }
 }

@@ -11,7 +11,7 @@ use crate::store::StoreUrl;
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct Config {
-    /// Address to serve gRPC on. Port 0 picks a free one, and the log says which
+    /// Address to serve gRPC, gRPC-Web and JSON on. Port 0 picks a free one, and the log says which
     #[arg(long, env = "TENSORMETA_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:50051")]
     #[arg(value_parser = socket_address)]
     pub(super) listen: SocketAddr,
@@ -37,6 +37,11 @@ pub(crate) struct Config {
     #[arg(long, env = "TENSORMETA_TLS_CLIENT_CA", value_name = "FILE", requires = "tls_cert")]
     pub(super) tls_client_ca: Option<PathBuf>,
 
+    /// Let web pages from this origin call, such as https://app.example.com, or * for all. Repeatable
+    #[arg(long, env = "TENSORMETA_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',', value_parser = origin)]
+    #[allow(rustdoc::bare_urls, reason = "this is help text")]
+    pub(super) allow_origin: Vec<String>,
+
     /// Address for Prometheus metrics at /metrics and health at /healthz, over plain HTTP
     #[arg(long, env = "TENSORMETA_METRICS_LISTEN", value_name = "ADDR", value_parser = socket_address)]
     pub(super) metrics_listen: Option<SocketAddr>,
@@ -56,10 +61,14 @@ pub(crate) struct Config {
     /// Ask clients to reconnect after about this long, so that new replicas get traffic. 0 never asks
     #[arg(long, env = "TENSORMETA_MAX_CONNECTION_AGE_SECONDS", value_name = "N", default_value_t = 300)]
     pub(super) max_connection_age_seconds: u32,
+
+    /// For a server that a program starts: print the address on standard output, and stop when standard input closes
+    #[arg(long, env = "TENSORMETA_ATTACHED")]
+    pub(super) attached: bool,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-pub(super) enum LogFormat {
+pub(crate) enum LogFormat {
     Text,
     Json,
 }
@@ -69,6 +78,27 @@ fn socket_address(text: &str) -> Result<SocketAddr, String> {
     let found = text.trim().to_socket_addrs().map_err(|error| format!("{error}; {advice}"))?;
     // `localhost` may have both kinds of address, and clients default to 127.0.0.1.
     found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| format!("the host has no address; {advice}"))
+}
+
+/// An origin as browsers send it: in lower case, with no final slash and no default port.
+fn origin(text: &str) -> Result<String, &'static str> {
+    let text = text.trim().to_ascii_lowercase();
+    // An empty variable allows none.
+    if text == "*" || text.is_empty() {
+        return Ok(text);
+    }
+    let advice =
+        "write SCHEME://HOST or SCHEME://HOST:PORT, such as http://localhost:5173, with no path and no wildcard";
+    let uri: http::Uri = text.parse().map_err(|_| advice)?;
+    let (Some(scheme), Some(authority)) = (uri.scheme_str(), uri.authority()) else { return Err(advice) };
+    let has_usable_port = authority.port().is_some() || authority.as_str() == authority.host();
+    if uri.path_and_query().is_some_and(|path| path != "/") || text.contains(['*', '@', '#']) || !has_usable_port {
+        return Err(advice);
+    }
+    Ok(match (scheme, authority.port_u16()) {
+        ("http", Some(80)) | ("https", Some(443)) => format!("{scheme}://{}", authority.host()),
+        _ => format!("{scheme}://{authority}"),
+    })
 }
 
 /// clap's own parsers repeat a value that they refuse, and this one may hold a password.

@@ -9,6 +9,8 @@ pub(super) const MIB: usize = 1024 * KIB;
 pub(super) const MAX_REQUEST_BYTES: usize = 16 * MIB;
 /// The same for health and reflection, whose requests hold one name.
 pub(super) const MAX_STANDARD_REQUEST_BYTES: usize = 8 * KIB;
+/// Bytes of a request in JSON, which cannot be measured before it is decoded.
+pub(super) const MAX_JSON_BYTES: usize = 2 * MIB;
 /// Items in any one list or map of a request.
 pub(super) const MAX_LIST_ITEMS: usize = 100_000;
 /// The estimated size of a request once it is decoded.
@@ -18,6 +20,8 @@ pub(super) const MAX_HEADER_BYTES: u32 = 16 * 1024;
 
 /// Requests being received or waiting, and responses not yet read, of all callers together.
 pub(super) const MAX_BUFFERED_BYTES: usize = 128 * MIB;
+/// A message up to this size, encoded or decoded, has a reserve among those.
+pub(super) const MODEST_BYTES: usize = 2 * MIB;
 /// Open calls on one connection. Clients hold further ones back by themselves.
 pub(super) const MAX_CALLS_PER_CONNECTION: u32 = 128;
 /// Open unary calls.
@@ -31,7 +35,7 @@ pub(super) const MAX_RECORDINGS: usize = 8;
 /// Encoded events that a recording keeps for a slow reader.
 pub(super) const MAX_RECORDING_BYTES: usize = 4 * MIB;
 
-/// From accepting a socket to the end of the TLS and HTTP/2 handshakes.
+/// From accepting a socket to the start of HTTP/2, or to the end of the first HTTP/1 headers.
 pub(super) const MAX_HANDSHAKE: Duration = Duration::from_secs(5);
 /// How long a connection may be quiet before it is pinged, and then before it is closed.
 pub(super) const KEEPALIVE: Duration = Duration::from_secs(20);
@@ -40,11 +44,15 @@ pub(super) const MAX_TRANSFER: Duration = Duration::from_secs(60);
 /// For a call to wait for a worker.
 pub(super) const MAX_QUEUE_WAIT: Duration = Duration::from_secs(10);
 
+/// As much as a main thread has, so that the engine's limits on nesting hold on every thread.
+pub(super) const STACK_BYTES: usize = 8 * MIB;
+
 /// These limits, by the names that GetCapabilities gives them.
 pub(super) fn reported() -> impl Iterator<Item = (&'static str, i64)> {
     [
         ("max_request_bytes", MAX_REQUEST_BYTES as i64),
         ("max_standard_request_bytes", MAX_STANDARD_REQUEST_BYTES as i64),
+        ("max_json_bytes", MAX_JSON_BYTES as i64),
         ("max_list_items", MAX_LIST_ITEMS as i64),
         ("max_decoded_bytes", MAX_DECODED_BYTES as i64),
         ("max_header_bytes", MAX_HEADER_BYTES.into()),

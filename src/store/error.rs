@@ -1,6 +1,11 @@
 //! Why a store refused or failed.
 
-use super::{FORMAT, MAX_FETCH_BYTES};
+use super::limits::MAX_FETCH_BYTES;
+
+/// The layout of the tables and the encoding of their rows. Every later release must read it.
+pub(super) const FORMAT: i32 = 1;
+
+pub(super) type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 /// No message holds a password.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -23,10 +28,15 @@ pub(crate) enum StoreError {
          run a newer tensormeta"
     )]
     NewerFormat(i32),
+    #[error(
+        "{0}. Nothing is lost, but the latest writes are only in the file that ends in -wal: keep it with the \
+         database, which is not usable alone until a server has started and stopped on it cleanly"
+    )]
+    LogRemains(Box<StoreError>),
 }
 
 /// Accepts the format number of a database that this release can use.
-pub(super) fn check_format(format: i32) -> Result<(), StoreError> {
+pub(super) fn check_format(format: i32) -> Result<()> {
     match format {
         FORMAT => Ok(()),
         ..FORMAT => Err(StoreError::Foreign(format!("the database has format {format}, which no tensormeta writes"))),

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use tokio::sync::Semaphore;
 
-use super::{Result, StoreError};
+use super::error::{Result, StoreError};
 
 /// Runs a fixed number of calls at once, each on a blocking thread. The rest wait without a thread.
 pub(super) struct Lane {

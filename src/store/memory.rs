@@ -3,8 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::time::Instant;
 
-use super::{Backend, Batch, Key, NameRange, Result, Row, Snapshot, StoreError, Table, Visit};
+use super::backend::{Backend, Visit};
+use super::error::{Result, StoreError};
+use super::rows::{Batch, Import, Key, NameRange, Row, Table};
+use super::snapshot::Snapshot;
 
 /// Bytes that the memory store holds, as `footprint` counts them.
 pub(crate) const MAX_MEMORY_BYTES: usize = 256 << 20;
@@ -25,9 +29,19 @@ fn footprint(name: &str, value: &[u8]) -> usize {
     name.len() + value.len() + ROW_OVERHEAD
 }
 
+fn check_room(bytes: usize) -> Result<()> {
+    if bytes > MAX_MEMORY_BYTES {
+        return Err(StoreError::Full(format!(
+            "this write would bring it to {bytes} bytes, and the memory store holds {MAX_MEMORY_BYTES}; \
+                 delete something, or serve with --store sqlite:PATH"
+        )));
+    }
+    Ok(())
+}
+
 impl Contents {
-    fn get(&self, (table, name): Key) -> Option<&[u8]> {
-        self.tables[table as usize].get(name).map(AsRef::as_ref)
+    fn get(&self, (table, name): Key) -> Option<&Arc<[u8]>> {
+        self.tables[table as usize].get(name)
     }
 
     fn range(&self, table: Table, names: &NameRange) -> impl Iterator<Item = (&Arc<str>, &Arc<[u8]>)> {
@@ -36,7 +50,7 @@ impl Contents {
     }
 
     fn fetch(&self, keys: &[Key], snapshot: &mut Snapshot) -> Result<()> {
-        keys.iter().try_for_each(|&key| self.get(key).map_or(Ok(()), |value| snapshot.add(key, value)))
+        keys.iter().try_for_each(|&key| self.get(key).map_or(Ok(()), |value| snapshot.add(key, value.clone())))
     }
 
     /// Deletes a range and adds rows whose names are free after that, unless the result would not fit.
@@ -44,12 +58,7 @@ impl Contents {
         let deleted = || deleted.into_iter().flat_map(|names| self.range(table, names));
         let freed: usize = deleted().map(|(name, value)| footprint(name, value)).sum();
         let bytes = self.bytes - freed + added.iter().map(|(name, value)| footprint(name, value)).sum::<usize>();
-        if bytes > MAX_MEMORY_BYTES {
-            return Err(StoreError::Full(format!(
-                "this write would bring it to {bytes} bytes, and the memory store holds {MAX_MEMORY_BYTES}; \
-                 delete something, or serve with --store sqlite:PATH"
-            )));
-        }
+        check_room(bytes)?;
         let deleted: Vec<_> = deleted().map(|(name, _)| Arc::clone(name)).collect();
         let rows = &mut self.tables[table as usize];
         for name in &deleted {
@@ -76,7 +85,7 @@ impl Backend for Memory {
         self.read().fetch(keys, snapshot)
     }
 
-    fn fetch_without_waiting(&self, keys: &[Key], snapshot: &mut Snapshot) -> Option<Result<()>> {
+    fn fetch_without_waiting(&self, keys: &[Key], _: Instant, snapshot: &mut Snapshot) -> Option<Result<()>> {
         Some(self.0.try_read().ok()?.fetch(keys, snapshot))
     }
 
@@ -109,6 +118,32 @@ impl Backend for Memory {
 
     fn put_signature(&self, Row { name, value }: &Row) -> Result<()> {
         self.write().replace(Table::Signatures, Some(&NameRange::only(name)), &[(name, value)]).map(drop)
+    }
+
+    fn import(&self, Import { replaces, tensors, signatures }: Import) -> Result<()> {
+        // The new tree is built before the lock is taken, and the old one is dropped after, so that readers wait less.
+        let added = tensors.iter().map(|(name, value)| footprint(name, value));
+        let added: usize = added.chain(signatures.iter().map(|(name, value)| footprint(name, value))).sum();
+        let mut tensors = BTreeMap::from_iter(tensors);
+        let mut contents = self.write();
+        let old_tensors = replaces.iter().flat_map(|names| contents.range(Table::Tensors, names));
+        let old_signatures =
+            signatures.keys().filter_map(|name| contents.tables[Table::Signatures as usize].get_key_value(&**name));
+        let freed: usize = old_tensors.chain(old_signatures).map(|(name, value)| footprint(name, value)).sum();
+        let bytes = contents.bytes - freed + added;
+        check_room(bytes)?;
+        contents.bytes = bytes;
+        contents.tables[Table::Signatures as usize]
+            .extend(signatures.into_iter().map(|(name, value)| (name.into(), value.into())));
+        let replaced = replaces.map(|names| {
+            let rows = &mut contents.tables[Table::Tensors as usize];
+            let (mut later, replaced) = (rows.split_off(&*names.end), rows.split_off(&*names.start));
+            rows.append(&mut tensors);
+            rows.append(&mut later);
+            replaced
+        });
+        drop((contents, replaced));
+        Ok(())
     }
 
     fn delete(&self, table: Table, names: &NameRange) -> Result<u64> {

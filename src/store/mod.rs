@@ -1,7 +1,9 @@
 //! Named tensors and signatures, kept as opaque bytes in memory, SQLite or PostgreSQL.
 
+mod backend;
 mod error;
 mod lane;
+mod limits;
 mod memory;
 mod postgres;
 mod rows;
@@ -11,17 +13,19 @@ mod url;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::Instant;
 
 pub(crate) use error::StoreError;
+pub(crate) use limits::{MAX_FETCH_BYTES, MAX_NAME_BYTES};
 pub(crate) use memory::MAX_MEMORY_BYTES;
-pub(crate) use rows::{Batch, MAX_NAME_BYTES, NameRange, Row, Table};
-pub(crate) use snapshot::{MAX_FETCH_BYTES, Snapshot, Wanted};
+pub(crate) use rows::{Batch, Import, NameRange, Row, SharedRow, Table};
+pub(crate) use snapshot::{Snapshot, StoredNames};
 pub(crate) use url::StoreUrl;
 
+use backend::Backend;
+use error::Result;
 use lane::Lane;
-
-/// The layout of the tables and the encoding of their rows. Every later release must read it.
-const FORMAT: i32 = 1;
+use rows::Key;
 
 /// The most that a fetch reads on the caller's own thread.
 const QUICK_NAMES: usize = 64;
@@ -32,31 +36,6 @@ const FETCHES: usize = 8;
 const PAGES: usize = 2;
 const SCANS: usize = 2;
 const WRITES: usize = 4;
-
-type Result<T, E = StoreError> = std::result::Result<T, E>;
-type Key<'a> = (Table, &'a str);
-type Visit<'a> = &'a mut dyn FnMut(&str, &[u8]) -> ControlFlow<()>;
-
-/// What each kind of store provides. Every method is one transaction, and a write is durable when it returns.
-trait Backend: Send + Sync {
-    /// Adds to `snapshot` those of `keys` that exist.
-    fn fetch(&self, keys: &[Key], snapshot: &mut Snapshot) -> Result<()>;
-
-    /// Like `fetch`, or `None` if that would wait for a writer or the network.
-    fn fetch_without_waiting(&self, keys: &[Key], snapshot: &mut Snapshot) -> Option<Result<()>>;
-
-    /// Visits at most `limit` tensors, in byte order of their names.
-    fn scan_tensors(&self, names: &NameRange, limit: Option<u32>, visit: Visit) -> Result<()>;
-
-    fn list_signatures(&self, names: &NameRange, limit: u32) -> Result<Vec<String>>;
-
-    fn create_tensors(&self, batch: &Batch) -> Result<()>;
-
-    fn put_signature(&self, row: &Row) -> Result<()>;
-
-    /// Returns how many rows there were.
-    fn delete(&self, table: Table, names: &NameRange) -> Result<u64>;
-}
 
 /// A handle to one store, which any thread and any runtime may use. No call blocks the caller's thread.
 #[derive(Clone)]
@@ -78,25 +57,25 @@ impl Store {
         let backend: Arc<dyn Backend> = match url {
             StoreUrl::Memory => Arc::new(memory::Memory::default()),
             StoreUrl::Sqlite(path) => Arc::new(sqlite::Sqlite::open(path)?),
-            StoreUrl::Postgres(url) => Arc::new(postgres::Postgres::open(url)?),
+            StoreUrl::Postgres(settings) => Arc::new(postgres::Postgres::open(settings)?),
         };
         let [fetches, pages, scans, writes] = [FETCHES, PAGES, SCANS, WRITES].map(Lane::new);
         Ok(Self { backend, lanes: Arc::new(Lanes { fetches, pages, scans, writes }) })
     }
 
-    /// Reads all that is wanted as of one instant. A name that is not stored is absent from the snapshot.
-    pub(crate) async fn fetch(&self, wanted: &Wanted<'_>) -> Result<Snapshot> {
-        if wanted.is_empty() {
+    /// Reads all the names as of one instant. A name that is not stored is absent from the snapshot.
+    pub(crate) async fn fetch(&self, names: &StoredNames<'_>) -> Result<Snapshot> {
+        if names.is_empty() {
             return Ok(Snapshot::default());
         }
         // A hop to another thread costs more than a small read.
-        if wanted.len() <= QUICK_NAMES {
-            let mut snapshot = Snapshot::with_room(QUICK_BYTES);
-            if let Some(Ok(())) = self.backend.fetch_without_waiting(&distinct(wanted.keys()), &mut snapshot) {
+        if names.len() <= QUICK_NAMES {
+            let (mut snapshot, asked) = (Snapshot::with_room(QUICK_BYTES), names.asked.unwrap_or_else(Instant::now));
+            if let Some(Ok(())) = self.backend.fetch_without_waiting(&distinct(names.keys()), asked, &mut snapshot) {
                 return Ok(snapshot);
             }
         }
-        let keys: Vec<_> = wanted.keys().map(|(table, name)| (table, name.to_owned())).collect();
+        let keys: Vec<_> = names.keys().map(|(table, name)| (table, name.to_owned())).collect();
         self.run(&self.lanes.fetches, move |backend| {
             let mut snapshot = Snapshot::with_room(MAX_FETCH_BYTES);
             backend.fetch(&distinct(keys.iter().map(|(table, name)| (*table, name.as_str()))), &mut snapshot)?;
@@ -148,9 +127,23 @@ impl Store {
         self.run(&self.lanes.writes, move |backend| backend.put_signature(&row)).await
     }
 
+    /// Stores all of the import or none. `held` is dropped with its rows, which may be after the caller has left.
+    pub(crate) async fn import(&self, import: Import, held: impl Send + 'static) -> Result<()> {
+        self.run(&self.lanes.writes, move |backend| {
+            let _held = held;
+            backend.import(import)
+        })
+        .await
+    }
+
     /// Deletes all of the range or none, and returns how many rows it held.
     pub(crate) async fn delete(&self, table: Table, names: NameRange) -> Result<u64> {
         self.run(&self.lanes.writes, move |backend| backend.delete(table, &names)).await
+    }
+
+    /// Waits for a write that is running, so call it outside a runtime.
+    pub(crate) fn close(self) -> Result<()> {
+        self.backend.close()
     }
 
     async fn run<T: Send + 'static>(

@@ -1,11 +1,10 @@
 //! What is written to a store, and how its names are addressed.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::{Result, StoreError};
-
-/// Bytes of a stored name. A name also has no control characters.
-pub(crate) const MAX_NAME_BYTES: usize = 512;
+use super::error::{Result, StoreError};
+use super::limits::MAX_NAME_BYTES;
 
 /// Sorts before every character that a name may have.
 const BEFORE_ANY_CHARACTER: &str = "\u{1}";
@@ -26,6 +25,8 @@ impl Table {
         }
     }
 }
+
+pub(super) type Key<'a> = (Table, &'a str);
 
 pub(crate) struct Row {
     pub(crate) name: String,
@@ -52,6 +53,18 @@ impl Batch {
             _ => Ok(()),
         }
     }
+}
+
+/// A name and a value, which the memory store keeps without a copy.
+pub(crate) type SharedRow = (Arc<str>, Arc<[u8]>);
+
+/// Tensors and signatures to store in one step.
+pub(crate) struct Import {
+    /// The tensors to delete first. The range holds every name in `tensors`.
+    pub(crate) replaces: Option<NameRange>,
+    /// Sorted, and distinct in their names.
+    pub(crate) tensors: Vec<SharedRow>,
+    pub(crate) signatures: BTreeMap<String, Vec<u8>>,
 }
 
 /// The names from `start` up to but not including `end`, in byte order. Unlike a pattern, a range has no

@@ -1,20 +1,23 @@
 //! The stored names that a request mentions, and what they held at one instant.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
 
-use super::{Key, MAX_NAME_BYTES, Result, StoreError, Table};
-
-/// Bytes of stored rows that one request may name.
-pub(crate) const MAX_FETCH_BYTES: usize = 16 << 20;
+use super::error::{Result, StoreError};
+use super::limits::MAX_NAME_BYTES;
+use super::rows::{Key, Table};
 
 /// Names to fetch. They may repeat, and need not be valid.
 #[derive(Debug, Default)]
-pub(crate) struct Wanted<'a> {
+pub(crate) struct StoredNames<'a> {
     pub(crate) tensors: Vec<&'a str>,
     pub(crate) signatures: Vec<&'a str>,
+    /// A time by which the question had been sent, or `None` for now. A later write need not be seen.
+    pub(crate) asked: Option<Instant>,
 }
 
-impl<'a> Wanted<'a> {
+impl<'a> StoredNames<'a> {
     pub(crate) fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -34,7 +37,7 @@ impl<'a> Wanted<'a> {
 /// Encoded `TensorSpec` and `Signature` messages by name.
 #[derive(Debug, Default)]
 pub(crate) struct Snapshot {
-    tables: [BTreeMap<Box<str>, Box<[u8]>>; 2],
+    tables: [BTreeMap<Box<str>, Arc<[u8]>>; 2],
     room: usize,
 }
 
@@ -51,9 +54,10 @@ impl Snapshot {
         Self { room, ..Self::default() }
     }
 
-    pub(super) fn add(&mut self, (table, name): Key, value: &[u8]) -> Result<()> {
+    pub(super) fn add(&mut self, (table, name): Key, value: impl Into<Arc<[u8]>>) -> Result<()> {
+        let value = value.into();
         self.room = self.room.checked_sub(value.len()).ok_or(StoreError::FetchTooLarge)?;
-        self.tables[table as usize].insert(name.into(), value.into());
+        self.tables[table as usize].insert(name.into(), value);
         Ok(())
     }
 }

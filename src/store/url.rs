@@ -4,14 +4,14 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use super::postgres::PostgresUrl;
+use super::postgres::PostgresSettings;
 
 /// Neither its `Display` nor its `Debug` shows a password.
 #[derive(Clone)]
 pub(crate) enum StoreUrl {
     Memory,
     Sqlite(PathBuf),
-    Postgres(PostgresUrl),
+    Postgres(Box<PostgresSettings>),
 }
 
 impl FromStr for StoreUrl {
@@ -28,7 +28,9 @@ impl FromStr for StoreUrl {
             ("sqlite", ":memory:" | "/:memory:") => Err("for a store that keeps nothing on disk, write memory".into()),
             ("sqlite", path) if path.contains('?') => Err("sqlite takes a path alone, with no ?options".into()),
             ("sqlite", path) => Ok(Self::Sqlite(path.into())),
-            ("postgres" | "postgresql", rest) if location.is_some() => PostgresUrl::parse(rest).map(Self::Postgres),
+            ("postgres" | "postgresql", rest) if location.is_some() => {
+                Ok(Self::Postgres(PostgresSettings::parse(rest)?.into()))
+            }
             _ => Err("a store is memory, sqlite:PATH or postgres://USER:PASSWORD@HOST:PORT/DATABASE".into()),
         }
     }
@@ -39,7 +41,7 @@ impl fmt::Display for StoreUrl {
         match self {
             Self::Memory => f.write_str("memory"),
             Self::Sqlite(path) => write!(f, "sqlite:{}", path.display()),
-            Self::Postgres(url) => url.fmt(f),
+            Self::Postgres(settings) => settings.fmt(f),
         }
     }
 }
@@ -64,6 +66,9 @@ mod tests {
             ("SQLite:///data/a.db", "sqlite:/data/a.db"),
             ("postgres://ann:hunter2@db:6432/meta\n", "postgres://ann@db:6432/meta"),
             ("postgresql://ann:hun@ter2@db:5432/meta?sslmode=verify-full", "postgres://ann@db:5432/meta"),
+            ("postgresql://ann@/meta?host=/run/pg&port=5433", "postgres://ann@/run/pg:5433/meta"),
+            ("postgresql://ann:hunter2@%2Frun%2Fpg:5433/meta", "postgres://ann@/run/pg:5433/meta"),
+            ("postgresql://ann@[::1]:5433/my%20models", "postgres://ann@::1:5433/my models"),
             ("postgres://db:5432/meta?user=ann&password=hunter2&sslpassword=hunter2", "postgres://ann@db:5432/meta"),
         ] {
             let url: StoreUrl = text.parse().unwrap();
@@ -86,6 +91,17 @@ mod tests {
             ("postgres://ann:hunter2@db:port/meta", "port"),
             ("postgres://ann:hunter2@db/meta?sslmode=verify", "verify"),
             ("postgres://ann:hunter2@db/meta?ssl_mode=verify-full", "sslmode"),
+            ("postgres://ann:hunter2@db/meta?sslmode=", "verify-full"),
+            ("postgres://ann:hunter2@db/meta?sslrootcrt=ca.pem", "write sslrootcert"),
+            ("postgres://ann:hunter2@db/meta?sslrootcert=system&sslmode=require", "verify-full"),
+            ("postgres://ann:hunter2@db/meta?channel_binding=yes", "disable, prefer, require"),
+            ("postgres://ann:hunter2@db/meta?gssencmode=require", "sslmode=verify-full"),
+            ("postgres://ann:hunter2@db/meta?sslcrl=list.pem", "sslcrl (or PGSSLCRL) is not supported"),
+            ("postgres://ann:hunter2@db/meta?require_auth=scram-sha-256", "channel_binding=require"),
+            ("postgres://ann:hunter2@one:5432,two:5432/meta", "several hosts"),
+            ("postgres://ann:hunter2/meta", "USER:PASSWORD@HOST"),
+            ("postgres://ann:%ffhunter2@db/meta", "%25"),
+            ("postgres://db/meta?password=a&sslmode=hunter2", "one of"),
         ] {
             let message = text.parse::<StoreUrl>().unwrap_err();
             assert!(message.contains(cause) && !message.contains("hunter2"), "{text}: {message}");

@@ -6,7 +6,10 @@ use std::marker::PhantomData;
 use bytes::{Buf, BufMut};
 use prost::Message;
 use tonic::Status;
-use tonic::codec::{DecodeBuf, Decoder, EncodeBuf, Encoder};
+use tonic::codec::{BufferSettings, DecodeBuf, Decoder, EncodeBuf, Encoder};
+
+/// Room for most messages.
+const FIRST_BUFFER_BYTES: usize = 256;
 
 /// Encodes `E` and decodes `D`.
 pub struct Codec<E, D>(PhantomData<(E, D)>);
@@ -38,11 +41,16 @@ impl<E: Message, D> Encoder for Codec<E, D> {
 
     fn encode(&mut self, message: E, buffer: &mut EncodeBuf) -> Result<(), Status> {
         // Growing costs less than another walk over the message to measure it.
-        let mut bytes = Vec::with_capacity(256);
+        let mut bytes = Vec::with_capacity(FIRST_BUFFER_BYTES);
         message.encode_raw(&mut bytes);
         drop(message);
         buffer.put_slice(&bytes);
         Ok(())
+    }
+
+    /// Each message of a stream goes out by itself, before work on the next begins.
+    fn buffer_settings(&self) -> BufferSettings {
+        BufferSettings::new(FIRST_BUFFER_BYTES, 0)
     }
 }
 
@@ -53,5 +61,9 @@ impl<E, D: Message + Default> Decoder for Codec<E, D> {
     fn decode(&mut self, buffer: &mut DecodeBuf) -> Result<Option<D>, Status> {
         let bytes = buffer.copy_to_bytes(buffer.remaining());
         D::decode(&*bytes).map(Some).map_err(|error| Status::internal(error.to_string()))
+    }
+
+    fn buffer_settings(&self) -> BufferSettings {
+        BufferSettings::new(FIRST_BUFFER_BYTES, 0)
     }
 }

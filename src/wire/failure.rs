@@ -4,6 +4,8 @@ use tonic::Code;
 
 use super::pb::{DynamicDim, ErrorDetail, Reason};
 use crate::engine;
+#[cfg(feature = "server")]
+use crate::store::StoreError;
 
 /// A failure in the form that callers get it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -62,7 +64,25 @@ impl From<engine::Error> for Failure {
             violation_count: small(error.violations.len()),
             violations: error.violations.into_iter().map(|violation| *Self::from(violation).0).collect(),
             truncated: false,
+            is_unsupported: error.is_unsupported,
         }))
+    }
+}
+
+#[cfg(feature = "server")]
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        let failure = |reason| Self::new(reason, error.to_string());
+        match &error {
+            StoreError::Conflict { name, .. } => failure(Reason::AlreadyExists).subject(name),
+            StoreError::FetchTooLarge => failure(Reason::LimitExceeded),
+            StoreError::Full(_) => failure(Reason::StoreFull),
+            StoreError::Unavailable(_) => failure(Reason::StoreUnavailable),
+            StoreError::Internal(_)
+            | StoreError::Foreign(_)
+            | StoreError::NewerFormat(_)
+            | StoreError::LogRemains(_) => failure(Reason::Internal),
+        }
     }
 }
 

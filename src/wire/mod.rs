@@ -1,28 +1,42 @@
 //! The generated contract, and conversions between it and the engine.
 
+#[cfg(feature = "client")]
 mod codec;
+#[cfg(feature = "server")]
+mod descriptors;
+#[cfg(feature = "client")]
 mod failure;
 mod signature;
+#[cfg(feature = "models")]
+mod signature_json;
 mod spec;
+#[cfg(feature = "client")]
 mod status;
 mod values;
 
+#[cfg(feature = "server")]
+pub(crate) use descriptors::{decode_spec, named_tensor};
+#[cfg(feature = "client")]
 pub(crate) use failure::Failure;
 pub(crate) use signature::{decode_signature, encode_signature};
+#[cfg(feature = "models")]
+pub(crate) use signature_json::signature_from_json;
 pub(crate) use spec::{
-    decode_declarations, decode_draft, decode_dtype, decode_source, decode_spec, decode_twins, encode_declaration,
-    encode_dtype, encode_spec, encode_tensor, has_no_symbols,
+    decode_declarations, decode_dtype, decode_input, decode_spec_into, decode_twins, encode_declaration, encode_dtype,
+    encode_spec, encode_tensor, has_no_symbols,
 };
+#[cfg(feature = "client")]
 pub(crate) use status::MAX_TRAILER_BYTES;
-pub(crate) use values::{encode_count, encode_quantity, encode_totals, encode_truth, named_tensor};
+pub(crate) use values::{encode_finding, encode_quantity, encode_totals, encode_truth};
 
 /// The `tensormeta.v1` package.
-#[allow(dead_code, clippy::all)]
+#[allow(dead_code, missing_docs, clippy::all, rustdoc::all)]
 pub(crate) mod pb {
+    #[cfg(feature = "client")]
     use super::codec::Codec;
 
-    tonic::include_proto!("tensormeta.v1");
+    include!(concat!(env!("OUT_DIR"), "/tensormeta.v1.rs"));
 }
 
 /// The contract as an encoded `FileDescriptorSet`.
-pub(crate) const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
+pub(crate) const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

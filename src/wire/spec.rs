@@ -1,10 +1,10 @@
 //! `TensorSpec` to the engine and back.
 
-use super::{Failure, pb};
+use super::pb;
 use crate::engine::limits::MAX_SYMBOLS;
 use crate::engine::{
-    Budget, Declaration, Descriptor, Dims, Dtype, Error, MemoryFormat, Name, Scope, Size, Source, Tensor, TensorDraft,
-    check_rank, parse_dimension, parse_size, quoted,
+    Budget, Declaration, Descriptor, Dims, Dtype, Error, MemoryFormat, Name, Scope, Size, Tensor, TensorInput,
+    TensorSpec, check_rank, parse_dimension, parse_stated_size, quoted,
 };
 
 /// What the numeric field holds where its `sym_` twin has an expression.
@@ -40,9 +40,11 @@ pub(crate) fn encode_declaration(symbol: &Declaration) -> pb::SymbolRange {
     pb::SymbolRange { name: symbol.name.to_string(), min: symbol.min, max: symbol.max }
 }
 
-/// Checks that a number given beside an expression says the same.
-fn agreeing(field: &str, number: Option<i64>, size: Size) -> Result<Size, Error> {
+/// Checks that a number given beside an expression says the same. An expression that one release stores as dynamic
+/// may be a number to the next, so -1 agrees with any text but a plain number.
+fn agreeing(field: &str, number: Option<i64>, text: &str, size: Size) -> Result<Size, Error> {
     match number {
+        Some(DYNAMIC) if text.trim().parse::<i64>().is_err() => Ok(size),
         Some(number) if number != size.as_int().unwrap_or(DYNAMIC) => {
             let message = format!(
                 "{field} has {number} where sym_{field} has {size}; leave {field} out, or put -1 at each dynamic entry"
@@ -74,7 +76,7 @@ pub(crate) fn decode_twins(
     }
     for (dim, text) in texts.iter().enumerate() {
         let size = parse(text).map_err(|error| in_field(error, &format!("sym_{field}[{dim}]"), text))?;
-        sizes.push(agreeing(field, numbers.get(dim).copied(), size)?);
+        sizes.push(agreeing(field, numbers.get(dim).copied(), text, size)?);
     }
     Ok(())
 }
@@ -84,18 +86,25 @@ fn in_field(error: Error, field: &str, text: &str) -> Error {
 }
 
 #[inline]
-fn decode_twin(field: &str, number: Option<i64>, text: &str, budget: &Budget) -> Result<Option<Size>, Error> {
+fn decode_twin(
+    field: &str,
+    number: Option<i64>,
+    text: &str,
+    divisors: &mut Vec<Size>,
+    budget: &Budget,
+) -> Result<Option<Size>, Error> {
     if text.is_empty() {
         return Ok(number.map(Size::from));
     }
-    let size = parse_size(text, budget).map_err(|error| in_field(error, &format!("sym_{field}"), text))?;
-    agreeing(field, number, size).map(Some)
+    let size =
+        parse_stated_size(text, divisors, budget).map_err(|error| in_field(error, &format!("sym_{field}"), text))?;
+    agreeing(field, number, text, size).map(Some)
 }
 
-pub(crate) fn decode_source(spec: &pb::TensorSpec, budget: &Budget) -> Result<Source<'static>, Error> {
-    let mut draft = TensorDraft::default();
-    let symbols = decode_draft(spec, &mut draft, budget)?;
-    Ok(Source::drafted(draft, symbols))
+pub(crate) fn decode_input(spec: &pb::TensorSpec, budget: &Budget) -> Result<TensorInput<'static>, Error> {
+    let mut stated = TensorSpec::default();
+    let symbols = decode_spec_into(spec, &mut stated, budget)?;
+    Ok(TensorInput::from_spec(stated, symbols))
 }
 
 /// Whether the spec is all numbers, and so needs no scope.
@@ -105,34 +114,35 @@ pub(crate) fn has_no_symbols(spec: &pb::TensorSpec) -> bool {
     no_lists && spec.sym_storage_offset.is_empty() && spec.sym_buffer_nbytes.is_empty()
 }
 
-/// Fills an empty draft in place, which spares copying it, and gives the symbols that the spec declares.
+/// Fills a default `TensorSpec` in place, which spares copying it, and gives the symbols that the spec declares.
 #[inline]
-pub(crate) fn decode_draft(
+pub(crate) fn decode_spec_into(
     spec: &pb::TensorSpec,
-    draft: &mut TensorDraft,
+    stated: &mut TensorSpec,
     budget: &Budget,
 ) -> Result<Vec<Declaration>, Error> {
-    draft.dtype = decode_dtype(spec.dtype)?
+    stated.dtype = decode_dtype(spec.dtype)?
         .ok_or_else(|| Error::field("dtype", "dtype is missing; give one such as DTYPE_FLOAT32"))?;
     let mut symbols = decode_declarations(&spec.symbols)?;
     let mut unnamed =
         (0..).map(|index| format!("_{index}")).filter(|name| !spec.sym_shape.iter().any(|text| text.contains(name)));
-    decode_twins("shape", &spec.shape, &spec.sym_shape, &mut draft.shape, |text| {
-        let (size, symbol) = parse_dimension(text, || Name::from(unnamed.next().unwrap_or_default()), budget)?;
+    decode_twins("shape", &spec.shape, &spec.sym_shape, &mut stated.shape, |text| {
+        let (size, symbol) =
+            parse_dimension(text, || Name::from(unnamed.next().unwrap_or_default()), &mut stated.divisors, budget)?;
         symbols.extend(symbol);
         Ok(size)
     })?;
 
     if !(spec.strides.is_empty() && spec.sym_strides.is_empty()) {
-        decode_twins("strides", &spec.strides, &spec.sym_strides, draft.strides.get_or_insert_default(), |text| {
-            parse_size(text, budget)
+        decode_twins("strides", &spec.strides, &spec.sym_strides, stated.strides.get_or_insert_default(), |text| {
+            parse_stated_size(text, &mut stated.divisors, budget)
         })?;
     }
     if !spec.dim_order.is_empty() {
         check_rank(spec.dim_order.len()).map_err(|error| error.subject("dim_order"))?;
-        draft.dim_order = Some(spec.dim_order.iter().map(|&dim| dim.into()).collect());
+        stated.dim_order = Some(spec.dim_order.iter().map(|&dim| dim.into()).collect());
     }
-    draft.memory_format = match pb::MemoryFormat::try_from(spec.memory_format) {
+    stated.memory_format = match pb::MemoryFormat::try_from(spec.memory_format) {
         Ok(pb::MemoryFormat::Unspecified) => None,
         Ok(pb::MemoryFormat::Contiguous) => Some(MemoryFormat::Contiguous),
         Ok(pb::MemoryFormat::ChannelsLast) => Some(MemoryFormat::ChannelsLast),
@@ -143,16 +153,13 @@ pub(crate) fn decode_draft(
         ))?,
     };
     let offset = Some(spec.storage_offset).filter(|&offset| offset != 0);
-    if let Some(offset) = decode_twin("storage_offset", offset, &spec.sym_storage_offset, budget)? {
-        draft.offset = offset;
+    if let Some(offset) = decode_twin("storage_offset", offset, &spec.sym_storage_offset, &mut stated.divisors, budget)?
+    {
+        stated.offset = offset;
     }
-    draft.buffer = decode_twin("buffer_nbytes", spec.buffer_nbytes, &spec.sym_buffer_nbytes, budget)?;
+    stated.buffer =
+        decode_twin("buffer_nbytes", spec.buffer_nbytes, &spec.sym_buffer_nbytes, &mut stated.divisors, budget)?;
     Ok(symbols)
-}
-
-pub(crate) fn decode_spec(spec: &pb::TensorSpec) -> Result<Descriptor, Failure> {
-    let budget = Budget::default();
-    Ok(decode_source(spec, &budget)?.descriptor(&budget)?)
 }
 
 /// Equal descriptors give equal messages.

@@ -1,4 +1,5 @@
 //! The engine as a library, through what the crate exports.
 
 mod allocation;
+mod dtypes;
 mod text;

@@ -2,6 +2,8 @@
 
 mod cli;
 mod conformance;
+mod graphs;
+mod library;
 mod questions;
 mod serving;
 mod stores;

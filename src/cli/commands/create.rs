@@ -5,6 +5,7 @@ use crate::cli::ask::unexpected_answer;
 use crate::cli::client::ClientOptions;
 use crate::cli::error::Result;
 use crate::cli::output::{GOOD, Output};
+use crate::engine::Budget;
 use crate::wire::{decode_spec, pb};
 
 #[derive(clap::Args)]
@@ -26,7 +27,7 @@ impl Create {
         let response =
             client.call(client.tensors().create_tensor(request)).map_err(|error| error.within(&self.tensor))?;
         out.response(&response, |out| {
-            let tensor = decode_spec(response.spec.as_ref().ok_or_else(unexpected_answer)?)?;
+            let tensor = decode_spec(response.spec.as_ref().ok_or_else(unexpected_answer)?, &Budget::default())?;
             out.labelled(GOOD, "stored", &format!("{} = {tensor}", response.name))
         })
     }

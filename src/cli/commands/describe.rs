@@ -1,9 +1,9 @@
 //! `tensormeta describe`
 
 use crate::cli::arguments::Bindings;
-use crate::cli::ask::{ask, unexpected_answer};
+use crate::cli::ask::{ask, stored_signature, unexpected_answer};
 use crate::cli::client::ClientOptions;
-use crate::cli::error::Result;
+use crate::cli::error::{Error, Result};
 use crate::cli::output::tensors::{add_layout, dtype_name, list, truth};
 use crate::cli::output::units::{count, exact_bytes, quantity};
 use crate::cli::output::{Output, STRONG, Table};
@@ -22,10 +22,26 @@ pub(crate) struct Describe {
 impl Describe {
     pub(super) fn run(self, out: &mut Output) -> Result {
         let request = pb::DescribeRequest { tensor: self.bindings.apply_to(&self.tensor)? };
-        match ask(&self.client, question::Kind::Describe(request)).map_err(|error| error.within(&self.tensor))? {
+        let advise = |error: Error| point_to_signature(&self.client, error).within(&self.tensor);
+        match ask(&self.client, question::Kind::Describe(request)).map_err(advise)? {
             answer::Kind::Describe(response) => out.response(&*response, |out| print(out, &response)),
             _ => Err(unexpected_answer()),
         }
+    }
+}
+
+/// Tensors and signatures have separate names, and people expect one command to show both.
+fn point_to_signature(options: &ClientOptions, error: Error) -> Error {
+    let name = error.subject().to_owned();
+    let is_signature = || options.connect().and_then(|client| stored_signature(&client, &name)).is_ok();
+    match error.reason() {
+        pb::Reason::NotFound if options.server().is_none() => {
+            error.hint("for a model's signature, use `tensormeta signature`")
+        }
+        pb::Reason::NotFound if is_signature() => {
+            error.hint(format!("that is a signature's name; `tensormeta signature {name}` shows it"))
+        }
+        _ => error,
     }
 }
 

@@ -1,20 +1,22 @@
 //! `tensormeta eval`
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use anstyle::Style;
 
-use crate::cli::arguments::{Bindings, Symbols, distinct, named, tensor_ref};
+use crate::cli::arguments::{Symbols, distinct, integer, named, tensor_ref};
 use crate::cli::ask::{ask, unexpected_answer};
 use crate::cli::client::ClientOptions;
 use crate::cli::error::{Error, Result};
+use crate::cli::output::findings::print_findings;
 use crate::cli::output::tensors::{brief, dtype_name, offset, range, strides};
-use crate::cli::output::units::quantity;
+use crate::cli::output::units::{bytes, exact_bytes, quantity};
 use crate::cli::output::{FAINT, NOTICE, Output, PLAIN, Table};
 use crate::engine::limits::MAX_PROGRAM_BYTES;
+use crate::engine::op_computes;
 use crate::wire::Failure;
 use crate::wire::pb::{self, answer, question, value};
 
@@ -30,9 +32,16 @@ pub(crate) struct Eval {
     input: Vec<(String, String)>,
     #[command(flatten)]
     symbols: Symbols,
-    #[command(flatten)]
-    bindings: Bindings,
-    /// Show each step, and mark those that copy
+    /// Give a symbol or a constant a value, such as batch=8, mask=None, self.eps=1e-5 or 'size=(2, 2)'. Repeatable
+    #[arg(long, value_name = "NAME=VALUE", value_parser = named)]
+    bind: Vec<(String, String)>,
+    /// State what is known to hold, such as 'seq % 4 == 0'. Repeatable
+    #[arg(long, value_name = "CONDITION")]
+    constraint: Vec<String>,
+    /// Go on past each open condition as though it held, and list them all
+    #[arg(long)]
+    find_conditions: bool,
+    /// Show each line with the tensors that it makes and copies, and the peak of their bytes
     #[arg(long)]
     trace: bool,
     #[command(flatten)]
@@ -43,23 +52,30 @@ impl Eval {
     pub(super) fn run(self, out: &mut Output) -> Result {
         let program = self.read_program()?;
         let inputs = distinct("--input", self.input)?;
+        let (mut constants, mut bindings) = (distinct("--bind", self.bind)?, BTreeMap::new());
+        constants.retain(|name, text| integer(text).map(|value| bindings.insert(name.clone(), value)).is_err());
         let request = pb::EvaluateRequest {
             program: program.clone(),
             inputs: inputs.iter().map(|(name, tensor)| (name.clone(), tensor_ref(tensor))).collect(),
             symbols: self.symbols.encode(),
-            bindings: self.bindings.into_map()?,
+            bindings,
+            constants: constants.clone(),
             trace: self.trace,
             return_partial: self.trace,
+            constraints: self.constraint.clone(),
+            find_conditions: self.find_conditions,
         };
         let locate = |error: Error| {
-            let text = inputs.get(error.subject()).unwrap_or(&program);
+            let constraint = self.constraint.iter().find(|text| *text == error.subject());
+            let text =
+                inputs.get(error.subject()).or(constants.get(error.subject())).or(constraint).unwrap_or(&program);
             error.within(text)
         };
         let answer::Kind::Evaluate(response) = ask(&self.client, question::Kind::Evaluate(request)).map_err(locate)?
         else {
             return Err(unexpected_answer());
         };
-        let printed = out.response(&*response, |out| print(out, &response));
+        let printed = out.response(&*response, |out| print(out, &program, &response));
         response.error.map_or(printed, |detail| Err(locate(Failure(Box::new(detail)).into())))
     }
 
@@ -90,19 +106,24 @@ fn read_text(source: impl Read) -> io::Result<String> {
     Ok(text?.trim_start_matches('\u{feff}').into())
 }
 
-fn print(out: &mut Output, response: &pb::EvaluateResponse) -> Result {
-    if !response.steps.is_empty() {
-        print_steps(out, &response.steps)?;
+fn print(out: &mut Output, program: &str, response: &pb::EvaluateResponse) -> Result {
+    print_steps(out, program, &response.steps)?;
+    if let Some(peak) = &response.peak_nbytes {
+        out.spans(&[(FAINT, "peak "), (PLAIN, &quantity(Some(peak), exact_bytes))])?;
         out.blank()?;
     }
-    if response.error.is_some() {
-        return Ok(());
+    if response.error.is_none() {
+        print_values(out, response)?;
     }
+    print_findings(out, &response.findings)
+}
+
+fn print_values(out: &mut Output, response: &pb::EvaluateResponse) -> Result {
     if response.values.iter().all(|value| tensor(value).is_none()) {
         let texts: Vec<_> = response.values.iter().map(text).collect();
         // A shape reads best as a tuple, but bounds bring commas of their own.
-        if texts.len() != 1 && !texts.iter().any(|text| text.contains(',')) {
-            return out.line(PLAIN, &format!("({})", texts.join(", ")));
+        if (response.is_tuple || texts.len() != 1) && !texts.iter().any(|text| text.contains(',')) {
+            return out.line(PLAIN, &format!("({}{})", texts.join(", "), if texts.len() == 1 { "," } else { "" }));
         }
         return texts.iter().try_for_each(|text| out.line(PLAIN, text));
     }
@@ -122,19 +143,28 @@ fn print(out: &mut Output, response: &pb::EvaluateResponse) -> Result {
     ranges.iter().try_for_each(|range| out.spans(&[(FAINT, "where "), (PLAIN, range)]))
 }
 
-fn print_steps(out: &mut Output, steps: &[pb::Step]) -> Result {
+/// The ops that give tensors, under the lines that they are written on.
+fn print_steps(out: &mut Output, program: &str, steps: &[pb::Step]) -> Result {
+    let steps: Vec<_> = steps.iter().filter(|step| step.outputs.iter().any(|value| tensor(value).is_some())).collect();
+    if steps.is_empty() {
+        return Ok(());
+    }
+    let program = program.replace("\r\n", "\n");
+    let lines: Vec<_> = program.split(['\n', '\r']).collect();
     let mut table = Table::new(&[">line", "op", "result", "strides", ">offset"]);
-    for step in steps {
-        let mut heading = [step.line.to_string(), step.op.clone()];
-        if step.outputs.is_empty() {
-            table.row(&heading);
+    for run in steps.chunk_by(|a, b| a.line == b.line) {
+        if let Some(source) = usize::try_from(run[0].line - 1).ok().and_then(|index| lines.get(index)) {
+            table.note(FAINT, &format!("{:>4}| {}", run[0].line, source.trim()));
         }
-        for output in &step.outputs {
-            let (style, mark) = copy_mark(output, step.copies());
-            table.marked_row(std::mem::take(&mut heading).into_iter().chain(cells(output)), style, mark);
+        for step in run {
+            let mut heading = [step.line.to_string(), step.op.clone()];
+            for output in &step.outputs {
+                let (style, mark) = copy_mark(step, output);
+                table.marked_row(std::mem::take(&mut heading).into_iter().chain(cells(output)), style, &mark);
+            }
         }
     }
-    table.print(out)
+    table.print(out).and_then(|()| out.blank())
 }
 
 fn tensor(value: &pb::Value) -> Option<&pb::TensorSpec> {
@@ -156,15 +186,25 @@ fn text(value: &pb::Value) -> String {
             _ => "depends on the symbols".into(),
         },
         Some(value::Kind::Dtype(dtype)) => dtype_name(pb::Dtype::try_from(*dtype).unwrap_or_default()),
+        Some(value::Kind::Real(real)) => format!("{real:?}"),
         None => "None".into(),
     }
 }
 
-fn copy_mark(value: &pb::Value, is_copy: pb::Truth) -> (Style, &'static str) {
-    match tensor(value).and(Some(is_copy)) {
-        Some(pb::Truth::Never) => (FAINT, "view"),
-        Some(pb::Truth::Always) => (NOTICE, "copy"),
-        Some(pb::Truth::Depends) => (NOTICE, "may copy"),
-        Some(pb::Truth::Unspecified) | None => (PLAIN, ""),
+fn copy_mark(step: &pb::Step, output: &pb::Value) -> (Style, String) {
+    let Some(spec) = tensor(output) else { return (PLAIN, String::new()) };
+    let size = match spec.buffer_nbytes {
+        _ if !spec.sym_buffer_nbytes.is_empty() => format!(", {} bytes", spec.sym_buffer_nbytes),
+        Some(count) => format!(", {}", bytes(count)),
+        None => String::new(),
+    };
+    let is_filled = ["zeros", "ones", "full", "empty"].iter().any(|word| step.op.contains(word));
+    let is_new = op_computes(&step.op) || is_filled || step.inputs.iter().all(|input| tensor(input).is_none());
+    match step.copies() {
+        pb::Truth::Never if step.op.ends_with('_') || step.op == "setitem" => (FAINT, "in place".into()),
+        pb::Truth::Never => (FAINT, "view".into()),
+        pb::Truth::Always if is_new => (PLAIN, format!("new{size}")),
+        pb::Truth::Always => (NOTICE, format!("copy{size}")),
+        pb::Truth::Depends | pb::Truth::Unspecified => (NOTICE, format!("may copy{size}")),
     }
 }

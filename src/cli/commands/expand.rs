@@ -6,7 +6,7 @@ use crate::cli::client::ClientOptions;
 use crate::cli::error::{Error, Result};
 use crate::cli::output::tensors::add_layout;
 use crate::cli::output::{Output, STRONG, Table};
-use crate::engine::Declaration;
+use crate::engine::{Budget, Declaration};
 use crate::wire::pb::{self, answer, question};
 use crate::wire::{decode_spec, encode_declaration};
 
@@ -79,7 +79,7 @@ fn print(out: &mut Output, response: &pb::ValidateExpandResponse) -> Result {
     let spec = response.spec.as_ref().ok_or_else(unexpected_answer)?;
     let mut table = Table::new(&[]);
     add_layout(&mut table, spec);
-    out.line(STRONG, &decode_spec(spec)?.to_string())?;
+    out.line(STRONG, &decode_spec(spec, &Budget::default())?.to_string())?;
     out.blank()?;
     table.print(out)
 }

@@ -1,11 +1,14 @@
 //! `tensormeta inspect`
 
+use serde_json::{Value, json};
+
 use crate::cli::error::Result;
-use crate::cli::model_file::{self, ModelFile};
+use crate::cli::model_file::ModelFile;
 use crate::cli::output::tensors::{print_signature, print_tensors, totals};
 use crate::cli::output::units::natural_order;
-use crate::cli::output::{Output, STRONG, to_json};
-use crate::wire::{encode_signature, named_tensor};
+use crate::cli::output::{ACCENT, FAINT, Output, STRONG, to_json};
+use crate::formats::Model;
+use crate::wire::{Failure, encode_signature, encode_totals, named_tensor, pb};
 
 #[derive(clap::Args)]
 pub(crate) struct Inspect {
@@ -15,25 +18,79 @@ pub(crate) struct Inspect {
 
 impl Inspect {
     pub(super) fn run(self, out: &mut Output) -> Result {
-        let model = self.file.read()?;
-        let total = model_file::totals(&model)?;
-        let signature = model.signature.as_ref().map(encode_signature);
-        let tensors = model.tensors.into_iter().map(|(name, tensor)| named_tensor(name, &tensor));
-        let mut tensors = tensors.collect::<Result<Vec<_>, _>>()?;
-        if out.is_json() {
-            let mut json = serde_json::json!({ "total": to_json(&total)? });
-            json["tensors"] = tensors.iter().map(to_json).collect::<Result<_>>()?;
-            if let Some(signature) = &signature {
-                json["signature"] = to_json(signature)?;
+        let Some(models) = self.file.read_repository()? else {
+            let contents = Contents::of(self.file.read()?)?;
+            return if out.is_json() { out.json(&contents.to_json()?) } else { contents.print(out) };
+        };
+        let mut json = json!({ "models": {} });
+        for (index, (name, model)) in models.into_iter().enumerate() {
+            let contents = Contents::of(model)?;
+            if out.is_json() {
+                json["models"][name] = contents.to_json()?;
+                continue;
             }
-            return out.json(&json);
+            if index > 0 {
+                out.blank()?;
+            }
+            out.line(ACCENT, &name)?;
+            contents.print(out)?;
         }
-        if !tensors.is_empty() {
-            tensors.sort_by_cached_key(|tensor| natural_order(&tensor.name));
-            print_tensors(out, "name", &tensors)?;
+        if out.is_json() { out.json(&json) } else { Ok(()) }
+    }
+}
+
+struct Contents {
+    tensors: Vec<pb::NamedTensor>,
+    /// Absent if the file has only a signature.
+    total: Option<pb::TensorTotals>,
+    /// The part of the total that has no names.
+    unnamed: pb::TensorTotals,
+    signature: Option<pb::Signature>,
+}
+
+impl Contents {
+    fn of(model: Model) -> Result<Self> {
+        let total =
+            Some(encode_totals(&model.all_totals().map_err(Failure::from)?)).filter(|_| !model.is_signature_only);
+        let tensors = model.tensors.into_iter().map(|(name, tensor)| named_tensor(name, &tensor));
+        Ok(Self {
+            tensors: tensors.collect::<Result<_, _>>()?,
+            total,
+            unnamed: encode_totals(&model.unnamed),
+            signature: model.signature.as_ref().map(encode_signature),
+        })
+    }
+
+    fn to_json(&self) -> Result<Value> {
+        let mut json = json!({});
+        json["tensors"] = self.tensors.iter().map(to_json).collect::<Result<_>>()?;
+        if let Some(total) = &self.total {
+            json["total"] = to_json(total)?;
+        }
+        if let Some(signature) = &self.signature {
+            json["signature"] = to_json(signature)?;
+        }
+        Ok(json)
+    }
+
+    fn print(mut self, out: &mut Output) -> Result {
+        if !self.tensors.is_empty() {
+            self.tensors.sort_by_cached_key(|tensor| natural_order(&tensor.name));
+            print_tensors(out, "name", &self.tensors)?;
             out.blank()?;
         }
-        out.line(STRONG, &totals(&total))?;
-        signature.map_or(Ok(()), |signature| out.blank().and_then(|()| print_signature(out, &signature)))
+        if let Some(total) = &self.total {
+            out.line(STRONG, &totals(total))?;
+        }
+        if self.unnamed.count > 0 {
+            out.line(
+                FAINT,
+                &format!("of which in Constant nodes and subgraphs, and not listed: {}", totals(&self.unnamed)),
+            )?;
+        }
+        if self.total.is_some() && self.signature.is_some() {
+            out.blank()?;
+        }
+        self.signature.map_or(Ok(()), |signature| print_signature(out, &signature))
     }
 }

@@ -1,5 +1,6 @@
 //! `tensormeta list`
 
+use crate::cli::ask::signature_names;
 use crate::cli::client::{Client, ClientOptions};
 use crate::cli::error::Result;
 use crate::cli::output::tensors::print_tensors;
@@ -51,17 +52,7 @@ impl List {
     }
 
     fn list_signatures(&self, client: &Client, out: &mut Output) -> Result {
-        let mut list = pb::ListSignaturesResponse::default();
-        loop {
-            let (prefix, page_token) = (self.prefix.clone(), list.next_page_token);
-            let request = pb::ListSignaturesRequest { prefix, page_size: PAGE_SIZE, page_token };
-            let page = client.call(client.signatures().list_signatures(request))?;
-            list.names.extend(page.names);
-            list.next_page_token = page.next_page_token;
-            if list.next_page_token.is_empty() {
-                break;
-            }
-        }
+        let list = pb::ListSignaturesResponse { names: signature_names(client, &self.prefix)?, ..Default::default() };
         out.response(&list, |out| match list.names.is_empty() {
             true => self.none_found("signature"),
             false => list.names.iter().try_for_each(|name| out.line(PLAIN, name)),

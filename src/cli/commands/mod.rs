@@ -1,5 +1,6 @@
 //! The commands. Adding one takes a file, a variant and an arm.
 
+mod analyze;
 mod check;
 mod completions;
 mod create;
@@ -7,11 +8,13 @@ mod delete;
 mod describe;
 mod eval;
 mod expand;
+mod fit;
 mod health;
 mod import;
 mod inspect;
 mod list;
 mod profile;
+mod signature;
 mod summary;
 
 use super::error::{Error, Result};
@@ -30,9 +33,15 @@ pub(super) enum Command {
     Eval(eval::Eval),
     /// Show a model file's tensors, totals and signature
     Inspect(inspect::Inspect),
+    /// Find the largest batch or context at which a model fits in memory
+    Fit(fit::Fit),
+    /// Work out a model's shapes, its limits on inputs, and its peak of memory
+    Analyze(analyze::Analyze),
     /// Store a model file's tensors and signature on a server
     Import(import::Import),
-    /// Check a request's shapes against a stored signature
+    /// Show a stored signature
+    Signature(signature::Signature),
+    /// Check a request's shapes, or a range of them, against a stored signature or a model file
     Check(check::Check),
     /// Store a tensor's descriptor on a server
     Create(create::Create),
@@ -58,7 +67,10 @@ impl Command {
             Self::Expand(command) => command.run(out),
             Self::Eval(command) => command.run(out),
             Self::Inspect(command) => command.run(out),
+            Self::Fit(command) => command.run(out),
+            Self::Analyze(command) => command.run(out),
             Self::Import(command) => command.run(out),
+            Self::Signature(command) => command.run(out),
             Self::Check(command) => command.run(out),
             Self::Create(command) => command.run(out),
             Self::List(command) => command.run(out),

@@ -40,12 +40,17 @@ impl Table {
         self.rows.push(Row { cells, style: PLAIN, mark: (style, mark.into()) });
     }
 
+    /// A line of text between the rows, which has no say in the widths of the columns.
+    pub(crate) fn note(&mut self, style: Style, text: &str) {
+        self.marked_row([""; 0], style, text);
+    }
+
     pub(crate) fn print(self, out: &mut Output) -> Result {
         let columns = self.rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
         let widths: Vec<_> = (0..columns).map(|column| self.width_of(column)).collect();
         self.rows.iter().try_for_each(|Row { cells, style, mark: (mark_style, mark) }| {
             let mut line = String::new();
-            for (column, width) in widths.iter().enumerate() {
+            for (column, width) in widths.iter().enumerate().filter(|_| !cells.is_empty()) {
                 let cell = cells.get(column).map_or("", String::as_str);
                 let padding = " ".repeat(width.saturating_sub(cell.width()));
                 let is_right_aligned = self.is_right_aligned.get(column) == Some(&true);

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::findings::print_findings;
 use super::table::Table;
 use super::units::{bytes, counted, exact_bytes, quantity};
 use super::{FAINT, Output};
@@ -15,7 +16,7 @@ pub(crate) fn dtype_name(dtype: pb::Dtype) -> String {
 }
 
 /// `f32`
-fn short_dtype_name(dtype: pb::Dtype) -> String {
+pub(crate) fn short_dtype_name(dtype: pb::Dtype) -> String {
     let name = dtype_name(dtype);
     name.parse::<Dtype>().map_or(name, |dtype| dtype.short_name().into())
 }
@@ -78,18 +79,25 @@ pub(crate) fn print_tensors(out: &mut Output, heading: &str, tensors: &[pb::Name
     table.print(out)
 }
 
-pub(crate) fn print_signature(out: &mut Output, signature: &pb::Signature) -> Result {
+pub(crate) fn print_ports(out: &mut Output, signature: &pb::Signature) -> Result {
     let mut ports = Table::new(&[]);
     for (role, list) in [("input", &signature.inputs), ("output", &signature.outputs)] {
         for port in list {
-            ports.marked_row([role, &port.name, &form(port)], FAINT, if port.is_optional { "optional" } else { "" });
+            let values = port.min_value.zip(port.max_value).map(|(min, max)| format!("values from {min} to {max}"));
+            let marks: Vec<_> = port.is_optional.then(|| "optional".into()).into_iter().chain(values).collect();
+            ports.marked_row([role, &port.name, &form(port)], FAINT, &marks.join(", "));
         }
     }
-    ports.print(out)?;
+    ports.print(out)
+}
+
+pub(crate) fn print_signature(out: &mut Output, signature: &pb::Signature) -> Result {
+    print_ports(out, signature)?;
     let mut rules = Table::new(&[]);
     signature.symbols.iter().for_each(|symbol| rules.row(["symbol", &range(symbol)]));
     signature.constraints.iter().for_each(|constraint| rules.row(["assert", constraint]));
-    rules.print(out)
+    rules.print(out)?;
+    print_findings(out, &signature.findings)
 }
 
 fn form(port: &pb::Port) -> String {

@@ -2,26 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::solve::{Equation, Solver};
-use super::{Constraint, Port, Signature};
+use super::definition::{Port, Signature};
+use super::inputs::{GivenInput, as_dims};
+use super::outputs::Output;
+use super::solve::{Setter, Solver};
 use crate::engine::budget::Budget;
-use crate::engine::bytes::bytes_of;
 use crate::engine::context::Context;
-
-use crate::engine::dtype::Dtype;
 use crate::engine::error::{Error, Reason, Result};
-use crate::engine::layout::{Dims, check_rank};
-use crate::engine::symbolic::{Condition, Name, Scope};
-use crate::engine::tensor::Tensor;
-use crate::engine::totals::Quantity;
-use crate::engine::wording::{HINT_STEPS, counted, hint, listed, quoted};
-
-pub(crate) struct GivenInput<'a> {
-    pub name: &'a str,
-    /// Not checked if absent.
-    pub dtype: Option<Dtype>,
-    pub shape: &'a [i64],
-}
+use crate::engine::symbolic::{Bounds, Function, Scope};
+use crate::engine::tensor::{Quantity, bytes_of};
+use crate::engine::wording::{hint, quoted};
 
 pub(crate) struct InputCheck<'a> {
     pub inputs: Vec<GivenInput<'a>>,
@@ -29,61 +19,83 @@ pub(crate) struct InputCheck<'a> {
     /// The outputs wanted. Empty means all.
     pub outputs: &'a [String],
     pub max_output_nbytes: Option<i64>,
+    pub max_peak_nbytes: Option<i64>,
 }
 
 pub(crate) struct Checked<'a> {
     /// The signature's symbols. Those with values have a range of one.
     pub scope: Scope,
-    pub outputs: Vec<(&'a str, Tensor)>,
+    pub outputs: Vec<Output<'a>>,
     pub input_nbytes: Quantity,
     pub output_nbytes: Quantity,
+    /// Absent if the signature does not say, or says it under an assumption that is not met.
+    pub peak_nbytes: Option<Quantity>,
     pub unchecked: Vec<String>,
 }
 
-fn sizes(shape: &[i64]) -> Dims {
-    shape.iter().map(|&size| size.into()).collect()
+impl Checked<'_> {
+    pub fn bindings(&self) -> BTreeMap<String, i64> {
+        self.scope.iter().filter_map(|(name, range)| Some((name.to_string(), range.value()?))).collect()
+    }
 }
 
 impl Signature {
     pub fn check<'a>(&'a self, request: &InputCheck<'a>, budget: &'a Budget) -> Result<Checked<'a>> {
         let wanted = self.wanted_outputs(request.outputs)?;
-        budget.charge((4 * (self.scope.len() + request.inputs.len() + request.bindings.len())) as u64)?;
-        let mut cx = Context::over(self.scope.clone(), budget);
-        cx.is_tolerant = true;
-        let mut solver =
-            Solver { cx, setters: BTreeMap::new(), violations: Vec::new(), open: Vec::new(), has_stray_value: false };
+        let ports = self.inputs.len() + self.outputs.len();
+        budget.charge((ports + 4 * (self.scope.len() + request.inputs.len() + request.bindings.len())) as u64)?;
+        let mut solver = Solver::new(self.scope.clone(), budget);
         for (name, &value) in request.bindings {
-            let outcome = solver.set(&name.as_str().into(), value, "the request's bindings");
+            let outcome = solver.set(&name.as_str().into(), value, Setter::Bindings);
             solver.violations.extend(outcome.err());
         }
         let pairs = self.paired(&request.inputs, &mut solver)?;
-        let mut equations = Vec::new();
+        let mut equations = Vec::with_capacity(pairs.iter().map(|(_, input)| input.shape.len()).sum());
         for (port, input) in &pairs {
             equations.extend(port.equations(input, &mut solver.violations));
         }
-        solver.solve(&equations)?;
-        self.constraints.iter().try_for_each(|constraint| constraint.check(&mut solver))?;
+        solver.solve(&equations, &self.constraints)?;
+        let inference_holds = self.check_conditions(&mut solver)?;
 
-        let (mut outputs, mut output_nbytes) = (Vec::new(), Quantity::default());
+        let (mut outputs, mut output_nbytes) = (Vec::with_capacity(wanted.len()), Quantity::default());
         for port in wanted {
-            let tensor = port.bound_output(&mut solver)?;
-            let nbytes = tensor.as_ref().map(|tensor| tensor.nbytes(&solver.cx)).transpose()?.flatten();
-            output_nbytes.add(solver.cx.prover(), nbytes.as_ref())?;
-            outputs.extend(tensor.map(|tensor| (port.name.as_str(), tensor)));
+            let output = if port.is_inferred && !inference_holds { None } else { port.bound_output(&mut solver)? };
+            output_nbytes.merge(
+                output.as_ref().and_then(|output| output.nbytes.as_ref()).unwrap_or(&Quantity::UNKNOWN),
+                budget,
+            )?;
+            outputs.extend(output);
         }
         let output_nbytes = output_nbytes.tightened(solver.cx.prover())?;
-        let Solver { cx, mut violations, open, .. } = solver;
-        if open.len() > 1 && cx.prover().refutes(&Condition::all(open.iter().cloned()))? {
-            let message = format!("no values of the remaining symbols meet all of {}", listed(&open));
-            violations.push(Error::new(Reason::ConstraintViolated, message).subject("constraints"));
-        }
-        violations.extend(request.max_output_nbytes.and_then(|most| over_budget(&output_nbytes, most)));
+        solver.check_open_conditions_together()?;
+        let is_in_range = solver.violations.is_empty();
+        let peak_nbytes = match if inference_holds && is_in_range { self.peak(&solver.cx) } else { Ok(None) } {
+            Err(error) if !matches!(error.reason(), Reason::Overflow | Reason::LimitExceeded) => {
+                let message = format!("peak_nbytes has no value for these inputs: {error}");
+                solver.violations.push(Error::new(Reason::ConstraintViolated, message).subject("peak_nbytes"));
+                None
+            }
+            peak => peak?,
+        };
+        let unchecked = solver.unchecked();
+        let Solver { cx, mut violations, .. } = solver;
+        let caps = [
+            ("max_output_nbytes", "the outputs", request.max_output_nbytes, &output_nbytes),
+            (
+                "max_peak_nbytes",
+                "the activations at their peak",
+                request.max_peak_nbytes.filter(|_| is_in_range),
+                peak_nbytes.as_ref().unwrap_or(&Quantity::UNKNOWN),
+            ),
+        ];
+        violations
+            .extend(caps.into_iter().filter_map(|(field, what, most, nbytes)| over_cap(field, what, nbytes, most?)));
         if !violations.is_empty() {
             return Err(mismatch(violations));
         }
         let mut input_nbytes = Quantity::default();
         for (port, input) in pairs {
-            let nbytes = |dtype| bytes_of(&cx, &cx.product(&sizes(input.shape))?, dtype);
+            let nbytes = |dtype| bytes_of(&cx, &cx.product(&as_dims(input.shape))?, dtype);
             let nbytes = port
                 .dtype
                 .or(input.dtype)
@@ -92,9 +104,7 @@ impl Signature {
                 .map_err(|error| error.within("input", input.name))?;
             input_nbytes.add(cx.prover(), nbytes.flatten().as_ref())?;
         }
-        let mut seen = BTreeSet::new();
-        let unchecked = open.iter().map(Condition::to_string).filter(|text| seen.insert(text.clone())).collect();
-        Ok(Checked { scope: cx.scope, outputs, input_nbytes, output_nbytes, unchecked })
+        Ok(Checked { scope: cx.scope, outputs, input_nbytes, output_nbytes, peak_nbytes, unchecked })
     }
 
     fn wanted_outputs(&self, names: &[String]) -> Result<Vec<&Port>> {
@@ -107,137 +117,32 @@ impl Signature {
             .subject(name))
     }
 
-    /// Each input that was given with its port, in port order.
-    fn paired<'i, 'a>(
-        &'a self,
-        inputs: &'i [GivenInput<'a>],
-        solver: &mut Solver,
-    ) -> Result<Vec<(&'a Port, &'i GivenInput<'a>)>> {
-        let mut given = BTreeMap::new();
-        for input in inputs {
-            check_rank(input.shape.len()).map_err(|error| error.within("input", input.name))?;
-            solver.cx.budget.charge(input.shape.len() as u64)?;
-            if given.insert(input.name, input).is_some() {
-                return Err(Error::field(input.name, format!("input {} is given twice", quoted(input.name))));
-            }
+    pub(super) fn peak(&self, cx: &Context) -> Result<Option<Quantity>> {
+        if self.peak_nbytes.is_empty() {
+            return Ok(None);
         }
-        let (mut pairs, mut absent) = (Vec::new(), Vec::new());
-        for port in &self.inputs {
-            match given.remove(port.name.as_str()) {
-                Some(input) => pairs.push((port, input)),
-                None => absent.push(port),
-            }
+        let sums = self.peak_nbytes.iter().map(|sum| cx.simplify(sum)?.check_i64()).collect::<Result<Vec<_>>>()?;
+        if sums.iter().all(|sum| sum.as_int().is_some_and(i64::is_negative)) {
+            return Err(Error::new(Reason::NegativeSize, format!("it is {}", sums[0])));
         }
-        for port in absent.iter().filter(|port| !port.is_optional) {
-            let message = format!("the required input {} is missing", port.name.escape_debug());
-            solver.violations.push(Error::new(Reason::MissingInput, message).subject(&port.name));
+        let mut bounds = Bounds { lower: Some(0), upper: Some(0) };
+        for sum in &sums {
+            let Bounds { lower, upper } = cx.prover().bounds(sum)?;
+            bounds = Bounds { lower: bounds.lower.max(lower), upper: bounds.upper.zip(upper).map(|(a, b)| a.max(b)) };
         }
-        for (index, name) in given.into_keys().enumerate() {
-            solver.cx.budget.charge(if index < 2 { HINT_STEPS } else { 16 })?;
-            // Hints are costly, and only the first few get read.
-            let hint = if index < 2 { hint(name, absent.iter().map(|port| port.name.as_str())) } else { String::new() };
-            let message = format!("the signature has no input {}{hint}", quoted(name));
-            solver.violations.push(Error::new(Reason::UnexpectedInput, message).subject(name));
-        }
-        Ok(pairs)
+        Ok(Some(Quantity { exact: cx.budget.unless_too_long(cx.prover().extremum(Function::Max, &sums))?, bounds }))
     }
 }
 
-impl Port {
-    /// What the input's sizes must equal, once its dtype, rank and signs are checked.
-    fn equations<'a>(
-        &'a self,
-        input: &GivenInput<'a>,
-        violations: &mut Vec<Error>,
-    ) -> impl Iterator<Item = Equation<'a>> + use<'a> {
-        let (name, shape) = (self.name.escape_debug(), input.shape);
-        if let Some((stated, given)) = self.dtype.zip(input.dtype).filter(|(stated, given)| stated != given) {
-            let error = Error::new(Reason::DtypeMismatch, format!("{name} is {given}, but the signature has {stated}"));
-            violations.push(error.subject(input.name).expected(stated).actual(given));
-        }
-        for (dim, size) in shape.iter().enumerate().filter(|(_, size)| **size < 0) {
-            let error =
-                Error::new(Reason::NegativeSize, format!("{name} has the negative size {size} in dimension {dim}"));
-            violations.push(error.subject(input.name).dim(dim).actual(size));
-        }
-        let mut stated = self.tensor.as_ref().map_or(&[][..], Tensor::shape);
-        if self.tensor.is_some() && stated.len() != shape.len() {
-            let (has, rank) = (counted(shape.len(), "dimension"), stated.len());
-            let message =
-                format!("{name} has {has}, {}, but the signature has {rank}, {}", listed(shape), listed(stated));
-            let error = Error::new(Reason::RankMismatch, message).subject(input.name).shapes(&sizes(shape), stated);
-            violations.push(error.expected(rank).actual(shape.len()));
-            stated = &[];
-        }
-        let dims = stated.iter().zip(shape).enumerate().filter(|(_, (_, given))| **given >= 0);
-        dims.map(|(dim, (stated, &given))| Equation { input: &self.name, dim, stated, given })
-    }
-
-    /// The output with the values found so far. Absent if it is unranked, or if they make it invalid.
-    fn bound_output(&self, solver: &mut Solver) -> Result<Option<Tensor>> {
-        let Some(stated) = &self.draft else { return Ok(None) };
-        solver.cx.budget.charge(16)?;
-        let tensor = match stated.build(&solver.cx).map_err(|error| error.within("output", &self.name)) {
-            Ok(tensor) => tensor,
-            // It follows from a violation that is reported already.
-            Err(_) if solver.has_stray_value => return solver.cx.budget.charge(1).map(|()| None),
-            Err(error) if matches!(error.reason(), Reason::Overflow | Reason::LimitExceeded) => return Err(error),
-            Err(mut error) => {
-                if error.reason() != Reason::NegativeSize {
-                    error.0.reason = Reason::ConstraintViolated;
-                }
-                solver.violations.push(error);
-                return Ok(None);
-            }
-        };
-        if tensor.is_static() {
-            return Ok(Some(tensor));
-        }
-        for size in tensor.shape() {
-            solver.allows(size.is_defined()?.and(Condition::is_nonnegative(size)?))?;
-        }
-        if let Some((buffer, needed)) = tensor.buffer.as_ref().zip(tensor.storage_nbytes(&solver.cx)?) {
-            solver.allows(Condition::at_least(buffer, &needed)?)?;
-        }
-        Ok(Some(tensor))
-    }
-}
-
-impl Constraint {
-    fn check(&self, solver: &mut Solver) -> Result<()> {
-        let condition = self.condition.map_sizes(|size| solver.cx.prover().settled(size));
-        solver.cx.budget.charge(1)?;
-        let cause = match condition {
-            Ok(condition) if solver.allows(condition.clone())? => return Ok(()),
-            Ok(_) => String::new(),
-            Err(cause) => format!(": {cause}"),
-        };
-        let mut names: BTreeSet<Name> = BTreeSet::new();
-        self.condition.visit_sizes(&mut |size| names.extend(size.symbols()));
-        let values = solver.values_of(names);
-        let mut violation = Error::new(
-            Reason::ConstraintViolated,
-            format!("the constraint {} fails{values}{cause}", self.text.escape_debug()),
-        );
-        violation.0.condition.clone_from(&self.text);
-        solver
-            .violations
-            .push(violation.subject(&self.text).expected(&self.text).actual(values.trim_start_matches(" at ")));
-        Ok(())
-    }
-}
-
-fn over_budget(nbytes: &Quantity, most: i64) -> Option<Error> {
+fn over_cap(field: &str, what: &str, nbytes: &Quantity, most: i64) -> Option<Error> {
     let size = match (nbytes.bounds.upper, nbytes.exact.as_ref().and_then(|exact| exact.as_int())) {
         (Some(upper), _) if upper <= most => return None,
         (_, Some(exact)) => format!("take {exact} bytes"),
         (Some(upper), _) => format!("may take up to {upper} bytes"),
         (None, _) => "have no known bound on their bytes".to_owned(),
     };
-    let error = Error::new(Reason::ConstraintViolated, format!("the outputs {size}, but max_output_nbytes is {most}"));
-    Some(
-        nbytes.exact.iter().fold(error.subject("max_output_nbytes").expected(format_args!("<= {most}")), Error::actual),
-    )
+    let error = Error::new(Reason::ConstraintViolated, format!("{what} {size}, but {field} is {most}"));
+    Some(nbytes.exact.iter().fold(error.subject(field).expected(format_args!("<= {most}")), Error::actual))
 }
 
 fn mismatch(violations: Vec<Error>) -> Error {

@@ -1,15 +1,15 @@
 //! Yes-or-no statements about sizes. On numbers they fold to a constant and allocate nothing.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::Not;
 use std::sync::Arc;
 
-use super::size::Size;
 use crate::engine::error::{Error, Result};
 use crate::engine::limits::{MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_PARTS};
+use crate::engine::size::{Name, Size};
 
 /// The answer to a condition, over every value that its symbols may take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Truth {
     Always,
     Never,
@@ -179,17 +179,56 @@ impl Condition {
         }
     }
 
+    pub(crate) fn symbols(&self) -> BTreeSet<Name> {
+        let mut names = BTreeSet::new();
+        self.visit_sizes(&mut |size| size.visit_symbols(&mut |name| names.extend([name.clone()])));
+        names
+    }
+
+    /// Whether it holds, if every symbol that it comes to has a value and nothing divides by zero.
+    pub(crate) fn evaluate(&self, value_of: &impl Fn(&str) -> Option<i64>) -> Option<bool> {
+        match self {
+            Self::Constant(holds) => Some(*holds),
+            Self::Compare(size, relation) => size.evaluate(value_of).map(|value| match relation {
+                Relation::Zero => value == 0,
+                Relation::NonZero => value != 0,
+                Relation::NonNegative => value >= 0,
+            }),
+            Self::All(members) | Self::Any(members) => {
+                let decisive = matches!(self, Self::Any(_));
+                let mut outcomes = members.iter().map(|member| member.evaluate(value_of));
+                outcomes.find(|&outcome| outcome != Some(!decisive)).unwrap_or(Some(!decisive))
+            }
+        }
+    }
+
+    /// Where none of its sizes divides by zero, whether or not a guard keeps Python from them.
+    pub(crate) fn is_defined(&self) -> Result<Self> {
+        let mut divisions = Vec::new();
+        self.visit_sizes(&mut |size| divisions.push(size.is_defined()));
+        Self::try_all(divisions)
+    }
+
+    /// The difference of its sides, if it is an equality.
+    pub(crate) fn as_equality(&self) -> Option<&Size> {
+        if let Self::Compare(difference, Relation::Zero) = self { Some(difference) } else { None }
+    }
+
+    pub(crate) fn is_inequality(&self) -> bool {
+        matches!(self, Self::Compare(_, Relation::NonNegative))
+    }
+
     /// The members that must all hold.
-    pub(super) fn conjuncts(&self) -> &[Self] {
+    pub(crate) fn conjuncts(&self) -> &[Self] {
         match self {
             Self::All(members) => members,
             _ => std::slice::from_ref(self),
         }
     }
 
-    pub(crate) fn parts(&self) -> u64 {
+    pub(crate) fn complexity(&self) -> u64 {
         let mut parts = 1;
-        self.visit_sizes(&mut |size| parts += size.parts());
+        self.visit_sizes(&mut |size| parts += size.complexity());
         parts
     }
 
@@ -202,7 +241,7 @@ impl Condition {
 
     /// For conditions that a program builds, which could double on every line.
     pub(crate) fn within_limits(self) -> Result<Self> {
-        if self.parts() > MAX_EXPRESSION_PARTS.into() {
+        if self.complexity() > MAX_EXPRESSION_PARTS.into() {
             Err(Error::limit("parts in a condition", MAX_EXPRESSION_PARTS))
         } else if self.depth() > MAX_EXPRESSION_DEPTH {
             Err(Error::limit("levels of `and` and `or` in a condition", MAX_EXPRESSION_DEPTH))

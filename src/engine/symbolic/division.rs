@@ -1,16 +1,17 @@
 //! Exact division of polynomials, and the normal form of `//`. All of it holds whatever the ranges.
 
+use super::arithmetic::coefficient;
 use super::condition::Condition;
-use super::size::{Atom, Function, Monomial, Size, Term, coefficient};
 use crate::engine::budget::Budget;
 use crate::engine::error::{Error, Result};
 use crate::engine::limits::MAX_TERMS;
+use crate::engine::size::{Atom, Function, Monomial, Size, Term};
 
 pub(super) fn gcd(a: i128, b: i128) -> i128 {
     if b == 0 { a.abs() } else { gcd(b, a % b) }
 }
 
-fn monomial_quotient(dividend: &Monomial, divisor: &Monomial) -> Option<Monomial> {
+pub(super) fn monomial_quotient(dividend: &Monomial, divisor: &Monomial) -> Option<Monomial> {
     let mut quotient = dividend.clone();
     for (atom, power) in divisor {
         let (_, held) = quotient.iter_mut().find(|(other, _)| other == atom)?;
@@ -44,12 +45,17 @@ impl Size {
         )
     }
 
+    /// The size without the number that divides all of its coefficients.
+    pub(crate) fn primitive(&self) -> Result<Self> {
+        self.scaled_down(gcd(self.content(), self.constant()).max(1))
+    }
+
     /// The polynomial that gives this one when multiplied by `divisor`, if there is one.
     pub(crate) fn exact_quotient(&self, divisor: &Self, budget: &Budget) -> Option<Self> {
         let leading = divisor.all_terms().next()?;
         let (mut remainder, mut quotient) = (self.clone(), Vec::new());
         while let Some(top) = { remainder.all_terms().next() } {
-            let affordable = quotient.len() < MAX_TERMS && budget.spend(remainder.parts() + divisor.parts());
+            let affordable = quotient.len() < MAX_TERMS && budget.spend(remainder.complexity() + divisor.complexity());
             if !affordable || top.coefficient % leading.coefficient != 0 {
                 return None;
             }
@@ -119,10 +125,10 @@ impl Size {
             while let ((top, top_rest), (bottom, bottom_rest)) = (dividend.split_by(atom)?, divisor.split_by(atom)?)
                 && (top_rest, bottom_rest) == (Self::ZERO, Self::ZERO)
             {
-                budget.charge(dividend.parts() + divisor.parts())?;
+                budget.charge(dividend.complexity() + divisor.complexity())?;
                 (dividend, divisor) = (top, bottom);
             }
-            budget.charge(dividend.parts() + divisor.parts())?;
+            budget.charge(dividend.complexity() + divisor.complexity())?;
         }
         if divisor.as_wide().is_some() { dividend.floor_div(&divisor, budget) } else { floor_atom(dividend, divisor) }
     }

@@ -1,14 +1,6 @@
 //! Interval arithmetic that rounds outwards, so that overflow only ever loses precision.
 
-/// Inclusive bounds that always hold. One that is unbounded, or does not fit in an `i64`, is absent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Bounds {
-    /// No value is smaller.
-    pub lower: Option<i64>,
-    /// No value is larger.
-    pub upper: Option<i64>,
-}
+use crate::engine::size::Bounds;
 
 pub(super) const INFINITY: i128 = i128::MAX;
 /// The largest finite end. Two of them add up without overflow.

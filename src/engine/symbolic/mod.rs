@@ -1,32 +1,24 @@
 //! Sizes as expressions over ranged symbols, and proofs about them.
 
-mod bounds;
+mod arithmetic;
 mod condition;
 mod division;
+mod facts;
 mod interval;
-mod largest;
+mod memo;
 mod print;
 mod prover;
-mod readable;
-mod refute;
-mod region;
 mod scope;
-mod search;
-mod sign;
-mod simplify;
-mod size;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use condition::{Condition, Truth};
-pub use interval::Bounds;
-pub(crate) use largest::Largest;
-pub(crate) use prover::Prover;
-pub(crate) use region::Point;
-pub(crate) use scope::{
-    Declaration, Declarations, Range, Scope, check_symbol_name, is_anonymous, is_keyword, is_symbol_name,
-};
+pub(crate) use super::size::{Atom, Bounds, Function, Name, Size};
+pub(crate) use condition::{Condition, Relation, Truth};
+pub(crate) use facts::Facts;
 #[cfg(test)]
-pub(crate) use search::without_enumeration;
-pub use size::Size;
-pub(crate) use size::{Function, Name};
+pub(crate) use prover::without_enumeration;
+pub(crate) use prover::{Largest, Point, Prover, learn};
+pub(crate) use scope::{
+    Declaration, Declarations, Range, Scope, check_declared, check_symbol_name, is_anonymous, is_keyword,
+    is_symbol_name,
+};

@@ -3,8 +3,8 @@
 use std::fmt::{self, Display};
 
 use super::condition::{Condition, Relation};
-use super::size::{Atom, Function, Size, Term};
 use crate::engine::budget::Budget;
+use crate::engine::size::{Atom, Function, Size, Term};
 use crate::engine::wording::joined;
 
 /// One term of a sum, without its sign.
@@ -58,19 +58,19 @@ fn quotient(dividend: &Size, operator: &str, divisor: &Size) -> String {
 fn with_remainder(size: &Size, budget: &Budget) -> Option<(Size, String, Size)> {
     size.atoms().into_iter().find_map(|atom| {
         let Atom::Call(Function::Floor, operands) = atom else { return None };
-        budget.spend(size.parts()).then_some(())?;
+        budget.spend(size.complexity()).then_some(())?;
         let (slope, rest) = size.split_by(atom).ok()?;
         let times = slope.neg().exact_quotient(&operands[1], budget)?;
         budget.spend(times.product_cost(&operands[0])).then_some(())?;
         let shorter = rest.sub(&times.mul(&operands[0]).ok()?).ok()?;
-        let is_shorter = shorter.terms().len() < rest.terms().len() || shorter.parts() + 1 < rest.parts();
+        let is_shorter = shorter.terms().len() < rest.terms().len() || shorter.complexity() + 1 < rest.complexity();
         is_shorter.then(|| (times, quotient(&operands[0], "%", &operands[1]), shorter))
     })
 }
 
 /// The terms of a size, and its constant.
 fn summands(size: &Size) -> (Vec<Summand>, i128) {
-    let (mut found, mut rest, budget) = (Vec::new(), size.clone(), Budget::new(32 * size.parts()));
+    let (mut found, mut rest, budget) = (Vec::new(), size.clone(), Budget::new(32 * size.complexity()));
     while let Some((times, remainder, shorter)) = with_remainder(&rest, &budget) {
         found.extend(times.all_terms().map(|term| Summand::product(&term, Some(&remainder))));
         rest = shorter;
@@ -124,8 +124,28 @@ impl fmt::Debug for Size {
     }
 }
 
+/// `(h // 4) % 8` for `h // 4 - 8*(h // 32)` or its negative, in which the normal form has merged two divisions.
+fn as_remainder_of_quotient(size: &Size) -> Option<String> {
+    let [first, second] = size.terms() else { return None };
+    let (unit, multiple) = if first.coefficient.abs() == 1 { (first, second) } else { (second, first) };
+    let ([(Atom::Call(Function::Floor, _), 1)], [(rounded, 1)]) =
+        (unit.factors.as_slice(), multiple.factors.as_slice())
+    else {
+        return None;
+    };
+    (unit.coefficient.abs() == 1).then_some(())?;
+    let divisor = Size::wide(Some(-multiple.coefficient * unit.coefficient).filter(|&divisor| divisor > 1)?);
+    let signed = if unit.coefficient > 0 { size.clone() } else { size.neg() };
+    let whole = signed.add(&Size::from(rounded.clone()).mul(&divisor).ok()?).ok()?;
+    let quotient = whole.floor_div(&divisor, &Budget::new(size.complexity())).ok()?;
+    (quotient.as_atom() == Some(rounded)).then(|| format!("({whole}) % {divisor}"))
+}
+
 /// Writes `size <relation> 0` with the negative terms and the constant on the right.
 fn write_comparison(f: &mut fmt::Formatter<'_>, size: &Size, relation: Relation) -> fmt::Result {
+    if let Some(remainder) = (relation != Relation::NonNegative).then(|| as_remainder_of_quotient(size)).flatten() {
+        return write!(f, "{remainder} {} 0", if relation == Relation::Zero { "==" } else { "!=" });
+    }
     let (summands, constant) = summands(size);
     let (mut right, left): (Vec<_>, Vec<_>) = summands.into_iter().partition(|summand| summand.is_negative);
     right.iter_mut().for_each(|summand| summand.is_negative = false);

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
-use super::size::Name;
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::limits::{MAX_SYMBOL_BYTES, MAX_SYMBOLS};
-use crate::engine::wording::quoted;
+use crate::engine::size::Name;
+use crate::engine::wording::{likeliest, quoted};
 
 pub(crate) fn is_keyword(word: &str) -> bool {
     matches!(word, "False" | "None" | "True" | "and" | "as" | "assert" | "async" | "await" | "break" | "class")
@@ -60,9 +60,13 @@ impl Range {
         self.max.filter(|&max| max == self.min)
     }
 
+    pub(crate) fn contains(self, value: i64) -> bool {
+        self.min <= value && self.max.is_none_or(|max| value <= max)
+    }
+
     /// The range narrowed to one of its values.
     pub(crate) fn bound_to(self, name: &Name, value: i64) -> Result<Self> {
-        if self.min <= value && self.max.is_none_or(|max| value <= max) {
+        if self.contains(value) {
             return Ok(Self::only(value));
         }
         let range = self.declaration(name.clone());
@@ -138,6 +142,13 @@ impl Declarations {
         self.values.get(name).copied()
     }
 
+    /// Whether a dotted name that starts with this one has a value.
+    pub(crate) fn has_values_under(&self, path: &str) -> bool {
+        let prefix = format!("{path}.");
+        let from_prefix = (std::ops::Bound::Included(prefix.as_str()), std::ops::Bound::Unbounded);
+        self.values.range::<str, _>(from_prefix).next().is_some_and(|(name, _)| name.starts_with(&prefix))
+    }
+
     pub(crate) fn values(&self) -> impl Iterator<Item = (&Name, i64)> {
         self.values.iter().map(|(name, value)| (name, *value))
     }
@@ -179,3 +190,13 @@ impl Declarations {
 
 /// The symbols that a descriptor, program or signature has. One with a value has a range of one.
 pub(crate) type Scope = BTreeMap<Name, Range>;
+
+/// Refuses a name that the scope of `owner` does not have, so that a mistyped limit cannot pass for an enforced one.
+pub(crate) fn check_declared(scope: &Scope, names: impl IntoIterator<Item = Name>, owner: &str) -> Result<()> {
+    let Some(name) = names.into_iter().find(|name| !scope.contains_key(name)) else { return Ok(()) };
+    let message = match likeliest(&name, scope.keys().map(|known| &**known)) {
+        Some(nearest) => format!("{owner} has no symbol `{name}`; the nearest is `{nearest}`"),
+        None => format!("{owner} has no symbol `{name}`: all of its sizes are numbers"),
+    };
+    Err(Error::new(Reason::UnknownName, message).subject(&name))
+}

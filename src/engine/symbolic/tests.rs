@@ -3,8 +3,8 @@
 use proptest::prelude::*;
 
 use super::{Condition, Largest, Prover, Range, Scope, Size, Truth, without_enumeration};
+use crate::engine::python::{parse_condition, parse_size};
 use crate::engine::tests::seeded;
-use crate::engine::text::{parse_condition, parse_size};
 use crate::engine::{Budget, Reason};
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
@@ -138,20 +138,20 @@ proptest! {
     #[test]
     fn normal_form_keeps_the_value_and_reads_back(tree in expression(), ranges in ranges()) {
         let (scope, budget) = (ranges.scope(), Budget::default());
-        let prover = Prover { scope: &scope, budget: &budget };
-        let size = prover.settled(&within_limits(parse_size(&tree.text(), &budget))?)?;
+        let prover = Prover::over(&scope, &budget);
+        let size = prover.simplify(&within_limits(parse_size(&tree.text(), &budget))?)?;
         for point in ranges.points() {
             prop_assert_eq!(value_at(&size, point), tree.value(point), "{} at {:?}", size, point);
         }
         let text = size.to_string();
-        prop_assert_eq!(&prover.settled(&parse_size(&text, &budget)?)?, &size);
+        prop_assert_eq!(&prover.simplify(&parse_size(&text, &budget)?)?, &size);
         prop_assert!(!text.contains("+ -") && !text.ends_with("+ 0") && !text.starts_with("1*"), "{}", text);
     }
 
     #[test]
     fn bounds_hold(tree in expression(), ranges in ranges()) {
         let (scope, budget) = (ranges.scope(), Budget::default());
-        let bounds = Prover { scope: &scope, budget: &budget }.bounds(&within_limits(parse_size(&tree.text(), &budget))?)?;
+        let bounds = Prover::over(&scope, &budget).bounds(&within_limits(parse_size(&tree.text(), &budget))?)?;
         for point in ranges.points() {
             let value = tree.value(point);
             prop_assert!(bounds.lower.is_none_or(|lower| value >= lower.into()), "{:?} at {:?}", bounds, point);
@@ -162,7 +162,7 @@ proptest! {
     #[test]
     fn proofs_and_examples_are_true(tree in condition(), ranges in ranges()) {
         let (scope, budget) = (ranges.scope(), Budget::default());
-        let prover = Prover { scope: &scope, budget: &budget };
+        let prover = Prover::over(&scope, &budget);
         let condition = within_limits(parse_condition(&tree.text(), &budget))?;
         let outcomes: Vec<bool> = ranges.points().into_iter().map(|point| tree.value(point) == 1).collect();
         let truth = if !outcomes.contains(&false) { Truth::Always } else if !outcomes.contains(&true) { Truth::Never } else { Truth::Depends };
@@ -180,7 +180,7 @@ proptest! {
     fn a_readable_condition_holds_in_the_same_places(tree in condition(), ranges in ranges()) {
         let (scope, budget) = (ranges.scope(), Budget::default());
         let condition = within_limits(parse_condition(&tree.text(), &budget))?;
-        let text = Prover { scope: &scope, budget: &budget }.readable(&condition)?.to_string();
+        let text = Prover::over(&scope, &budget).readable(&condition)?.to_string();
         let read_back = parse_condition(&text, &budget)?;
         for point in ranges.points() {
             prop_assert_eq!(holds_at(&read_back, point), tree.value(point) == 1, "{} at {:?}", text, point);
@@ -194,7 +194,7 @@ proptest! {
         let points = ranges.points();
         let always_holds = |a: &i64| points.iter().filter(|point| point[0] == *a).all(|point| tree.value(*point) == 1);
         let want = points.iter().map(|point| point[0]).filter(always_holds).max().map_or(Largest::NoValue, Largest::Value);
-        let found = Prover { scope: &scope, budget: &budget }.largest(&"a".into(), &condition)?;
+        let found = Prover::over(&scope, &budget).largest(&"a".into(), &condition)?;
         prop_assert!(found == want || found == Largest::NotProved, "{:?}, not {:?}", found, want);
     }
 }
@@ -224,10 +224,6 @@ fn the_rules_alone_decide_these_on_open_ranges() {
     ] {
         let budget = Budget::default();
         let condition = parse_condition(text, &budget).unwrap();
-        assert_eq!(
-            without_enumeration(|| Prover { scope: &scope, budget: &budget }.truth(&condition)),
-            Ok(want),
-            "{text}"
-        );
+        assert_eq!(without_enumeration(|| Prover::over(&scope, &budget).truth(&condition)), Ok(want), "{text}");
     }
 }

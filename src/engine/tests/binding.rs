@@ -1,73 +1,38 @@
 //! The promise, for every op: binding and then applying agrees with applying and then binding.
 
+use std::cell::Cell;
+
 use proptest::prelude::*;
-use proptest::sample::select;
+use proptest::test_runner::{RngSeed, TestRunner};
 
 use super::addresses::Model;
-use super::{run, seeded};
-use crate::engine::ops::OPS;
-use crate::engine::text::parse_condition;
-use crate::engine::{Budget, Condition, Descriptor, Error, Reason, Size, Truth, Value};
+use super::compute_programs::calls;
+use super::programs::{Case, case, case_among};
+use super::{run, run_with, seeded};
+use crate::engine::torch::all_ops;
+use crate::engine::{
+    Budget, Condition, Descriptor, Error, Evaluation, Prover, Reason, RunOptions, Size, TensorInput, TensorSpec, Truth,
+    Value, parse_condition, parse_size,
+};
 
-/// `D` stands for a dimension, `N` for an integer, `S` for a shape, `Y` for another tensor and `F` for a format.
-#[rustfmt::skip]
-const PROGRAMS: &[&str] = &[
-    "x.expand(S)", "x.expand(N, *x.shape[:-1], N)", "x.expand_as(Y)", "x.broadcast_to((N, *x.shape))",
-    "torch.broadcast_tensors(x, Y)", "torch.broadcast_shapes(x.shape, S)",
-    "x.view(S)", "x.view(-1)", "x.view(N, -1)", "x.view(-1, *x.shape[2:])", "x.view(*x.shape[:-1], -1, 2)", "x.view(x.shape[::-1])",
-    "x.view(torch.float64)", "x.view(torch.int8)", "x.view_as(Y)", "x.reshape(S)", "x.reshape(-1, N)", "x.reshape(x.shape[::-1])",
-    "x.reshape_as(Y)", "x.flatten(D)", "x.flatten(0, D)", "x.unflatten(D, (N, -1))", "x.ravel()",
-    "torch.view_as_real(x.cfloat())", "torch.view_as_complex(x)",
-    "x.permute(D, D)", "x.transpose(D, D)", "x.swapaxes(D, D)", "x.swapdims(D, D)", "x.t()", "x.T", "x.mT", "x.movedim(D, D)",
-    "x.moveaxis(D, D)", "x.squeeze()", "x.squeeze(D)", "x.unsqueeze(D)",
-    "x.narrow(D, N, N)", "x.select(D, N)", "x[N]", "x[N:N]", "x[..., N::N]", "x[None, :N, ..., N]", "x.diagonal(N, D, D)",
-    "x.unfold(D, N, N)", "x.as_strided((N, N), (N, 1), N)", "x.split(N, D)", "x.split([N, x.size(0) - 1])", "x.chunk(2, D)",
-    "x.chunk(N, D)", "x.unbind(D)",
-    "x.contiguous()", "x.contiguous(memory_format=F)", "x.clone()", "x.clone(memory_format=F)", "x.to(memory_format=F)",
-    "x.to(torch.int8)", "x.type_as(i8[])", "torch.empty(S, memory_format=F)", "torch.empty_like(x)", "x.bool()", "x.byte()", "x.char()",
-    "x.short()", "x.int()", "x.long()", "x.half()", "x.bfloat16()", "x.float()", "x.double()", "x.chalf()", "x.cdouble()",
-    "torch.promote_types(x.dtype, torch.int8)", "torch.result_type(x, f64[])",
-    "x.size(D), x.dim(), x.ndim, x.numel(), x.nbytes, x.element_size(), x.itemsize, x.storage_offset(), x.device",
-    "x.is_contiguous(), x.is_contiguous(memory_format=F)", "x.dim_order()", "x.stride(D) * x.numel() * (x.size(D) - 1) >= 0",
-];
-/// Their results are not functions of the symbols' values.
-const TESTED_ELSEWHERE: [&str; 3] = ["nonzero", "masked_select", "largest"];
+/// The values of `b` and `s`.
+#[derive(Clone, Copy, Debug)]
+struct Point(i64, i64);
 
-const SIZES: &[&str] = &["b", "s", "b", "s", "2*s", "s + 1", "b*s", "s // 2", "min(s, 2)", "1", "1", "2", "3", "4"];
-const INTEGERS: &[&str] =
-    &["b", "s", "b", "s", "-s", "s - 2", "b - 1", "2*s", "b*s", "-1", "-1", "0", "1", "1", "2", "2", "4"];
-const LAYOUTS: &[&str] = &[
-    "",
-    "",
-    "",
-    ".T",
-    ".transpose(0, -1)",
-    "[..., ::2]",
-    "[1:]",
-    "[..., :2]",
-    ".movedim(-1, 0)",
-    "[None].expand(b, *[-1] * RANK)",
-];
+impl Point {
+    fn value(self, name: &str) -> Option<i64> {
+        [("b", self.0), ("s", self.1)].into_iter().find_map(|(own, value)| (own == name).then_some(value))
+    }
 
-fn filled(template: &str, choices: &[usize]) -> String {
-    let mut choices = choices.iter().cycle();
-    let mut pick = |options: &[&str]| options[choices.next().unwrap() % options.len()].to_owned();
-    let words = template.split_inclusive(|c: char| !c.is_alphabetic()).map(|piece| {
-        let word = piece.trim_end_matches(|c: char| !c.is_alphabetic());
-        let mut list = |options| {
-            (0..pick(&["1", "2", "2", "3"]).parse().unwrap()).map(|_: u8| pick(options) + ",").collect::<String>()
-        };
-        let text = match word {
-            "S" => format!("({})", list(INTEGERS)),
-            "Y" => format!("f32[{}]", list(SIZES)),
-            "D" => pick(&["0", "1", "-1", "-2"]),
-            "N" => format!("({})", pick(INTEGERS)),
-            "F" => pick(&["torch.contiguous_format", "torch.channels_last"]),
-            other => other.to_owned(),
-        };
-        text + &piece[word.len()..]
-    });
-    words.collect()
+    fn number(self, size: &Size) -> i64 {
+        size.evaluate(&|name| self.value(name)).unwrap_or_else(|| panic!("{size} has no value at {self:?}")) as i64
+    }
+
+    /// As a client would find it, from the condition's text.
+    fn meets(self, condition: &str) -> bool {
+        let parsed = parse_condition(condition, &Budget::default()).unwrap();
+        parsed.evaluate(&|name| self.value(name)).unwrap_or_else(|| panic!("{condition} has no value at {self:?}"))
+    }
 }
 
 fn leaves(value: &Value) -> Vec<Value> {
@@ -80,11 +45,25 @@ fn leaves(value: &Value) -> Vec<Value> {
     leaves
 }
 
-fn check_leaf(dynamic: &Value, bound: &Value, number: &dyn Fn(&Size) -> i64) -> Result<(), TestCaseError> {
+fn check_leaf(
+    dynamic: &Value,
+    bound: &Value,
+    point: Point,
+    prover: Prover,
+    may_copy: bool,
+    is_general: bool,
+) -> Result<(), TestCaseError> {
+    let number = &|size: &Size| point.number(size);
     match (dynamic, bound) {
-        (Value::Int(dynamic), Value::Int(bound)) => prop_assert_eq!(number(dynamic), number(bound)),
+        (Value::Int(dynamic), Value::Int(bound)) => {
+            let (want, bounds) = (number(bound), prover.bounds(dynamic)?);
+            prop_assert_eq!(number(dynamic), want);
+            prop_assert!(bounds.lower <= Some(want) && bounds.upper.is_none_or(|upper| want <= upper), "{:?}", bounds);
+        }
         (Value::Truth(dynamic), Value::Truth(bound)) => {
-            prop_assert_eq!(&dynamic.map_sizes(|size| Ok(number(size).into()))?, bound)
+            let holds = *bound == Condition::from(true);
+            prop_assert_eq!(point.meets(&dynamic.to_string()), holds);
+            prop_assert_ne!(prover.truth(dynamic)?, Truth::from(!holds));
         }
         (Value::Tensor(dynamic), Value::Tensor(bound)) => {
             let [found, want] = [dynamic, bound].map(|tensor| {
@@ -99,7 +78,8 @@ fn check_leaf(dynamic: &Value, bound: &Value, number: &dyn Fn(&Size) -> i64) -> 
             prop_assert_eq!((dynamic.dtype, &found.0.shape), (bound.dtype, &want.0.shape));
             prop_assert!(dynamic.aliases_input == Truth::Depends || dynamic.aliases_input == bound.aliases_input);
             // The one exception: where a possible copy is a view, the answer has the copy's layout.
-            if (dynamic.aliases_input, bound.aliases_input) != (Truth::Depends, Truth::Always) {
+            let is_known_copy = (dynamic.aliases_input, bound.aliases_input) == (Truth::Depends, Truth::Never);
+            if is_general && (!may_copy || is_known_copy) {
                 prop_assert_eq!(found, want);
             }
         }
@@ -108,67 +88,176 @@ fn check_leaf(dynamic: &Value, bound: &Value, number: &dyn Fn(&Size) -> i64) -> 
     Ok(())
 }
 
-fn check(x: &str, ranges: [(i64, i64); 2], program: &str) -> Result<(), TestCaseError> {
-    let symbols = [format!("{}<=b<={}", ranges[0].0, ranges[0].1), format!("{}<=s<={}", ranges[1].0, ranges[1].1)];
-    // The op's input is a descriptor, so that binding it is all that happens before the op.
-    let input = run(x, &symbols, &[], "x")?;
-    let x = Descriptor::of(input.value?.into_only_tensor()?, &input.scope).to_string();
-    let dynamic = run(&x, &symbols, &[], program)?;
-    for (b, s) in (ranges[0].0..=ranges[0].1).flat_map(|b| (ranges[1].0..=ranges[1].1).map(move |s| (b, s))) {
-        let number = |size: &Size| size.evaluate(&|name| Some(if name == "b" { b } else { s })).unwrap() as i64;
-        let bound = run(&x, &symbols, &[("b", b), ("s", s)], program)?.value;
-        let outcome = match (&dynamic.value, &bound) {
-            (Ok(dynamic), Ok(bound)) => {
-                let (dynamic, bound) = (leaves(dynamic), leaves(bound));
-                prop_assert_eq!(dynamic.len(), bound.len());
-                dynamic.iter().zip(&bound).try_for_each(|(dynamic, bound)| check_leaf(dynamic, bound, &number))
+/// A compute op's result has the layout of the general case, in which no dynamic size that it meets is 0 or 1.
+fn is_general_case(dynamic: &Evaluation, point: Point) -> bool {
+    let computes = |name: &str| all_ops().iter().any(|op| op.name == name && !calls(op).is_empty());
+    let steps = dynamic.steps.iter().filter(|step| step.copies != Truth::Never && computes(step.op));
+    let mut values = steps.flat_map(|step| step.arguments.iter().chain([&step.result])).flat_map(leaves);
+    values.all(|value| match value {
+        Value::Tensor(tensor) => tensor.shape().iter().all(|size| size.as_int().is_some() || point.number(size) > 1),
+        _ => true,
+    })
+}
+
+/// What the answer promises at one point, against what the program gives once it is bound there.
+fn check_point(
+    dynamic: &Evaluation,
+    bound: &Result<Value, Error>,
+    point: Point,
+    is_one_op: bool,
+) -> Result<(), TestCaseError> {
+    let broken = dynamic.findings.iter().find(|finding| !point.meets(&finding.condition.to_string()));
+    match (&dynamic.value, bound, broken) {
+        (Ok(_), _, Some(finding)) => prop_assert!(!finding.is_required || bound.is_err(), "{:?}", finding),
+        (Ok(found), Ok(bound), None) => {
+            let (found, bound, budget) = (leaves(found), leaves(bound), Budget::default());
+            let prover = Prover { scope: &dynamic.scope, facts: Some(&dynamic.facts), budget: &budget };
+            let may_copy = dynamic.steps.last().is_some_and(|step| step.copies == Truth::Depends);
+            let is_general = is_general_case(dynamic, point);
+            prop_assert_eq!(found.len(), bound.len());
+            prop_assert!(
+                dynamic.scope.iter().all(|(name, range)| point.value(name).is_none_or(|value| range.contains(value)))
+            );
+            found
+                .iter()
+                .zip(&bound)
+                .try_for_each(|(found, bound)| check_leaf(found, bound, point, prover, may_copy, is_general))?;
+        }
+        // Here the op is not run even on numbers, so there is nothing to compare the condition with.
+        (Err(error), Err(bound), _) if error.reason() == Reason::DependsOnSymbols && bound.0.is_unsupported => {}
+        (Err(error), ..) if error.reason() == Reason::DependsOnSymbols => {
+            let (holds, message) = (point.meets(&error.details().condition), error.to_string());
+            if message.contains("the case that was assumed") {
+                prop_assert!(!holds || bound.is_err(), "{}", message);
+            } else if !is_one_op {
+                // Later ops were not looked at, but this one fails where its condition does.
+                prop_assert!(holds || message.contains("varies") || bound.is_err() || broken.is_some(), "{}", message);
+            } else if message.contains("varies") {
+                prop_assert!(!holds || bound.is_ok(), "{}, but bound it is {:?}", message, bound);
+            } else {
+                prop_assert_eq!(holds, bound.is_ok(), "{}, but bound it is {:?}", message, bound);
             }
-            (Err(error), _) if error.reason() == Reason::DependsOnSymbols => {
-                let condition = parse_condition(&error.details().condition, &Budget::default())?;
-                let holds = condition.map_sizes(|size| Ok(number(size).into()))? == Condition::from(true);
-                let is_exact =
-                    if error.to_string().contains("varies") { !holds || bound.is_ok() } else { holds == bound.is_ok() };
-                if is_exact { Ok(()) } else { Err(TestCaseError::fail(format!("{error}, but bound it is {bound:?}"))) }
-            }
-            (Err(error), Err(_)) if error.reason() != Reason::LimitExceeded => Ok(()),
-            (dynamic, bound) => Err(TestCaseError::fail(format!("{dynamic:?}, but bound it is {bound:?}"))),
-        };
-        outcome.map_err(|fault| {
-            TestCaseError::fail(format!("{program} of {x} with {symbols:?} at b={b}, s={s}: {fault}"))
-        })?;
-    }
-    // Whatever comes out is a descriptor that reads back.
-    for leaf in dynamic.value.iter().flat_map(leaves).filter(|leaf| matches!(leaf, Value::Tensor(_))) {
-        let descriptor = Descriptor::of(leaf.into_only_tensor()?, &dynamic.scope);
-        prop_assert_eq!(descriptor.to_string().parse::<Descriptor>(), Ok(descriptor), "{} of {}", program, x);
+        }
+        (Err(error), Err(_), _) if error.reason() != Reason::LimitExceeded => {}
+        (found, bound, _) => prop_assert!(false, "{:?}, but bound it is {:?}", found, bound),
     }
     Ok(())
 }
 
-proptest! {
-    #![proptest_config(seeded(2500))]
+/// Whatever comes out reads back as an equal descriptor, from its text and from its fields.
+fn check_sending_back(descriptor: &Descriptor) -> Result<(), TestCaseError> {
+    prop_assert_eq!(&descriptor.to_string().parse::<Descriptor>(), &Ok(descriptor.clone()), "as text");
+    let (budget, Descriptor { tensor, scope }) = (Budget::default(), descriptor);
+    let reread = |size: &Size| parse_size(&size.to_string(), &budget);
+    let layout = tensor.layout.map_sizes(reread)?;
+    let spec = TensorSpec {
+        strides: Some(layout.strides),
+        offset: layout.offset,
+        buffer: tensor.buffer.as_ref().map(reread).transpose()?,
+        ..TensorSpec::new(tensor.dtype, layout.shape)
+    };
+    let symbols = scope.iter().map(|(name, range)| range.declaration(name.clone())).collect();
+    prop_assert_eq!(&TensorInput::from_spec(spec, symbols).descriptor(&budget), &Ok(descriptor.clone()), "as fields");
+    Ok(())
+}
 
-    #[test]
-    fn binding_commutes_with_every_op(
-        shape in prop::collection::vec(select(SIZES), 1..5),
-        layout in select(LAYOUTS),
-        ranges in prop::array::uniform2(select(&[(0, 2), (0, 3), (1, 2), (1, 3), (2, 4), (0, 1)][..])),
-        template in select(PROGRAMS),
-        choices in prop::collection::vec(0..1000_usize, 8),
-    ) {
-        let x = format!("f32[{}](symbols=(b, s)){}", shape.join(", "), layout.replace("RANK", &shape.len().to_string()));
-        check(&x, ranges, &filled(template, &choices))?;
+/// Whether the program gave a value.
+fn check(case: &Case) -> Result<bool, TestCaseError> {
+    let [(least_b, most_b), (least_s, most_s)] = case.ranges;
+    let symbols = [format!("{least_b}<=b<={most_b}"), format!("{least_s}<=s<={most_s}")];
+    let points = (least_b..=most_b).flat_map(|b| (least_s..=most_s).map(move |s| Point(b, s)));
+    let points: Vec<_> =
+        points.filter(|point| case.constraints.iter().all(|condition| point.meets(condition))).collect();
+    // The op's input is a descriptor, so that binding it is all that happens before the op.
+    let input = run(&case.x, &symbols, &[], "x")?;
+    let x = Descriptor::of(input.value?.into_only_tensor()?, &input.scope).to_string();
+    let options = RunOptions {
+        constraints: &case.constraints,
+        finds_conditions: case.finds_conditions,
+        traces: true,
+        ..Default::default()
+    };
+    let dynamic = match run_with(&x, &symbols, &[], &case.program, options) {
+        Err(error) if error.reason() == Reason::SymbolConflict && points.is_empty() => return Ok(false),
+        outcome => outcome?,
+    };
+    prop_assert!(!points.is_empty(), "the constraints cannot be met");
+    prop_assert!(case.finds_conditions || dynamic.findings.is_empty());
+    // A literal is a descriptor, and with no findings it is refused if any value in range makes it invalid.
+    if !case.finds_conditions && dynamic.value.as_ref().is_err_and(|error| error.details().subject == "shape") {
+        return Ok(false);
     }
+
+    let (is_one_op, mut reasons) = (!case.program.contains('\n') && !case.program.starts_with('('), Vec::new());
+    for &point in &points {
+        let bound = run(&x, &symbols, &[("b", point.0), ("s", point.1)], &case.program)?.value;
+        check_point(&dynamic, &bound, point, is_one_op)
+            .map_err(|fault| TestCaseError::fail(format!("of {x} at {point:?}: {fault}")))?;
+        reasons.extend(bound.err().map(|error| error.reason()));
+    }
+    for (index, finding) in dynamic.findings.iter().enumerate().filter(|(_, finding)| !finding.fails_at.is_empty()) {
+        let agrees = |point: &&Point| finding.fails_at.iter().all(|(name, &value)| point.value(name) == Some(value));
+        let first_broken =
+            |point: &Point| dynamic.findings.iter().position(|other| !point.meets(&other.condition.to_string()));
+        prop_assert!(
+            points.iter().filter(agrees).any(|point| first_broken(point) == Some(index)),
+            "{:?}",
+            dynamic.findings
+        );
+    }
+    match &dynamic.value {
+        Ok(value) => {
+            for leaf in leaves(value).into_iter().filter(|leaf| matches!(leaf, Value::Tensor(_))) {
+                check_sending_back(&Descriptor::of(leaf.into_only_tensor()?, &dynamic.scope))?;
+            }
+        }
+        // A program can fail for one reason at some values and for another at the rest.
+        Err(error) if error.reason() != Reason::DependsOnSymbols => {
+            prop_assert!(
+                reasons.contains(&error.reason()),
+                "{:?}: {}, but bound it is {:?}",
+                error.reason(),
+                error,
+                reasons
+            );
+        }
+        Err(_) => {}
+    }
+    Ok(dynamic.value.is_ok())
 }
 
 #[test]
-fn every_op_has_a_program() {
-    let has_program = |name: &str| {
-        PROGRAMS
-            .iter()
-            .any(|program| program.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name))
-    };
-    let untested: Vec<_> =
-        OPS.iter().map(|op| op.name).filter(|name| !has_program(name) && *name != "getitem").collect();
-    assert_eq!(untested, TESTED_ELSEWHERE);
+fn binding_commutes_with_every_op() {
+    let (tried, succeeded) = (Cell::new(0), Cell::new(0));
+    let outcome = TestRunner::new(seeded(3000)).run(&case(), |case| {
+        let has_value = check(&case)?;
+        tried.set(tried.get() + 1);
+        succeeded.set(succeeded.get() + u32::from(has_value));
+        Ok(())
+    });
+    outcome.unwrap_or_else(|fault| panic!("{fault}"));
+    // Programs that all fail would agree with anything.
+    assert!(2 * succeeded.get() >= tried.get(), "only {} of {} programs gave a value", succeeded.get(), tried.get());
+}
+
+#[test]
+fn binding_commutes_with_every_compute_op() {
+    let mut faults = Vec::new();
+    for (index, op) in all_ops().iter().enumerate().filter(|(_, op)| !calls(op).is_empty()) {
+        let (mut config, succeeded) = (seeded(5), Cell::new(false));
+        if let RngSeed::Fixed(seed) = &mut config.rng_seed {
+            *seed = seed.wrapping_mul(1000).wrapping_add(index as u64);
+        }
+        let (mut outcome, most) = (Ok(()), 100 * config.cases);
+        // Programs that all fail would agree with anything, so it goes on until one gives a value.
+        while outcome.is_ok() && !succeeded.get() {
+            assert!(config.cases < most, "{op} never gave a value");
+            outcome = TestRunner::new(config.clone()).run(&case_among(calls(op)), |case| {
+                check(&case).map(|has_value| succeeded.set(succeeded.get() || has_value))
+            });
+            config.cases *= 4;
+        }
+        faults.extend(outcome.err().map(|fault| format!("{op}: {fault}")));
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }

@@ -2,11 +2,14 @@
 
 mod addresses;
 mod binding;
+mod compute_programs;
+mod costs;
+mod programs;
 mod unenumerated;
 
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{Budget, Declarations, Error, Evaluation, Source, evaluate};
+use super::{Budget, Declarations, Error, Evaluation, RunOptions, TensorInput, evaluate};
 
 /// The same cases on every run. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for more or for others.
 pub(super) fn seeded(cases: u32) -> Config {
@@ -23,8 +26,18 @@ pub(super) fn seeded(cases: u32) -> Config {
 
 /// Runs a program on `x`, with symbols such as `0<=b<=3`.
 fn run(x: &str, symbols: &[String], bindings: &[(&str, i64)], program: &str) -> Result<Evaluation, Error> {
+    run_with(x, symbols, bindings, program, RunOptions::default())
+}
+
+fn run_with(
+    x: &str,
+    symbols: &[String],
+    bindings: &[(&str, i64)],
+    program: &str,
+    options: RunOptions,
+) -> Result<Evaluation, Error> {
     let (budget, mut shared) = (Budget::default(), Declarations::default());
     symbols.iter().try_for_each(|symbol| shared.declare(&symbol.parse()?))?;
     bindings.iter().try_for_each(|&(name, value)| shared.bind(&name.into(), value))?;
-    evaluate(program, vec![("x", Source::text(x, &budget)?)], shared, false, &budget, None)
+    evaluate(program, vec![("x", TensorInput::text(x, &budget)?)], shared, options, &budget)
 }

@@ -36,7 +36,7 @@ fn is_answered(case: &Json) -> Option<bool> {
             tensor.aliases_input == Truth::Depends && outcomes.iter().all(|outcome| outcome[0]["aliases"] == true)
         }
         Ok(Value::Truth(condition)) => {
-            let truth = Prover { scope: &found.scope, budget: &Budget::default() }.truth(condition);
+            let truth = Prover::over(&found.scope, &Budget::default()).truth(condition);
             truth == Ok(Truth::Depends) && outcomes.iter().all(|outcome| *outcome == outcomes[0])
         }
         Ok(_) => false,

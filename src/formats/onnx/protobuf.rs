@@ -1,29 +1,39 @@
 //! Walks the fields of a protobuf file and seeks past the unwanted ones, which prost would load.
 
-use std::io::{BufReader, Read, Seek};
+use std::io::{BufReader, Read, Seek, Write};
 
+use super::wire::{put_header, put_integer};
 use crate::formats::{Problem, invalid};
-
-/// Bytes of one field that is kept, such as a name or the type of an input.
-const MAX_KEPT_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) enum Value {
     Integer(i64),
     /// A string, a message or a packed list, which starts at the reader's position.
     Bytes(u64),
-    Float,
+    /// A float of this many bytes, likewise.
+    Fixed(u64),
+}
+
+impl Value {
+    /// The bytes of it that are still to be read.
+    pub(super) fn length(self) -> u64 {
+        match self {
+            Self::Integer(_) => 0,
+            Self::Bytes(length) | Self::Fixed(length) => length,
+        }
+    }
 }
 
 pub(super) struct Reader<R> {
     file: BufReader<R>,
     position: u64,
+    field_start: u64,
     file_length: u64,
 }
 
 impl<R: Read + Seek> Reader<R> {
     pub(super) fn new(file: R, file_length: u64) -> Self {
-        Self { file: BufReader::new(file), position: 0, file_length }
+        Self { file: BufReader::new(file), position: 0, field_start: 0, file_length }
     }
 
     /// Visits each field in the next `length` bytes. Whatever `visit` leaves unread is skipped.
@@ -34,15 +44,16 @@ impl<R: Read + Seek> Reader<R> {
     ) -> Result<(), Problem> {
         let end = self.position + length;
         while self.position < end {
+            self.field_start = self.position;
             let key = self.varint()?;
-            let (value, size) = match (key >> 3, key & 7) {
-                (1.., 0) => (Value::Integer(self.varint()?.cast_signed()), 0),
-                (1.., 1) => (Value::Float, 8),
-                (1.., 2) => self.varint().map(|size| (Value::Bytes(size), size))?,
-                (1.., 5) => (Value::Float, 4),
+            let value = match (key >> 3, key & 7) {
+                (1.., 0) => Value::Integer(self.varint()?.cast_signed()),
+                (1.., 1) => Value::Fixed(8),
+                (1.., 2) => Value::Bytes(self.varint()?),
+                (1.., 5) => Value::Fixed(4),
                 _ => return self.malformed("no field starts like this"),
             };
-            let field_end = self.position.saturating_add(size);
+            let field_end = self.position.saturating_add(value.length());
             // Only a field of the outermost message can be cut by the end of the file.
             if field_end > end && length == self.file_length {
                 return Err(Problem::CutShort { needed: field_end, found: self.file_length });
@@ -56,31 +67,42 @@ impl<R: Read + Seek> Reader<R> {
         Ok(())
     }
 
-    pub(super) fn bytes(&mut self, length: u64) -> Result<Vec<u8>, Problem> {
-        if length > MAX_KEPT_BYTES {
-            return self.malformed(&format!("a name or type has {length} bytes, past the limit of {MAX_KEPT_BYTES}"));
-        }
-        let mut bytes = vec![0; length as usize];
-        self.file.read_exact(&mut bytes)?;
-        self.position += length;
-        Ok(bytes)
+    pub(super) fn position(&self) -> u64 {
+        self.position
     }
 
-    /// Visits each integer of a repeated field's entry, packed or not.
-    pub(super) fn integers(
-        &mut self,
-        value: Value,
-        mut visit: impl FnMut(i64) -> Result<(), Problem>,
-    ) -> Result<(), Problem> {
-        let end = match value {
-            Value::Integer(integer) => return visit(integer),
-            Value::Bytes(length) => self.position + length,
-            Value::Float => return self.malformed("a size is not an integer"),
-        };
-        while self.position < end {
-            visit(self.varint()?.cast_signed())?;
+    /// Where the key of the last field that was visited starts.
+    pub(super) fn field_start(&self) -> u64 {
+        self.field_start
+    }
+
+    /// Appends the next `length` bytes, which the file is known to have.
+    pub(super) fn read(&mut self, length: u64, out: &mut Vec<u8>) -> Result<(), Problem> {
+        let start = out.len();
+        out.resize(start + length as usize, 0);
+        self.position += length;
+        Ok(self.file.read_exact(&mut out[start..])?)
+    }
+
+    /// Appends the field that is being visited.
+    pub(super) fn copy(&mut self, number: u64, value: Value, out: &mut Vec<u8>) -> Result<(), Problem> {
+        match value {
+            Value::Integer(integer) => put_integer(number, integer, out),
+            Value::Bytes(length) => put_header(number, length, out),
+            Value::Fixed(width) => prost::encoding::encode_varint(number << 3 | if width == 8 { 1 } else { 5 }, out),
         }
-        if self.position > end { self.malformed("an integer runs past the list that holds it") } else { Ok(()) }
+        self.read(value.length(), out)
+    }
+
+    /// Writes a stretch of the file, once all fields are visited.
+    pub(super) fn copy_range(&mut self, start: u64, length: u64, out: &mut impl Write) -> Result<(), Problem> {
+        self.file.seek_relative(start.cast_signed() - self.position.cast_signed())?;
+        self.position = start + std::io::copy(&mut (&mut self.file).take(length), out)?;
+        if self.position < start + length {
+            Err(Problem::CutShort { needed: start + length, found: self.position })
+        } else {
+            Ok(())
+        }
     }
 
     fn varint(&mut self) -> Result<u64, Problem> {

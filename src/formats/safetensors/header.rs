@@ -11,7 +11,7 @@ use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor}
 
 use crate::engine::Dtype;
 use crate::engine::limits::MAX_RANK;
-use crate::formats::{Problem, invalid};
+use crate::formats::error::{Problem, invalid};
 
 const LENGTH_BYTES: u64 = 8;
 /// The format's own limit.
@@ -52,7 +52,7 @@ pub(super) fn read(mut file: impl Read, length: u64) -> Result<Vec<Tensor>, Prob
     entries.into_iter().map(|(name, info)| convert(name, &info)).collect()
 }
 
-pub(super) fn check_length(what: &str, bytes: u64) -> Result<(), Problem> {
+pub(in crate::formats) fn check_length(what: &str, bytes: u64) -> Result<(), Problem> {
     if bytes > MAX_JSON_BYTES {
         return invalid(format!(
             "a safetensors {what} has at most {MAX_JSON_BYTES} bytes, but this one claims {bytes}"

@@ -6,7 +6,7 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 use tokio::time::Instant;
 use tonic::{Request, Response, Status};
 
-use super::{Outcome, Refusal, Services};
+use super::handlers::{Handlers, Outcome};
 use crate::wire::Failure;
 use crate::wire::pb::profiler_service_server::ProfilerService;
 use crate::wire::pb::{Reason, RecordRequest, RecordResponse};
@@ -15,12 +15,12 @@ use crate::wire::pb::{Reason, RecordRequest, RecordResponse};
 const CENTURY_SECONDS: u64 = 100 * 365 * 24 * 3600;
 
 #[tonic::async_trait]
-impl ProfilerService for Services {
+impl ProfilerService for Handlers {
     type RecordStream = BoxStream<'static, Result<RecordResponse, Status>>;
 
     async fn record(&self, request: Request<RecordRequest>) -> Outcome<Self::RecordStream> {
         let recording = bounds(request.get_ref()).and_then(|(end, wanted)| self.recordings.begin(end, wanted));
-        let events = stream::unfold(recording.map_err(Refusal::Failed)?, |recording| async {
+        let events = stream::unfold(recording?, |recording| async {
             // On a busy server there are always events, and other connections need the thread too.
             tokio::task::yield_now().await;
             Some((recording.next().await?, recording))

@@ -10,8 +10,9 @@ use prost::Message;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use crate::questions::EventSink;
 use crate::server::limits::{MAX_RECORDING_BYTES, MAX_RECORDINGS};
-use crate::server::quota::{Quota, Share};
+use crate::server::resources::{Permit, Quota};
 use crate::server::telemetry::Metrics;
 use crate::wire::{Failure, pb};
 
@@ -30,7 +31,7 @@ pub(super) struct Recording {
     end: Option<Instant>,
     backlog: Mutex<Backlog>,
     news: Notify,
-    _share: Share,
+    _permit: Permit,
 }
 
 #[derive(Default)]
@@ -48,23 +49,24 @@ impl Recordings {
         Self { is_on: false.into(), open: Mutex::default(), quota: Quota::new("recordings", MAX_RECORDINGS, metrics) }
     }
 
-    /// All that a call pays while nobody records. It turns false at the first event after the last recording.
-    pub(super) fn is_on(&self) -> bool {
-        self.is_on.load(Relaxed)
-    }
-
     pub(super) fn begin(&self, end: Option<Instant>, wanted: u64) -> Result<Arc<Recording>, Failure> {
         let backlog = Mutex::new(Backlog { wanted, ..Default::default() });
-        let recording = Arc::new(Recording { end, backlog, news: Notify::new(), _share: self.quota.take(1)? });
+        let recording = Arc::new(Recording { end, backlog, news: Notify::new(), _permit: self.quota.take(1)? });
         let mut open = lock(&self.open);
         open.retain(|recording| recording.strong_count() > 0);
         open.push(Arc::downgrade(&recording));
         self.is_on.store(true, Relaxed);
         Ok(recording)
     }
+}
 
-    /// `lost` counts the events after these that the request itself had no room for.
-    pub(super) fn publish(&self, events: Vec<pb::OpEvent>, lost: u64) {
+impl EventSink for Recordings {
+    /// All that a call pays while nobody records. It turns false at the first event after the last recording.
+    fn is_on(&self) -> bool {
+        self.is_on.load(Relaxed)
+    }
+
+    fn publish(&self, events: Vec<pb::OpEvent>, lost: u64) {
         let events: Vec<Bytes> = events.into_iter().map(|event| event.encode_to_vec().into()).collect();
         let mut open = lock(&self.open);
         open.retain(|recording| recording.upgrade().is_some_and(|recording| recording.offer(&events, lost)));

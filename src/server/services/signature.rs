@@ -2,13 +2,13 @@
 
 use tonic::Request;
 
-use super::{Outcome, Services};
-use crate::server::catalog;
+use super::handlers::{Handlers, Outcome};
+use crate::catalog;
 use crate::wire::pb;
 use crate::wire::pb::signature_service_server::SignatureService;
 
 #[tonic::async_trait]
-impl SignatureService for Services {
+impl SignatureService for Handlers {
     async fn put_signature(&self, request: Request<pb::PutSignatureRequest>) -> Outcome<pb::PutSignatureResponse> {
         self.catalog(catalog::put_signature(&self.context(&request), request.into_inner())).await
     }

@@ -1,16 +1,18 @@
 //! TensorService.
 
+use futures_util::stream::{self, BoxStream, StreamExt};
+use tokio::time::timeout;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::{Outcome, Services};
-use crate::engine;
-use crate::server::{catalog, limits, questions};
-use crate::wire::pb;
+use super::handlers::{Handlers, Outcome};
+use crate::server::limits;
 use crate::wire::pb::tensor_service_server::TensorService;
+use crate::wire::{Failure, pb};
+use crate::{catalog, engine, questions};
 
 #[tonic::async_trait]
-impl TensorService for Services {
-    type StreamQueryStream = tokio_stream::Once<Result<pb::StreamQueryResponse, Status>>;
+impl TensorService for Handlers {
+    type StreamQueryStream = BoxStream<'static, Result<pb::StreamQueryResponse, Status>>;
 
     async fn create_tensor(&self, request: Request<pb::CreateTensorRequest>) -> Outcome<pb::CreateTensorResponse> {
         self.catalog(catalog::create_tensor(&self.context(&request), request.into_inner())).await
@@ -21,6 +23,21 @@ impl TensorService for Services {
         request: Request<pb::BatchCreateTensorsRequest>,
     ) -> Outcome<pb::BatchCreateTensorsResponse> {
         self.catalog(catalog::batch_create_tensors(&self.context(&request), request.into_inner())).await
+    }
+
+    async fn import_model(
+        &self,
+        request: Request<Streaming<pb::ImportModelRequest>>,
+    ) -> Outcome<pb::ImportModelResponse> {
+        let (context, mut messages) = (self.context(&request), request.into_inner());
+        let mut import = catalog::OpenImport::default();
+        // An open import holds memory, so a caller that falls silent loses it.
+        while let Some(message) =
+            timeout(limits::MAX_TRANSFER, messages.message()).await.map_err(|_| fell_silent())??
+        {
+            import.add(&context, message).await?;
+        }
+        self.catalog(import.finish(&context)).await
     }
 
     async fn list_tensors(&self, request: Request<pb::ListTensorsRequest>) -> Outcome<pb::ListTensorsResponse> {
@@ -77,19 +94,22 @@ impl TensorService for Services {
         self.ask(&request).await.inspect(|response| self.count_failures(&response.get_ref().answers))
     }
 
-    /// Intake calls this once for each message of the caller's stream.
     async fn stream_query(
         &self,
-        mut request: Request<Streaming<pb::StreamQueryRequest>>,
+        request: Request<Streaming<pb::StreamQueryRequest>>,
     ) -> Outcome<Self::StreamQueryStream> {
-        let message = request.get_mut().message().await?.unwrap_or_default();
-        let response = self.ask(&request.map(|_| message)).await?;
-        self.count_failures(&response.get_ref().answers);
-        Ok(response.map(|response| tokio_stream::once(Ok(response))))
+        let (_, call, queries) = request.into_parts();
+        let responses = stream::try_unfold((self.clone(), call, queries), |(this, call, mut queries)| async {
+            let Some(query) = queries.message().await? else { return Ok(None) };
+            let response = this.answer(&query, &call).await?;
+            this.count_failures(&response.answers);
+            Ok(Some((response, (this, call, queries))))
+        });
+        Ok(Response::new(responses.boxed()))
     }
 
     async fn get_capabilities(&self, _: Request<pb::GetCapabilitiesRequest>) -> Outcome<pb::GetCapabilitiesResponse> {
-        let limits = questions::engine_limits().chain(catalog::limits()).chain(limits::reported());
+        let limits = questions::reported_limits().chain(catalog::reported_limits()).chain(limits::reported());
         Ok(Response::new(pb::GetCapabilitiesResponse {
             version: env!("CARGO_PKG_VERSION").into(),
             limits: limits.map(|(name, limit)| (name.into(), limit)).collect(),
@@ -98,7 +118,13 @@ impl TensorService for Services {
     }
 }
 
-impl Services {
+fn fell_silent() -> Failure {
+    let message =
+        format!("the import's next message did not come within {:?}, so nothing is stored", limits::MAX_TRANSFER);
+    Failure::new(pb::Reason::DeadlineExceeded, message)
+}
+
+impl Handlers {
     fn count_failures(&self, answers: &[pb::Answer]) {
         self.metrics.count_failed_questions(answers.iter().filter_map(|answer| match &answer.kind {
             Some(pb::answer::Kind::Error(error)) => Some(error.reason()),

@@ -12,7 +12,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use tonic::Code;
 
-use super::code_name;
+use super::codes::code_name;
 use crate::server::methods::Method;
 use crate::wire::pb::Reason;
 
@@ -21,9 +21,9 @@ type Histograms<const N: usize> = Family<Labels<N>, Histogram, fn() -> Histogram
 
 const BUCKET_SECONDS: [f64; 13] = [25e-6, 1e-4, 25e-5, 1e-3, 25e-4, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0];
 
-pub(in crate::server) struct Metrics {
+pub(crate) struct Metrics {
     /// If nobody can read them, calls are not counted.
-    pub(in crate::server) is_on: bool,
+    pub(crate) is_on: bool,
     registry: Registry,
     /// The successes and the latency of each method, so that the usual call looks nothing up.
     by_method: Vec<(Counter, Histogram)>,
@@ -38,7 +38,7 @@ pub(in crate::server) struct Metrics {
 }
 
 impl Metrics {
-    pub(in crate::server) fn new(is_on: bool) -> Self {
+    pub(crate) fn new(is_on: bool) -> Self {
         fn add<M: prometheus_client::registry::Metric + Clone>(
             to: &mut Registry,
             name: &str,
@@ -72,13 +72,7 @@ impl Metrics {
         }
     }
 
-    pub(in crate::server) fn count_call(
-        &self,
-        method: &Method,
-        code: Code,
-        reason: Option<&'static str>,
-        start: Instant,
-    ) {
+    pub(crate) fn count_call(&self, method: &Method, code: Code, reason: Option<&'static str>, start: Instant) {
         if !self.is_on {
             return;
         }
@@ -93,13 +87,13 @@ impl Metrics {
         }
     }
 
-    pub(in crate::server) fn count_failed_questions(&self, reasons: impl Iterator<Item = Reason>) {
+    pub(crate) fn count_failed_questions(&self, reasons: impl Iterator<Item = Reason>) {
         if self.is_on {
             reasons.for_each(|reason| _ = self.question_errors.get_or_create(&[("reason", reason.name())]).inc());
         }
     }
 
-    pub(in crate::server) fn count_store_use(&self, operation: &'static str, fault: Option<Reason>, start: Instant) {
+    pub(crate) fn count_store_use(&self, operation: &'static str, fault: Option<Reason>, start: Instant) {
         self.store_seconds.get_or_create(&[("operation", operation)]).observe(start.elapsed().as_secs_f64());
         if let Some(reason) = fault {
             self.store_errors.get_or_create(&[("operation", operation), ("reason", reason.name())]).inc();
@@ -107,13 +101,13 @@ impl Metrics {
     }
 
     /// Reports `used` at each scrape, and gives the counter for the resource's refusals.
-    pub(in crate::server) fn watch_resource(&self, resource: &'static str, used: &Arc<AtomicUsize>) -> Counter {
+    pub(crate) fn watch_resource(&self, resource: &'static str, used: &Arc<AtomicUsize>) -> Counter {
         let gauge = self.in_use.get_or_create_owned(&[("resource", resource)]);
         self.resources.lock().unwrap_or_else(PoisonError::into_inner).push((gauge, used.clone()));
         self.shed.get_or_create_owned(&[("resource", resource)])
     }
 
-    pub(super) fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         for (gauge, used) in self.resources.lock().unwrap_or_else(PoisonError::into_inner).iter() {
             gauge.set(used.load(Relaxed) as i64);
         }

@@ -11,10 +11,10 @@ use tracing::Span;
 use tracing::field::Empty;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-use super::code_name;
+use super::codes::code_name;
 use crate::server::methods::Method;
 
-pub(in crate::server) fn call_span(method: &Method, headers: &HeaderMap) -> Span {
+pub(crate) fn call_span(method: &Method, headers: &HeaderMap) -> Span {
     let span = tracing::debug_span!(
         "call",
         otel.name = format!("{}/{}", method.service, method.name),
@@ -34,7 +34,7 @@ pub(in crate::server) fn call_span(method: &Method, headers: &HeaderMap) -> Span
     span
 }
 
-pub(in crate::server) fn close_span(span: &Span, code: Code, reason: Option<&str>, start: Instant) {
+pub(crate) fn close_span(span: &Span, code: Code, reason: Option<&str>, start: Instant) {
     span.record("rpc.grpc.status_code", i32::from(code));
     // As OpenTelemetry has it, a refusal that is the caller's fault is no error of the server's span.
     if matches!(code, Code::Internal | Code::Unavailable | Code::DeadlineExceeded | Code::Unimplemented) {

@@ -2,12 +2,11 @@
 
 mod connection;
 mod listener;
-mod peer;
+mod metrics_port;
+mod socket;
 mod tls;
 
-pub(super) use connection::Settings;
-#[cfg(test)]
-pub(super) use connection::serve as serve_connection;
-pub(super) use listener::{Threads, accept, bind};
-pub(super) use peer::Peer;
+pub(super) use connection::Connections;
+pub(super) use listener::{Threads, bind};
+pub(super) use metrics_port::serve as serve_metrics;
 pub(super) use tls::acceptor as tls_acceptor;

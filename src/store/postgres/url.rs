@@ -1,66 +1,36 @@
-//! A PostgreSQL URL, read so that no part of its password can be shown.
+//! Reads a PostgreSQL URL as psql does. No message holds a value, since a stray `&` or `@` could make one of part
+//! of a password.
 
-use std::fmt;
+use percent_encoding::percent_decode_str;
 
-use sqlx::postgres::PgConnectOptions;
-
-/// What the driver understands. It logs any other parameter with its value, which may be a secret.
-const PARAMETERS: [&str; 12] = [
-    "application_name",
-    "dbname",
-    "host",
-    "hostaddr",
-    "options",
-    "password",
-    "port",
-    "sslcert",
-    "sslkey",
-    "sslmode",
-    "sslrootcert",
-    "user",
-];
-
-#[derive(Clone)]
-pub(crate) struct PostgresUrl {
-    pub(super) options: Box<PgConnectOptions>,
-    /// The names of parameters that have no effect here.
-    pub(super) ignored: Vec<String>,
+/// The parameters of what follows `postgres://`, under libpq's names. A later one overrides an earlier one.
+pub(super) fn parameters(text: &str) -> Result<Vec<(String, String)>, String> {
+    // The rest of such a password would be taken for the host or the database, and shown.
+    if text.split_once(['/', '?', '#']).is_some_and(|(_, after_host)| after_host.contains('@')) {
+        return Err("the URL has @ after its host; percent-encode @ / ? # in values as %40 %2F %3F %23".into());
+    }
+    let (location, query) = text.split_once('?').unwrap_or((text, ""));
+    let (authority, database) = location.split_once('/').unwrap_or((location, ""));
+    let (credentials, address) = authority.rsplit_once('@').unwrap_or(("", authority));
+    let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
+    let (host, port) = match address.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        _ if address.contains(',') => (address, ""),
+        Some((ipv6, rest)) => (ipv6, rest.strip_prefix(':').unwrap_or(rest)),
+        None => address.split_once(':').unwrap_or((address, "")),
+    };
+    let leading = [("user", user), ("password", password), ("host", host), ("port", port), ("dbname", database)];
+    let listed =
+        query.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+    let all = leading.into_iter().filter(|(_, value)| !value.is_empty()).chain(listed);
+    all.map(|(name, value)| {
+        // Form encoders write the spaces between options so.
+        let value = if name == "options" { value.replace('+', " ") } else { value.into() };
+        Ok((decode(name)?, decode(&value)?))
+    })
+    .collect()
 }
 
-impl PostgresUrl {
-    /// Reads what follows `postgres://`.
-    pub(in crate::store) fn parse(text: &str) -> Result<Self, String> {
-        // The rest of such a password would be taken for the host or the database, and shown.
-        if text.split_once(['/', '?', '#']).is_some_and(|(_, after_host)| after_host.contains('@')) {
-            return Err("the URL has @ after its host; percent-encode @ / ? # in values as %40 %2F %3F %23".into());
-        }
-        let (location, query) = text.split_once('?').unwrap_or((text, ""));
-        let (mut kept, mut ignored) = (Vec::new(), Vec::new());
-        for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
-            let name = parameter.split_once('=').map_or(parameter, |(name, _)| name);
-            if parameter == "sslrootcert=system" {
-                // As in libpq, this changes the default mode. The system's roots are always trusted.
-                kept.insert(0, "sslmode=verify-full");
-            } else if PARAMETERS.contains(&name) {
-                kept.push(parameter);
-            } else if name == "ssl" || strsim::osa_distance(&name.to_ascii_lowercase(), "sslmode") <= 2 {
-                // Ignoring it would quietly turn verification off.
-                return Err(format!("the URL has the parameter {name:?}; write sslmode, as in sslmode=verify-full"));
-            } else {
-                ignored.push(name.to_owned());
-            }
-        }
-        let url = format!("postgres://{location}?{}", kept.join("&"));
-        let options = url.parse().map_err(|error| format!("the PostgreSQL URL is not valid: {error}"))?;
-        Ok(Self { options: Box::new(options), ignored })
-    }
-}
-
-impl fmt::Display for PostgresUrl {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { options, .. } = self;
-        let host = options.get_socket().map_or(options.get_host().into(), |socket| socket.to_string_lossy());
-        let (user, database) = (options.get_username(), options.get_database().unwrap_or_default());
-        write!(f, "postgres://{user}@{host}:{}/{database}", options.get_port())
-    }
+fn decode(text: &str) -> Result<String, &'static str> {
+    let decoded = percent_decode_str(text).decode_utf8().ok().filter(|decoded| !decoded.contains('\0'));
+    decoded.map(Into::into).ok_or("the URL has a % escape that is not text; write a % of its own as %25")
 }

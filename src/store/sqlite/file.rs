@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
-use crate::store::error::check_format;
-use crate::store::{FORMAT, Result, StoreError};
+use crate::store::error::{FORMAT, Result, StoreError, check_format};
 
 /// Marks the file as ours. The format number is its `user_version`.
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"TnsM");
@@ -20,7 +19,7 @@ const SCHEMA: &str = "
     CREATE TABLE signatures (name TEXT PRIMARY KEY, value BLOB NOT NULL) STRICT;";
 
 /// How long a write waits for another process that is writing.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) fn open_writer(path: &Path) -> Result<Connection> {
     check_header(path)?;

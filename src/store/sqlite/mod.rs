@@ -1,58 +1,54 @@
 //! The embedded store. In WAL mode readers never wait for the one writer.
 
 mod file;
+mod reader;
+mod room;
+mod writer;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
 
-use rusqlite::{Connection, ErrorCode, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, params};
 
-use super::{Backend, Batch, Key, NameRange, Result, Row, Snapshot, StoreError, Table, Visit};
+use self::reader::{Reader, with_value};
+use self::writer::Writer;
+use super::backend::{Backend, Visit};
+use super::error::{Result, StoreError};
+use super::rows::{Batch, Import, Key, NameRange, Row, Table};
+use super::snapshot::Snapshot;
 
 pub(super) struct Sqlite {
     path: PathBuf,
     /// At most one for each thread that has read at the same time as others.
-    idle_readers: Mutex<Vec<Connection>>,
+    idle_readers: Mutex<Vec<Reader>>,
     /// Last, because the connection that closes last folds the log into the file, and a reader cannot.
-    writer: Mutex<Connection>,
+    writer: Mutex<Writer>,
 }
 
 impl Sqlite {
     pub(super) fn open(path: &Path) -> Result<Self> {
         // SQLite gives special meanings to some relative names, such as "file:x".
         let path = std::path::absolute(path).map_err(|error| StoreError::Unavailable(error.to_string()))?;
-        Ok(Self { writer: Mutex::new(file::open_writer(&path)?), idle_readers: Mutex::default(), path })
+        Ok(Self { writer: Mutex::new(Writer::open(&path)?), idle_readers: Mutex::default(), path })
     }
 
-    fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    fn read<T>(&self, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
         let idle_readers = || self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner);
         let idle = idle_readers().pop();
-        let connection = idle.map_or_else(|| file::open_reader(&self.path), Ok)?;
-        let result = read(&connection);
+        let mut reader = idle.map_or_else(|| Reader::open(&self.path), Ok)?;
+        let result = read(&mut reader);
         // A connection that failed inside a transaction would go on seeing that instant.
-        if connection.is_autocommit() {
-            idle_readers().push(connection);
+        if reader.connection.is_autocommit() {
+            idle_readers().push(reader);
         }
         result
     }
 
     fn write<T>(&self, write: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let mut connection = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let result = write(&transaction)?;
-        transaction.commit()?;
-        Ok(result)
+        self.writer.lock().unwrap_or_else(PoisonError::into_inner).write(write)
     }
-}
-
-fn with_value(connection: &Connection, (table, name): Key, take: impl FnOnce(&[u8]) -> Result<()>) -> Result<()> {
-    let mut select = connection.prepare_cached(match table {
-        Table::Tensors => "SELECT value FROM tensors WHERE name = ?",
-        Table::Signatures => "SELECT value FROM signatures WHERE name = ?",
-    })?;
-    let mut rows = select.query([name])?;
-    rows.next()?.map_or(Ok(()), |row| take(row.get_ref(0)?.as_blob()?))
 }
 
 fn delete(connection: &Connection, table: Table, names: &NameRange) -> Result<u64> {
@@ -63,21 +59,21 @@ fn delete(connection: &Connection, table: Table, names: &NameRange) -> Result<u6
     Ok(delete.execute([&names.start, &names.end])? as u64)
 }
 
+fn put_signature(connection: &Connection, name: &str, value: &[u8]) -> Result<()> {
+    Ok(connection.execute("INSERT OR REPLACE INTO signatures VALUES (?, ?)", params![name, value]).map(drop)?)
+}
+
 impl Backend for Sqlite {
     fn fetch(&self, keys: &[Key], snapshot: &mut Snapshot) -> Result<()> {
-        self.read(|connection| {
-            // One statement is a transaction by itself.
-            let _one_instant = (keys.len() > 1).then(|| connection.unchecked_transaction()).transpose()?;
-            keys.iter().try_for_each(|&key| with_value(connection, key, |value| snapshot.add(key, value)))
-        })
+        self.read(|reader| reader.fetch(keys, Instant::now(), snapshot))
     }
 
-    fn fetch_without_waiting(&self, keys: &[Key], snapshot: &mut Snapshot) -> Option<Result<()>> {
-        Some(self.fetch(keys, snapshot))
+    fn fetch_without_waiting(&self, keys: &[Key], asked: Instant, snapshot: &mut Snapshot) -> Option<Result<()>> {
+        Some(self.read(|reader| reader.fetch(keys, asked, snapshot)))
     }
 
     fn scan_tensors(&self, names: &NameRange, limit: Option<u32>, visit: Visit) -> Result<()> {
-        self.read(|connection| {
+        let outcome = self.read(|Reader { connection, .. }| {
             let mut select = connection
                 .prepare_cached("SELECT name, value FROM tensors WHERE name >= ? AND name < ? ORDER BY name LIMIT ?")?;
             let mut rows = select.query(params![names.start, names.end, limit.map_or(-1, i64::from)])?;
@@ -87,11 +83,16 @@ impl Backend for Sqlite {
                 }
             }
             Ok(())
-        })
+        });
+        // This scan may be what kept the log from being emptied.
+        if let Ok(mut writer) = self.writer.try_lock() {
+            writer.checkpoint_if_due();
+        }
+        outcome
     }
 
     fn list_signatures(&self, names: &NameRange, limit: u32) -> Result<Vec<String>> {
-        self.read(|connection| {
+        self.read(|Reader { connection, .. }| {
             let mut select = connection
                 .prepare_cached("SELECT name FROM signatures WHERE name >= ? AND name < ? ORDER BY name LIMIT ?")?;
             let rows = select.query_map(params![names.start, names.end, limit], |row| row.get(0))?;
@@ -115,14 +116,28 @@ impl Backend for Sqlite {
     }
 
     fn put_signature(&self, row: &Row) -> Result<()> {
+        self.write(|connection| put_signature(connection, &row.name, &row.value))
+    }
+
+    fn import(&self, import: Import) -> Result<()> {
         self.write(|connection| {
-            connection.execute("INSERT OR REPLACE INTO signatures VALUES (?, ?)", params![row.name, row.value])?;
-            Ok(())
+            if let Some(names) = &import.replaces {
+                delete(connection, Table::Tensors, names)?;
+            }
+            let mut insert = connection.prepare_cached("INSERT INTO tensors VALUES (?, ?)")?;
+            for (name, value) in &import.tensors {
+                insert.execute(params![name, value])?;
+            }
+            import.signatures.iter().try_for_each(|(name, value)| put_signature(connection, name, value))
         })
     }
 
     fn delete(&self, table: Table, names: &NameRange) -> Result<u64> {
         self.write(|connection| delete(connection, table, names))
+    }
+
+    fn close(&self) -> Result<()> {
+        self.writer.lock().unwrap_or_else(PoisonError::into_inner).close()
     }
 }
 
@@ -130,11 +145,13 @@ impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         // SQLite reports a spent quota, or no room for its log's index, as any other I/O error. errno tells them apart.
         let system = std::io::Error::last_os_error();
-        let is_full =
-            matches!(system.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge);
+        let is_full = matches!(system.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
         match error.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => Self::Full("its disk has no room for this write; free some space".into()),
+            Some(ErrorCode::DiskFull) => room::disk_is_full(),
             Some(ErrorCode::SystemIoFailure) if is_full => Self::Full(format!("{system}; free some space")),
+            Some(ErrorCode::SystemIoFailure) if system.kind() == ErrorKind::FileTooLarge => {
+                room::file_is_at_its_limit()
+            }
             Some(
                 ErrorCode::DatabaseBusy
                 | ErrorCode::FileLockingProtocolFailed

@@ -1,5 +1,10 @@
 //! Reaching a server: addresses, TLS and tokens.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, KeyPair, SanType};
+
 use super::files::{Folder, safetensors};
 use super::run::{finish, local, remote, silent_port, tensormeta};
 use crate::support::{Certificates, Server};
@@ -96,6 +101,63 @@ fn tls_and_client_certificates() {
     list(&["--tls-ca", &Folder::new().write("ca.der", "0")]).fails(1, "not a PEM file");
     list(&["--tls-cert", &cert]).fails(2, "--tls-key");
     remote(&server, &["list"]).fails(1, "https://");
+    let plain = Server::start();
+    local(&["list", "--server", &format!("https://{}", plain.address), "--tls-ca", &ca]).fails(1, "write http://");
+
+    for file in ["ca.pem", "client.pem", "client.key"] {
+        std::fs::write(pem.path(file), format!("\u{feff}{}", pem.read(file))).unwrap();
+    }
+    list(&trusted).ok();
+}
+
+/// A server whose certificate is as `openssl req -x509` makes it: its own authority, with `localhost` as common name.
+fn self_signed(folder: &Folder, adjust: impl FnOnce(&mut CertificateParams)) -> (Server, String) {
+    let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.distinguished_name.push(DnType::CommonName, "localhost");
+    adjust(&mut params);
+    let certificate = folder.write("self.pem", params.self_signed(&key).unwrap().pem());
+    (
+        Server::with(&["--tls-cert", &certificate, "--tls-key", &folder.write("self.key", key.serialize_pem())]),
+        certificate,
+    )
+}
+
+#[test]
+fn a_self_signed_certificate_is_trusted_once_it_is_named_and_only_for_its_name_and_dates() {
+    let health = |(server, certificate): &(Server, String), name: &str| {
+        local(&["health", "--server", &server.address.to_string(), "--tls-ca", certificate, "--tls-server-name", name])
+    };
+    let (folder, other_folder) = (Folder::new(), Folder::new());
+    let plain = self_signed(&folder, |_| {});
+    health(&plain, "localhost").ok();
+    health(&plain, "other.test").fails(1, "has no subjectAltName");
+    let untrusted = (plain.0, self_signed(&other_folder, |_| {}).1);
+    assert!(!health(&untrusted, "localhost").fails(1, "name that very certificate with --tls-ca").contains("CaUsed"));
+
+    let with_name =
+        self_signed(&folder, |params| params.subject_alt_names.push(SanType::DnsName("a.test".try_into().unwrap())));
+    health(&with_name, "a.test").ok();
+    health(&with_name, "localhost").fails(1, "not valid for name");
+    let expired = self_signed(&folder, |params| params.not_after = rcgen::date_time_ymd(2001, 1, 1));
+    health(&expired, "localhost").fails(1, "expired");
+}
+
+#[test]
+fn a_server_that_has_gone_away_is_not_taken_for_one_that_uses_tls() {
+    let (listener, url) = silent_port();
+    std::thread::spawn(move || listener.incoming().take(2).for_each(drop));
+    assert!(!local(&["list", "--server", &url]).fails(1, "may have stopped").contains("https"));
+
+    let server = Server::start();
+    let mut recording = tensormeta(&["profile", "--seconds", "0", "--server", &server.url()]);
+    let mut recording = recording.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(recording.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.next().unwrap().contains("recording"));
+    drop(server);
+    let printed: String = lines.collect();
+    assert!(printed.contains("lost the connection") && !printed.contains("https"), "{printed}");
+    assert_eq!(recording.wait().unwrap().code(), Some(1));
 }
 
 #[test]

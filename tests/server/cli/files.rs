@@ -101,6 +101,10 @@ pub mod onnx {
         field(1, [integer(1, dtype), field(2, dims.iter().flat_map(dim).collect::<Vec<_>>())].concat())
     }
 
+    pub fn node(op: &str, inputs: &[&str], output: &str) -> Vec<u8> {
+        field(1, [inputs.iter().flat_map(|input| field(1, input)).collect(), field(2, output), field(4, op)].concat())
+    }
+
     pub fn input_of_type(name: &str, kind: Vec<u8>) -> Vec<u8> {
         field(11, [field(1, name), field(2, kind)].concat())
     }
@@ -111,5 +115,58 @@ pub mod onnx {
 
     pub fn output(name: &str, dims: &[&str]) -> Vec<u8> {
         field(12, [field(1, name), field(2, tensor_type(FLOAT, dims))].concat())
+    }
+}
+
+/// GGUF, by its specification.
+pub mod gguf {
+    use serde_json::Value;
+
+    pub const F32: u32 = 0;
+    pub const Q8_0: u32 = 8;
+    pub const Q4_K: u32 = 12;
+
+    fn string(text: &str) -> Vec<u8> {
+        [&text.len().to_le_bytes(), text.as_bytes()].concat()
+    }
+
+    /// A value's type and its bytes.
+    fn value(json: &Value) -> (u32, Vec<u8>) {
+        match json {
+            Value::Bool(flag) => (7, vec![u8::from(*flag)]),
+            Value::String(text) => (8, string(text)),
+            Value::Array(items) => {
+                let start = [&value(&items[0]).0.to_le_bytes()[..], &items.len().to_le_bytes()].concat();
+                (9, start.into_iter().chain(items.iter().flat_map(|item| value(item).1)).collect())
+            }
+            number => (4, (number.as_u64().unwrap() as u32).to_le_bytes().into()),
+        }
+    }
+
+    /// A name, a type, the sizes from the innermost on, and the bytes of the data.
+    pub type Tensor<'a> = (&'a str, u32, &'a [u64], u64);
+
+    /// Everything before the data, and the data's length.
+    pub fn header(keys: &Value, tensors: &[Tensor]) -> (Vec<u8>, u64) {
+        let keys = keys.as_object().unwrap();
+        let mut bytes = [&b"GGUF\x03\0\0\0"[..], &tensors.len().to_le_bytes(), &keys.len().to_le_bytes()].concat();
+        for (key, (kind, content)) in keys.iter().map(|(key, json)| (key, value(json))) {
+            bytes.extend([&string(key)[..], &kind.to_le_bytes(), &content].concat());
+        }
+        let mut end = 0_u64;
+        for (name, kind, sizes, length) in tensors {
+            let offset = end.next_multiple_of(32);
+            bytes.extend(string(name).into_iter().chain((sizes.len() as u32).to_le_bytes()));
+            bytes.extend(sizes.iter().flat_map(|size| size.to_le_bytes()));
+            bytes.extend(kind.to_le_bytes().into_iter().chain(offset.to_le_bytes()));
+            end = offset + length;
+        }
+        bytes.resize(bytes.len().next_multiple_of(32), 0);
+        (bytes, end)
+    }
+
+    pub fn file(keys: &Value, tensors: &[Tensor]) -> Vec<u8> {
+        let (header, length) = header(keys, tensors);
+        [header, vec![0; length as usize]].concat()
     }
 }

@@ -1,11 +1,17 @@
 //! The command line, run as a user runs it.
 
+mod analyze;
 mod catalog;
 mod connection;
-mod files;
+mod exported;
+pub mod files;
+mod fit;
+mod gguf;
 mod onnx;
 mod profile;
 mod questions;
-mod run;
+pub mod run;
 mod safetensors;
+mod signatures;
 mod terminal;
+mod triton;

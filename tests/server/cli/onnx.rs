@@ -118,7 +118,7 @@ fn check_reaches_inputs_with_odd_names() {
 }
 
 #[test]
-fn no_shape_and_other_types_are_unranked() {
+fn a_sequence_or_an_optional_has_its_elements_shape_and_other_types_have_none() {
     let element = || field(1, tensor_type(FLOAT, &["2"]));
     let graph = [
         input_of_type("shapeless", field(1, integer(1, FLOAT))),
@@ -129,9 +129,9 @@ fn no_shape_and_other_types_are_unranked() {
     ];
     let expected = [
         "input shapeless f32 of any shape",
-        "input sequence any value",
+        "input sequence f32[2]",
         "input map any value",
-        "input maybe any value optional",
+        "input maybe f32[2] optional",
         "input scalar i64[]",
     ];
     assert_rows(&inspect(&graph, &[]).ok(), &expected);

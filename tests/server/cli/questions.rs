@@ -70,10 +70,14 @@ fn expand_takes_a_shape_as_people_write_it() {
 fn a_trace_marks_the_steps_that_copy() {
     insta::assert_snapshot!(local(&["eval", HEADS, "--input", "x=f16[2<=b<=8, 768]", "--trace"]).ok(), @"
     line  op         result          strides       offset
+       1| q = x.view(b, 12, 64).transpose(0, 1)
        1  view       f16[b, 12, 64]  [768, 64, 1]       0  view
        1  transpose  f16[12, b, 64]  [64, 768, 1]       0  view
-       2  reshape    f16[12, 64*b]   [64*b, 1]          0  copy
+       2| q.reshape(12, -1)[1:]
+       2  reshape    f16[12, 64*b]   [64*b, 1]          0  copy, 1536*b bytes
        2  getitem    f16[11, 64*b]   [64*b, 1]       64*b  view
+
+    peak 3072*b, at most 24,576 bytes (24.00 KiB)
 
     value          strides    offset
     f16[11, 64*b]  [64*b, 1]    64*b  storage of its own

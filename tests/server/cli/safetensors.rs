@@ -142,7 +142,6 @@ fn other_files_are_told_apart_whatever_their_name() {
             (&b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"[..], "Git LFS pointer"),
             (b"PK\x03\x04\0\0\x08\x08\0\0", "pickle checkpoint"),
             (b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19.", "pickle checkpoint"),
-            (b"GGUF\x03\0\0\0\0\0", "GGUF"),
             (b"<!DOCTYPE html>", "web page"),
             (b"", "empty"),
         ] {
@@ -183,4 +182,32 @@ fn a_shard_is_read_once_however_the_index_spells_it() {
 fn too_many_dimensions_are_counted_and_not_printed() {
     let file = safetensors(&[("w", "U8", &[1; 1000], 2)]);
     local(&["inspect", &Folder::new().write("m.safetensors", file)]).fails(1, "has 1000 dimensions; the limit is 64");
+}
+
+#[test]
+fn a_folder_is_read_through_a_variants_index_or_the_names_of_its_shards() {
+    let folder = Folder::new();
+    let index =
+        json!({ "weight_map": { "a": "m.fp16-00001-of-00002.safetensors", "b": "m.fp16-00002-of-00002.safetensors" } });
+    folder.write("variant/m.safetensors.index.fp16.json", index.to_string());
+    for name in ["variant", "bare"] {
+        folder.write(&format!("{name}/m.fp16-00001-of-00002.safetensors"), one_tensor("a"));
+        let last = folder.write(&format!("{name}/m.fp16-00002-of-00002.safetensors"), one_tensor("b"));
+        let ran = local(&["inspect", &folder.path(name), "--json"]);
+        assert_eq!(ran.err, "");
+        assert_eq!(names(&ran.json()), ["a", "b"]);
+        std::fs::remove_file(last).unwrap();
+        local(&["inspect", &folder.path(name)]).fails(1, "but it is missing");
+    }
+}
+
+#[test]
+fn a_shard_that_the_index_leaves_out_gets_a_warning() {
+    let folder = Folder::new();
+    folder.write("m.safetensors.index.json", json!({ "weight_map": { "a": "m.safetensors" } }).to_string());
+    folder.write("m.safetensors", one_tensor("a"));
+    folder.write("m-extra.safetensors", one_tensor("b"));
+    let ran = local(&["inspect", &folder.path(""), "--json"]);
+    assert_eq!(ran.err, "warning: the index leaves out m-extra.safetensors, whose tensors are not counted\n");
+    assert_eq!(names(&ran.json()), ["a"]);
 }

@@ -10,7 +10,7 @@ use crate::support::pb;
 pub type Point = BTreeMap<String, i64>;
 
 /// A tensor to ask about.
-#[derive(Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Tensor {
     dtype: String,
@@ -30,6 +30,33 @@ impl Tensor {
     /// The sizes, unless one is dynamic.
     pub fn static_shape(&self) -> Option<Vec<i64>> {
         self.shape.iter().map(serde_json::Value::as_i64).collect()
+    }
+
+    /// The order of the dimensions in memory, unless the tensor has gaps or repeats.
+    pub fn dense_order(&self) -> Option<Vec<usize>> {
+        let shape = self.static_shape()?;
+        let mut order: Vec<_> = (0..shape.len()).collect();
+        if self.strides.is_empty() {
+            return Some(order);
+        }
+        order.sort_by_key(|&dim| -self.strides[dim]);
+        let step = |step, &dim: &usize| (self.strides[dim] == step).then(|| step * shape[dim].max(1));
+        order.iter().rev().try_fold(1, step).map(|_| order)
+    }
+
+    /// The tensor with a new symbol for each size. Their values are added to `point`.
+    pub fn with_symbols(&self, point: &mut Point) -> pb::TensorRef {
+        let mut sizes = String::new();
+        for size in self.static_shape().expect("a static tensor") {
+            sizes += &format!("s{}>=0, ", point.len());
+            point.insert(format!("s{}", point.len()), size);
+        }
+        let layout = match self.dense_order() {
+            Some(order) if order.is_sorted() => String::new(),
+            Some(order) => format!("(dim_order={order:?})"),
+            None => format!("(strides={:?})", self.strides),
+        };
+        reference(pb::tensor_ref::Source::Text(format!("{}[{sizes}]{layout}", self.dtype)))
     }
 
     pub fn to_ref(&self, symbols: &[pb::SymbolRange]) -> pb::TensorRef {

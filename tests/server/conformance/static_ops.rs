@@ -79,5 +79,6 @@ fn static_value(value: &pb::Value) -> Checked<Recorded> {
         Kind::Integer(found) => Recorded::Integer(static_quantity(Some(found))?),
         Kind::Truth(found) => Recorded::Truth(decided(*found)?),
         Kind::Dtype(dtype) => Recorded::Dtype(dtype_name(*dtype)),
+        Kind::Real(real) => Err(format!("the float {real}, which no case has"))?,
     })
 }

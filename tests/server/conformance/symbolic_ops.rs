@@ -54,6 +54,40 @@ pub async fn check_symbolic(mut client: Client, case: Case) -> Checked<Option<bo
     Ok((ranks.len() == 1).then(|| response.is_ok_and(|response| !hedged(&response, &case))))
 }
 
+/// With `find_conditions`: of the recorded points, how many the findings settle, and how many there are.
+pub async fn check_findings(mut client: Client, case: Case) -> Checked<(usize, usize)> {
+    let request = pb::EvaluateRequest { find_conditions: true, ..ranged_request(&case, &case.symbols) };
+    let found = match reply(client.evaluate(request).await) {
+        Ok(found) => found,
+        Err(error) if error.reason() == pb::Reason::DependsOnSymbols => return Ok((0, case.table.len())),
+        Err(error) => match case.table.iter().find(|(_, want)| want.is_some()) {
+            Some((point, _)) => Err(format!("refused outright, but PyTorch accepts at {point:?}: {}", error.message))?,
+            None => return Ok((case.table.len(), case.table.len())),
+        },
+    };
+    let mut settled = 0;
+    for (point, want) in &case.table {
+        let holds = |finding: &&pb::Finding| evaluate(&finding.condition, point).map(|value| value != 0);
+        let broken = found.findings.iter().find(|finding| holds(finding) != Ok(true));
+        broken.as_ref().map(holds).transpose()?;
+        let outcome = match broken {
+            None => check_values_at(point, &found.values, want.as_deref(), possible_copies(&case.program)),
+            Some(finding) if finding.is_required => {
+                same(&format!("runs without {}", finding.condition), want.is_some(), false)
+            }
+            Some(_) => continue,
+        };
+        outcome.map_err(|fault| format!("at {point:?}: {fault}"))?;
+        settled += 1;
+    }
+    Ok((settled, case.table.len()))
+}
+
+fn ranged_request(case: &Case, ranges: &Ranges) -> pb::EvaluateRequest {
+    let symbols = ranges.iter().map(|(name, &(min, max))| pb::SymbolRange { name: name.clone(), min: Some(min), max });
+    evaluate_request(&case.program, &case.inputs, symbols.collect())
+}
+
 pub async fn check_idiom(mut client: Client, case: Case) -> Checked {
     let response = sound_reply(&mut client, &case, &case.symbols).await?;
     match case.verdict.as_ref().ok_or("an idiom with no verdict")? {
@@ -71,8 +105,7 @@ pub async fn check_idiom(mut client: Client, case: Case) -> Checked {
 
 /// Evaluates over the given ranges, and checks that whatever the server claims is true.
 async fn sound_reply(client: &mut Client, case: &Case, ranges: &Ranges) -> Checked<Reply<pb::EvaluateResponse>> {
-    let symbols = ranges.iter().map(|(name, &(min, max))| pb::SymbolRange { name: name.clone(), min: Some(min), max });
-    let response = reply(client.evaluate(evaluate_request(&case.program, &case.inputs, symbols.collect())).await);
+    let response = reply(client.evaluate(ranged_request(case, ranges)).await);
     match &response {
         Ok(found) => {
             let copies = possible_copies(&case.program);

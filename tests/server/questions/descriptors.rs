@@ -90,9 +90,9 @@ async fn binding_lays_a_dense_descriptor_out_again() {
 async fn every_dtype_of_the_contract_has_its_name() {
     let server = Server::start();
     let dtypes: Vec<_> = (1..).map_while(|number| pb::Dtype::try_from(number).ok()).collect();
-    assert_eq!(dtypes.len(), 41);
+    assert_eq!(dtypes.len(), 67);
     for dtype in dtypes {
-        let tensor = inline(pb::TensorSpec { dtype: dtype.into(), ..Default::default() });
+        let tensor = inline(pb::TensorSpec { dtype: dtype.into(), shape: vec![256], ..Default::default() });
         let found =
             server.tensors().get_dtype(pb::GetDtypeRequest { tensor: tensor.clone() }).await.unwrap().into_inner();
         assert_eq!(format!("DTYPE_{}", found.name.to_uppercase()), dtype.as_str_name());

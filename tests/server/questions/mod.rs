@@ -1,10 +1,14 @@
 //! What the questions answer, beyond the recorded cases.
 
+mod batches;
 mod descriptors;
 mod dynamic;
+mod findings;
 mod limits;
+mod pasted;
 mod programs;
 mod signatures;
+mod solving;
 
 use std::collections::BTreeMap;
 
@@ -49,6 +53,7 @@ fn show_value(value: &pb::Value) -> String {
         value::Kind::Tensor(spec) => format!("{}, aliases {:?}", show_layout(spec), value.aliases_input()),
         value::Kind::Integer(quantity) => show_quantity(quantity),
         value::Kind::Truth(truth) => format!("{:?}", pb::Truth::try_from(*truth).unwrap()),
+        value::Kind::Real(real) => format!("{real:?}"),
         value::Kind::Dtype(dtype) => format!("{:?}", pb::Dtype::try_from(*dtype).unwrap()),
     }
 }

@@ -1,5 +1,7 @@
 //! Pasted code, its errors and its trace.
 
+use std::collections::BTreeSet;
+
 use super::{bindings, evaluate, program, show_value};
 use crate::support::Server;
 use crate::support::pb::{self, Reason, Truth};
@@ -70,23 +72,21 @@ async fn an_error_says_where_and_why() {
     let server = Server::start();
     for (text, reason, position, words) in [
         ("x.tranpose(0, 1)", Reason::UnknownName, (1, 3), "\"transpose\""),
-        ("y = x\r\n  for i in range(3):\r\n    y = y.t()", Reason::Syntax, (2, 3), "loop"),
-        ("x.view([s for s in x.shape])", Reason::Syntax, (1, 11), "comprehension"),
-        ("import torch", Reason::Syntax, (1, 1), "import"),
-        ("def f(x):\n  return x", Reason::Syntax, (1, 1), "body"),
-        ("x if x.dim() else x", Reason::Syntax, (1, 3), "branch"),
+        ("y = x\r\n  while y.dim():\r\n    y = y[0]", Reason::Syntax, (2, 3), "for loop"),
+        ("def f(x, n):\n  return x", Reason::UnknownName, (1, 1), "\"n\" of f() has no value"),
+        ("def f(x):\n  return x.view(5)", Reason::NumelMismatch, (2, 12), "[5]"),
         ("x.view(self.heads, -1)", Reason::UnknownName, (1, 8), "\"self.heads\" is not defined"),
         ("batch = 2; x.view(bacth, -1)", Reason::UnknownName, (1, 19), "\"batch\""),
         ("x.to(torch.flaot16)", Reason::UnknownName, (1, 6), "\"float16\""),
         ("x.view(self.dim, -1)", Reason::UnknownName, (1, 8), "\"self.dim\" is not defined"),
         ("input_shape[-1]", Reason::UnknownName, (1, 1), "give it as an input"),
-        ("torch.cat([x, x])", Reason::UnknownName, (1, 7), "GetCapabilities lists"),
+        ("torch.kron(x, x)", Reason::UnknownName, (1, 7), "GetCapabilities lists"),
         ("f32(3, 4)", Reason::UnknownName, (1, 1), "f32[3, 4]"),
         ("f32[1,024]", Reason::Syntax, (1, 7), "1_024"),
         ("x.shape()", Reason::UnknownName, (1, 3), "no brackets"),
         ("x.flatten(start=1)", Reason::InvalidOpArgument, (1, 3), "\"start_dim\""),
         ("x.narrow(0, 1)", Reason::InvalidOpArgument, (1, 3), "\"length\" is missing"),
-        ("x[[0, 1]]", Reason::InvalidOpArgument, (1, 2), "advanced indexing"),
+        ("x[[0, 2]]", Reason::IndexOutOfRange, (1, 2), "index 2 is outside"),
         ("a, b = x.shape", Reason::InvalidOpArgument, (1, 1), "3 values into 2 names"),
         ("assert x.dim() == 4, 'need ' 'NCHW'", Reason::InvalidOpArgument, (1, 1), "3 == 4 fails: \"need NCHW"),
         ("x.transpose(1, 2).view(2, 12)", Reason::ViewNeedsCopy, (1, 19), "dimensions 1 and 2 cannot merge"),
@@ -121,8 +121,18 @@ async fn a_partial_trace_has_the_steps_before_the_failure() {
 async fn the_docs_list_every_op_and_reason() {
     let server = Server::start();
     let ops = server.tensors().get_capabilities(pb::GetCapabilitiesRequest {}).await.unwrap().into_inner().ops;
-    let listed = include_str!("../../../docs/ops.md").split("```text\n").nth(1).unwrap().split("```").next().unwrap();
-    assert_eq!(listed.lines().collect::<Vec<_>>(), ops, "docs/ops.md should list:\n{}", ops.join("\n"));
+    let names: BTreeSet<_> = ops.iter().map(|op| op.split('(').next().unwrap().to_owned()).collect();
+    let table = include_str!("../../../docs/ops.md").lines().skip_while(|line| !line.starts_with("| Kind | Ops"));
+    let mut listed = BTreeSet::new();
+    for row in table.skip(2).take_while(|line| line.starts_with('|')) {
+        for word in row.split('|').nth(2).unwrap().split_whitespace() {
+            let name = word.trim_matches(['`', '†']);
+            listed.insert(name.to_owned());
+            listed.extend(word.ends_with('†').then(|| format!("{name}_")));
+        }
+    }
+    let faults: Vec<_> = names.symmetric_difference(&listed).collect();
+    assert!(faults.is_empty(), "these are only in the code or only in docs/ops.md: {faults:?}");
     for reason in (1..).map_while(|number| Reason::try_from(number).ok()) {
         let row = format!("| `{}` |", reason.as_str_name().trim_start_matches("REASON_"));
         assert!(include_str!("../../../docs/api.md").contains(&row), "docs/api.md lacks {row}");

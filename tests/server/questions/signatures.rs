@@ -5,11 +5,16 @@ use crate::support::pb::{self, Reason, check_inputs_request::Source};
 use crate::support::{Server, detail};
 
 /// Ports are `name=text`. A name that ends in `?` is optional, and the text `any` is unranked.
-fn signature(inputs: &[&str], outputs: &[&str], constraints: &[&str]) -> pb::Signature {
+pub(super) fn signature(inputs: &[&str], outputs: &[&str], constraints: &[&str]) -> pb::Signature {
     let port = |port: &&str| {
         let (name, text) = port.split_once('=').unwrap();
         let source = if text == "any" { pb::port::Source::Unranked(0) } else { pb::port::Source::Text(text.into()) };
-        pb::Port { name: name.trim_end_matches('?').into(), is_optional: name.ends_with('?'), source: Some(source) }
+        pb::Port {
+            name: name.trim_end_matches('?').into(),
+            is_optional: name.ends_with('?'),
+            source: Some(source),
+            ..Default::default()
+        }
     };
     let constraints = constraints.iter().map(|&text| text.into()).collect();
     pb::Signature {
@@ -17,6 +22,7 @@ fn signature(inputs: &[&str], outputs: &[&str], constraints: &[&str]) -> pb::Sig
         outputs: outputs.iter().map(port).collect(),
         symbols: vec![],
         constraints,
+        ..Default::default()
     }
 }
 
@@ -29,15 +35,15 @@ fn decoder() -> pb::Signature {
     )
 }
 
-fn request(source: Source, inputs: &[(&str, &str, &[i64])]) -> pb::CheckInputsRequest {
+pub(super) fn request(source: Source, inputs: &[(&str, &str, &[i64])]) -> pb::CheckInputsRequest {
     let input = |&(name, dtype, shape): &(&str, &str, &[i64])| {
         let element_type = (!dtype.is_empty()).then(|| pb::input::ElementType::DtypeName(dtype.into()));
-        pb::Input { name: name.into(), element_type, shape: shape.to_vec() }
+        pb::Input { name: name.into(), element_type, shape: shape.to_vec(), ..Default::default() }
     };
     pb::CheckInputsRequest { source: Some(source), inputs: inputs.iter().map(input).collect(), ..Default::default() }
 }
 
-async fn check(
+pub(super) async fn check(
     server: &Server,
     request: pb::CheckInputsRequest,
 ) -> Result<pb::CheckInputsResponse, Vec<(Reason, String, Option<i32>)>> {
@@ -117,13 +123,13 @@ async fn what_is_unknown_never_passes_as_fine() {
     assert_eq!(open.unchecked, ["h*w == 6", "n % 2 == 0", "h >= 2"]);
     assert_eq!(
         [open.input_nbytes, open.output_nbytes].map(|total| show_quantity(&total.unwrap())),
-        ["None in 24..", "None in 4.."]
+        ["None in 24..", "None in 8.."]
     );
 
     let bounded = check(&server, asking(&["y"], Some(48), &[("h", 3)])).await.unwrap();
     assert_eq!(
         (bounded.bindings["w"], show_quantity(&bounded.output_nbytes.unwrap())),
-        (2, "12*n in 12..48".to_owned())
+        (2, "12*n in 24..48".to_owned())
     );
     let too_large = [(Reason::ConstraintViolated, "max_output_nbytes".to_owned(), None)];
     assert_eq!(check(&server, asking(&["y"], Some(47), &[("h", 3)])).await.unwrap_err(), too_large);

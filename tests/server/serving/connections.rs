@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::StreamExt;
 use futures_util::future::join_all;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tonic::Code;
 
+use super::http1;
 use super::raw::*;
 use super::watching::{WITH_METRICS, eventually, in_use, metric};
 use super::{expand, query_with_large_answers, tls};
@@ -30,7 +32,9 @@ async fn silent_sockets_are_closed_and_idle_clients_are_not() {
     let plain = Server::start();
     let secure = tls::start(&Certificates::generate(), &["server.pem", "server.key"]).unwrap();
     let idle = Connection::to(&plain).await;
-    let cases = [(&plain, &b""[..]), (&plain, &PREFACE[..10]), (&secure, b""), (&secure, b"\x16\x03")];
+    let unfinished = b"POST /tensormeta.v1.TensorService/Query HTTP/1.1\r\nhost: localhost\r\n";
+    let cases =
+        [(&plain, &b""[..]), (&plain, &PREFACE[..10]), (&plain, unfinished), (&secure, b""), (&secure, b"\x16\x03")];
     join_all(cases.map(|(server, words)| assert_closed(server, words, 30))).await;
     idle.call(HEALTH_CHECK, &[], frame(0, b"")).await.unwrap();
 }
@@ -45,7 +49,20 @@ async fn callers_that_fall_silent_later_are_cut_off_too() {
     let resting = sender.open(STREAM_QUERY, &[], then_stall(frame(0, b""))).await.unwrap();
 
     let half_sent = sender.open(QUERY, &[], then_stall(Bytes::from_static(b"\0\0\0\0\x09abc")));
-    let (half_sent, ()) = tokio::join!(half_sent, assert_closed(&server, PREFACE, 60));
+    let post = format!("POST {QUERY} HTTP/1.1\r\ncontent-type: application/json\r\ncontent-length: 9\r\n\r\n{{");
+    let never_reads = async {
+        let mut socket = TcpStream::connect(server.address).await.unwrap();
+        let requests = "GET / HTTP/1.1\r\n\r\n".repeat(1000);
+        let flood = async { while socket.write_all(requests.as_bytes()).await.is_ok() {} };
+        timeout(Duration::from_secs(100), flood).await.expect("a client that never reads is still connected");
+    };
+    let (half_sent, ..) = tokio::join!(
+        half_sent,
+        assert_closed(&server, PREFACE, 60),
+        assert_closed(&server, b"GET / HTTP/1.1\r\n\r\n", 60),
+        assert_closed(&server, post.as_bytes(), 80),
+        never_reads,
+    );
     assert_eq!(refusal(finish(half_sent.unwrap()).await), (Code::DeadlineExceeded, Reason::DeadlineExceeded));
     eventually("the unread response is let go", || in_use(&server, "buffered_bytes") == 0.0).await;
     assert!(timeout(Duration::from_millis(100), finish(resting)).await.is_err(), "a stream may rest between messages");
@@ -54,12 +71,14 @@ async fn callers_that_fall_silent_later_are_cut_off_too() {
 #[tokio::test]
 async fn connections_past_the_cap_are_closed_until_there_is_room() {
     let server = Server::with(&[&WITH_METRICS[..], &["--max-connections", "2"]].concat());
-    let (first, second) = (Connection::to(&server).await, Connection::to(&server).await);
+    let first = Connection::to(&server).await;
+    let second =
+        http1::send(&server, http::Method::POST, "/grpc.health.v1.Health/Watch", &[http1::GRPC_WEB], frame(0, b""))
+            .await;
     assert_closed(&server, PREFACE, 4).await;
     assert_eq!(metric(&server, "shed_total{resource=\"connections\"}"), 1.0);
     first.call(HEALTH_CHECK, &[], frame(0, b"")).await.unwrap();
 
-    second.task.abort();
     drop(second);
     eventually("there is room", || in_use(&server, "connections") == 1.0).await;
     Connection::to(&server).await.call(HEALTH_CHECK, &[], frame(0, b"")).await.unwrap();
@@ -104,4 +123,30 @@ async fn an_old_connection_takes_no_new_calls_and_finishes_those_it_has() {
     assert_eq!(finish(stream).await.unwrap(), frame(0, b""));
     eventually("both connections have closed", || in_use(&server, "connections") == 0.0).await;
     reconnecting.validate_expand(expand("f32[1]", &[2])).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_client_that_would_lose_the_calls_it_holds_back_is_retired_only_once_it_holds_none() {
+    let server = Server::with(&["--max-connection-age-seconds", "1"]);
+    for (agent, is_spared) in [("connect-es/2.1.2", true), ("grpc-go/1.70.0", false)] {
+        let (connection, headers) = (Connection::to(&server).await, [("user-agent", agent)]);
+        let done = tokio_util::sync::CancellationToken::new();
+        let silence = || futures_util::stream::pending().take_until(done.clone().cancelled_owned());
+        let _full = join_all((0..128).map(|_| connection.open(STREAM_QUERY, &headers, silence()))).await;
+        let check = || connection.open(HEALTH_CHECK, &headers, futures_util::stream::iter([frame(0, b"")]));
+        let release = async {
+            tokio::time::sleep(Duration::from_secs(3)).await;
+            done.cancel();
+        };
+        assert_eq!(tokio::join!(check(), release).0.is_ok(), is_spared, "{agent}");
+        // A client that falls silent for a moment may still be holding calls.
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        assert_eq!(check().await.is_ok(), is_spared, "{agent}");
+        let retire = async {
+            while check().await.is_ok() {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        };
+        timeout(Duration::from_secs(30), retire).await.unwrap();
+    }
 }

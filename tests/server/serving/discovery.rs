@@ -5,6 +5,7 @@ use tonic::Code;
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_check_response::ServingStatus;
 use tonic_health::pb::health_client::HealthClient;
+use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 use tonic_reflection::pb::v1::server_reflection_request::MessageRequest;
 use tonic_reflection::pb::v1::server_reflection_response::MessageResponse;
 use tonic_reflection::pb::v1::{ServerReflectionRequest, ServerReflectionResponse};
@@ -22,6 +23,38 @@ async fn health_knows_the_server_and_each_service() {
     }
     let unknown = health.check(HealthCheckRequest { service: "other".into() }).await;
     assert_eq!(refusal(unknown), (Code::NotFound, pb::Reason::NotFound));
+
+    let mut watch = health.watch(HealthCheckRequest { service: "other".into() }).await.unwrap().into_inner();
+    assert_eq!(watch.message().await.unwrap().unwrap().status(), ServingStatus::ServiceUnknown);
+    assert!(tokio::time::timeout(std::time::Duration::from_millis(200), watch.message()).await.is_err());
+}
+
+#[tokio::test]
+async fn a_reflection_miss_is_answered_and_the_stream_goes_on() {
+    let server = Server::start();
+    let symbol = |name: &str| Some(MessageRequest::FileContainingSymbol(name.into()));
+    let cases = [
+        (symbol("no.Such"), Code::NotFound),
+        (symbol("tensormeta.v1.TensorService.Multiply"), Code::NotFound),
+        (Some(MessageRequest::FileByFilename("none.proto".into())), Code::NotFound),
+        (Some(MessageRequest::FileContainingExtension(Default::default())), Code::NotFound),
+        (None, Code::InvalidArgument),
+        (symbol("tensormeta.v1.TensorService.Query"), Code::Ok),
+        (symbol("tensormeta.v1.TensorSpec.shape"), Code::Ok),
+        (symbol("tensormeta.v1.Dtype"), Code::Ok),
+        (Some(MessageRequest::ListServices(String::new())), Code::Ok),
+    ];
+    let requests =
+        cases.clone().map(|(message_request, _)| ServerReflectionRequest { message_request, ..Default::default() });
+    let mut client = ServerReflectionClient::new(server.channel());
+    let mut responses = client.server_reflection_info(tokio_stream::iter(requests)).await.unwrap().into_inner();
+    for (request, expected) in cases {
+        let code = match responses.message().await.unwrap().unwrap().message_response.unwrap() {
+            MessageResponse::ErrorResponse(error) => error.error_code.into(),
+            _ => Code::Ok,
+        };
+        assert_eq!(code, expected, "{request:?}");
+    }
 }
 
 #[tokio::test]

@@ -1,17 +1,24 @@
 //! The server as a server: the protocol, access, overload, telemetry and shutdown.
 
 mod access;
+mod browsers;
+mod cancelling;
 mod connections;
 mod discovery;
+mod graphs;
+mod http1;
+mod json;
 mod overload;
 mod profiler;
 mod protocol;
 mod raw;
 mod settings;
 mod shutdown;
+mod streams;
 mod telemetry;
 mod tls;
 mod watching;
+mod worst;
 
 use crate::support::{pb, text};
 

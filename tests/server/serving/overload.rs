@@ -5,7 +5,6 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use prost::Message;
@@ -19,12 +18,6 @@ use crate::support::{Server, detail, pb};
 
 const OVERLOADED: (Code, Reason) = (Code::Unavailable, Reason::Overloaded);
 const CREATE: &str = "/tensormeta.v1.TensorService/CreateTensor";
-const BATCH: &str = "/tensormeta.v1.TensorService/BatchCreateTensors";
-
-/// So many empty messages or strings as field `number`.
-fn empties(number: u32, count: usize) -> Vec<u8> {
-    nested(&[number], b"").repeat(count)
-}
 
 #[tokio::test]
 async fn items_are_counted_before_decoding_at_every_depth() {
@@ -188,68 +181,4 @@ async fn with_the_buffers_full_a_write_is_either_answered_or_not_stored() {
         _ = fill_the_reserve => {}
         () = write => {}
     }
-}
-
-/// The requests that take the most memory for their size, each just inside the limits.
-fn worst_requests() -> Vec<(&'static str, Bytes)> {
-    let padded = |mut message: Vec<u8>| {
-        message.extend(nested(&[15], &vec![0; (16 << 20) - 8 - message.len()]));
-        frame(0, &message)
-    };
-    let tensor = |n| pb::CreateTensorRequest { name: format!("{n:0>120}"), tensor: crate::support::text("f32[2, 3]") };
-    let batch = pb::BatchCreateTensorsRequest { requests: (0..100_000).map(tensor).collect(), ..Default::default() };
-    vec![
-        (QUERY, padded(nested(&[1, 8, 2], &empties(1, 65_537)).repeat(3))),
-        (QUERY, padded(nested(&[1, 8, 2], &empties(1, 17)).repeat(10_000))),
-        (STREAM_QUERY, padded(nested(&[1, 6], &empties(3, 257)).repeat(10_000))),
-        (QUERY, padded(nested(&[1, 6, 2], &[1; 1025]).repeat(10_000))),
-        (QUERY, padded(nested(&[1, 6, 2], &[1; 129]).repeat(10_000))),
-        (QUERY, padded(query_with_large_answers().encode_to_vec().repeat(600))),
-        (BATCH, framed(&batch)),
-        (BATCH, padded(nested(&[1, 2, 2], &empties(3, 17)).repeat(100_000))),
-    ]
-}
-
-#[cfg(target_os = "linux")]
-#[tokio::test]
-#[ignore = "keeps every core busy for a minute in a debug build"]
-async fn eight_worst_callers_leave_memory_and_room_for_small_calls() {
-    let server = Server::start();
-    let requests = worst_requests();
-    let caller = async |first: usize| {
-        let (connection, mut answered) = (Connection::to(&server).await, 0);
-        for (path, request) in requests.iter().cycle().skip(first).take(requests.len()) {
-            match connection.call(path, &[], request.clone()).await {
-                Ok(_) => answered += 1,
-                // The batch with no names is refused once it has been decoded.
-                Err(status) if detail(&status).reason() == Reason::InvalidField && *path == BATCH => answered += 1,
-                refused => assert_eq!(refusal(refused), OVERLOADED),
-            }
-        }
-        answered
-    };
-    let mut waits = Vec::new();
-    let small_calls = async {
-        let mut client = server.tensors();
-        loop {
-            let start = std::time::Instant::now();
-            client.validate_expand(expand("f32[1]", &[2])).await.unwrap();
-            waits.push(start.elapsed());
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    };
-    let answered: usize = tokio::select! {
-        answered = join_all((0..8).map(caller)) => answered.iter().sum(),
-        never = small_calls => never,
-    };
-    waits.sort();
-    let peak = super::watching::peak_mebibytes(&server);
-    println!(
-        "peak {peak} MiB; {answered} answered; small calls: median {:?}, worst {:?}",
-        waits[waits.len() / 2],
-        waits.last()
-    );
-    assert!(peak < 512, "{peak} MiB");
-    // Had small calls queued behind large ones, there would be about as many of each.
-    assert!(answered >= 8 && waits.len() > 4 * answered, "{} small calls and {answered} large", waits.len());
 }

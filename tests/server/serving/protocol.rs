@@ -88,8 +88,8 @@ async fn what_the_server_lacks_is_named() {
     assert_eq!(zstd.headers()["grpc-accept-encoding"], "gzip");
     assert_eq!(refusal(finish(zstd).await), (Code::Unimplemented, Reason::InvalidField));
 
-    let json = connection.send(QUERY, &[("content-type", "application/json")], "{}".into()).await;
-    assert_eq!(json.status(), 415);
+    let xml = connection.send(QUERY, &[("content-type", "application/xml")], "<a/>".into()).await;
+    assert_eq!(xml.status(), 415);
 }
 
 #[tokio::test]

@@ -18,6 +18,7 @@ use crate::support::{Server, detail, pb};
 
 pub const QUERY: &str = "/tensormeta.v1.TensorService/Query";
 pub const STREAM_QUERY: &str = "/tensormeta.v1.TensorService/StreamQuery";
+pub const BATCH: &str = "/tensormeta.v1.TensorService/BatchCreateTensors";
 pub const HEALTH_CHECK: &str = "/grpc.health.v1.Health/Check";
 pub const GZIP: &[(&str, &str)] = &[("grpc-encoding", "gzip")];
 
@@ -108,4 +109,9 @@ pub fn nested(path: &[u32], content: &[u8]) -> Vec<u8> {
         prost::encoding::bytes::encode(*number, &inner, &mut outer);
         outer
     })
+}
+
+/// So many empty messages or strings as field `number`.
+pub fn empties(number: u32, count: usize) -> Vec<u8> {
+    nested(&[number], b"").repeat(count)
 }

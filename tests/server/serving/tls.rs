@@ -1,9 +1,14 @@
 //! TLS and client certificates.
 
+use std::sync::Arc;
+
+use rustls::pki_types::pem::PemObject;
+use tokio_rustls::TlsConnector;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity};
 use tonic_health::pb::HealthCheckRequest;
 use tonic_health::pb::health_client::HealthClient;
 
+use super::http1::{GET_SHAPE, JSON, Reply, post, send_on};
 use crate::support::{Certificates, Server};
 
 /// With `--tls-cert`, `--tls-key` and `--tls-client-ca`, as far as there are files.
@@ -26,12 +31,14 @@ async fn is_served(server: &Server, trusted: &Certificates, identity: Option<&Ce
 async fn tls_replaces_plain_text() {
     let certificates = Certificates::generate();
     for file in ["server.pem", "server.key"] {
-        let saved_on_windows = certificates.read(file).replace('\n', "\r\n");
+        let saved_on_windows = format!("\u{feff}{}", certificates.read(file).replace('\n', "\r\n"));
         std::fs::write(certificates.path(file), saved_on_windows).unwrap();
     }
     let server = start(&certificates, &["server.pem", "server.key"]).unwrap();
     assert!(is_served(&server, &certificates, None).await);
     assert!(HealthClient::new(server.channel()).check(HealthCheckRequest::default()).await.is_err());
+    let plain = post(&server, GET_SHAPE, &[JSON], " ".repeat(10_000)).await;
+    assert_eq!((plain.status, &*plain.body), (400, &b"this port uses TLS; write https://\n"[..]));
 }
 
 #[tokio::test]
@@ -41,6 +48,55 @@ async fn a_client_authority_admits_only_its_own() {
     assert!(!is_served(&server, &ours, None).await);
     assert!(!is_served(&server, &ours, Some(&theirs)).await);
     assert!(is_served(&server, &ours, Some(&ours)).await);
+}
+
+#[tokio::test]
+async fn a_self_signed_client_is_admitted_only_if_it_is_the_one_named() {
+    let (ours, theirs) = (Certificates::generate(), Certificates::generate());
+    for own in [&ours, &theirs] {
+        for (from, to) in [("ca.pem", "client.pem"), ("ca.key", "client.key")] {
+            std::fs::copy(own.path(from), own.path(to)).unwrap();
+        }
+    }
+    let server = start(&ours, &["server.pem", "server.key", "client.pem"]).unwrap();
+    assert!(is_served(&server, &ours, Some(&ours)).await);
+    assert!(!is_served(&server, &ours, Some(&theirs)).await);
+}
+
+#[tokio::test]
+async fn every_authority_of_a_file_counts_however_it_was_put_together() {
+    let (first, second) = (Certificates::generate(), Certificates::generate());
+    let (one, other) = (first.read("ca.pem"), second.read("ca.pem"));
+    for text in [
+        format!("\u{feff}{one}\u{feff}{other}"),
+        format!("{}{other}", one.trim_end()),
+        format!("  {}\n{other}", one.replace('\n', " \n  ")),
+    ] {
+        std::fs::write(first.path("both.pem"), &text).unwrap();
+        let server = start(&first, &["server.pem", "server.key", "both.pem"]).unwrap();
+        assert!(is_served(&server, &first, Some(&first)).await, "{text}");
+        assert!(is_served(&server, &first, Some(&second)).await, "{text}");
+    }
+}
+
+#[tokio::test]
+async fn tls_offers_both_versions_of_http() {
+    let certificates = Certificates::generate();
+    let server = start(&certificates, &["server.pem", "server.key"]).unwrap();
+    let connect = async |offered: &[&str]| {
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(PemObject::from_pem_file(certificates.path("ca.pem")).unwrap()).unwrap();
+        #[expect(deprecated, reason = "it picks ring, the provider that the server uses")]
+        let mut config = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        config.alpn_protocols = offered.iter().map(|protocol| protocol.as_bytes().into()).collect();
+        let socket = tokio::net::TcpStream::connect(server.address).await.unwrap();
+        TlsConnector::from(Arc::new(config)).connect("localhost".try_into().unwrap(), socket).await.unwrap()
+    };
+    assert_eq!(connect(&["http/1.1", "h2"]).await.get_ref().1.alpn_protocol(), Some(&b"h2"[..]));
+    for offered in [&["http/1.1"][..], &[]] {
+        let response = send_on(connect(offered).await, http::Method::GET, "/healthz", &[], "").await;
+        assert_eq!(Reply::read(response).await.body, "SERVING\n");
+    }
 }
 
 #[test]

@@ -40,3 +40,11 @@ pub fn peak_mebibytes(server: &Server) -> u64 {
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
     line.trim().trim_end_matches(" kB").parse::<u64>().unwrap() / 1024
 }
+
+#[cfg(target_os = "linux")]
+pub fn cpu_time(server: &Server) -> Duration {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", server.pid())).unwrap();
+    // The user's and the system's, in hundredths of a second.
+    let ticks = stat.split(' ').skip(13).take(2).map(|field| field.parse::<u64>().unwrap());
+    Duration::from_millis(10 * ticks.sum::<u64>())
+}

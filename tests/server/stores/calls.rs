@@ -100,8 +100,12 @@ impl Calls {
 
     /// Stores a signature with the one input `x`.
     pub async fn put_signature(&self, name: &str, input: &str) -> Result<pb::Signature, Status> {
-        let port =
-            pb::Port { name: "x".into(), source: Some(pb::port::Source::Text(input.into())), is_optional: false };
+        let port = pb::Port {
+            name: "x".into(),
+            source: Some(pb::port::Source::Text(input.into())),
+            is_optional: false,
+            ..Default::default()
+        };
         let signature = Some(pb::Signature { inputs: vec![port], ..Default::default() });
         let response =
             self.signatures().put_signature(pb::PutSignatureRequest { name: name.into(), signature }).await?;

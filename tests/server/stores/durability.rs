@@ -6,7 +6,6 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use prost::Message;
 use rustix::process::Signal;
-use sqlx::Connection;
 use tokio::time::sleep;
 use tonic::Code;
 
@@ -123,8 +122,8 @@ async fn a_waiting_write_stalls_no_question(place: Place) {
     let calls = Calls::to(&server);
     calls.fill(&["old"]).await;
     let lock: Box<dyn std::any::Any> = if let Place::Postgres(database) = &place {
-        let mut connection = sqlx::PgConnection::connect(&database.url()).await.unwrap();
-        sqlx::raw_sql("BEGIN; LOCK tensormeta_tensors IN EXCLUSIVE MODE").execute(&mut connection).await.unwrap();
+        let connection = database.connect().await;
+        connection.batch_execute("BEGIN; LOCK tensormeta_tensors IN EXCLUSIVE MODE").await.unwrap();
         Box::new(connection)
     } else {
         let connection = rusqlite::Connection::open(place.file()).unwrap();
@@ -214,7 +213,12 @@ async fn format_1_still_opens(place: Place) {
     // ids: i64[batch<=8, seq], mask: i64[batch, past + seq], an optional unranked `extra`, with past>=0 and
     // past + seq <= 1024, give logits: f32[batch, seq, 50].
     let check = async |seq, total| {
-        let input = |name: &str, size| pb::Input { name: name.into(), element_type: None, shape: vec![2, size] };
+        let input = |name: &str, size| pb::Input {
+            name: name.into(),
+            element_type: None,
+            shape: vec![2, size],
+            ..Default::default()
+        };
         let source = Some(pb::check_inputs_request::Source::Name("decoder".into()));
         let inputs = vec![input("ids", seq), input("mask", total)];
         calls.signatures().check_inputs(pb::CheckInputsRequest { source, inputs, ..Default::default() }).await

@@ -22,6 +22,7 @@ macro_rules! suite {
 
 mod calls;
 mod durability;
+mod imports;
 mod listing;
 mod network;
 pub mod postgres;

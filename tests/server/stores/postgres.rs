@@ -1,14 +1,15 @@
 //! A PostgreSQL database for each test, and the tests of what such a database may hold.
 
-use sqlx::postgres::PgConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions};
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use tokio_postgres::config::Host;
+use tokio_postgres::{Client, Config, NoTls};
 
 use super::calls::{Calls, assert_says, reason, vectors};
 use super::{Place, refusal};
 use crate::support::pb::Reason;
 
 /// A new, empty database in the cluster whose admin URL is in `TENSORMETA_TEST_POSTGRES`. It is dropped with this value.
-pub struct Database(Box<PgConnectOptions>);
+pub struct Database(Box<Config>);
 
 impl Database {
     pub fn create() -> Self {
@@ -19,7 +20,7 @@ impl Database {
     fn create_with(settings: &str) -> Self {
         let name = format!("tensormeta_test_{}", uuid::Uuid::new_v4().simple());
         execute(&admin(), &format!("CREATE DATABASE {name} TEMPLATE template0 {settings}")).unwrap();
-        Self(Box::new(admin().database(&name)))
+        Self(Box::new(admin().dbname(name).clone()))
     }
 
     pub fn url(&self) -> String {
@@ -27,14 +28,18 @@ impl Database {
     }
 
     pub fn address(&self) -> String {
-        format!("{}:{}", self.0.get_host(), self.0.get_port())
+        let [Host::Tcp(host)] = self.0.get_hosts() else { panic!("TENSORMETA_TEST_POSTGRES must name one host") };
+        format!("{host}:{}", self.0.get_ports().first().unwrap_or(&5432))
     }
 
     /// The URL, with no parameters, of this database behind a proxy.
     pub fn url_at(&self, address: &str) -> String {
-        let mut url = self.0.to_url_lossy();
-        url.set_query(None);
-        url.as_str().replace(&self.address(), address)
+        let password = percent_encode(self.0.get_password().unwrap_or_default(), NON_ALPHANUMERIC);
+        format!("postgres://{}:{password}@{address}/{}", self.0.get_user().unwrap(), self.0.get_dbname().unwrap())
+    }
+
+    pub async fn connect(&self) -> Client {
+        connect(&self.0).await.unwrap()
     }
 
     pub fn execute(&self, sql: &str) {
@@ -44,18 +49,24 @@ impl Database {
 
 impl Drop for Database {
     fn drop(&mut self) {
-        let _ = execute(&admin(), &format!("DROP DATABASE {} WITH (FORCE)", self.0.get_database().unwrap()));
+        let _ = execute(&admin(), &format!("DROP DATABASE {} WITH (FORCE)", self.0.get_dbname().unwrap()));
     }
 }
 
-fn admin() -> PgConnectOptions {
+fn admin() -> Config {
     let advice = "set TENSORMETA_TEST_POSTGRES to the URL of a PostgreSQL user who may create databases";
     std::env::var("TENSORMETA_TEST_POSTGRES").expect(advice).parse().unwrap()
 }
 
+async fn connect(config: &Config) -> Result<Client, tokio_postgres::Error> {
+    let (client, socket) = config.connect(NoTls).await?;
+    tokio::spawn(socket);
+    Ok(client)
+}
+
 /// On a thread of its own, so that it works both inside and outside a runtime.
-fn execute(options: &PgConnectOptions, sql: &str) -> sqlx::Result<()> {
-    let run = async { sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut options.connect().await?).await.map(drop) };
+fn execute(config: &Config, sql: &str) -> Result<(), tokio_postgres::Error> {
+    let run = async { connect(config).await?.batch_execute(sql).await };
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     std::thread::scope(|scope| scope.spawn(|| runtime().block_on(run)).join().unwrap())
 }
@@ -86,14 +97,14 @@ async fn tables_that_are_not_ours_are_refused_and_untouched(place: Place) {
 }
 
 async fn a_refused_start_says_why_without_the_password(place: Place) {
-    let log = refusal(&format!("{}&user=nobody_here&password=hunter2&sslpassword=hunter2", place.url()));
+    let log = refusal(&format!("{}&user=nobody_here&password=a&hunter2&sslpassword=hunter2", place.url()));
     assert_says(&log, &["nobody_here", "sslpassword"]);
     assert!(!log.contains("hunter2"), "{log}");
     assert_says(&Place::Postgres(Database::create_with("ENCODING 'LATIN1' LOCALE 'C'")).refusal(), &["LATIN1", "UTF8"]);
 }
 
 /// Runs `body` before each tensor is inserted.
-fn before_insert(place: &Place, body: &str) {
+pub(super) fn before_insert(place: &Place, body: &str) {
     place.execute(&format!(
         "CREATE FUNCTION hook() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body}; RETURN NEW; END $$;
         CREATE TRIGGER hook BEFORE INSERT ON {{tensors}} FOR EACH ROW EXECUTE FUNCTION hook()"

@@ -1,14 +1,16 @@
 //! Writers and readers at once, on two servers wherever the store can be shared.
 
 use futures_util::future::join_all;
+use tokio_stream::wrappers::ReceiverStream;
 
 use super::Place;
 use super::calls::{Calls, creation, refused, vectors};
-use crate::support::pb::Reason;
+use crate::support::pb::{self, Reason, answer, check_inputs_request, question};
 use crate::support::{Server, named};
 
 suite!([memory, sqlite, postgres]: [
     a_read_sees_the_write_just_acknowledged_elsewhere,
+    a_check_sees_a_signature_stored_since_its_call_began,
     one_of_two_clashing_batches_is_stored_whole,
     racing_replacements_never_mix,
 ]);
@@ -29,6 +31,46 @@ async fn a_read_sees_the_write_just_acknowledged_elsewhere(place: Place) {
         refused(reader.shape("x").await, Reason::NotFound, "x");
         let signature = writer.put_signature("x", &format!("u8[{size}]")).await.unwrap();
         assert_eq!(reader.signature("x").await.unwrap(), signature);
+    }
+}
+
+fn check(size: i64) -> pb::CheckInputsRequest {
+    pb::CheckInputsRequest {
+        source: Some(check_inputs_request::Source::Name("m".into())),
+        inputs: vec![pb::Input { name: "x".into(), shape: vec![size], ..Default::default() }],
+        ..Default::default()
+    }
+}
+
+async fn a_check_sees_a_signature_stored_since_its_call_began(place: Place) {
+    let (servers, [writer, reader]) = replicas(&place);
+    let server = servers.last().unwrap();
+    let (queries, sent) = tokio::sync::mpsc::channel(1);
+    let mut responses = server.tensors().stream_query(ReceiverStream::new(sent)).await.unwrap().into_inner();
+    for size in 1..20 {
+        writer.put_signature("m", &format!("u8[{size}]")).await.unwrap();
+        let questions = vec![pb::Question { kind: Some(question::Kind::CheckInputs(check(size))) }];
+        queries.send(pb::StreamQueryRequest { questions }).await.unwrap();
+        let answers = responses.message().await.unwrap().unwrap().answers;
+        assert!(matches!(answers[0].kind, Some(answer::Kind::CheckInputs(_))), "{answers:?}");
+    }
+    for size in 20..30 {
+        // A unary call whose message follows its headers late.
+        let (message, sent) = tokio::sync::mpsc::channel(1);
+        let mut client = tonic::client::Grpc::new(server.channel());
+        client.ready().await.unwrap();
+        let path = "/tensormeta.v1.SignatureService/CheckInputs".parse().unwrap();
+        let codec = tonic_prost::ProstCodec::<_, pb::CheckInputsResponse>::default();
+        let late = client.client_streaming(tonic::Request::new(ReceiverStream::new(sent)), path, codec);
+        let meanwhile = async {
+            for _ in 0..5 {
+                reader.signatures().check_inputs(check(size - 1)).await.unwrap();
+            }
+            writer.put_signature("m", &format!("u8[{size}]")).await.unwrap();
+            message.send(check(size)).await.unwrap();
+            drop(message);
+        };
+        tokio::join!(late, meanwhile).0.unwrap();
     }
 }
 

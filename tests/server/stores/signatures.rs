@@ -11,7 +11,7 @@ suite!([memory, sqlite, postgres]: [
 ]);
 
 fn check(name: &str, shape: &[i64]) -> pb::CheckInputsRequest {
-    let inputs = vec![pb::Input { name: "x".into(), element_type: None, shape: shape.into() }];
+    let inputs = vec![pb::Input { name: "x".into(), element_type: None, shape: shape.into(), ..Default::default() }];
     let source = Some(pb::check_inputs_request::Source::Name(name.into()));
     pb::CheckInputsRequest { source, inputs, ..Default::default() }
 }
@@ -65,7 +65,12 @@ async fn a_request_may_name_only_so_many_stored_bytes(place: Place) {
     let calls = Calls::to(&server);
     let put = async |name: &str, ports| {
         let source = Some(pb::port::Source::Unranked(0));
-        let port = |index| pb::Port { name: format!("{index:0500}"), source: source.clone(), is_optional: true };
+        let port = |index| pb::Port {
+            name: format!("{index:0500}"),
+            source: source.clone(),
+            is_optional: true,
+            ..Default::default()
+        };
         let signature = Some(pb::Signature { inputs: (0..ports).map(port).collect(), ..Default::default() });
         calls.signatures().put_signature(pb::PutSignatureRequest { name: name.into(), signature }).await
     };

@@ -108,10 +108,45 @@ fn a_path_that_cannot_be_a_database_is_named() {
 }
 
 /// A limit on the size of files stands in for a small disk, which only root could mount.
+const SMALL_DISK: &str = "ulimit -f 400";
+
+#[track_caller]
+fn assert_sound(file: &std::path::Path) {
+    let connection = rusqlite::Connection::open(file).unwrap();
+    assert_eq!(connection.query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0)).unwrap(), "ok");
+}
+
+#[tokio::test]
+async fn a_batch_that_does_not_fit_gives_its_room_back() {
+    let (place, copy) = (Place::sqlite(), Place::sqlite());
+    let (server, file) = (serve_by_default(&place, SMALL_DISK), place.file().with_file_name("tensormeta.db"));
+    let calls = Calls::to(&server);
+    calls.batch(vectors("fits/", 1000, 1), "").await.unwrap();
+    calls.delete("fits/00000", false).await.unwrap();
+    assert_eq!(reason(calls.batch(vectors("too large/", 20_000, 1), "").await), Reason::StoreFull);
+    assert_eq!(fs::metadata(file.with_extension("db-wal")).unwrap().len(), 0);
+    calls.fill(&["more"]).await;
+    server.stop().await;
+
+    fs::copy(file, copy.file()).unwrap();
+    assert_eq!(Calls::to(&copy.serve()).count("").await.0, 1000);
+    assert_sound(&copy.file());
+}
+
+#[tokio::test]
+async fn a_stop_fails_if_a_reader_keeps_writes_out_of_the_file() {
+    let place = Place::sqlite();
+    let mut server = place.serve();
+    let reader = rusqlite::Connection::open(place.file()).unwrap();
+    reader.execute_batch("BEGIN; CREATE TEMP TABLE seen AS SELECT * FROM tensors").unwrap();
+    Calls::to(&server).fill(&["a"]).await;
+    assert_says(&server.fail_to_stop().await, &["another process", "-wal"]);
+}
+
 #[tokio::test]
 async fn a_full_disk_refuses_writes_and_corrupts_nothing() {
     let place = Place::sqlite();
-    let server = serve_by_default(&place, "trap '' XFSZ; ulimit -f 400");
+    let server = serve_by_default(&place, SMALL_DISK);
     let calls = Calls::to(&server);
     let write = async |index| calls.batch(vectors(&format!("{index:0100}/"), 200, 1), "").await;
     let mut stored = 0;
@@ -121,11 +156,28 @@ async fn a_full_disk_refuses_writes_and_corrupts_nothing() {
     assert!(stored > 0);
     assert_eq!(reason(write(stored).await), Reason::StoreFull);
     assert_eq!(calls.count("").await.0, 200 * stored);
+    // The write that was refused first would have fitted in the log, and not in the file.
+    calls.delete(&format!("{:0100}/00000", 0), false).await.unwrap();
     server.stop().await;
+    assert_eq!(files(&place).len(), 1);
 
     let server = serve_by_default(&place, "true");
     Calls::to(&server).fill(&["more"]).await;
-    assert_eq!(Calls::to(&server).count("").await.0, 200 * stored + 1);
-    let connection = rusqlite::Connection::open(place.file().with_file_name("tensormeta.db")).unwrap();
-    assert_eq!(connection.query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0)).unwrap(), "ok");
+    assert_eq!(Calls::to(&server).count("").await.0, 200 * stored);
+    assert_sound(&place.file().with_file_name("tensormeta.db"));
+}
+
+#[tokio::test]
+async fn a_stop_fails_if_the_log_does_not_fit_in_the_file() {
+    let place = Place::sqlite();
+    place.serve().stop().await;
+    execute_and_crash(&place, "INSERT INTO signatures VALUES ('large', zeroblob(1000000))");
+    let prelude = format!("mv store.db tensormeta.db; mv store.db-wal tensormeta.db-wal; {SMALL_DISK}");
+    let log = serve_by_default(&place, &prelude).fail_to_stop().await;
+    assert_says(&log, &["the store is full", "ulimit -f", "-wal"]);
+
+    serve_by_default(&place, "true").stop().await;
+    let file = place.file().with_file_name("tensormeta.db");
+    assert!(fs::metadata(&file).unwrap().len() > 1_000_000);
+    assert_sound(&file);
 }

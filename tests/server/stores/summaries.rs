@@ -89,3 +89,29 @@ async fn a_summary_proves_each_bound_once_and_stops_at_its_limit() {
     calls.batch(hard_to_bound("b/", 30), "").await.unwrap();
     refused(calls.summary("", 0).await, Reason::LimitExceeded, "prefix");
 }
+
+#[tokio::test]
+async fn a_crowd_of_summaries_holds_up_no_write_and_no_page() {
+    let place = Place::sqlite();
+    let server = place.serve();
+    let calls = Calls::to(&server);
+    calls.batch(super::calls::vectors("m/", 50_000, 1), "").await.unwrap();
+    let finished = std::cell::Cell::new(0);
+    let summaries = futures_util::future::join_all((0..60).map(async |_| {
+        calls.summary("m/", 0).await.unwrap();
+        finished.set(finished.get() + 1);
+    }));
+    let others = async {
+        while finished.get() == 0 {
+            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+        }
+        calls.create("small", "f32[]").await.unwrap();
+        calls.page("", 1, "").await.unwrap();
+    };
+    tokio::select! {
+        _ = summaries => {}
+        () = others => {}
+    }
+    // In one queue with them, the write would have waited for about half.
+    assert!(finished.get() < 20, "{} summaries came first", finished.get());
+}

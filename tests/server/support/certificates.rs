@@ -3,7 +3,7 @@
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
 use tempfile::TempDir;
 
-/// PEM files: `ca.pem`, and for `localhost` and 127.0.0.1, `server.pem`, `server.key`, `client.pem` and `client.key`.
+/// A `.pem` and a `.key` for `ca`, and for a `server` and a `client` at `localhost` and 127.0.0.1.
 pub struct Certificates(TempDir);
 
 impl Certificates {
@@ -14,6 +14,7 @@ impl Certificates {
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         authority.distinguished_name.push(DnType::CommonName, "test authority");
         write("ca.pem", authority.self_signed(&key).unwrap().pem());
+        write("ca.key", key.serialize_pem());
         let issuer = Issuer::new(authority, key);
         for name in ["server", "client"] {
             let key = KeyPair::generate().unwrap();

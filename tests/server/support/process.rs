@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -31,6 +32,7 @@ pub struct Server {
     pub address: SocketAddr,
     child: Child,
     log: Arc<Mutex<String>>,
+    log_reader: Option<JoinHandle<()>>,
 }
 
 impl Server {
@@ -68,8 +70,8 @@ impl Server {
         };
         let log = Arc::new(Mutex::new(log));
         let sink = log.clone();
-        std::thread::spawn(move || lines.for_each(|line| *sink.lock().unwrap() += &format!("{line}\n")));
-        Ok(Self { address, child, log })
+        let reader = std::thread::spawn(move || lines.for_each(|line| *sink.lock().unwrap() += &format!("{line}\n")));
+        Ok(Self { address, child, log, log_reader: Some(reader) })
     }
 
     pub fn url(&self) -> String {
@@ -127,6 +129,14 @@ impl Server {
     pub async fn stop(mut self) {
         self.signal(Signal::TERM);
         assert!(self.exit().await.success(), "{}", self.log());
+    }
+
+    /// Sends SIGTERM, expects exit code 1, and gives the whole log.
+    pub async fn fail_to_stop(&mut self) -> String {
+        self.signal(Signal::TERM);
+        assert_eq!(self.exit().await.code(), Some(1), "{}", self.log());
+        self.log_reader.take().unwrap().join().unwrap();
+        self.log()
     }
 }
 

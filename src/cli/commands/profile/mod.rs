@@ -81,7 +81,3 @@ impl Profile {
         written.and(recorded).and(printed)
     }
 }
-
-fn elapsed(event: &pb::OpEvent) -> Duration {
-    event.duration.and_then(|duration| duration.try_into().ok()).unwrap_or_default()
-}

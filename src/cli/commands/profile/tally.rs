@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::elapsed;
 use crate::cli::error::Result;
 use crate::cli::output::tensors::{brief, list};
 use crate::cli::output::units::{count, counted};
@@ -62,4 +61,8 @@ fn input_type(input: &pb::OpInput) -> String {
         Some(op_input::Kind::ScalarList(_)) => "list".into(),
         None => "None".into(),
     }
+}
+
+pub(super) fn elapsed(event: &pb::OpEvent) -> Duration {
+    event.duration.and_then(|duration| duration.try_into().ok()).unwrap_or_default()
 }

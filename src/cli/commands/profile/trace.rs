@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
-use super::elapsed;
+use super::tally::elapsed;
 use crate::cli::error::{Error, Result};
 use crate::cli::output::tensors::dtype_name;
 use crate::wire::pb::{self, op_input};

@@ -1,0 +1,9 @@
+//! What a call of the catalog works with.
+
+use crate::questions::Runner;
+use crate::store::Store;
+
+pub(crate) struct Context {
+    pub(crate) store: Store,
+    pub(crate) runner: Runner,
+}

@@ -1,0 +1,20 @@
+//! The calls that store, list and delete. They compute on the caller's thread, so run them on a worker.
+
+mod context;
+mod create;
+mod delete;
+mod import;
+mod limits;
+mod list;
+mod rows;
+mod signatures;
+mod summary;
+
+pub(crate) use context::Context;
+pub(crate) use create::{batch_create_tensors, create_tensor};
+pub(crate) use delete::{delete_signature, delete_tensor, purge_tensors};
+pub(crate) use import::OpenImport;
+pub(crate) use limits::reported_limits;
+pub(crate) use list::{list_signatures, list_tensors};
+pub(crate) use signatures::{get_signature, put_signature};
+pub(crate) use summary::summarize_tensors;

@@ -1,0 +1,150 @@
+//! `tensormeta check`
+
+mod inputs;
+mod range;
+
+use std::path::{Path, PathBuf};
+
+use crate::cli::arguments::{Bindings, byte_count, distinct};
+use crate::cli::ask::{ask_here, ask_server, stored_signature, unexpected_answer};
+use crate::cli::client::ClientOptions;
+use crate::cli::error::{Error, Result};
+use crate::cli::model_file::{Amendments, ModelFile};
+use crate::cli::output::tensors::print_tensors;
+use crate::cli::output::units::{exact_bytes, quantity};
+use crate::cli::output::{GOOD, NOTICE, Output, Table};
+use crate::wire::encode_signature;
+use crate::wire::pb::check_inputs_request::Source;
+use crate::wire::pb::{self, answer, question};
+use inputs::{InputArgument, from_request, input_argument, value_range};
+
+#[derive(clap::Args)]
+pub(crate) struct Check {
+    /// A stored signature's name, or a model file, which needs no server. @NAME is always a name, and ./NAME a path
+    #[arg(value_name = "NAME|FILE")]
+    name: String,
+    /// The request's inputs, such as 'input_ids=i64[2, 7]', or all requests in a range: 'input_ids=i64[b<=32, s<=512]'.
+    /// With no dtype, only the shape is checked
+    #[arg(value_name = "INPUT=TENSOR", value_parser = input_argument)]
+    inputs: Vec<InputArgument>,
+    /// Take the inputs from a KServe v2 request in JSON, or with - from standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "inputs")]
+    request: Option<PathBuf>,
+    #[command(flatten)]
+    bindings: Bindings,
+    /// Ask for this output only. Repeatable
+    #[arg(long, value_name = "NAME")]
+    output: Vec<String>,
+    /// Refuse unless the outputs are proved to take at most this many bytes, such as 64MiB
+    #[arg(long, value_name = "BYTES", value_parser = byte_count)]
+    max_output_bytes: Option<i64>,
+    /// Refuse unless the activations are proved to take at most this many bytes at their peak
+    #[arg(long, value_name = "BYTES", value_parser = byte_count)]
+    max_peak_bytes: Option<i64>,
+    /// State an input's least and greatest element, such as input_ids=0..30521. Repeatable
+    #[arg(long, value_name = "INPUT=MIN..MAX", value_parser = value_range)]
+    values: Vec<(String, (i64, i64))>,
+    #[command(flatten, next_help_heading = "For a model file")]
+    amendments: Amendments,
+    #[command(flatten)]
+    client: ClientOptions,
+}
+
+impl Check {
+    pub(super) fn run(self, out: &mut Output) -> Result {
+        let is_file = self.names_a_file();
+        let (mut inputs, mut outputs) = match &self.request {
+            Some(path) => from_request(path)?,
+            None => (self.inputs.iter().map(|given| given.input.clone()).collect(), Vec::new()),
+        };
+        outputs.extend(self.output);
+        for (name, (min, max)) in distinct("--values", self.values)? {
+            let Some(input) = inputs.iter_mut().find(|input| input.name == name) else {
+                return Err(Error::Usage(format!("--values names `{name}`, which is not among the inputs given")));
+            };
+            (input.min_value, input.max_value) = (Some(min), Some(max));
+        }
+        let source = if is_file {
+            Source::Signature(signature_of(&self.name, self.amendments)?)
+        } else if self.amendments.limits()?.is_empty() {
+            Source::Name(self.name.strip_prefix('@').unwrap_or(&self.name).into())
+        } else {
+            let message =
+                format!("--symbol, --constraint and --input are for a model file, and there is none at {}", self.name);
+            return Err(Error::Usage(message));
+        };
+        let request = pb::CheckInputsRequest {
+            source: Some(source.clone()),
+            inputs,
+            bindings: self.bindings.into_map()?,
+            outputs,
+            max_output_nbytes: self.max_output_bytes,
+            max_peak_nbytes: self.max_peak_bytes,
+        };
+        let is_range = self.inputs.iter().any(|given| given.is_range);
+        let answer = || match source {
+            Source::Signature(signature) if is_range => range::check(&signature, &request, &self.inputs),
+            Source::Name(name) if is_range => {
+                range::check(&stored_signature(&self.client.connect()?, &name)?, &request, &self.inputs)
+            }
+            Source::Signature(_) => checked(ask_here(question::Kind::CheckInputs(request))?),
+            Source::Name(_) => checked(ask_server(&self.client.connect()?, question::Kind::CheckInputs(request))?),
+        };
+        let response = answer().map_err(|error| match error.reason() {
+            pb::Reason::NotFound | pb::Reason::Unspecified if !is_file && Path::new(&self.name).exists() => {
+                error.hint(format!("{0} was taken for a stored name; for the path, write ./{0}", self.name))
+            }
+            _ => error,
+        })?;
+        out.response(&response, |out| print(out, &response, is_range))
+    }
+
+    /// A model is often stored under the name of its folder, so a folder is meant only if it is clearly a path.
+    fn names_a_file(&self) -> bool {
+        let path = Path::new(&self.name);
+        let is_explicit = ["/", "./", "../"].iter().any(|start| self.name.starts_with(start));
+        let is_local = self.client.server().is_none();
+        match path.metadata() {
+            Ok(found) if found.is_dir() => is_explicit || (is_local && self.name.contains('/')),
+            Ok(_) => is_explicit || is_local || path.extension().is_some(),
+            Err(_) => {
+                is_local && (is_explicit || [".onnx", ".pt2", ".pbtxt"].iter().any(|end| self.name.ends_with(end)))
+            }
+        }
+    }
+}
+
+fn signature_of(path: &str, amendments: Amendments) -> Result<pb::Signature> {
+    let signature = ModelFile::new(path.into(), amendments).read()?.signature;
+    let missing = || Error::failed(format!("{path}: a checkpoint has no signature to check against"));
+    signature.as_ref().map(encode_signature).ok_or_else(missing)
+}
+
+fn checked(answer: answer::Kind) -> Result<pb::CheckInputsResponse> {
+    if let answer::Kind::CheckInputs(response) = answer { Ok(response) } else { Err(unexpected_answer()) }
+}
+
+fn print(out: &mut Output, response: &pb::CheckInputsResponse, is_range: bool) -> Result {
+    let bindings: Vec<_> = response.bindings.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+    let verdict = match bindings.join(", ") {
+        _ if is_range => "every request in the range fits".into(),
+        none if none.is_empty() => "the inputs fit".into(),
+        values => values,
+    };
+    out.labelled(GOOD, "accepted", &verdict)?;
+    for condition in &response.unchecked {
+        out.labelled(NOTICE, "unchecked", condition)?;
+    }
+    if !response.outputs.is_empty() {
+        out.blank()?;
+        print_tensors(out, "output", &response.outputs)?;
+    }
+    let mut totals = Table::new(&[]);
+    totals.row(["inputs", &quantity(response.input_nbytes.as_ref(), exact_bytes)]);
+    totals.row(["outputs", &quantity(response.output_nbytes.as_ref(), exact_bytes)]);
+    if response.peak_nbytes.is_some() {
+        totals.row(["peak", &quantity(response.peak_nbytes.as_ref(), exact_bytes)]);
+    }
+    out.blank()?;
+    totals.print(out)
+}

@@ -1,0 +1,104 @@
+//! `tensormeta fit`
+
+mod needs;
+mod plan;
+mod report;
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use crate::cli::arguments::{Bindings, byte_count};
+use crate::cli::error::{Error, Result};
+use crate::cli::model_file::ModelFile;
+use crate::cli::output::Output;
+use crate::engine::{Capacity, Dtype, Footprint, Name, check_declared};
+use crate::wire::Failure;
+use needs::{Needs, Part};
+use plan::{Outcome, Question};
+use report::Report;
+
+#[derive(clap::Args)]
+pub(crate) struct Fit {
+    #[command(flatten)]
+    file: ModelFile,
+    /// The memory to fit in, such as 24GiB or '24 GB'
+    #[arg(long, value_name = "BYTES", value_parser = byte_count)]
+    memory: i64,
+    #[command(flatten)]
+    bindings: Bindings,
+    /// Find the largest value of this symbol. By default it is the first input's first that has no value
+    #[arg(long, value_name = "SYMBOL")]
+    largest: Option<String>,
+    /// The dtype of a checkpoint's key-value cache, such as f16, fp8 or q8_0. By default it is the config's
+    #[arg(long, value_name = "DTYPE", value_parser = cache_dtype)]
+    cache_dtype: Option<Dtype>,
+}
+
+/// Servers call either 8-bit float `fp8`, and here only its size matters.
+fn cache_dtype(text: &str) -> Result<Dtype, <Dtype as FromStr>::Err> {
+    if text.trim().eq_ignore_ascii_case("fp8") { Ok(Dtype::Float8E4m3fn) } else { text.parse() }
+}
+
+impl Fit {
+    pub(super) fn run(self, out: &mut Output) -> Result {
+        let (bindings, largest) =
+            (self.bindings.into_map()?, self.largest.as_deref().map(|name| Name::from(name.trim())));
+        if let Some(name) = largest.as_ref().filter(|name| bindings.contains_key(&***name)) {
+            return Err(Error::Usage(format!("--bind gives {name} a value, so --largest has none to find; keep one")));
+        }
+        let mut needs = Needs::of(&self.file.read_with_open_limits()?, &self.file.limits()?, self.cache_dtype)?;
+        let named = bindings.keys().map(|name| name.as_str().into()).chain(largest.clone());
+        check_declared(&needs.scope, named, "the model").map_err(Failure::from)?;
+        let question = Question {
+            room: self.memory.saturating_sub(needs.weights),
+            symbols: needs.request_symbols.clone(),
+            largest,
+            context_length: needs.context_length,
+        };
+        let (formulas, outcome) = match &needs.footprint {
+            Ok(footprint) => {
+                let footprint = with_values(footprint, &bindings)?;
+                let outcome = question.answer(&footprint).map_err(Failure::from)?;
+                let shown = match &outcome {
+                    Outcome::Largest { symbol, .. } | Outcome::Trade { symbol, .. } => footprint.nonempty(symbol),
+                    Outcome::Verdict { .. } | Outcome::Unbounded => footprint,
+                };
+                (shown.formulas().map_err(Failure::from)?, Ok(outcome))
+            }
+            Err(reason) => (Vec::new(), Err(reason.clone())),
+        };
+        needs.remarks.extend(past_context(&needs, &bindings, &outcome));
+        let report = Report { needs: &needs, memory: self.memory, formulas, outcome };
+        if out.is_json() { out.json(&report.to_json()) } else { report.print(out) }?;
+        match (report.fits(), &report.outcome, needs.part) {
+            (Some(true), ..) => Ok(()),
+            (Some(false), ..) => Err(Error::AnsweredNo),
+            (None, Err(reason), Part::Cache) => Err(Error::failed(format!("the cache is not known: {reason}"))),
+            (None, Err(reason), Part::Activations) => {
+                Err(Error::failed(format!("the activations are not known: {reason}")))
+            }
+            (None, Ok(_), _) => Err(Error::failed("the activations have no bound, since a size depends on the data")
+                .hint("`inspect` shows the symbols; bound that one with --symbol or --constraint")),
+        }
+    }
+}
+
+fn with_values(footprint: &Footprint, bindings: &BTreeMap<String, i64>) -> Result<Footprint> {
+    let bind = |footprint: Footprint, (name, &value): (&String, _)| footprint.bound(&name.as_str().into(), value);
+    let footprint = bindings.iter().try_fold(footprint.clone(), bind).map_err(Failure::from)?;
+    if !footprint.can_run().map_err(Failure::from)? {
+        return Err(Error::failed("the model does not run at these sizes, or its analysis leaves them out")
+            .hint("`inspect` shows its conditions"));
+    }
+    Ok(footprint)
+}
+
+/// A context length is no hard limit, since positions can be scaled, so passing it gets only a remark.
+fn past_context(needs: &Needs, bindings: &BTreeMap<String, i64>, outcome: &Result<Outcome, String>) -> Option<String> {
+    let (context_length, seq) = (needs.context_length?, needs.request_symbols.last()?);
+    let tokens = match outcome {
+        Ok(Outcome::Largest { symbol, capacity: Capacity::Memory(tokens), .. }) if symbol == seq => tokens,
+        _ => bindings.get(&**seq)?,
+    };
+    (*tokens > context_length).then(|| format!("the model states a context length of only {context_length} tokens"))
+}

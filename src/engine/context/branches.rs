@@ -1,0 +1,93 @@
+//! Code that runs for some values only: a branch, or the right side of `and` and `or`.
+
+use std::mem::{replace, take};
+
+use super::history::{Branch, Event};
+use super::state::Context;
+use crate::engine::error::{Error, Result};
+use crate::engine::symbolic::{Condition, Size};
+
+impl Context<'_> {
+    /// Where the running code is reached at all.
+    pub(crate) fn reached(&self) -> Condition {
+        let branches = self.history().into_iter().flat_map(|history| &history.branches);
+        Condition::all(branches.map(|branch| branch.condition.clone()))
+    }
+
+    /// Runs code with the condition as a fact. What it learns ends with it, and what it needs counts only where
+    /// the condition holds. `None` if it is never reached, or always fails, which is then required not to happen.
+    pub(crate) fn under<T>(
+        &mut self,
+        condition: Condition,
+        run: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<Option<T>> {
+        if condition == true.into() {
+            return run(self).map(Some);
+        }
+        let Some(entered) = self.enter(condition)? else { return Ok(None) };
+        let outcome = run(self);
+        self.leave(entered, outcome)
+    }
+
+    /// Runs code that may never be reached, for a reason that no condition states. What it requires is not found,
+    /// and like all that it learns ends with it. What it assumes is, since its result rests on that.
+    pub(crate) fn without_requiring<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let Some(entered) = self.enter(true.into())? else { return run(self) };
+        let outcome = run(self);
+        let is_kept = |event: &Event| outcome.is_ok() && matches!(event, Event::Found(found) if !found.is_required);
+        self.history_mut().events.extract_if(entered.events.., |event| !is_kept(event)).for_each(drop);
+        let left = self.leave(entered, Ok(()));
+        outcome.and_then(|value| left.map(|_| value))
+    }
+
+    /// The first half of `under`, for a caller that holds the context inside its own state. `leave` must follow.
+    pub(crate) fn enter(&mut self, condition: Condition) -> Result<Option<Entered>> {
+        if self.prover().refutes(&condition)? {
+            return Ok(None);
+        }
+        let Some(inner) = self.supposing(&condition)? else { return Ok(None) };
+        let (scope, facts) = (replace(&mut self.scope, inner.scope), replace(&mut self.facts, inner.facts));
+        let history = self.history_mut();
+        history.version += 1;
+        history.branches.push(Branch { condition, scope, facts });
+        let (required, assumed) = (take(&mut history.required), take(&mut history.assumed));
+        Ok(Some(Entered { required, assumed, events: history.events.len(), names: take(&mut history.names) }))
+    }
+
+    pub(crate) fn leave<T>(&mut self, entered: Entered, outcome: Result<T>) -> Result<Option<T>> {
+        let history = self.history_mut();
+        let Some(Branch { condition, scope, facts }) = history.branches.pop() else { return outcome.map(Some) };
+        let unless_skipped = |needed: Condition| (!condition.clone()).or(needed);
+        let required = replace(&mut history.required, entered.required);
+        let assumed = replace(&mut history.assumed, entered.assumed);
+        if outcome.is_ok() {
+            history.required.extend(required.into_iter().map(|(needed, error)| (unless_skipped(needed), error)));
+            history.assumed.extend(assumed.into_iter().map(unless_skipped));
+        }
+        let events = history.events.split_off(entered.events);
+        (history.names, history.version) = (entered.names, history.version + 1);
+        let inner = replace(&mut self.facts, facts);
+        self.facts.keep_derived(&inner);
+        self.scope = scope;
+
+        let outcome = match outcome {
+            Err(error) if !error.is_failure_of_the_program() => return Err(error),
+            outcome => outcome,
+        };
+        for event in events {
+            match event {
+                Event::Related(relation) => self.relate(unless_skipped(relation))?,
+                Event::Found(finding) => self.find_again(unless_skipped(finding.condition.clone()), finding)?,
+            }
+        }
+        outcome.map(Some).or_else(|error| self.require(!condition, || error).map(|()| None))
+    }
+}
+
+/// What a branch set aside when it began.
+pub(crate) struct Entered {
+    required: Vec<(Condition, Error)>,
+    assumed: Vec<Condition>,
+    events: usize,
+    names: foldhash::HashMap<Size, Size>,
+}

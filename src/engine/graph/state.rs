@@ -1,0 +1,166 @@
+//! What a walk over a graph has found so far.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashMapExt, HashSet};
+
+use super::allowance::Allowance;
+use super::labels::Labels;
+use super::model::{Attribute, Function, Model, ValueId};
+use super::timeline::{Storage, Timeline};
+use super::value::Value;
+use crate::engine::context::Context;
+use crate::engine::error::Result;
+use crate::engine::symbolic::{Condition, Name, Size};
+
+/// A value with what the walk keeps about it.
+#[derive(Clone)]
+pub(super) struct Slot {
+    pub value: Value,
+    pub storage: Storage,
+    /// Whether it rests on a shape that the file declares. Those may be stale, so nothing is refused for it.
+    pub is_declared: bool,
+    /// The version of the facts under which its sizes were last simplified.
+    pub simplified_at: u64,
+}
+
+/// The function that is running, or the main graph.
+pub(super) struct Frame<'m> {
+    pub opset: i64,
+    pub arguments: Vec<(&'m str, &'m Attribute<'m>)>,
+}
+
+pub(super) struct State<'m> {
+    pub model: &'m Model<'m>,
+    pub labels: Labels<'m>,
+    pub allowance: &'m Allowance,
+    /// By domain, name and overload.
+    pub functions: HashMap<[&'m str; 3], &'m Function<'m>>,
+    pub frame: Frame<'m>,
+    /// The functions that are running, outermost first.
+    pub callers: Vec<&'m Function<'m>>,
+    /// How many subgraphs and functions enclose the running node.
+    pub depth: usize,
+    /// Whether some requests may never reach the running node.
+    pub is_conditional: bool,
+    /// The runs of the running node's subgraphs.
+    pub inner_runs: Vec<Timeline>,
+    /// The least and greatest value that each of the graph's inputs may hold, by its index.
+    pub value_ranges: BTreeMap<usize, (i64, i64)>,
+    /// What two sizes broadcast to, where one depends on data.
+    pub joined_sizes: HashMap<(Size, Size), Size>,
+    pub listed_elements: usize,
+    pub warnings: Warnings,
+    /// The symbols that the inputs' shapes have or define. Any other depends on data.
+    pub input_symbols: HashSet<Name>,
+    slots: Vec<Option<Slot>>,
+    /// What the slots held before the subgraphs that are running wrote to them.
+    overwritten: Vec<(ValueId, Option<Slot>)>,
+}
+
+impl<'m> State<'m> {
+    pub fn new(
+        model: &'m Model<'m>,
+        labels: Labels<'m>,
+        input_symbols: HashSet<Name>,
+        allowance: &'m Allowance,
+    ) -> Self {
+        let keyed = |function: &'m Function| ([function.domain, function.name, function.overload], function);
+        Self {
+            model,
+            labels,
+            allowance,
+            functions: model.functions.iter().map(keyed).collect(),
+            frame: Frame { opset: model.opset.unwrap_or(i64::MAX), arguments: Vec::new() },
+            callers: Vec::new(),
+            depth: 0,
+            is_conditional: false,
+            inner_runs: Vec::new(),
+            value_ranges: BTreeMap::new(),
+            joined_sizes: HashMap::new(),
+            listed_elements: 0,
+            warnings: Warnings::default(),
+            input_symbols,
+            slots: vec![None; model.names.len()],
+            overwritten: Vec::new(),
+        }
+    }
+
+    pub fn slot(&self, id: ValueId) -> Option<&Slot> {
+        self.slots[id.index()].as_ref()
+    }
+
+    pub fn set(&mut self, id: ValueId, slot: Option<Slot>) {
+        let old = std::mem::replace(&mut self.slots[id.index()], slot);
+        if self.depth > 0 {
+            self.overwritten.push((id, old));
+        }
+    }
+
+    /// The slot, with its sizes simplified by whatever was learned since it was written.
+    pub fn read(&mut self, cx: &Context, id: ValueId) -> Result<Option<&Slot>> {
+        let simplified_at = cx.facts_version();
+        if let Some(slot) = self.slot(id).filter(|slot| slot.simplified_at != simplified_at)
+            && let Value::Tensor(tensor) = &slot.value
+        {
+            let value = tensor.simplified(cx)?.map_or_else(|| slot.value.clone(), Value::from);
+            self.set(id, Some(Slot { value, simplified_at, ..*slot }));
+        }
+        Ok(self.slot(id))
+    }
+
+    /// Runs a subgraph or a function, whose values end with it.
+    pub fn nested<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        let (mark, inner_runs) = (self.overwritten.len(), std::mem::take(&mut self.inner_runs));
+        self.depth += 1;
+        let outcome = run(self);
+        self.depth -= 1;
+        for (id, slot) in self.overwritten.drain(mark..).rev() {
+            self.slots[id.index()] = slot;
+        }
+        self.inner_runs = inner_runs;
+        outcome
+    }
+
+    pub fn is_on_data(&self, size: &Size) -> bool {
+        let mut is_on_data = false;
+        size.visit_symbols(&mut |name| is_on_data |= !self.input_symbols.contains(name));
+        is_on_data
+    }
+
+    pub fn is_about_data(&self, condition: &Condition) -> bool {
+        let mut is_on_data = false;
+        condition.visit_sizes(&mut |size| is_on_data |= self.is_on_data(size));
+        is_on_data
+    }
+}
+
+/// Warnings in order, one for each topic, since models repeat their layers.
+#[derive(Default)]
+pub(super) struct Warnings {
+    /// With the number of later ones on its topic.
+    first: Vec<(String, usize)>,
+    by_topic: HashMap<String, usize>,
+}
+
+impl Warnings {
+    /// Topics past this many count as one.
+    const MOST: usize = 32;
+
+    pub fn add(&mut self, topic: &str, message: impl FnOnce() -> String) {
+        let known = self.by_topic.get(topic).copied();
+        match known.or((self.first.len() == Self::MOST).then_some(Self::MOST - 1)) {
+            Some(index) => self.first[index].1 += 1,
+            None => {
+                self.by_topic.insert(topic.into(), self.first.len());
+                self.first.push((message(), 0));
+            }
+        }
+    }
+
+    pub fn into_messages(self) -> impl Iterator<Item = String> {
+        let counted =
+            |(message, more)| if more == 0 { message } else { format!("{message} (and {more} more like it)") };
+        self.first.into_iter().map(counted)
+    }
+}

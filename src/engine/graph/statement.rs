@@ -1,0 +1,120 @@
+//! Writes what a walk has learned as a signature.
+
+use std::collections::BTreeSet;
+
+use super::interface::{DeclaredPort, Interface};
+use super::outputs::Naming;
+use super::periodic::merge_divisibilities;
+use super::state::State;
+use crate::engine::context::{Context, Finding};
+use crate::engine::error::Result;
+use crate::engine::signature::{PortSpec, Signature, SignatureSpec, ValueRange};
+use crate::engine::symbolic::{Condition, Declaration, Name, Range, Size, is_anonymous};
+
+pub(super) struct Statement<'s, 'm> {
+    pub cx: &'s Context<'s>,
+    pub state: &'s State<'m>,
+    pub interface: &'s Interface<'m>,
+    pub naming: &'s Naming,
+    /// The symbols that the answer has so far. The walk makes many more.
+    pub symbols: BTreeSet<Name>,
+}
+
+impl Statement<'_, '_> {
+    /// The signature, and the symbols that it ties to the inputs or that the caller does.
+    pub fn signature(
+        mut self,
+        outputs: Vec<PortSpec<'static>>,
+        peak_nbytes: Vec<Size>,
+    ) -> Result<(Signature, BTreeSet<Name>)> {
+        self.cx.budget.start_question();
+        let findings = self.findings()?;
+        self.symbols.extend(findings.iter().flat_map(|finding| finding.condition.symbols()));
+        self.symbols.extend(peak_nbytes.iter().flat_map(Size::symbols).chain(self.interface.mentioned.iter().cloned()));
+        self.cx.budget.start_question();
+        let relations = self.relations()?;
+        let related = self.bounded_symbols(&relations);
+        let stated = self.interface.constraints.iter().map(|(text, _)| text.clone());
+        let input = |(index, input): (usize, &DeclaredPort)| {
+            let (min, max) = self.state.value_ranges.get(&index).copied().unzip();
+            PortSpec { values: ValueRange { min, max }, ..input.as_input() }
+        };
+        let spec = SignatureSpec {
+            inputs: self.interface.inputs.iter().enumerate().map(input).collect(),
+            outputs,
+            symbols: self.declarations(),
+            constraints: stated.chain(relations.iter().map(|(_, relation)| relation.to_string())).collect(),
+            findings,
+            peak_nbytes,
+        };
+        // The walk has taken in the caller's constraints, and its own hold by construction.
+        Ok((spec.resolve(self.cx.budget)?, related))
+    }
+
+    /// A condition on data is never grounds for refusal.
+    fn findings(&self) -> Result<Vec<Finding>> {
+        let mut findings = self.cx.findings()?;
+        findings.retain(|finding| !(finding.is_required && self.state.is_about_data(&finding.condition)));
+        if findings.iter().filter(|finding| finding.condition.as_equality().is_some()).count() > 1 {
+            merge_divisibilities(&self.cx.before_findings(), &mut findings);
+        }
+        for finding in &mut findings {
+            finding.condition = finding.condition.map_sizes(|size| self.naming.renamed(self.cx, size))?;
+            finding.fails_at.retain(|name, _| self.interface.input_symbols.contains(name.as_str()));
+        }
+        Ok(findings)
+    }
+
+    /// The bounds and definitions that the answer's symbols need, each with its symbol, earliest first.
+    fn relations(&mut self) -> Result<Vec<(Name, Condition)>> {
+        let number = |name: &Name| name[1..].parse::<usize>().ok();
+        let mut all = Vec::new();
+        for relation in self.cx.relations() {
+            // A relation is about the newest of its symbols.
+            let Some(subject) = relation.symbols().into_iter().filter(|name| is_anonymous(name)).max_by_key(number)
+            else {
+                continue;
+            };
+            let subject = self.naming.renamed.get(&subject).cloned().unwrap_or(subject);
+            all.push((subject, relation.map_sizes(|size| self.naming.renamed(self.cx, size))?));
+        }
+        for (name, size) in &self.naming.defined {
+            all.push((
+                name.clone(),
+                Condition::equal(&Size::symbol(name.clone()), &self.naming.renamed(self.cx, size)?)?,
+            ));
+        }
+        let mut needed = Vec::new();
+        for (subject, relation) in all.into_iter().rev() {
+            if self.symbols.contains(&subject) {
+                self.symbols.extend(relation.symbols());
+                needed.push((subject, relation));
+            }
+        }
+        needed.reverse();
+        Ok(needed)
+    }
+
+    fn bounded_symbols(&self, relations: &[(Name, Condition)]) -> BTreeSet<Name> {
+        let has_max = self.declarations().into_iter().filter(|symbol| symbol.max.is_some()).map(|symbol| symbol.name);
+        let mut bounded: BTreeSet<Name> = has_max.chain(self.interface.input_symbols.iter().cloned()).collect();
+        bounded.extend(self.interface.constraints.iter().flat_map(|(_, constraint)| constraint.symbols()));
+        for (subject, relation) in relations {
+            if relation.symbols().iter().all(|name| name == subject || bounded.contains(name)) {
+                bounded.insert(subject.clone());
+            }
+        }
+        bounded
+    }
+
+    /// A renamed symbol is declared twice, and so gets both its own range and the caller's for its name.
+    fn declarations(&self) -> Vec<Declaration> {
+        // The caller's constraints are stated too, so the ranges that they narrowed would refuse a request twice.
+        let mut made = self.cx.declared_scope();
+        made.extend(self.interface.declarations.scope().unwrap_or_default());
+        let made = made.into_iter();
+        let made = made.map(|(name, range)| range.declaration(self.naming.renamed.get(&name).cloned().unwrap_or(name)));
+        let from_zero = self.symbols.iter().map(|name| Range::ANY.declaration(name.clone()));
+        made.filter(|symbol| self.symbols.contains(&symbol.name)).chain(from_zero).collect()
+    }
+}

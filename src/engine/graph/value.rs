@@ -1,0 +1,299 @@
+//! What flows along a graph's edges.
+
+use std::rc::Rc;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::element::{self, Element, most_known};
+use super::model::Constant;
+use super::span::Span;
+use crate::engine::context::Context;
+use crate::engine::error::Result;
+use crate::engine::symbolic::Size;
+use crate::engine::tensor::{Dims, Dtype};
+
+#[derive(Clone)]
+pub(super) enum Value {
+    Tensor(Rc<Tensor>),
+    Sequence(Rc<Sequence>),
+    /// An optional that may or may not hold this. One that is known to hold something is that value itself.
+    Maybe(Rc<Value>),
+    /// An optional that is known to be empty.
+    Nothing,
+    /// With the reason.
+    Unknown(Rc<str>),
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Tensor {
+    pub dtype: Dtype,
+    pub shape: Dims,
+    pub contents: Contents,
+}
+
+/// What is known of a tensor's elements.
+#[derive(Clone, Default, PartialEq)]
+pub(super) enum Contents {
+    #[default]
+    Unknown,
+    /// Each one, in row-major order. The shape is static.
+    Elements(Rc<[Element]>),
+    /// They are all this one, and too many to list.
+    Fill(Rc<Element>),
+    Span(Rc<Span>),
+    /// A span for each place on the last axis, as the coordinates of `GatherND` have.
+    Columns(Rc<[Option<Span>]>),
+    /// They are all the elements of the graph's input with this index, in some order.
+    Input(usize),
+}
+
+pub(super) enum Sequence {
+    Items(Vec<Rc<Tensor>>),
+    /// Any number of tensors, which all have the dtype and the shape of `item`.
+    Alike {
+        length: Size,
+        item: Rc<Tensor>,
+    },
+}
+
+/// The sizes of a static shape.
+pub(super) type Counts = SmallVec<[usize; 8]>;
+
+/// The sizes of a shape that is static and small enough for its elements to be listed.
+pub(super) fn listable(dtype: Dtype, shape: &[Size]) -> Option<Counts> {
+    let counts: Counts = shape.iter().map(|size| size.as_int()?.try_into().ok()).collect::<Option<_>>()?;
+    // Counting 0 as 1 keeps every stride of an empty tensor small too.
+    let count = counts.iter().try_fold(1_usize, |product, &count| product.checked_mul(count.max(1)))?;
+    (count <= most_known(dtype)).then_some(counts)
+}
+
+impl Tensor {
+    pub fn new(dtype: Dtype, shape: impl Into<Dims>) -> Self {
+        Self { dtype, shape: shape.into(), contents: Contents::Unknown }
+    }
+
+    /// A tensor with these sizes, in order.
+    pub fn of<'s>(dtype: Dtype, sizes: impl IntoIterator<Item = &'s Size>) -> Self {
+        Self::new(dtype, sizes.into_iter().cloned().collect::<Dims>())
+    }
+
+    pub fn scalar(dtype: Dtype, element: Element) -> Self {
+        Self::new(dtype, Dims::new()).holding([element])
+    }
+
+    pub fn vector(dtype: Dtype, elements: impl ExactSizeIterator<Item = Element>) -> Self {
+        let tensor = Self::new(dtype, smallvec![Size::count(elements.len())] as Dims);
+        if elements.len() <= most_known(dtype) { tensor.holding(elements) } else { tensor }
+    }
+
+    pub fn stored(constant: &Constant) -> Self {
+        let tensor = Self::new(constant.dtype, constant.shape.iter().map(|&size| size.into()).collect::<Dims>());
+        let elements = listable(tensor.dtype, &tensor.shape).and_then(|counts| match counts.iter().product() {
+            0 => Some(Vec::new()),
+            count => element::decode(constant, count),
+        });
+        match elements {
+            Some(elements) => tensor.holding(elements),
+            None => tensor,
+        }
+    }
+
+    pub fn with(self, contents: Contents) -> Self {
+        Self { contents, ..self }
+    }
+
+    pub fn holding(self, elements: impl IntoIterator<Item = Element>) -> Self {
+        self.with(Contents::Elements(elements.into_iter().collect()))
+    }
+
+    pub fn filled(self, element: Element) -> Self {
+        match listable(self.dtype, &self.shape) {
+            _ if element == Element::Unknown => self,
+            Some(counts) => self.holding(std::iter::repeat_n(element, counts.iter().product())),
+            None => self.with(Contents::Fill(element.into())),
+        }
+    }
+
+    pub fn spanning(self, span: Option<Span>) -> Self {
+        self.with(span.map_or(Contents::Unknown, |span| Contents::Span(span.into())))
+    }
+
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    /// Its dtype and shape alone.
+    pub fn blank(self: &Rc<Self>) -> Rc<Self> {
+        match self.contents {
+            Contents::Unknown => self.clone(),
+            _ => Self::new(self.dtype, self.shape.clone()).into(),
+        }
+    }
+
+    /// Its shape, with another size along one axis.
+    pub fn resized(&self, axis: usize, size: Size) -> Self {
+        let mut shape = self.shape.clone();
+        shape[axis] = size;
+        Self::new(self.dtype, shape)
+    }
+
+    pub fn elements(&self) -> Option<&[Element]> {
+        if let Contents::Elements(elements) = &self.contents { Some(elements) } else { None }
+    }
+
+    /// The elements with the sizes that they are laid out by.
+    pub fn listed(&self) -> Option<(&[Element], Counts)> {
+        let count = |size: &Size| size.as_int()?.try_into().ok();
+        Some((self.elements()?, self.shape.iter().map(count).collect::<Option<_>>()?))
+    }
+
+    /// The one value that all of its elements have, if that is known.
+    pub fn uniform(&self) -> Option<&Element> {
+        let element = match &self.contents {
+            Contents::Fill(element) => element,
+            Contents::Elements(elements) => {
+                elements.first().filter(|&first| elements[1..].iter().all(|e| e == first))?
+            }
+            _ => return None,
+        };
+        Some(element).filter(|&element| *element != Element::Unknown)
+    }
+
+    pub fn span(&self, cx: &Context) -> Result<Option<Span>> {
+        match &self.contents {
+            Contents::Span(span) => Ok(Some(Span::clone(span))),
+            Contents::Fill(element) => Ok(element.size().cloned().map(Span::uniform)),
+            Contents::Elements(elements) => Span::of(cx, elements.iter(), &self.shape),
+            _ => Ok(None),
+        }
+    }
+
+    /// The same elements in the same order, under another shape.
+    pub fn reshaped(&self, shape: Dims) -> Self {
+        let contents = match &self.contents {
+            Contents::Span(span) => Contents::Span(span.reshaped(&self.shape, &shape).into()),
+            Contents::Columns(_) if shape.last() != self.shape.last() => Contents::Unknown,
+            Contents::Elements(_) if listable(self.dtype, &shape).is_none() => Contents::Unknown,
+            contents => contents.clone(),
+        };
+        Self { dtype: self.dtype, shape, contents }
+    }
+
+    /// The tensor under all that is known by now, if that changes it.
+    pub fn simplified(&self, cx: &Context) -> Result<Option<Self>> {
+        let mut simpler: Option<Self> = None;
+        for (axis, size) in self.shape.iter().enumerate().filter(|(_, size)| size.as_int().is_none()) {
+            let new = cx.simplify(size)?;
+            if new != *size {
+                simpler.get_or_insert_with(|| self.clone()).shape[axis] = new;
+            }
+        }
+        let is_dynamic = |element: &Element| element.size().is_some_and(|size| size.as_int().is_none());
+        let simplify = |element: &Element| match element {
+            Element::Int(size) => cx.simplify(size).map(Element::Int),
+            other => Ok(other.clone()),
+        };
+        let contents = match &self.contents {
+            Contents::Elements(elements) if elements.iter().any(is_dynamic) => {
+                Contents::Elements(elements.iter().map(simplify).collect::<Result<_>>()?)
+            }
+            Contents::Span(span) => {
+                Contents::Span(Span { step: span.step, ..span.mapped(|end| cx.simplify(end))? }.into())
+            }
+            _ => return Ok(simpler),
+        };
+        if contents != self.contents {
+            simpler.get_or_insert_with(|| self.clone()).contents = contents;
+        }
+        Ok(simpler)
+    }
+}
+
+impl Sequence {
+    pub fn length(&self) -> Size {
+        match self {
+            Self::Items(items) => Size::count(items.len()),
+            Self::Alike { length, .. } => length.clone(),
+        }
+    }
+
+    /// Tensors that have every dtype and shape that its items have.
+    pub fn kinds(&self) -> &[Rc<Tensor>] {
+        match self {
+            Self::Items(items) => items,
+            Self::Alike { item, .. } => std::slice::from_ref(item),
+        }
+    }
+}
+
+/// The dtype and the shape of these tensors, if there are any and they agree.
+pub(super) fn common_item<'t>(tensors: impl IntoIterator<Item = &'t Rc<Tensor>>) -> Option<Rc<Tensor>> {
+    let mut tensors = tensors.into_iter();
+    let first = tensors.next()?;
+    tensors.all(|other| other.dtype == first.dtype && other.shape == first.shape).then(|| first.blank())
+}
+
+impl From<Tensor> for Value {
+    fn from(tensor: Tensor) -> Self {
+        Self::Tensor(tensor.into())
+    }
+}
+
+impl From<Rc<Tensor>> for Value {
+    fn from(tensor: Rc<Tensor>) -> Self {
+        Self::Tensor(tensor)
+    }
+}
+
+impl From<Sequence> for Value {
+    fn from(sequence: Sequence) -> Self {
+        Self::Sequence(sequence.into())
+    }
+}
+
+impl Value {
+    pub fn unknown(reason: &str) -> Self {
+        Self::Unknown(reason.into())
+    }
+
+    pub fn tensor(&self) -> Option<&Rc<Tensor>> {
+        if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
+    }
+
+    /// The tensor that it is, or else why it is none.
+    pub fn as_tensor(&self) -> std::result::Result<&Rc<Tensor>, Rc<str>> {
+        match self {
+            Self::Tensor(tensor) => Ok(tensor),
+            Self::Sequence(_) => Err("it is a sequence".into()),
+            Self::Maybe(_) | Self::Nothing => Err("it is an optional".into()),
+            Self::Unknown(reason) => Err(reason.clone()),
+        }
+    }
+}
+
+/// The distance between neighbours along each axis, in row-major order.
+pub(super) fn strides(counts: &[usize]) -> Counts {
+    let mut strides: Counts = smallvec![1; counts.len()];
+    for axis in (1..counts.len()).rev() {
+        strides[axis - 1] = strides[axis] * counts[axis];
+    }
+    strides
+}
+
+/// The positions that a strided view visits, in row-major order. Each axis is a count and a stride.
+pub(super) fn positions(start: usize, axes: &[(usize, isize)]) -> impl ExactSizeIterator<Item = usize> {
+    (0..axes.iter().map(|&(count, _)| count).product()).map(move |mut rest: usize| {
+        axes.iter().rev().fold(start, |position, &(count, stride)| {
+            let index = rest % count;
+            rest /= count;
+            position.wrapping_add_signed(index.cast_signed() * stride)
+        })
+    })
+}
+
+/// The axes by which a tensor of sizes `from` is read when it is broadcast to `to`.
+pub(super) fn broadcast_axes(from: &[usize], to: &[usize]) -> SmallVec<[(usize, isize); 8]> {
+    let (strides, added) = (strides(from), to.len() - from.len());
+    let stride = |axis: usize| axis.checked_sub(added).filter(|&old| from[old] != 1).map_or(0, |old| strides[old]);
+    to.iter().enumerate().map(|(axis, &count)| (count, stride(axis).cast_signed())).collect()
+}

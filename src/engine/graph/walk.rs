@@ -1,0 +1,293 @@
+//! Visits a graph's nodes in order, and gives each to its rule.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+
+use super::allowance::own_bytes;
+use super::call::{Call, Outputs, Rule, Step, Stop, fail};
+use super::model::{Function, Graph, Node, Type, ValueId};
+use super::onnx;
+use super::state::{Frame, Slot, State};
+use super::timeline::{Buffer, Storage, Timeline};
+use super::value::{Contents, Tensor, Value};
+use crate::engine::context::{Context, Site};
+use crate::engine::error::{Error, Reason, Result};
+use crate::engine::limits::{MAX_GRAPH_DEPTH, MAX_LISTED_ELEMENTS, MAX_NODE_STEPS};
+use crate::engine::symbolic::{Prover, Range, Size};
+use crate::engine::tensor::{Dims, check_rank};
+use crate::engine::wording::quoted;
+
+/// What any node costs, which bounds the nodes that functions and loops can multiply to.
+const STEPS_PER_NODE: u64 = 50;
+/// No version of the facts.
+const NEVER: u64 = u64::MAX;
+/// Before it, ops broadcast by other rules, and ONNX Runtime has few of them.
+const FIRST_OPSET: i64 = 7;
+
+/// Walks a graph whose inputs have their slots, and leaves its values in theirs.
+pub(super) fn walk<'m>(
+    cx: &mut Context<'m>,
+    state: &mut State<'m>,
+    graph: &'m Graph<'m>,
+    timeline: Timeline,
+) -> Result<Timeline> {
+    cx.budget.charge(STEPS_PER_NODE * (1 + graph.initializers.len() as u64))?;
+    state.allowance.hold(2 * size_of::<Timeline>())?;
+    let mut walker = Walker { graph, timeline: Timeline { steps: graph.nodes.len(), ..timeline }, declared: None };
+    for (step, node) in graph.nodes.iter().enumerate() {
+        walker.visit(cx, state, step, node)?;
+    }
+    for slot in graph.outputs.iter().filter_map(|output| state.slot(output.id)) {
+        walker.timeline.keep(state.depth, slot.storage, graph.nodes.len());
+    }
+    Ok(walker.timeline)
+}
+
+pub(super) fn load_initializers(state: &mut State, graph: &Graph) {
+    for (id, constant) in &graph.initializers {
+        let value = within_memory(state, Tensor::stored(constant).into());
+        state.set(*id, Some(new_slot(value, Storage::Constant)));
+    }
+}
+
+pub(super) fn new_slot(value: Value, storage: Storage) -> Slot {
+    Slot { value, storage, is_declared: false, simplified_at: NEVER }
+}
+
+/// The value, without its elements if the graph has listed too many already. Shapes always keep theirs.
+fn within_memory(state: &mut State, value: Value) -> Value {
+    const ALWAYS_KEPT: usize = 8;
+    let Value::Tensor(tensor) = &value else { return value };
+    match &tensor.contents {
+        Contents::Elements(elements) if elements.len() > ALWAYS_KEPT && Rc::strong_count(elements) == 1 => {
+            state.listed_elements += elements.len();
+            if state.listed_elements > MAX_LISTED_ELEMENTS { tensor.blank().into() } else { value }
+        }
+        _ => value,
+    }
+}
+
+/// Runs a subgraph or a function's body on these slots.
+fn walk_nested<'m>(
+    cx: &mut Context<'m>,
+    state: &mut State<'m>,
+    graph: &'m Graph<'m>,
+    inputs: impl Iterator<Item = Option<Slot>>,
+) -> Result<(Outputs, Timeline)> {
+    if state.depth == MAX_GRAPH_DEPTH {
+        return Err(Error::limit("levels of subgraphs and functions", MAX_GRAPH_DEPTH));
+    }
+    cx.budget.charge((graph.inputs.len() + graph.outputs.len()) as u64 * 8)?;
+    let site = cx.site;
+    let outcome = state.nested(|state| {
+        load_initializers(state, graph);
+        graph.inputs.iter().zip(inputs).for_each(|(input, slot)| state.set(input.id, slot));
+        let timeline = walk(cx, state, graph, Timeline::default())?;
+        let outputs = graph.outputs.iter().map(|output| {
+            let slot = state.read(cx, output.id)?;
+            Ok(match slot {
+                Some(slot) if slot.is_declared => Value::unknown("it rests on a shape that a subgraph declares"),
+                Some(slot) => slot.value.clone(),
+                None => Value::unknown("no node writes it"),
+            })
+        });
+        Ok((outputs.collect::<Result<_>>()?, timeline))
+    });
+    cx.site = site;
+    cx.budget.start_share(MAX_NODE_STEPS);
+    outcome
+}
+
+fn walk_subgraph<'m>(
+    cx: &mut Context<'m>,
+    state: &mut State<'m>,
+    graph: &'m Graph<'m>,
+    inputs: &[Value],
+) -> Result<(Outputs, Timeline)> {
+    if inputs.len() != graph.inputs.len() {
+        return Err(Error::argument(format!(
+            "its subgraph has {} inputs, but gets {}",
+            graph.inputs.len(),
+            inputs.len()
+        )));
+    }
+    let slots: Vec<_> = inputs.iter().map(|value| Some(new_slot(value.clone(), Storage::Lent))).collect();
+    walk_nested(cx, state, graph, slots.into_iter())
+}
+
+fn call_function<'m>(call: &mut Call<'_, 'm>, function: &'m Function<'m>) -> Step<Outputs> {
+    if call.state.callers.iter().any(|&caller| std::ptr::eq(caller, function)) {
+        return fail(format!("the function {} calls itself", quoted(function.name)));
+    }
+    call.cx.budget.charge((call.node.attributes.len().pow(2) + function.defaults.len()) as u64)?;
+    let given = call.node.attributes.iter().filter_map(|(name, _)| Some((*name, call.attribute(name)?)));
+    let arguments = given.chain(function.defaults.iter().map(|(name, value)| (*name, value))).collect();
+    let slots: Vec<_> = call.node.inputs.iter().map(|&id| call.state.slot(id).cloned()).collect();
+    let frame = Frame { opset: function.opset.unwrap_or(call.opset()), arguments };
+    let outer = std::mem::replace(&mut call.state.frame, frame);
+    call.state.callers.push(function);
+    let outcome = walk_nested(call.cx, call.state, &function.body, slots.into_iter());
+    call.state.callers.pop();
+    call.state.frame = outer;
+    let (outputs, mut timeline) = outcome?;
+    // A runtime inlines a function, so its outputs are the node's own buffers.
+    timeline.buffers.retain(|buffer| buffer.last < timeline.steps);
+    call.state.inner_runs.push(timeline);
+    Ok(outputs)
+}
+
+fn apply(call: &mut Call, rule: Option<Rule>) -> Step<Outputs> {
+    let Node { domain, op, overload, .. } = *call.node;
+    if let Some(rule) = rule {
+        return rule(call);
+    } else if let Some(&function) = call.state.functions.get(&[domain, op, overload]) {
+        return call_function(call, function);
+    }
+    let op = match domain {
+        "" if call.opset() < FIRST_OPSET => format!("opset {}", call.opset()),
+        "" => format!("the op {}", quoted(op)),
+        _ => format!("the op {}", quoted(&format!("{domain}.{op}"))),
+    };
+    let node = quoted(call.node.label(&call.state.model.names));
+    call.state
+        .warnings
+        .add(&op, || format!("there is no rule for {op}, so the outputs of node {node} are not inferred"));
+    Err(Stop::Unknown(format!("there is no rule for {op}").into()))
+}
+
+struct Walker<'m> {
+    graph: &'m Graph<'m>,
+    timeline: Timeline,
+    /// The types that the graph declares, indexed when the first is needed.
+    declared: Option<HashMap<ValueId, &'m Type<'m>>>,
+}
+
+impl<'m> Walker<'m> {
+    fn visit(&mut self, cx: &mut Context<'m>, state: &mut State<'m>, step: usize, node: &'m Node<'m>) -> Result<()> {
+        cx.budget.start_share(MAX_NODE_STEPS);
+        let (mut is_activation, mut is_declared) = (false, false);
+        for slot in node.reads().filter_map(|id| state.slot(id)) {
+            self.timeline.keep(state.depth, slot.storage, step);
+            is_activation |= slot.storage != Storage::Constant;
+            is_declared |= slot.is_declared;
+        }
+        let mut simplified_at = cx.facts_version();
+        let mut outputs = outputs_of(cx, state, node, is_declared)?.map(IntoIterator::into_iter);
+        self.timeline.inner.extend(state.inner_runs.drain(..).map(|run| (step, run)));
+        let shared = node.inputs.first().filter(|_| onnx::shares_its_input(node)).and_then(|&id| state.slot(id));
+        let shared = shared.map(|slot| slot.storage).filter(|&storage| storage != Storage::Constant);
+        for &id in &node.outputs {
+            let mut value = match &mut outputs {
+                Ok(values) => values.next().unwrap_or_else(|| Value::unknown("its op's rule has no such output")),
+                Err(reason) => Value::Unknown(reason.clone()),
+            };
+            if id == ValueId::ABSENT {
+                continue;
+            }
+            let mut is_declared = is_declared;
+            if matches!(value, Value::Unknown(_))
+                && let Some(tensor) = self.declared_tensor(cx, state, id)
+            {
+                (value, is_declared, simplified_at) = (tensor.into(), true, NEVER);
+            }
+            let value = within_memory(state, value);
+            state.allowance.hold(2 * size_of::<Buffer>() + own_bytes(&value))?;
+            let storage = match shared {
+                Some(storage) => storage,
+                None if is_activation => self.timeline.allocate(state.depth, id, &value, step),
+                None => Storage::Constant,
+            };
+            state.set(id, Some(Slot { value, storage, is_declared, simplified_at }));
+        }
+        // A failure inside the node's subgraphs has only made its outputs unknown.
+        state.allowance.hold(0).and_then(|()| state.allowance.check_time())
+    }
+
+    /// The tensor that the file declares, with a new symbol for each size that has none.
+    fn declared_tensor(&mut self, cx: &mut Context, state: &State, id: ValueId) -> Option<Tensor> {
+        let declared = self.declared.get_or_insert_with(|| {
+            let all = self.graph.value_info.iter().chain(&self.graph.outputs);
+            cx.budget.spend(self.graph.value_info.len() as u64);
+            all.filter(|one| matches!(one.kind, Type::Tensor(_, Some(_)))).map(|one| (one.id, &one.kind)).collect()
+        });
+        let (dtype, dims) = declared.get(&id)?.element()?;
+        cx.budget.start_share(MAX_NODE_STEPS);
+        let mut size = |dim| {
+            let is_in_scope = |size: &Size| size.symbols().iter().all(|name| cx.scope.contains_key(name));
+            state.labels.known_size(dim).filter(is_in_scope).or_else(|| cx.data_symbol(None, None).ok())
+        };
+        Some(Tensor::new(dtype, dims?.iter().map(&mut size).collect::<Option<Dims>>()?))
+    }
+}
+
+/// The node's outputs, or why they are unknown. It is an error if the node fails at every size.
+fn outputs_of<'m>(
+    cx: &mut Context<'m>,
+    state: &mut State<'m>,
+    node: &'m Node<'m>,
+    is_declared: bool,
+) -> Result<std::result::Result<Outputs, Rc<str>>> {
+    let label = node.label(&state.model.names);
+    let has_rule = !node.domain.is_empty() || state.frame.opset >= FIRST_OPSET || onnx::is_unchanged(node.op);
+    let rule = onnx::rule(node.domain, node.op).filter(|_| has_rule);
+    cx.site = Site { op: node.op, node: label, line: 0 };
+    let mut run = |cx: &mut Context<'m>| {
+        cx.budget
+            .charge(STEPS_PER_NODE + 4 * (node.inputs.len() + node.outputs.len() + node.attributes.len()) as u64)?;
+        let values = node.inputs.iter().map(|&id| Ok(state.read(cx, id)?.map(|slot| slot.value.clone())));
+        let inputs = values.collect::<Result<SmallVec<[_; 4]>>>()?;
+        let was_conditional = state.is_conditional;
+        state.is_conditional |= is_declared;
+        let outcome = apply(&mut Call { cx, state, node, inputs: &inputs, walk: walk_subgraph }, rule);
+        state.is_conditional = was_conditional;
+        match outcome {
+            Ok(outputs) => outputs.into_iter().map(|value| checked(cx, state, value)).collect::<Result<_>>().map(Ok),
+            Err(Stop::Unknown(reason)) => Ok(Err(reason)),
+            Err(Stop::Error(error)) => Err(error),
+        }
+    };
+    let error = match if is_declared { cx.without_requiring(run) } else { run(cx) } {
+        Ok(outputs) => return Ok(outputs),
+        Err(error) => error,
+    };
+    let (name, op) = (quoted(label), node.op.escape_debug());
+    let is_past_a_limit = matches!(error.reason(), Reason::LimitExceeded | Reason::Overflow | Reason::DependsOnSymbols);
+    if (is_past_a_limit || is_declared || assumes_much(cx)) && !cx.budget.is_spent_for_good() {
+        state.warnings.add(node.op, || format!("the outputs of node {name} ({op}) are not inferred: {error}"));
+        return Ok(Err(format!("at node {name}, {error}").into()));
+    }
+    // An error from a subgraph names its own node already.
+    let is_placed = !error.details().subject.is_empty() || is_past_a_limit;
+    Err(if is_placed { error } else { error.while_doing(format_args!("node {name} ({op}) cannot run")).subject(label) })
+}
+
+/// Whether an assumption so far leaves out ordinary sizes, at which a node that fails under it may well run.
+fn assumes_much(cx: &Context) -> bool {
+    const ORDINARY: Range = Range { min: 1, max: Some(1024) };
+    cx.budget.start_share(MAX_NODE_STEPS);
+    cx.raw_findings().filter(|finding| !finding.is_required).any(|finding| {
+        let scope = finding.condition.symbols().into_iter().map(|name| (name, ORDINARY)).collect();
+        !Prover::over(&scope, cx.budget).proves(&finding.condition).unwrap_or(false)
+    })
+}
+
+/// The value, with a name for any size that has grown too long to build on.
+fn checked(cx: &mut Context, state: &mut State, value: Value) -> Result<Value> {
+    const LONG: u64 = 16;
+    let Value::Tensor(tensor) = &value else { return Ok(value) };
+    check_rank(tensor.rank())?;
+    if tensor.shape.iter().all(|size| size.complexity() < LONG) {
+        return Ok(value);
+    }
+    let mut abbreviated = |size: &Size| {
+        let short = cx.abbreviate(size.clone())?;
+        if !state.is_on_data(size) {
+            state.input_symbols.extend(short.symbols());
+        }
+        Ok(short)
+    };
+    let shape = tensor.shape.iter().map(&mut abbreviated).collect::<Result<_>>()?;
+    Ok(Tensor { shape, ..Tensor::clone(tensor) }.into())
+}

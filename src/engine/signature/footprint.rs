@@ -1,0 +1,176 @@
+//! The bytes that a model needs as a function of its sizes, and the largest size that fits.
+
+use super::definition::Signature;
+use crate::engine::budget::Budget;
+use crate::engine::context::Context;
+use crate::engine::error::Result;
+use crate::engine::symbolic::{Condition, Name, Prover, Range, Scope, Size};
+use crate::engine::tensor::Quantity;
+
+/// A symbol that can pass this has no limit that matters.
+const FAR: i64 = 1 << 48;
+
+#[derive(Clone)]
+pub(crate) struct Footprint {
+    scope: Scope,
+    /// Where the model runs, and what was assumed about it holds.
+    valid: Condition,
+    /// It needs the largest of these.
+    candidates: Vec<Size>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Capacity {
+    /// No valid value fits.
+    Nothing,
+    /// The next valid value is not proved to fit.
+    Memory(i64),
+    /// The model takes no larger value.
+    Model(i64),
+    Unlimited,
+}
+
+/// The last value in `low..=high` that passes a test which, once it fails, fails from there on.
+fn last_passing(mut low: i64, mut high: i64, mut passes: impl FnMut(i64) -> Result<bool>) -> Result<Option<i64>> {
+    let mut last = None;
+    while low <= high {
+        let middle = low + (high - low) / 2;
+        if passes(middle)? { (last, low) = (Some(middle), middle + 1) } else { high = middle - 1 }
+    }
+    Ok(last)
+}
+
+impl Signature {
+    /// The peak of activations, with its bounds wherever the model runs.
+    pub fn peak_quantity(&self) -> Result<Quantity> {
+        let (budget, footprint) = (Budget::default(), Footprint::new(self, self.peak_nbytes.clone()));
+        let Some(mut peak) = self.peak(&Context::over(self.scope.clone(), &budget))? else {
+            return Ok(Quantity::UNKNOWN);
+        };
+        peak.bounds.upper = footprint.most_bytes()?;
+        Ok(peak)
+    }
+}
+
+impl Footprint {
+    pub fn new(signature: &Signature, candidates: Vec<Size>) -> Self {
+        let constraints = signature.constraints.iter().map(|constraint| &constraint.condition);
+        let valid = Condition::all(constraints.chain(signature.findings.iter().map(|found| &found.condition)).cloned());
+        Self { scope: signature.scope.clone(), valid, candidates }
+    }
+
+    pub fn range(&self, name: &str) -> Range {
+        self.scope.get(name).copied().unwrap_or(Range::ANY)
+    }
+
+    /// The same with a symbol at one value, which must be in its range.
+    pub fn bound(&self, name: &Name, value: i64) -> Result<Self> {
+        Ok(self.within(name, self.range(name).bound_to(name, value)?))
+    }
+
+    /// The same with a symbol at no more than `most`, or at its minimum if that is more.
+    pub fn capped(&self, name: &Name, most: i64) -> Self {
+        let Range { min, max } = self.range(name);
+        self.within(name, Range { min, max: Some(max.unwrap_or(most).min(most).max(min)) })
+    }
+
+    /// The same with a symbol at 1 or more, if it can be.
+    pub fn nonempty(&self, name: &Name) -> Self {
+        let Range { min, max } = self.range(name);
+        self.within(name, Range { min: min.max(max.unwrap_or(1).min(1)), max })
+    }
+
+    /// The same with a symbol at no more than the first value from 1 at which the model runs.
+    pub fn lowered(&self, name: &Name) -> Result<Self> {
+        let too_small = last_passing(1, FAR, |most| Ok(!self.capped(name, most).can_run()?))?;
+        Ok(self.capped(name, too_small.map_or(1, |most| most + 1)))
+    }
+
+    fn within(&self, name: &Name, range: Range) -> Self {
+        let mut narrowed = self.clone();
+        narrowed.scope.insert(name.clone(), range);
+        narrowed
+    }
+
+    /// Each proof gets a budget of its own. Searches halve their range, so they make a few dozen.
+    fn ask<T>(&self, question: impl FnOnce(Prover) -> Result<T>) -> Result<T> {
+        question(Prover::over(&self.scope, &Budget::default()))
+    }
+
+    /// Whether the model may run where this holds.
+    fn allows(&self, condition: Condition) -> Result<bool> {
+        self.ask(|prover| Ok(!prover.refutes(&condition.and(self.valid.clone()))?))
+    }
+
+    pub fn can_run(&self) -> Result<bool> {
+        self.allows(true.into())
+    }
+
+    /// Whether the symbol has one value wherever the model runs, as `total` has once `past` and `seq` do.
+    pub fn is_determined(&self, name: &Name) -> Result<bool> {
+        let Some(value) = self.largest_valid(name, FAR)? else { return Ok(true) };
+        Ok(!self.allows(!Condition::is(&Size::symbol(name.clone()), value)?)?)
+    }
+
+    pub fn is_bounded(&self, name: &Name) -> Result<bool> {
+        Ok(!self.allows(Condition::at_least(&Size::symbol(name.clone()), &FAR.into())?)?)
+    }
+
+    fn largest_valid(&self, name: &Name, most: i64) -> Result<Option<i64>> {
+        let Range { min, max } = self.range(name);
+        let most = max.unwrap_or(most).min(most);
+        last_passing(min, most, |min| self.within(name, Range { min, max: Some(most) }).can_run())
+    }
+
+    /// The candidates with the symbols' values put in, without those that another is never below.
+    pub fn formulas(&self) -> Result<Vec<Size>> {
+        let covers = |a: &Size, b: &Size| {
+            self.ask(|prover| prover.bounds(&a.sub(b)?)).is_ok_and(|gap| gap.lower.is_some_and(|least| least >= 0))
+        };
+        let mut kept = Vec::<Size>::new();
+        for size in &self.candidates {
+            let size = self.ask(|prover| prover.simplify(size))?;
+            if !kept.iter().any(|other| covers(other, &size)) {
+                kept.retain(|other| !covers(&size, other));
+                kept.push(size);
+            }
+        }
+        Ok(kept)
+    }
+
+    /// Whether it is proved to need no more than this wherever the model runs.
+    fn stays_within(&self, bytes: i64) -> Result<bool> {
+        for size in &self.candidates {
+            let is_within = self.ask(|prover| Ok(prover.bounds(size)?.upper.is_some_and(|most| most <= bytes)))?;
+            if !is_within && self.allows(Condition::greater(size, &bytes.into())?)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The most that it needs wherever the model runs. Absent if that has no bound.
+    pub fn most_bytes(&self) -> Result<Option<i64>> {
+        const ENOUGH: i64 = i64::MAX / 2;
+        if !self.stays_within(ENOUGH)? {
+            return Ok(None);
+        }
+        let too_few = last_passing(0, ENOUGH, |bytes| Ok(!self.stays_within(bytes)?))?;
+        Ok(Some(too_few.map_or(0, |bytes| bytes + 1)))
+    }
+
+    /// The largest value from 1 at which the model runs, and up to which it fits whatever the other symbols are.
+    pub fn capacity(&self, name: &Name, bytes: i64) -> Result<Capacity> {
+        let fitting = last_passing(self.range(name).min, FAR, |most| self.capped(name, most).stays_within(bytes))?;
+        let Some(value @ 1..) = fitting.map(|most| self.largest_valid(name, most)).transpose()?.flatten() else {
+            return Ok(Capacity::Nothing);
+        };
+        Ok(if value > FAR / 2 {
+            Capacity::Unlimited
+        } else if self.allows(Condition::greater(&Size::symbol(name.clone()), &value.into())?)? {
+            Capacity::Memory(value)
+        } else {
+            Capacity::Model(value)
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! Pairs a request's inputs with their ports, and checks all of them but their sizes.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::definition::{Port, Signature, ValueRange};
+use super::solve::{Equation, Solver};
+use crate::engine::error::{Error, Reason, Result};
+use crate::engine::symbolic::Declaration;
+use crate::engine::tensor::{Dims, Dtype, Tensor, check_rank};
+use crate::engine::wording::{HINT_STEPS, counted, hint, listed, quoted};
+
+pub(crate) struct GivenInput<'a> {
+    pub name: &'a str,
+    /// Not checked if absent.
+    pub dtype: Option<Dtype>,
+    pub shape: &'a [i64],
+    pub values: ValueRange,
+}
+
+pub(super) fn as_dims(shape: &[i64]) -> Dims {
+    shape.iter().map(|&size| size.into()).collect()
+}
+
+impl Signature {
+    /// Each input that was given with its port, in port order.
+    pub(super) fn paired<'i, 'a>(
+        &'a self,
+        inputs: &'i [GivenInput<'a>],
+        solver: &mut Solver,
+    ) -> Result<Vec<(&'a Port, &'i GivenInput<'a>)>> {
+        let (mut given, mut unexpected) = (vec![None; self.inputs.len()], BTreeSet::new());
+        for (index, input) in inputs.iter().enumerate() {
+            check_rank(input.shape.len())
+                .and(input.values.check())
+                .map_err(|error| error.within("input", input.name))?;
+            solver.cx.budget.charge(input.shape.len() as u64)?;
+            // Most requests give their inputs in order.
+            let in_order = self.inputs.get(index).filter(|port| port.name == input.name).map(|_| index);
+            let is_repeated = match in_order.or_else(|| self.input_places.get(input.name).copied()) {
+                Some(place) => given[place].replace(input).is_some(),
+                None => !unexpected.insert(input.name),
+            };
+            if is_repeated {
+                return Err(Error::field(input.name, format!("input {} is given twice", quoted(input.name))));
+            }
+        }
+        let (mut pairs, mut absent) = (Vec::with_capacity(inputs.len()), Vec::new());
+        for (port, input) in self.inputs.iter().zip(given) {
+            match input {
+                Some(input) => pairs.push((port, input)),
+                None => absent.push(port),
+            }
+        }
+        for port in absent.iter().filter(|port| !port.is_optional) {
+            solver.cx.budget.charge(16)?;
+            let message = format!("the required input {} is missing", port.name.escape_debug());
+            solver.violations.push(Error::new(Reason::MissingInput, message).subject(&port.name));
+        }
+        for (index, name) in unexpected.into_iter().enumerate() {
+            solver.cx.budget.charge(if index < 2 { HINT_STEPS } else { 16 })?;
+            // Hints are costly, and only the first few get read.
+            let hint = if index < 2 { hint(name, absent.iter().map(|port| port.name.as_str())) } else { String::new() };
+            let message = format!("the signature has no input {}{hint}", quoted(name));
+            solver.violations.push(Error::new(Reason::UnexpectedInput, message).subject(name));
+        }
+        Ok(pairs)
+    }
+}
+
+impl Port {
+    /// What the input's sizes must equal, once its dtype, values, rank and signs are checked.
+    pub(super) fn equations<'a>(
+        &'a self,
+        input: &GivenInput<'a>,
+        violations: &mut Vec<Error>,
+    ) -> impl Iterator<Item = Equation<'a>> + use<'a> {
+        let (name, shape) = (fmt::from_fn(|f| write!(f, "{}", self.name.escape_debug())), input.shape);
+        if let Some((stated, given)) = self.dtype.zip(input.dtype).filter(|(stated, given)| stated != given) {
+            let error = Error::new(Reason::DtypeMismatch, format!("{name} is {given}, but the signature has {stated}"));
+            violations.push(error.subject(input.name).expected(stated).actual(given));
+        }
+        for (dim, size) in shape.iter().enumerate().filter(|(_, size)| **size < 0) {
+            let error =
+                Error::new(Reason::NegativeSize, format!("{name} has the negative size {size} in dimension {dim}"));
+            violations.push(error.subject(input.name).dim(dim).actual(size));
+        }
+        violations.extend(self.stray_value(input));
+        let mut stated = self.tensor.as_deref().map_or(&[][..], Tensor::shape);
+        if self.tensor.is_some() && stated.len() != shape.len() {
+            let (has, rank) = (counted(shape.len(), "dimension"), stated.len());
+            let message =
+                format!("{name} has {has}, {}, but the signature has {rank}, {}", listed(shape), listed(stated));
+            let error = Error::new(Reason::RankMismatch, message).subject(input.name).shapes(&as_dims(shape), stated);
+            violations.push(error.expected(rank).actual(shape.len()));
+            stated = &[];
+        }
+        let dims = stated.iter().zip(shape).enumerate().filter(|(_, (_, given))| **given >= 0);
+        dims.map(|(dim, (stated, &given))| Equation { input: &self.name, dim, stated, given })
+    }
+
+    fn stray_value(&self, input: &GivenInput) -> Option<Error> {
+        let ValueRange { min, max } = self.values;
+        let is_stray = |&value: &i64| min.is_some_and(|min| value < min) || max.is_some_and(|max| value > max);
+        let value = [input.values.min, input.values.max]
+            .into_iter()
+            .flatten()
+            .find(is_stray)
+            .filter(|_| !input.shape.contains(&0))?;
+        let range = Declaration { name: "value".into(), min, max };
+        let message = format!("{} holds the value {value}, but the model needs {range}", self.name.escape_debug());
+        Some(Error::new(Reason::ConstraintViolated, message).subject(input.name).expected(range).actual(value))
+    }
+}

@@ -1,0 +1,168 @@
+//! Takes a condition as known: it narrows ranges, and what they cannot hold joins the facts.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use super::queries::Prover;
+use super::region::Region;
+use crate::engine::budget::Budget;
+use crate::engine::error::Result;
+use crate::engine::size::{Atom, Name, Size, Term};
+use crate::engine::symbolic::condition::{Condition, Relation};
+use crate::engine::symbolic::facts::{Facts, Joint, Rewrite};
+use crate::engine::symbolic::scope::{Range, Scope, is_anonymous};
+
+/// How often one condition's narrowing is passed on through the others. `a < b` and `b < a` would go on for ever.
+const MOST_NARROWINGS: usize = 16;
+/// The most complex expression that takes a symbol's place. A longer one is better off with a name.
+const MOST_SOLUTION_COMPLEXITY: u64 = 64;
+
+/// False if the condition was found to contradict what is known. The facts are then of no further use.
+pub(crate) fn learn(scope: &mut Scope, facts: &mut Facts, condition: &Condition, budget: &Budget) -> Result<bool> {
+    let mut learner = Learner { scope, facts, budget, waiting: [condition.clone()].into(), narrowings: 0 };
+    while let Some(next) = learner.waiting.pop_front() {
+        if !learner.take_in(&next)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+struct Learner<'a> {
+    scope: &'a mut Scope,
+    facts: &'a mut Facts,
+    budget: &'a Budget,
+    waiting: VecDeque<Condition>,
+    narrowings: usize,
+}
+
+impl Learner<'_> {
+    fn prover(&self) -> Prover<'_> {
+        Prover { scope: self.scope, facts: Some(self.facts), budget: self.budget }
+    }
+
+    fn take_in(&mut self, stated: &Condition) -> Result<bool> {
+        let condition = self.prover().simplify_condition(stated)?;
+        match &condition {
+            Condition::Constant(holds) => return Ok(*holds),
+            Condition::All(members) => {
+                members.iter().rev().for_each(|member| self.waiting.push_front(member.clone()));
+                return Ok(true);
+            }
+            _ => {}
+        }
+        let region = Region::of_condition(self.scope, &condition);
+        let Some(narrow) = self.prover().fuelled(|fuel| region.narrowed(&condition, fuel))? else { return Ok(false) };
+        let narrowed = self.set_ranges(&region, &narrow);
+        let has_new_value = narrowed.iter().any(|name| self.scope[name].value().is_some());
+        if has_new_value || (!narrowed.is_empty() && self.narrowings < MOST_NARROWINGS) {
+            self.narrowings += 1;
+            self.revisit(&narrowed)?;
+        }
+        if narrow.decides(&condition) == Some(true) {
+            return Ok(true);
+        }
+        if has_new_value {
+            self.waiting.push_front(condition);
+            return Ok(true);
+        }
+        let mut rewrite = None;
+        if let Condition::Compare(size, Relation::Zero) = &condition {
+            if let Some((name, value)) = self.solution(size)? {
+                return self.solve(name, value).map(|()| true);
+            }
+            rewrite = as_multiple(size, self.budget)?.or_else(|| as_product(size));
+        }
+        self.budget.charge(self.facts.count() as u64)?;
+        if !self.facts.relations().is_some_and(|known| known.joint.iter().any(|joint| joint.condition == condition)) {
+            self.facts.relations_mut().joint.push(Joint { symbols: condition.symbols(), condition, rewrite });
+        }
+        Ok(true)
+    }
+
+    /// Narrows the scope, and gives the symbols that changed.
+    fn set_ranges(&mut self, old: &Region, new: &Region) -> BTreeSet<Name> {
+        let mut changed = BTreeSet::new();
+        for ((name, interval), _) in new.0.iter().zip(&old.0).filter(|(new, old)| new.1 != old.1) {
+            let range = Range { min: interval.low.try_into().unwrap_or(i64::MAX), max: interval.high.try_into().ok() };
+            if self.scope.insert(name.clone(), range) != Some(range) {
+                self.facts.forget_answers();
+                changed.insert(name.clone());
+            }
+        }
+        changed
+    }
+
+    /// Brings what is known about these symbols up to date with their new ranges or values.
+    fn revisit(&mut self, symbols: &BTreeSet<Name>) -> Result<()> {
+        if self.facts.count() == 0 {
+            return Ok(());
+        }
+        self.budget.charge(2 * self.facts.count() as u64)?;
+        let relations = self.facts.relations_mut();
+        let stale = relations.joint.extract_if(.., |joint| !joint.symbols.is_disjoint(symbols));
+        self.waiting.extend(stale.map(|joint| joint.condition));
+        let stale = relations.solved.iter().filter(|(_, value)| !value.symbols().is_disjoint(symbols));
+        for (name, value) in stale.map(|(name, value)| (name.clone(), value.clone())).collect::<Vec<_>>() {
+            let value = self.prover().simplify(&value)?;
+            let solved = &mut self.facts.relations_mut().solved;
+            if value.as_wide().is_some() {
+                solved.remove(&name);
+                self.waiting.push_back(Condition::equal(&Size::symbol(name), &value)?);
+            } else {
+                solved.insert(name, value);
+            }
+        }
+        Ok(())
+    }
+
+    /// The symbol that `size == 0` is best solved for. It is one that the inputs do not give, if there is one, and
+    /// then one whose value subtracts nothing: `total` is `past + s`, rather than `past` being `total - s`.
+    fn solution(&self, size: &Size) -> Result<Option<(Name, Size)>> {
+        let mut best = None;
+        for atom in size.atoms().into_iter().filter(|_| size.complexity() <= MOST_SOLUTION_COMPLEXITY) {
+            let Atom::Symbol(name) = atom else { continue };
+            self.budget.charge(3 * size.complexity())?;
+            let (slope, rest) = size.split_by(atom)?;
+            let (others, is_derived) = (rest.symbols(), self.facts.is_derived(name));
+            let hides_an_input = !is_derived && others.iter().any(|other| self.facts.is_derived(other));
+            let is_total = rest.is_defined()? == true.into();
+            if !matches!(slope.as_int(), Some(1 | -1)) || others.contains(name) || hides_an_input || !is_total {
+                continue;
+            }
+            let value = rest.mul(&slope)?.neg();
+            let only_adds = value.terms().iter().all(|term| term.coefficient > 0);
+            let merit = (is_derived, only_adds, value.constant() >= 0, is_anonymous(name));
+            if best.as_ref().is_none_or(|(other, _)| merit >= *other) {
+                best = Some((merit, (name.clone(), value)));
+            }
+        }
+        Ok(best.map(|(_, solution)| solution))
+    }
+
+    fn solve(&mut self, name: Name, value: Size) -> Result<()> {
+        let Range { min, max } = self.scope.get(&name).copied().unwrap_or(Range::ANY);
+        self.waiting.push_back(Condition::at_least(&value, &min.into())?);
+        self.waiting.extend(max.map(|max| Condition::at_least(&max.into(), &value)).transpose()?);
+        self.facts.relations_mut().solved.insert(name.clone(), value);
+        self.revisit(&[name].into())
+    }
+}
+
+/// `s % 4 == 0` is `s - 4*(s // 4) == 0` in normal form.
+fn as_multiple(size: &Size, budget: &Budget) -> Result<Option<Rewrite>> {
+    for quotient in size.atoms().into_iter().filter(|atom| atom.as_floor().is_some()) {
+        budget.charge(4 * size.complexity())?;
+        let (slope, rest) = size.split_by(quotient)?;
+        let Some(slope) = slope.as_wide().filter(|slope| slope.abs() > 1) else { continue };
+        let (dividend, divisor) = (if slope < 0 { rest } else { rest.neg() }, slope.abs());
+        if dividend.floor_div(&Size::wide(divisor), budget)?.as_atom() == Some(quotient) {
+            return Ok(Some(Rewrite::Multiple { dividend, divisor, quotient: quotient.clone() }));
+        }
+    }
+    Ok(None)
+}
+
+fn as_product(size: &Size) -> Option<Rewrite> {
+    let [Term { factors, coefficient: 1 }] = size.terms() else { return None };
+    Some(Rewrite::Product { factors: factors.clone(), value: Size::wide(-size.constant()) })
+}

@@ -1,0 +1,147 @@
+//! Builds and simplifies sizes under the ranges and the facts.
+
+use super::queries::Prover;
+use crate::engine::error::Result;
+use crate::engine::limits::MAX_PROOF_STEPS;
+use crate::engine::size::{Atom, Function, Size};
+use crate::engine::symbolic::condition::Condition;
+use crate::engine::symbolic::facts::Facts;
+use crate::engine::symbolic::scope::Scope;
+
+/// Simplifying one part can open the way for another. It nearly always ends in the first or second round.
+const MOST_ROUNDS: usize = 8;
+/// From this depth an atom takes long enough to simplify that the outcome is worth keeping.
+const NESTED_DEPTH: u32 = 3;
+
+impl Prover<'_> {
+    pub(crate) fn extremum(self, function: Function, arguments: &[Size]) -> Result<Size> {
+        if arguments.iter().all(|argument| argument.as_wide().is_some()) {
+            let numbers = arguments.iter().map(Size::constant);
+            return Ok(Size::wide(if function == Function::Min { numbers.min() } else { numbers.max() }.unwrap_or(0)));
+        }
+        let (call, complexity) = ((function, arguments.to_vec()), arguments.iter().map(Size::complexity).sum());
+        self.remembered(
+            |memo| &memo.extrema,
+            &call,
+            complexity,
+            || {
+                let sizes: Vec<_> = arguments.iter().collect();
+                self.rewritten(self.with_signs(&sizes, |signs| signs.extremum(function, arguments.to_vec()))??)
+            },
+        )
+    }
+
+    pub(crate) fn floor_div(self, dividend: &Size, divisor: &Size) -> Result<Size> {
+        if dividend.as_wide().is_some() && divisor.as_wide().is_some() {
+            return dividend.floor_div(divisor, self.budget);
+        }
+        self.budget.charge(4 * (dividend.complexity() + divisor.complexity()))?;
+        self.rewritten(self.with_signs(&[dividend, divisor], |signs| signs.floor_div(dividend, divisor, self.budget))??)
+    }
+
+    /// A size that is in normal form for the ranges, in normal form for the facts too.
+    fn rewritten(self, size: Size) -> Result<Size> {
+        if self.relations().is_some() { self.simplify(&size) } else { Ok(size) }
+    }
+
+    /// The size in normal form for what is known, so with numbers in place of the symbols that have values.
+    /// Simplifying the result changes nothing.
+    #[inline]
+    pub(crate) fn simplify(self, size: &Size) -> Result<Size> {
+        if size.as_int().is_some() {
+            return Ok(size.clone());
+        }
+        let value_of = |name: &str| self.scope.get(name)?.value();
+        if let Some(value) = size.evaluate(&value_of) {
+            return self.budget.charge(size.complexity()).map(|()| Size::wide(value));
+        }
+        let mut may_change = self.relations().is_some();
+        size.visit_atoms(&mut |atom| may_change |= !matches!(atom, Atom::Symbol(name) if value_of(name).is_none()));
+        if !may_change {
+            return self.budget.charge(size.complexity()).map(|()| size.clone());
+        }
+        self.remembered(
+            |memo| &memo.simplified,
+            size,
+            size.complexity(),
+            || {
+                let mut size = size.clone();
+                for _ in 0..MOST_ROUNDS {
+                    let simpler = self.simplify_once(&size)?;
+                    if std::mem::replace(&mut size, simpler) == size {
+                        break;
+                    }
+                }
+                Ok(size)
+            },
+        )
+    }
+
+    /// `simplify`, to a form that its own text reads back as. Text is simplified before its ranges are known, and
+    /// now and then a rule applies there that a narrower range gets in the way of.
+    pub(crate) fn normal_form(self, size: &Size) -> Result<Size> {
+        static NO_RANGES: Scope = Scope::new();
+        let mut size = self.simplify(size)?;
+        if size.depth() == 0 {
+            return Ok(size);
+        }
+        let without_ranges = Prover { scope: &NO_RANGES, facts: self.facts.map(Facts::without_ranges), ..self };
+        for _ in 0..MOST_ROUNDS {
+            let reread = without_ranges.simplify_once(&size)?;
+            if reread == size {
+                break;
+            }
+            size = self.simplify(&reread)?;
+        }
+        Ok(size)
+    }
+
+    /// The size with solved symbols replaced, and simplified for the ranges. `known` has atoms that are done already.
+    fn substituted(self, size: &Size, known: &[(Atom, Size)]) -> Result<Size> {
+        let solution = |atom: &Atom| match atom {
+            Atom::Symbol(name) => self.relations()?.solved.get(name).cloned(),
+            Atom::Call(..) => known.iter().find(|(done, _)| done == atom).map(|(_, simpler)| simpler.clone()),
+        };
+        let mut solutions = Vec::new();
+        size.visit_symbols(&mut |name| solutions.extend(self.relations().and_then(|known| known.solved.get(name))));
+        let sizes = [&[size], solutions.as_slice()].concat();
+        self.with_signs(&sizes, |signs| signs.rewritten(size, self.budget, &solution))?
+    }
+
+    /// The deeply nested factors of a size, each simplified. A cropped size recurs in strides, counts and conditions.
+    fn nested_atoms(self, size: &Size) -> Result<Vec<(Atom, Size)>> {
+        let mut known: Vec<(Atom, Size)> = Vec::new();
+        if size.depth() < NESTED_DEPTH || self.facts.is_none() {
+            return Ok(known);
+        }
+        let last_step = self.budget.used() + MAX_PROOF_STEPS;
+        for (atom, _) in size.all_terms().flat_map(|term| term.factors).take_while(|_| self.budget.used() < last_step) {
+            let alone = Size::from(atom.clone());
+            if alone.depth() >= NESTED_DEPTH && known.iter().all(|(done, _)| *done != atom) {
+                let simplify = || self.substituted(&alone, &[]);
+                known.push((atom, self.remembered(|memo| &memo.nested, &alone, alone.complexity(), simplify)?));
+            }
+        }
+        Ok(known)
+    }
+
+    fn simplify_once(self, size: &Size) -> Result<Size> {
+        let size = self.substituted(size, &self.nested_atoms(size)?)?;
+        let Some(relations) = self.relations() else { return Ok(size) };
+        self.budget.charge(relations.joint.len() as u64)?;
+        let symbols = size.symbols();
+        let applicable = relations.joint.iter().filter(|joint| joint.symbols.is_subset(&symbols));
+        let rewrites: Vec<_> = applicable.filter_map(|joint| joint.rewrite.as_ref()).collect();
+        if rewrites.is_empty() {
+            return Ok(size);
+        }
+        let rewritten = self.with_signs(&[&size], |signs| signs.apply(&rewrites, &size, self.budget))?;
+        Ok(self.budget.unless_too_long(rewritten)?.unwrap_or(size))
+    }
+
+    /// The condition with its sizes simplified. One that then divides by zero or grows too long stays as it is.
+    pub(crate) fn simplify_condition(self, condition: &Condition) -> Result<Condition> {
+        let simplified = condition.map_sizes(|size| self.simplify(size));
+        self.budget.charge(1).map(|()| simplified.unwrap_or_else(|_| condition.clone()))
+    }
+}

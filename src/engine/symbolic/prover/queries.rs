@@ -1,0 +1,223 @@
+//! What can be said of sizes and conditions, given ranges and facts. Every claim is sound; none need be found.
+
+use std::collections::BTreeSet;
+use std::hash::Hash;
+
+use super::region::{Point, Region};
+use super::satisfy::{sample_point, satisfy};
+use super::search::{Outcome, search};
+use super::sign::Signs;
+use crate::engine::budget::Budget;
+use crate::engine::error::Result;
+use crate::engine::limits::MAX_PROOF_STEPS;
+use crate::engine::size::{Bounds, Name, Size};
+use crate::engine::symbolic::condition::{Condition, Relation, Truth};
+use crate::engine::symbolic::facts::{Facts, Joint, Relations};
+use crate::engine::symbolic::memo::{Memo, Table};
+use crate::engine::symbolic::scope::Scope;
+
+/// The most facts that are joined to one goal.
+const MOST_JOINED: usize = 12;
+/// The steps for an example that meets the facts, which is much cheaper than a proof that fails.
+const GLANCE_STEPS: u64 = 2000;
+
+/// Asks questions over a scope, and charges them to a request. It fails only if the request runs out.
+#[derive(Clone, Copy)]
+pub(crate) struct Prover<'a> {
+    pub scope: &'a Scope,
+    pub facts: Option<&'a Facts>,
+    pub budget: &'a Budget,
+}
+
+impl<'a> Prover<'a> {
+    /// One that knows only ranges, and remembers nothing.
+    pub(crate) fn over(scope: &'a Scope, budget: &'a Budget) -> Self {
+        Self { scope, facts: None, budget }
+    }
+
+    /// Runs one proof on fuel of its own, so that its outcome does not hang on what came before.
+    pub(super) fn fuelled<T>(self, proof: impl FnOnce(&Budget) -> T) -> Result<T> {
+        let fuel = Budget::new(MAX_PROOF_STEPS.min(self.budget.left()));
+        let outcome = proof(&fuel);
+        // A proof that was cut short by the request's budget could answer otherwise with more, so the request fails.
+        // Its stages get shares of the fuel, and none of them ran dry if it used under 1/32.
+        let is_starved = self.budget.left() < MAX_PROOF_STEPS && fuel.used() > self.budget.left() / 32;
+        self.budget.charge(if is_starved { MAX_PROOF_STEPS } else { fuel.used() + 1 })?;
+        Ok(outcome)
+    }
+
+    pub(super) fn remembered<K: Clone + Eq + Hash, V: Clone>(
+        self,
+        table: fn(&Memo) -> &Table<K, V>,
+        key: &K,
+        complexity: u64,
+        compute: impl FnOnce() -> Result<V>,
+    ) -> Result<V> {
+        self.budget.charge(complexity)?;
+        match self.facts {
+            Some(facts) => table(facts.memo()).get_or_compute(key, complexity, compute),
+            None => compute(),
+        }
+    }
+
+    pub(super) fn relations(self) -> Option<&'a Relations> {
+        self.facts.filter(|facts| facts.count() > 0)?.relations()
+    }
+
+    fn related(self, symbols: impl FnOnce() -> BTreeSet<Name>, most: usize) -> Result<Vec<&'a Joint>> {
+        self.relations().map_or(Ok(Vec::new()), |relations| relations.related(symbols(), most, self.budget))
+    }
+
+    /// All the facts that bear on these symbols, as one condition.
+    pub(super) fn facts_about(self, symbols: impl FnOnce() -> BTreeSet<Name>) -> Result<Condition> {
+        Ok(together(&self.related(symbols, usize::MAX)?))
+    }
+
+    pub(super) fn with_signs<T>(self, sizes: &[&Size], work: impl FnOnce(&Signs) -> T) -> Result<T> {
+        let mut known = Vec::new();
+        for joint in self.related(|| sizes.iter().flat_map(|size| size.symbols()).collect(), MOST_JOINED)? {
+            match (&joint.condition, &joint.rewrite) {
+                (Condition::Compare(size, Relation::NonNegative), _) => known.push(size.clone()),
+                (Condition::Compare(size, Relation::Zero), None) => known.extend([size.clone(), size.neg()]),
+                _ => {}
+            }
+        }
+        let region = Region::of_sizes(self.scope, sizes.iter().copied().chain(&known));
+        self.fuelled(|fuel| work(&Signs { region: &region, fuel, known: &known }))
+    }
+
+    /// Whether the condition is proved to hold for no value.
+    #[inline]
+    pub(crate) fn refutes(self, condition: &Condition) -> Result<bool> {
+        match condition {
+            Condition::Constant(holds) => Ok(!holds),
+            _ => self.remembered(|memo| &memo.refuted, condition, condition.complexity(), || self.refute(condition)),
+        }
+    }
+
+    fn refute(self, condition: &Condition) -> Result<bool> {
+        let is_nowhere = |condition: &Condition| {
+            let region = Region::of_condition(self.scope, condition);
+            self.fuelled(|fuel| matches!(satisfy(condition, &region, fuel), Outcome::Nowhere))
+        };
+        if self.relations().is_none() {
+            return is_nowhere(condition);
+        }
+        let goal = self.simplify_condition(condition)?;
+        let facts = together(&self.related(|| goal.symbols(), MOST_JOINED)?);
+        if facts == true.into() {
+            return is_nowhere(&goal);
+        }
+        let (negation, joined) = (!goal.clone(), facts.clone().and(goal.clone()));
+        if negation.conjuncts().iter().all(|member| facts.conjuncts().contains(member)) {
+            return Ok(true);
+        }
+        let region = Region::of_condition(self.scope, &joined);
+        if self.fuelled(|fuel| sample_point(&joined, &region, fuel).is_some())? {
+            return Ok(false);
+        }
+        if is_nowhere(&goal)? || self.reduced(&goal)? == false.into() {
+            return Ok(true);
+        }
+        let glance = Budget::new(GLANCE_STEPS);
+        let outcome = search(&joined, &region, &glance);
+        self.budget.charge(glance.used())?;
+        match outcome {
+            Outcome::Unknown => is_nowhere(&joined),
+            outcome => Ok(matches!(outcome, Outcome::Nowhere)),
+        }
+    }
+
+    /// The condition without the comparisons that signs decide.
+    pub(super) fn reduced(self, condition: &Condition) -> Result<Condition> {
+        let mut sizes = Vec::new();
+        condition.visit_sizes(&mut |size| sizes.push(size));
+        self.with_signs(&sizes, |signs| signs.reduced(condition).unwrap_or_else(|_| condition.clone()))
+    }
+
+    /// Whether the condition is proved to hold for every value.
+    #[inline]
+    pub(crate) fn proves(self, condition: &Condition) -> Result<bool> {
+        self.refutes(&!condition.clone())
+    }
+
+    #[inline]
+    pub(crate) fn truth(self, condition: &Condition) -> Result<Truth> {
+        Ok(if self.proves(condition)? {
+            Truth::Always
+        } else if self.refutes(condition)? {
+            Truth::Never
+        } else {
+            Truth::Depends
+        })
+    }
+
+    pub(crate) fn has_example(self, condition: &Condition) -> Result<bool> {
+        let find = || Ok(self.example(condition)?.is_some());
+        self.remembered(|memo| &memo.exemplified, condition, condition.complexity(), find)
+    }
+
+    /// Values that meet the condition and the facts, small ones where possible.
+    pub(crate) fn example(self, condition: &Condition) -> Result<Option<Point>> {
+        let solutions = self.relations().into_iter().flat_map(|relations| {
+            condition.symbols().into_iter().filter_map(|name| relations.solved.get_key_value(&name))
+        });
+        let equalities = solutions.map(|(name, value)| Condition::equal(&Size::symbol(name.clone()), value));
+        let goal = Condition::try_all(equalities)?.and(condition.clone());
+        let goal = self.facts_about(|| goal.symbols())?.and(goal);
+        self.budget.charge(goal.complexity())?;
+        let region = Region::of_condition(self.scope, &goal);
+        let Outcome::Found(any) = self.fuelled(|fuel| satisfy(&goal, &region, fuel))? else { return Ok(None) };
+        Ok(match self.fuelled(|fuel| search(&goal, &region, fuel))? {
+            Outcome::Found(small) => small.to_point(),
+            _ => any.to_point(),
+        })
+    }
+
+    #[inline]
+    pub(crate) fn bounds(self, size: &Size) -> Result<Bounds> {
+        if let Some(value) = size.as_int() {
+            return Ok(Bounds { lower: Some(value), upper: Some(value) });
+        }
+        self.remembered(
+            |memo| &memo.bounds,
+            size,
+            4 * size.complexity(),
+            || {
+                let size = if self.relations().is_some() { &self.simplify(size)? } else { size };
+                self.with_signs(&[size], |signs| {
+                    // Any bounds are true, so tightening them gets far fewer steps than a proof.
+                    let share = Budget::new(signs.fuel.left() / 4);
+                    let interval = Signs { fuel: &share, ..*signs }.tight_interval(size);
+                    signs.fuel.spend(share.used());
+                    interval.into()
+                })
+            },
+        )
+    }
+
+    /// The sizes' values at one point in range. That is a guess, for the caller to prove or to put in a condition.
+    pub(crate) fn sample<'s>(self, sizes: impl Iterator<Item = &'s Size> + Clone) -> Result<impl Fn(&Size) -> i128> {
+        let facts = self.facts_about(|| sizes.clone().flat_map(Size::symbols).collect())?;
+        let mut all: Vec<&Size> = sizes.map(|size| size as _).collect();
+        facts.visit_sizes(&mut |size| all.push(size));
+        let region = Region::of_sizes(self.scope, all);
+        let mut point = region.typical_point();
+        if point.decides(&facts) != Some(true) {
+            // As near to typical as the facts allow.
+            for start in [point.clone(), region.stepped(|_| 2), region.low_corner()] {
+                let above = region.above(&start);
+                if let Outcome::Found(found) = self.fuelled(|fuel| search(&facts, &above, fuel))? {
+                    point = found.low_corner();
+                    break;
+                }
+            }
+        }
+        Ok(move |size: &Size| point.interval(size).low)
+    }
+}
+
+fn together(joints: &[&Joint]) -> Condition {
+    // In the order that they were learned, as far as it is known, so that a guard comes before its division.
+    Condition::all(joints.iter().rev().map(|joint| joint.condition.clone()))
+}

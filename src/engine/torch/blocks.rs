@@ -1,0 +1,37 @@
+//! Keeps every op from cutting a block of a block type.
+
+use super::value::Value;
+use crate::engine::context::Context;
+use crate::engine::error::{Error, Result};
+use crate::engine::symbolic::Truth;
+use crate::engine::tensor::{Tensor, whole_block_rules};
+
+/// The ops that fill new storage block by block. Any other would have to take elements out of theirs.
+#[rustfmt::skip]
+const BLOCKWISE: &[&str] = &[
+    "cat", "clone", "concat", "concatenate", "contiguous", "embedding", "empty", "empty_like", "flatten", "new_empty", "ravel", "repeat",
+    "reshape", "reshape_as", "stack", "to", "type_as",
+];
+
+/// Checks what an op gave.
+#[inline]
+pub(super) fn require_whole_blocks(cx: &mut Context, op: &str, result: &Value) -> Result<()> {
+    match result {
+        Value::Tensor(tensor) if tensor.dtype.block().is_some() => require_of(cx, op, tensor),
+        Value::Tuple(tuple) => tuple.items.iter().try_for_each(|item| require_whole_blocks(cx, op, item)),
+        _ => Ok(()),
+    }
+}
+
+#[cold]
+fn require_of(cx: &mut Context, op: &str, tensor: &Tensor) -> Result<()> {
+    if cx.copies != Truth::Never && !BLOCKWISE.contains(&op) {
+        let message =
+            format!("{op} would cut the blocks of {}; convert the tensor first, as with float()", tensor.dtype);
+        return Err(Error::argument(message).shape(tensor.shape()));
+    }
+    for (rule, fault) in whole_block_rules(cx, tensor.dtype, &tensor.layout)? {
+        cx.require(rule, || Error::argument(fault).shape(tensor.shape()))?;
+    }
+    Ok(())
+}

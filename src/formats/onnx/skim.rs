@@ -1,0 +1,205 @@
+//! A model file without what the analysis does not read: large weights, documentation and metadata. Small
+//! constants that are in external files are brought in.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Component, Path};
+
+use super::numbers::{attribute, entry, function, graph, model, node, sparse, tensor};
+use super::protobuf::{Reader, Value};
+use super::tensors::{dense, is_small, text};
+use super::wire::{Field, fields, put_bytes, put_header};
+use crate::engine::limits::{MAX_GRAPH_DEPTH, MAX_KNOWN_ELEMENTS};
+use crate::engine::{Error, quoted};
+use crate::formats::files::open;
+use crate::formats::{Problem, invalid};
+
+/// Bytes of what is kept of a model.
+const MAX_SKIMMED_BYTES: usize = 512 << 20;
+/// Bytes of a name, or of the type of an input or output.
+const MAX_NAME_BYTES: u64 = 1 << 20;
+/// More than the data of any small constant takes, as a list of tagged varints.
+const MAX_DATA_BYTES: u64 = 11 * MAX_KNOWN_ELEMENTS as u64;
+
+#[derive(Default)]
+pub(crate) struct Skimmed {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) has_external_data: bool,
+    pub(crate) warning: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Message {
+    Model,
+    Function,
+    Graph,
+    Node,
+    Attribute,
+    Sparse,
+    Tensor,
+}
+
+enum Action {
+    Enter(Message),
+    Keep,
+    /// Keep a list of numbers, whatever its length.
+    KeepList,
+    /// Keep that it is there, but not its contents.
+    Empty,
+    Drop,
+}
+
+fn action(message: Message, number: u64, length: u64) -> Action {
+    use Message::*;
+    match (message, number) {
+        (Model, model::GRAPH) | (Attribute, attribute::GRAPH) => Action::Enter(Graph),
+        (Model, model::FUNCTION) => Action::Enter(Function),
+        (Function, function::NODE) | (Graph, graph::NODE) => Action::Enter(Node),
+        (Function, function::DEFAULT) | (Node, node::ATTRIBUTE) => Action::Enter(Attribute),
+        (Graph, graph::INITIALIZER) | (Attribute, attribute::TENSOR) | (Sparse, sparse::VALUES) => {
+            Action::Enter(Tensor)
+        }
+        (Graph, graph::SPARSE_INITIALIZER) | (Attribute, attribute::SPARSE_TENSOR) => Action::Enter(Sparse),
+        (Attribute, attribute::TEXTS) => Action::Empty,
+        (Attribute, attribute::TEXT) if length > MAX_DATA_BYTES => Action::Empty,
+        (Attribute, attribute::INTS | attribute::FLOATS) => Action::KeepList,
+        (Model, model::IR_VERSION | model::OPSET_IMPORT)
+        | (Function, function::NAME | function::INPUT | function::OUTPUT)
+        | (Function, function::OPSET_IMPORT | function::DOMAIN | function::OVERLOAD)
+        | (Graph, graph::INPUT | graph::OUTPUT | graph::VALUE_INFO)
+        | (Node, node::INPUT | node::OUTPUT | node::NAME | node::OP | node::DOMAIN | node::OVERLOAD)
+        | (Attribute, attribute::NAME | attribute::FLOAT | attribute::INT | attribute::TEXT)
+        | (Attribute, attribute::KIND | attribute::REFERENCE)
+        | (Sparse, sparse::DIMS)
+        | (Tensor, tensor::DIMS | tensor::DATA_TYPE | tensor::NAME) => Action::Keep,
+        _ => Action::Drop,
+    }
+}
+
+fn is_data(number: u64) -> bool {
+    use tensor::*;
+    matches!(number, FLOAT_DATA | INT32_DATA | INT64_DATA | RAW_DATA | DOUBLE_DATA | UINT64_DATA)
+}
+
+/// `folder` is where the model's external files are, if it is in one.
+pub(super) fn skim(file: impl Read + Seek, length: u64, folder: Option<&Path>) -> Result<Skimmed, Problem> {
+    let mut skimmer = Skimmer { folder, depth: 0, kept: Skimmed::default() };
+    skimmer.copy(&mut Reader::new(file, length), Message::Model, length)?;
+    Ok(skimmer.kept)
+}
+
+struct Skimmer<'a> {
+    folder: Option<&'a Path>,
+    depth: usize,
+    kept: Skimmed,
+}
+
+impl Skimmer<'_> {
+    fn copy(&mut self, reader: &mut Reader<impl Read + Seek>, message: Message, length: u64) -> Result<(), Problem> {
+        let (start, mut data, mut place) = (self.kept.bytes.len(), Some(Vec::new()), Vec::new());
+        reader.fields(length, |reader, number, value| {
+            let (out, length) = (&mut self.kept.bytes, value.length());
+            match (action(message, number, length), value) {
+                (Action::Enter(inner), Value::Bytes(_)) => self.enter(reader, inner, number, length)?,
+                (Action::Keep, _) if length > MAX_NAME_BYTES => {
+                    return reader
+                        .malformed(&format!("a name or type has {length} bytes, past the limit of {MAX_NAME_BYTES}"));
+                }
+                (Action::Keep | Action::KeepList, _) if out.len() as u64 + length > MAX_SKIMMED_BYTES as u64 => {
+                    return Err(Error::limit("bytes in a model, its weights aside", MAX_SKIMMED_BYTES).into());
+                }
+                (Action::Keep | Action::KeepList, _) => reader.copy(number, value, out)?,
+                (Action::Empty, Value::Bytes(_)) => put_header(number, 0, out),
+                _ if message == Message::Tensor && is_data(number) => {
+                    data = data.take().filter(|data| data.len() as u64 + length <= MAX_DATA_BYTES);
+                    data.as_mut().map_or(Ok(()), |data| reader.copy(number, value, data))?;
+                }
+                _ if message == Message::Tensor
+                    && number == tensor::EXTERNAL_DATA
+                    && place.len() as u64 + length <= MAX_DATA_BYTES =>
+                {
+                    reader.copy(number, value, &mut place)?;
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+        if message == Message::Tensor { self.add_data(start, data.unwrap_or_default(), &place) } else { Ok(()) }
+    }
+
+    /// Copies a message inside another. Its length goes before it, once it is known.
+    fn enter(
+        &mut self,
+        reader: &mut Reader<impl Read + Seek>,
+        message: Message,
+        number: u64,
+        length: u64,
+    ) -> Result<(), Problem> {
+        let (start, levels) = (self.kept.bytes.len(), usize::from(message == Message::Graph));
+        self.depth += levels;
+        if self.depth > MAX_GRAPH_DEPTH + 1 {
+            return Err(Error::limit("levels of subgraphs", MAX_GRAPH_DEPTH).into());
+        }
+        self.copy(reader, message, length)?;
+        self.depth -= levels;
+        let out = &mut self.kept.bytes;
+        let end = out.len();
+        put_header(number, (end - start) as u64, out);
+        let header = out.len() - end;
+        out[start..].rotate_right(header);
+        Ok(())
+    }
+
+    /// Adds its data to the tensor that starts at `start`, if that is small. `place` says where external data is.
+    fn add_data(&mut self, start: usize, data: Vec<u8>, place: &[u8]) -> Result<(), Problem> {
+        self.kept.has_external_data |= !place.is_empty();
+        let (name, constant) = dense(&self.kept.bytes[start..])?;
+        if !is_small(&constant) {
+            return Ok(());
+        }
+        let Some((folder, bits)) = self.folder.zip(constant.dtype.bits()).filter(|_| !place.is_empty()) else {
+            self.kept.bytes.extend(data);
+            return Ok(());
+        };
+        let count = constant.shape.iter().fold(1_i64, |count, &size| count.saturating_mul(size));
+        match read_external(folder, place, (count as usize * bits as usize).div_ceil(8)) {
+            Ok(bytes) => put_bytes(tensor::RAW_DATA, &bytes, &mut self.kept.bytes),
+            Err(problem) => {
+                let warning =
+                    format!("sizes that rest on external constants are unknown, such as {}: {problem}", quoted(name));
+                self.kept.warning.get_or_insert(warning);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn read_external(folder: &Path, place: &[u8], length: usize) -> Result<Vec<u8>, Problem> {
+    let (mut location, mut offset) = ("", "0");
+    fields(place, |_, field| {
+        let (Field::Bytes(pair), mut key, mut value) = (field, "", "") else { return Ok(()) };
+        fields(pair, |number, field| {
+            match (number, field) {
+                (entry::KEY, Field::Bytes(bytes)) => key = text(bytes)?,
+                (entry::VALUE, Field::Bytes(bytes)) => value = text(bytes)?,
+                _ => {}
+            }
+            Ok(())
+        })?;
+        match key {
+            "location" => location = value,
+            "offset" => offset = value,
+            _ => {}
+        }
+        Ok(())
+    })?;
+    if !Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        return invalid(format!("{} is outside the model's folder", quoted(location)));
+    }
+    let read = || {
+        let ((mut file, _), mut bytes) = (open(&folder.join(location))?, vec![0; length]);
+        file.seek(SeekFrom::Start(offset.parse().or_else(|_| invalid("its offset is not a number"))?))?;
+        file.read_exact(&mut bytes)?;
+        Ok(bytes)
+    };
+    read().or_else(|problem: Problem| invalid(format!("{}: {problem}", quoted(location))))
+}

@@ -1,0 +1,36 @@
+//! The `.pt2` of `torch.export.save`. It states every value's shape, so no op needs a rule.
+
+mod aliasing;
+mod archive;
+mod arguments;
+mod conditions;
+mod demands;
+mod expression;
+#[cfg(test)]
+mod fuzz;
+mod peak;
+mod schema;
+mod signature;
+mod symbols;
+mod weights;
+
+use std::io::{Read, Seek};
+
+use super::error::{Problem, invalid};
+use super::model::Model;
+use archive::Archive;
+use schema::Program;
+
+/// PyTorch raises this number for a change that old readers would misread.
+const SCHEMA_VERSION: u32 = 8;
+
+pub(super) fn read(file: impl Read + Seek) -> Result<Model, Problem> {
+    let mut archive = Archive::open(file)?;
+    let program: Program = archive.program()?;
+    if program.schema_version.major != SCHEMA_VERSION {
+        let found = program.schema_version.major;
+        return invalid(format!("the program has the schema version {found}, and this release reads {SCHEMA_VERSION}"));
+    }
+    let mut model = weights::read(&mut archive, &program.graph_module)?;
+    signature::add_to(&mut model, &program).map(|()| model)
+}

@@ -1,0 +1,302 @@
+//! The parts of an exported program's JSON that we read. PyTorch defines it in `torch/_export/serde/schema.py`.
+//!
+//! A union is an object with one key. Each is a struct of options here, so that a newer kind is passed over.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Deserialize;
+
+use crate::engine::Dtype;
+
+#[derive(Deserialize)]
+pub(super) struct Program {
+    pub(super) graph_module: GraphModule,
+    /// Keyed by a symbol, or by an expression such as `2*s0`.
+    pub(super) range_constraints: BTreeMap<String, RangeConstraint>,
+    pub(super) schema_version: SchemaVersion,
+    #[serde(default)]
+    pub(super) guards_code: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct SchemaVersion {
+    pub(super) major: u32,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+pub(super) struct RangeConstraint {
+    pub(super) min_val: Option<i64>,
+    pub(super) max_val: Option<i64>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct GraphModule {
+    pub(super) graph: Graph,
+    pub(super) signature: GraphSignature,
+    #[serde(default)]
+    pub(super) module_call_graph: Vec<ModuleCall>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ModuleCall {
+    pub(super) signature: Option<CallSignature>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct CallSignature {
+    /// How the arguments nest, as JSON.
+    pub(super) in_spec: String,
+    pub(super) forward_arg_names: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Graph {
+    pub(super) inputs: Vec<Argument>,
+    pub(super) outputs: Vec<Argument>,
+    pub(super) nodes: Vec<Node>,
+    pub(super) tensor_values: HashMap<String, TensorMeta>,
+    #[serde(default)]
+    pub(super) sym_int_values: HashMap<String, SymInt>,
+    #[serde(default)]
+    pub(super) sym_bool_values: HashMap<String, SymBool>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Node {
+    /// Such as `torch.ops.aten.add.Tensor`.
+    pub(super) target: String,
+    pub(super) inputs: Vec<NamedArgument>,
+    pub(super) outputs: Vec<Argument>,
+    pub(super) name: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct NamedArgument {
+    pub(super) name: String,
+    pub(super) arg: Argument,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Argument {
+    as_tensor: Option<Named>,
+    as_tensors: Option<Vec<Named>>,
+    as_nested_tensors: Option<Vec<Vec<Named>>>,
+    as_optional_tensor: Option<Box<Argument>>,
+    as_optional_tensors: Option<Vec<Argument>>,
+    pub(super) as_graph: Option<Box<Subgraph>>,
+    pub(super) as_sym_int: Option<SymbolicArgument>,
+    pub(super) as_sym_bool: Option<SymbolicArgument>,
+    pub(super) as_bool: Option<bool>,
+    pub(super) as_int: Option<i64>,
+    as_ints: Option<Vec<i64>>,
+    as_sym_ints: Option<Vec<Argument>>,
+    as_string: Option<String>,
+    /// A string if it is not finite.
+    pub(super) as_float: Option<serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Named {
+    pub(super) name: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Subgraph {
+    pub(super) graph: Graph,
+}
+
+#[derive(Deserialize)]
+pub(super) struct SymbolicArgument {
+    pub(super) as_name: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct TensorMeta {
+    pub(super) dtype: u32,
+    pub(super) sizes: Vec<SymInt>,
+    pub(super) strides: Vec<SymInt>,
+    pub(super) storage_offset: SymInt,
+    pub(super) device: Device,
+}
+
+#[derive(Deserialize, PartialEq)]
+pub(super) struct Device {
+    #[serde(rename = "type")]
+    kind: String,
+    index: Option<i64>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum SymInt {
+    AsInt(i64),
+    AsExpr(SymExpr),
+}
+
+#[derive(Deserialize)]
+pub(super) struct SymBool {
+    pub(super) as_expr: Option<SymExpr>,
+}
+
+#[derive(Deserialize, PartialEq)]
+pub(super) struct SymExpr {
+    /// SymPy's `srepr`.
+    pub(super) expr_str: String,
+    hint: Option<Hint>,
+}
+
+#[derive(Deserialize, PartialEq)]
+struct Hint {
+    as_int: Option<i64>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct GraphSignature {
+    pub(super) input_specs: Vec<InputSpec>,
+    pub(super) output_specs: Vec<OutputSpec>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct InputSpec {
+    pub(super) user_input: Option<UserValue>,
+    /// An argument whose value was fixed by the export.
+    pub(super) constant_input: Option<Named>,
+    #[serde(alias = "buffer", alias = "tensor_constant")]
+    pub(super) parameter: Option<Weight>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct OutputSpec {
+    pub(super) user_output: Option<UserValue>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct UserValue {
+    pub(super) arg: Argument,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Weight {
+    pub(super) arg: Named,
+    #[serde(alias = "buffer_name", alias = "tensor_constant_name")]
+    pub(super) parameter_name: String,
+}
+
+/// Where in the archive each weight is.
+#[derive(Deserialize)]
+pub(super) struct Payloads {
+    pub(super) config: BTreeMap<String, Payload>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Payload {
+    pub(super) path_name: String,
+    pub(super) use_pickle: bool,
+    pub(super) tensor_meta: Option<TensorMeta>,
+}
+
+impl Node {
+    /// `add` for `torch.ops.aten.add.Tensor`, and `cond` for `torch.ops.higher_order.cond`.
+    pub(super) fn op(&self) -> &str {
+        self.target.strip_prefix("torch.ops.").and_then(|rest| rest.split('.').nth(1)).unwrap_or(&self.target)
+    }
+
+    pub(super) fn argument(&self, name: &str) -> Option<&Argument> {
+        self.inputs.iter().find(|input| input.name == name).map(|input| &input.arg)
+    }
+
+    /// An argument that is a fixed integer.
+    pub(super) fn number(&self, name: &str) -> Option<i64> {
+        self.argument(name)?.as_int
+    }
+
+    pub(super) fn text(&self, name: &str) -> Option<&str> {
+        self.argument(name)?.as_string.as_deref()
+    }
+
+    pub(super) fn tensors_read(&self) -> impl Iterator<Item = &str> {
+        self.inputs.iter().flat_map(|input| input.arg.tensors())
+    }
+
+    pub(super) fn tensors_written(&self) -> impl Iterator<Item = &str> {
+        self.outputs.iter().flat_map(Argument::tensors)
+    }
+
+    pub(super) fn subgraphs(&self) -> impl Iterator<Item = &Graph> {
+        self.inputs.iter().filter_map(|input| Some(&input.arg.as_graph.as_ref()?.graph))
+    }
+}
+
+impl Argument {
+    pub(super) fn tensor(&self) -> Option<&str> {
+        self.as_tensor.as_ref().map(|tensor| tensor.name.as_str())
+    }
+
+    /// The names of all the tensors in it.
+    pub(super) fn tensors(&self) -> impl Iterator<Item = &str> {
+        let listed = self.as_tensors.iter().chain(self.as_nested_tensors.iter().flatten()).flatten();
+        let optional = self.as_optional_tensor.as_deref().into_iter().chain(self.as_optional_tensors.iter().flatten());
+        self.as_tensor.iter().chain(listed).map(|tensor| tensor.name.as_str()).chain(optional.filter_map(Self::tensor))
+    }
+
+    /// A list of tensors, with its gaps.
+    pub(super) fn places(&self) -> Vec<Option<&str>> {
+        match &self.as_optional_tensors {
+            Some(places) => places.iter().map(Self::tensor).collect(),
+            None => self.tensors().map(Some).collect(),
+        }
+    }
+
+    /// A list of integers. `None` is one that varies.
+    pub(super) fn numbers(&self) -> Option<Vec<Option<i64>>> {
+        let fixed = self.as_ints.as_ref().map(|numbers| numbers.iter().copied().map(Some).collect());
+        fixed.or_else(|| Some(self.as_sym_ints.as_ref()?.iter().map(|number| number.as_int).collect()))
+    }
+
+    pub(super) fn integer_name(&self) -> Option<&str> {
+        self.as_sym_int.as_ref()?.as_name.as_deref()
+    }
+}
+
+impl SymInt {
+    pub(super) fn number(&self) -> Option<i64> {
+        if let Self::AsInt(number) = self { Some(*number) } else { None }
+    }
+
+    /// Its value for the inputs that were traced. A size that depends on data has none.
+    pub(super) fn example(&self) -> Option<i64> {
+        match self {
+            Self::AsInt(number) => Some(*number),
+            Self::AsExpr(expression) => expression.hint.as_ref()?.as_int,
+        }
+    }
+}
+
+impl TensorMeta {
+    pub(super) fn dtype(&self) -> Option<Dtype> {
+        Some(match self.dtype {
+            1 => Dtype::Uint8,
+            2 => Dtype::Int8,
+            3 => Dtype::Int16,
+            4 => Dtype::Int32,
+            5 => Dtype::Int64,
+            6 => Dtype::Float16,
+            7 => Dtype::Float32,
+            8 => Dtype::Float64,
+            9 => Dtype::Complex32,
+            10 => Dtype::Complex64,
+            11 => Dtype::Complex128,
+            12 => Dtype::Bool,
+            13 => Dtype::Bfloat16,
+            28 => Dtype::Uint16,
+            29 => Dtype::Float8E4m3fn,
+            30 => Dtype::Float8E5m2,
+            31 => Dtype::Float8E4m3fnuz,
+            32 => Dtype::Float8E5m2fnuz,
+            33 => Dtype::Float8E8m0fnu,
+            34 => Dtype::Uint32,
+            35 => Dtype::Uint64,
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,43 @@
+//! File names like `model-00001-of-00003.gguf`, which say what other files belong with them.
+
+use std::path::{Path, PathBuf};
+
+/// Shards of one model.
+const MAX_SHARDS: usize = 99_999;
+
+/// What the names of all of a model's shards have in common.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct ShardSet<'a> {
+    stem: &'a str,
+    digits: usize,
+    /// From `-of-` on.
+    ending: &'a str,
+    pub(super) count: usize,
+}
+
+impl<'a> ShardSet<'a> {
+    pub(super) fn of(name: &'a str) -> Option<Self> {
+        let (start, ending) = name.split_at(name.rfind("-of-")?);
+        let stem = start.trim_end_matches(|c: char| c.is_ascii_digit());
+        let count = ending["-of-".len()..].split('.').next()?.parse().ok()?;
+        let number = &start[stem.len()..];
+        // `9-of-12` and `10-of-12` are one set, as are `09-of-12` and `10-of-12`.
+        let digits = ending["-of-".len()..].find('.')?;
+        let digits = if ending.starts_with("-of-0") || number.starts_with('0') { digits } else { 1 };
+        (!number.is_empty() && (1..=MAX_SHARDS).contains(&count)).then_some(Self { stem, digits, ending, count })
+    }
+
+    pub(super) fn of_path(path: &'a Path) -> Option<Self> {
+        Self::of(path.file_name()?.to_str()?)
+    }
+
+    pub(super) fn contains(&self, name: &str) -> bool {
+        ShardSet::of(name).is_some_and(|other| (other.stem, other.ending) == (self.stem, self.ending))
+    }
+
+    /// Each shard's path, in the folder of `member`.
+    pub(super) fn paths_beside(self, member: &Path) -> impl Iterator<Item = PathBuf> {
+        let Self { stem, digits, ending, count } = self;
+        (1..=count).map(move |number| member.with_file_name(format!("{stem}{number:0digits$}{ending}")))
+    }
+}

@@ -1,0 +1,77 @@
+//! Checking a request against a signature.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use super::signature::Signature;
+use crate::engine::{Budget, Descriptor, Dtype, Error, GivenInput, InputCheck, Quantity, ValueRange};
+
+/// One tensor of a request.
+#[derive(Clone, Debug)]
+pub struct Input<'a> {
+    name: &'a str,
+    dtype: Dtype,
+    shape: &'a [i64],
+    values: Option<RangeInclusive<i64>>,
+}
+
+impl<'a> Input<'a> {
+    /// An input whose elements are not checked.
+    pub fn new(name: &'a str, dtype: Dtype, shape: &'a [i64]) -> Self {
+        Self { name, dtype, shape, values: None }
+    }
+
+    /// States its least and greatest element, which catches a token that is not in the vocabulary.
+    #[must_use]
+    pub fn with_values(self, values: RangeInclusive<i64>) -> Self {
+        Self { values: Some(values), ..self }
+    }
+
+    fn given(&self) -> GivenInput<'a> {
+        let (min, max) = self.values.clone().map(RangeInclusive::into_inner).unzip();
+        GivenInput { name: self.name, dtype: Some(self.dtype), shape: self.shape, values: ValueRange { min, max } }
+    }
+}
+
+/// An accepted request.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Checked {
+    /// The values that the inputs give the symbols.
+    pub bindings: BTreeMap<String, i64>,
+    /// The outputs whose rank is known, by name. One whose size depends on data stays dynamic.
+    pub outputs: BTreeMap<String, Descriptor>,
+    /// The bytes of all outputs.
+    pub output_nbytes: Quantity,
+    /// The most bytes of activations that are live at once. It has no upper bound if it is not known.
+    pub peak_nbytes: Quantity,
+    /// The conditions that could not be checked. The request is proved to run only if there are none.
+    pub unchecked: Vec<String>,
+}
+
+impl Signature {
+    /// Checks a request by the rules of the server's `CheckInputs`.
+    ///
+    /// A refusal is a [`SignatureMismatch`](crate::Reason::SignatureMismatch) that has every cause in
+    /// [`violations`](crate::ErrorDetails::violations).
+    pub fn check(&self, inputs: &[Input]) -> Result<Checked, Error> {
+        let request = InputCheck {
+            inputs: inputs.iter().map(Input::given).collect(),
+            bindings: &BTreeMap::new(),
+            outputs: &[],
+            max_output_nbytes: None,
+            max_peak_nbytes: None,
+        };
+        let budget = Budget::default();
+        let checked = self.0.check(&request, &budget)?;
+        let bindings = checked.bindings();
+        let outputs = checked.outputs.into_iter();
+        Ok(Checked {
+            bindings,
+            outputs: outputs.map(|output| (output.name.into(), Descriptor::of(output.tensor, &output.scope))).collect(),
+            output_nbytes: checked.output_nbytes,
+            peak_nbytes: checked.peak_nbytes.unwrap_or(Quantity::UNKNOWN),
+            unchecked: checked.unchecked,
+        })
+    }
+}

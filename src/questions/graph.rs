@@ -1,0 +1,115 @@
+//! Whole graphs.
+
+use std::time::Instant;
+
+use super::limits::{MAX_GRAPH_BYTES, MODEST_GRAPH_BYTES};
+use super::question::Question;
+use super::runner::Runner;
+use super::session::Session;
+use crate::engine::graph::{self, Allowance, Details, Knowledge, Memory, NamedValue};
+use crate::engine::limits::{MAX_STEPS, MAX_SYMBOLS};
+use crate::engine::{Error, Size};
+use crate::formats::parse_onnx;
+use crate::store::{Snapshot, StoredNames};
+use crate::wire::{self, Failure, encode_quantity, pb};
+
+/// For the command line. A server asks its `Runner`, which sets an allowance.
+impl Question for pb::AnalyzeGraphRequest {
+    type Answer = pb::AnalyzeGraphResponse;
+
+    fn stored_names<'a>(&'a self, _: &mut StoredNames<'a>) {}
+
+    fn answer(&self, session: &mut Session) -> Result<Self::Answer, Failure> {
+        self.answer_within(session, &Allowance::unlimited())
+    }
+}
+
+impl Runner {
+    /// `None` if the graph needs more memory or steps than any other question may take.
+    pub(crate) fn try_analysis(
+        &self,
+        request: &pb::AnalyzeGraphRequest,
+    ) -> Option<Result<pb::AnalyzeGraphResponse, Failure>> {
+        let allowance = self.allowance(MODEST_GRAPH_BYTES, MAX_STEPS);
+        let outcome = self.run(Ok(&Snapshot::default()), |session| request.answer_within(session, &allowance));
+        (!allowance.is_exceeded()).then_some(outcome)
+    }
+
+    pub(crate) fn analyze(&self, request: &pb::AnalyzeGraphRequest) -> Result<pb::AnalyzeGraphResponse, Failure> {
+        let allowance = self.allowance(MAX_GRAPH_BYTES, u64::MAX);
+        self.run(Ok(&Snapshot::default()), |session| request.answer_within(session, &allowance))
+    }
+
+    fn allowance(&self, bytes: usize, steps: u64) -> Allowance {
+        let deadline = self.deadline;
+        Allowance::new(bytes, steps, move || deadline.is_some_and(|deadline| Instant::now() >= deadline))
+    }
+}
+
+impl pb::AnalyzeGraphRequest {
+    fn answer_within(&self, session: &Session, allowance: &Allowance) -> Result<pb::AnalyzeGraphResponse, Failure> {
+        session.start_question()?;
+        if self.onnx.is_empty() {
+            return Err(Error::field("onnx", "onnx is missing; give the bytes of a model").into());
+        } else if self.constraints.len().max(self.bindings.len()) > MAX_SYMBOLS {
+            return Err(Error::limit("constraints or bindings in one scope", MAX_SYMBOLS).into());
+        }
+        let known = Knowledge {
+            symbols: wire::decode_declarations(&self.symbols)?,
+            constraints: self.constraints.clone(),
+            bindings: self.bindings.clone(),
+        };
+        let details = Details { values: self.include_values, memory: self.include_memory };
+        let analysis = graph::analyze_within(&mut parse_onnx(&self.onnx, allowance)?, &known, details, allowance)?;
+        for port in analysis.signature.inputs.iter().chain(&analysis.signature.outputs) {
+            session.reserve_parts(port.tensor.as_ref().map_or(0, |tensor| tensor.complexity()))?;
+        }
+        let mut encoder = Encoder { session, allowance, printed: foldhash::HashMap::default() };
+        let renamed = analysis.renamed.iter().map(|(label, symbol)| format!("`{label}` is the symbol {symbol}"));
+        Ok(pb::AnalyzeGraphResponse {
+            signature: Some(wire::encode_signature(&analysis.signature)),
+            values: analysis.values.iter().map(|value| encoder.value(value)).collect::<Result<_, _>>()?,
+            weight_nbytes: Some(encode_quantity(&analysis.weight_nbytes)),
+            peak_nbytes: Some(encode_quantity(&analysis.peak_nbytes)),
+            warnings: renamed.chain(analysis.warnings).collect(),
+            memory: analysis.memory.map(|memory| encoder.memory(memory)).transpose()?,
+        })
+    }
+}
+
+struct Encoder<'a> {
+    session: &'a Session<'a>,
+    allowance: &'a Allowance,
+    /// Most of a graph's sizes are the same few.
+    printed: foldhash::HashMap<Size, String>,
+}
+
+impl Encoder<'_> {
+    fn value(&mut self, NamedValue { name, op, tensor }: &NamedValue) -> Result<pb::GraphValue, Error> {
+        let mut value = pb::GraphValue { name: (*name).into(), op: (*op).into(), ..Default::default() };
+        match tensor {
+            Ok((dtype, shape)) => {
+                let print = |size: &Size| self.printed.entry(size.clone()).or_insert_with(|| size.to_string()).clone();
+                (value.dtype, value.shape) = (wire::encode_dtype(*dtype), shape.iter().map(print).collect());
+            }
+            Err(reason) => value.unknown = reason.to_string(),
+        }
+        let encoded_bytes = prost::Message::encoded_len(&value);
+        self.session.reserve(16 + encoded_bytes as u64)?;
+        self.allowance.hold(2 * size_of_val(&value) + 2 * size_of_val(&*value.shape) + encoded_bytes)?;
+        Ok(value)
+    }
+
+    fn memory(&mut self, Memory { sizes, live_nbytes, peak, at_peak }: Memory) -> Result<pb::MemoryProfile, Error> {
+        self.session.reserve(10 * live_nbytes.len() as u64)?;
+        let live = |(value, nbytes): &(_, i64)| Ok(pb::LiveValue { value: Some(self.value(value)?), nbytes: *nbytes });
+        Ok(pb::MemoryProfile {
+            bindings: sizes,
+            live_nbytes,
+            peak_index: peak.0 as i32,
+            peak_node: peak.1.into(),
+            peak_op: peak.2.into(),
+            live_at_peak: at_peak.iter().map(live).collect::<Result<_, Error>>()?,
+        })
+    }
+}

@@ -1,0 +1,39 @@
+//! Failures of the server itself, and those of a call that are not about tensors.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use crate::wire::Failure;
+use crate::wire::pb::Reason;
+
+/// Why the server could not start, or could not stop cleanly.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct ServeError(pub(super) String);
+
+impl ServeError {
+    pub(super) fn file(flag: &str, path: &Path, cause: impl Display) -> Self {
+        Self(format!("cannot use {flag} {path:?}: {cause}"))
+    }
+}
+
+impl From<std::io::Error> for ServeError {
+    fn from(error: std::io::Error) -> Self {
+        Self(format!("cannot start: {error}"))
+    }
+}
+
+#[cold]
+pub(super) fn malformed(cause: impl Display) -> Failure {
+    Failure::new(Reason::InvalidField, format!("the request is not a valid message for this method: {cause}"))
+}
+
+pub(super) fn too_large(finding: impl Display, limit: usize) -> Failure {
+    let message = format!("the request {finding}, and the limit is {limit} bytes; split it into several");
+    Failure::new(Reason::MessageTooLarge, message)
+}
+
+/// What a caller is told of a panic. The panic hook has logged the rest.
+pub(super) fn internal_fault() -> Failure {
+    Failure::new(Reason::Internal, "the server has a fault, which its log describes; please report it")
+}

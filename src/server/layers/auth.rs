@@ -1,0 +1,102 @@
+//! Bearer tokens and their scopes.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, Request, Response};
+use subtle::ConstantTimeEq;
+use tonic::Status;
+use tonic::body::Body;
+use tower_http::validate_request::ValidateRequest;
+
+use crate::server::error::ServeError;
+use crate::server::methods::{Method, Permission};
+use crate::wire::Failure;
+use crate::wire::pb::Reason;
+
+/// Turns away a call whose token does not allow its method. With no tokens, every caller is admin.
+#[derive(Clone)]
+pub(crate) struct Authorize(pub(crate) Option<Arc<Tokens>>);
+
+impl ValidateRequest<Body> for Authorize {
+    type ResponseBody = Body;
+
+    fn validate(&mut self, request: &mut Request<Body>) -> Result<(), Response<Body>> {
+        let Some(tokens) = &self.0 else { return Ok(()) };
+        tokens.check(Method::of(request), request.headers()).map_err(|failure| Status::from(failure).into_http())
+    }
+}
+
+/// Not `Debug`, and no message quotes a line of the file: any word of it may be a token.
+pub(crate) struct Tokens(Vec<(Permission, String)>);
+
+impl Tokens {
+    pub(crate) fn read(path: &Path) -> Result<Self, ServeError> {
+        let text = std::fs::read_to_string(path).map_err(|error| error.to_string());
+        text.and_then(|text| Self::parse(&text)).map_err(|cause| ServeError::file("--token-file", path, cause))
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let mut tokens: Vec<(Permission, String)> = Vec::new();
+        for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+            let words: Vec<_> = line.split_whitespace().take_while(|word| !word.starts_with('#')).collect();
+            let (scope, token) = match words[..] {
+                [] => continue,
+                [scope, token] => (scope, token),
+                _ => return Err(format!("line {number} is not two words; write SCOPE TOKEN, such as \"read 6f1c9a\"")),
+            };
+            let mut scopes = [Permission::Read, Permission::Write, Permission::Admin].into_iter();
+            let Some(scope) = scopes.find(|known| scope_name(*known).eq_ignore_ascii_case(scope)) else {
+                return Err(format!("line {number} does not begin with a scope; write read, write or admin first"));
+            };
+            if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+                return Err(format!("the token on line {number} cannot be sent in a header; use printable ASCII"));
+            }
+            if token.starts_with(['"', '\'']) {
+                return Err(format!("the token on line {number} begins with a quote; write it without quotes"));
+            }
+            if tokens.iter().any(|(other, known)| known == token && *other != scope) {
+                return Err(format!("the token on line {number} already has another scope; keep one of the lines"));
+            }
+            tokens.push((scope, token.into()));
+        }
+        if tokens.is_empty() {
+            return Err("it holds no token; write one SCOPE TOKEN a line, where SCOPE is read, write or admin".into());
+        }
+        Ok(Self(tokens))
+    }
+
+    fn check(&self, method: &Method, headers: &HeaderMap) -> Result<(), Failure> {
+        if method.permission == Permission::Public {
+            return Ok(());
+        }
+        let held = self.scope_of(headers)?;
+        if held >= method.permission {
+            return Ok(());
+        }
+        let (method, needed, held) = (method.name, scope_name(method.permission), scope_name(held));
+        let message = format!("{method} needs a token with the {needed} scope, and this one has {held}");
+        Err(Failure::new(Reason::PermissionDenied, message))
+    }
+
+    fn scope_of(&self, headers: &HeaderMap) -> Result<Permission, Failure> {
+        let refuse = |message| Failure::new(Reason::Unauthenticated, message);
+        let words = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.trim().split_once(' '));
+        let Some((_, offered)) = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+            return Err(refuse("this server needs a token; send the header \"authorization: Bearer TOKEN\""));
+        };
+        // `max` looks at every token, so the time taken does not say which one matched.
+        let matches = self.0.iter().filter(|(_, token)| token.as_bytes().ct_eq(offered.trim().as_bytes()).into());
+        matches.map(|(scope, _)| *scope).max().ok_or_else(|| refuse("the token is not one that this server knows"))
+    }
+}
+
+fn scope_name(permission: Permission) -> &'static str {
+    match permission {
+        Permission::Public => "public",
+        Permission::Read => "read",
+        Permission::Write => "write",
+        Permission::Admin => "admin",
+    }
+}

@@ -1,0 +1,172 @@
+//! Cuts a request body into gRPC frames: a compression flag, a length and a message.
+
+use std::error::Error;
+
+use bytes::{Buf, Bytes};
+use http::HeaderValue;
+use http_body_util::BodyExt;
+use tonic::body::Body;
+use tonic::metadata::MetadataValue;
+use tonic::{Code, Status};
+
+use crate::server::error::{malformed, too_large};
+use crate::server::limits::MAX_TRANSFER;
+use crate::server::resources::{Buffer, Buffers};
+use crate::wire::Failure;
+use crate::wire::pb::Reason;
+
+pub(crate) const HEADER_BYTES: usize = 5;
+
+pub(super) struct Deframer {
+    body: Body,
+    /// Received and not yet handed out.
+    rest: Bytes,
+    encoding: Option<HeaderValue>,
+    limit: usize,
+}
+
+impl Deframer {
+    pub(super) fn new(body: Body, encoding: Option<HeaderValue>, limit: usize) -> Self {
+        Self { body, rest: Bytes::new(), encoding, limit }
+    }
+
+    /// The frame of a call that takes exactly one.
+    pub(super) async fn only(&mut self, buffers: &Buffers) -> Result<Bytes, Status> {
+        in_time(async {
+            if !self.has_more().await? {
+                return Err(malformed("the call ended with no message").into());
+            }
+            let frame = self.read(buffers).await?;
+            if self.has_more().await? {
+                Err(malformed("the method takes one message, and got more").into())
+            } else {
+                Ok(frame)
+            }
+        })
+        .await
+    }
+
+    /// The next frame of a stream, which may rest between frames for as long as it likes.
+    pub(super) async fn next(&mut self, buffers: &Buffers) -> Result<Option<Bytes>, Status> {
+        if self.has_more().await? { in_time(self.read(buffers)).await.map(Some) } else { Ok(None) }
+    }
+
+    async fn has_more(&mut self) -> Result<bool, Status> {
+        while self.rest.is_empty() {
+            match self.body.frame().await {
+                Some(Ok(frame)) => self.rest = frame.into_data().unwrap_or_default(),
+                Some(Err(status)) => return Err(unreadable(status)),
+                None => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    async fn read(&mut self, buffers: &Buffers) -> Result<Bytes, Status> {
+        if let Some(length) = self.frame_length(&self.rest)?.filter(|length| *length <= self.rest.len()) {
+            return Ok(self.rest.split_to(length));
+        }
+        let mut frame = Buffer::default();
+        loop {
+            let length = self.frame_length(&frame.bytes)?.unwrap_or(HEADER_BYTES);
+            let missing = length - frame.bytes.len();
+            if missing == 0 {
+                return Ok(frame.freeze());
+            }
+            if !self.has_more().await? {
+                return Err(malformed(format_args!("the call ended {missing} bytes short of a whole message")).into());
+            }
+            let arrived = missing.min(self.rest.len());
+            buffers.grow(&mut frame, length - missing + arrived, length)?;
+            frame.bytes.extend_from_slice(&self.rest[..arrived]);
+            self.rest.advance(arrived);
+        }
+    }
+
+    /// Checks the header, once it is complete, and gives the length with the header.
+    fn frame_length(&self, start: &[u8]) -> Result<Option<usize>, Status> {
+        let Some(&[flag, ref length @ ..]) = start.first_chunk::<HEADER_BYTES>() else { return Ok(None) };
+        let length = u32::from_be_bytes(*length) as usize;
+        match (flag, &self.encoding) {
+            (0, _) => {}
+            (1, Some(encoding)) if encoding == "gzip" => {}
+            (1, Some(encoding)) if encoding != "identity" => {
+                let message = format!("grpc-encoding {encoding:?} is not supported; use gzip or none");
+                let mut status =
+                    Status::from(Failure::new(Reason::InvalidField, message).with_code(Code::Unimplemented));
+                status.metadata_mut().insert("grpc-accept-encoding", MetadataValue::from_static("gzip"));
+                return Err(status);
+            }
+            (1, _) => return Err(malformed("it is marked as compressed, but grpc-encoding does not say how").into()),
+            _ => return Err(malformed(format_args!("its compression flag is {flag}, not 0 or 1")).into()),
+        }
+        if length > self.limit {
+            return Err(too_large(format_args!("has {length} bytes"), self.limit).into());
+        }
+        Ok(Some(HEADER_BYTES + length))
+    }
+}
+
+pub(super) fn is_compressed(frame: &[u8]) -> bool {
+    frame[0] == 1
+}
+
+/// Fills in the header, for which `frame` has room at its start.
+pub(crate) fn write_header(frame: &mut [u8], is_compressed: bool) {
+    let length = (frame.len() - HEADER_BYTES) as u32;
+    frame[0] = is_compressed.into();
+    frame[1..HEADER_BYTES].copy_from_slice(&length.to_be_bytes());
+}
+
+/// The frame as it would have come uncompressed.
+pub(super) fn inflate(frame: &[u8], limit: usize, buffers: &Buffers) -> Result<Bytes, Failure> {
+    let mut plain = Buffer::default();
+    plain.bytes.extend([0; HEADER_BYTES]);
+    buffers.inflate(&frame[HEADER_BYTES..], &mut plain, limit)?;
+    write_header(&mut plain.bytes, false);
+    Ok(plain.freeze())
+}
+
+/// What an error of the body means for the call.
+fn unreadable(status: Status) -> Status {
+    if !status.details().is_empty() {
+        status
+    } else if status.source().is_some() {
+        // Not CANCELLED, which tonic shows a handler as a stream that ended cleanly.
+        Status::aborted("the caller went away")
+    } else {
+        malformed(status.message()).into()
+    }
+}
+
+async fn in_time(read: impl Future<Output = Result<Bytes, Status>>) -> Result<Bytes, Status> {
+    tokio::time::timeout(MAX_TRANSFER, read).await.unwrap_or_else(|_| {
+        let message = format!("the request did not arrive in full within {MAX_TRANSFER:?}");
+        Err(Failure::new(Reason::DeadlineExceeded, message).into())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+    use crate::server::limits::{MAX_BUFFERED_BYTES, MAX_REQUEST_BYTES};
+    use crate::server::telemetry::Metrics;
+
+    #[test]
+    fn an_inflated_message_is_charged_for_its_size_and_no_more() {
+        let size = 1_500_000;
+        let mut encoder = flate2::write::GzEncoder::new(vec![1; HEADER_BYTES], flate2::Compression::fast());
+        encoder.write_all(&vec![0; size]).unwrap();
+        let buffers = Buffers::new(&Metrics::new(false));
+        let plain = inflate(&encoder.finish().unwrap(), MAX_REQUEST_BYTES, &buffers).unwrap();
+        assert_eq!(plain.len(), HEADER_BYTES + size);
+
+        let rest = buffers.overdraw(MAX_BUFFERED_BYTES - plain.len());
+        assert!(buffers.check_not_overdrawn().is_ok());
+        drop(rest);
+        let _too_much = buffers.overdraw(MAX_BUFFERED_BYTES - plain.len() + 1);
+        assert!(buffers.check_not_overdrawn().is_err());
+    }
+}

@@ -1,0 +1,77 @@
+//! A bounded amount of something, which is refused rather than waited for.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use prometheus_client::metrics::counter::Counter;
+
+use crate::server::telemetry::Metrics;
+use crate::wire::Failure;
+use crate::wire::pb::Reason;
+
+pub(crate) struct Quota {
+    limit: usize,
+    used: Arc<AtomicUsize>,
+    resource: &'static str,
+    refusals: Counter,
+}
+
+/// Part of a quota, given back on drop.
+pub(crate) struct Permit {
+    amount: usize,
+    used: Arc<AtomicUsize>,
+}
+
+impl Quota {
+    /// `resource` is a plural such as "buffered_bytes". It labels metrics and words the refusal.
+    pub(crate) fn new(resource: &'static str, limit: usize, metrics: &Metrics) -> Self {
+        let used = Arc::default();
+        let refusals = metrics.watch_resource(resource, &used);
+        Self { limit, used, resource, refusals }
+    }
+
+    pub(crate) fn take(&self, amount: usize) -> Result<Permit, Failure> {
+        self.take_leaving(amount, 0)
+    }
+
+    /// Succeeds only if `reserve` is still free afterwards.
+    pub(super) fn take_leaving(&self, amount: usize, reserve: usize) -> Result<Permit, Failure> {
+        let fits = |used: usize| Some(used + amount).filter(|total| total + reserve <= self.limit);
+        match self.used.try_update(Relaxed, Relaxed, fits) {
+            Ok(_) => Ok(Permit { amount, used: self.used.clone() }),
+            Err(_) => Err(self.refuse(format_args!("the limit is {}", self.limit))),
+        }
+    }
+
+    /// Succeeds even past the limit, and then nothing can be taken until enough is given back.
+    pub(super) fn overdraw(&self, amount: usize) -> Permit {
+        self.used.fetch_add(amount, Relaxed);
+        Permit { amount, used: self.used.clone() }
+    }
+
+    /// Counts a refusal, and words it.
+    pub(super) fn refuse(&self, cause: std::fmt::Arguments) -> Failure {
+        self.refusals.inc();
+        let resource = self.resource.replace('_', " ");
+        Failure::new(Reason::Overloaded, format!("the server has too many {resource} ({cause}); retry after a pause"))
+    }
+
+    pub(crate) fn is_unused(&self) -> bool {
+        self.used.load(Relaxed) == 0
+    }
+}
+
+impl Permit {
+    pub(super) fn shrink_to(&mut self, amount: usize) {
+        let spare = self.amount.saturating_sub(amount);
+        self.amount -= spare;
+        self.used.fetch_sub(spare, Relaxed);
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        self.used.fetch_sub(self.amount, Relaxed);
+    }
+}

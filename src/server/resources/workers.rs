@@ -1,0 +1,134 @@
+//! Threads for work that would hold up a connection's other calls, and which work goes where.
+
+use std::sync::Arc;
+
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, oneshot};
+use tracing::{Instrument, Span};
+
+use super::quota::Quota;
+use crate::server::error::internal_fault;
+use crate::server::limits::{MAX_QUEUE_WAIT, MAX_QUEUED_CALLS, MIB, MODEST_BYTES};
+use crate::server::methods::Work;
+use crate::server::telemetry::Metrics;
+use crate::wire::Failure;
+
+/// A larger message is not even looked at on a connection's thread.
+pub(crate) const QUICK_BYTES: usize = 128 * 1024;
+/// Nor is a larger one inflated there: some gzip data is slow to read however little it yields.
+pub(crate) const QUICK_GZIP_BYTES: usize = 4 * 1024;
+/// Memory for the heavy questions that run at once, and what one needs besides its request.
+const QUESTION_POOL_BYTES: usize = 112 * MIB;
+const QUESTION_WORK_BYTES: usize = 32 * MIB;
+/// A question that decodes to more takes its turn with the batches: memory allows one of those at a time.
+const BULK_BYTES: usize = 16 * MIB;
+/// Catalog calls mostly wait for the store. One counts once more for each so many bytes, since those mean work.
+const CATALOG_THREADS: usize = 32;
+const CATALOG_WEIGHT_BYTES: usize = 16 * 1024;
+
+/// Work that waits for different things queues apart: a slow write holds up no question, and neither a large batch
+/// nor a crowd of summaries holds up a small write.
+#[derive(Clone, Copy, PartialEq)]
+enum Pool {
+    Unpacking,
+    Questions,
+    Changes,
+    Listings,
+    Summaries,
+    Bulk,
+}
+
+/// Each pool's name in metrics and its capacity, in the order of `Pool`.
+const POOLS: [(&str, usize); 6] = [
+    ("queued_messages", 2),
+    ("queued_questions", QUESTION_POOL_BYTES),
+    ("queued_catalog_calls", CATALOG_THREADS),
+    ("queued_listings", CATALOG_THREADS),
+    ("queued_summaries", CATALOG_THREADS),
+    ("queued_bulk_calls", 1),
+];
+
+/// A claim on part of a pool's capacity.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Job {
+    pool: Pool,
+    weight: usize,
+}
+
+impl Job {
+    /// Inflating or measuring a message.
+    pub(crate) const UNPACK: Self = Self { pool: Pool::Unpacking, weight: 1 };
+    /// Work that takes so much memory that it runs alone.
+    pub(crate) const BULK: Self = Self { pool: Pool::Bulk, weight: 1 };
+
+    /// Work that computes, on an input that takes this much memory.
+    pub(crate) fn computing(input_bytes: usize) -> Self {
+        Self { pool: Pool::Questions, weight: QUESTION_WORK_BYTES.saturating_add(input_bytes) }
+    }
+
+    /// `None` if the message may start on its connection's thread.
+    pub(crate) fn for_message(work: Work, bytes: usize, decoded_bytes: usize) -> Option<Self> {
+        let is_modest = bytes <= QUICK_BYTES && decoded_bytes <= MODEST_BYTES;
+        let catalog = |pool| Some(Self { pool, weight: 1 + bytes / CATALOG_WEIGHT_BYTES });
+        match work {
+            Work::Analysis if bytes.max(decoded_bytes) <= MODEST_BYTES => Some(Self::computing(decoded_bytes)),
+            Work::Question if is_modest => None,
+            Work::Question if decoded_bytes <= BULK_BYTES => Some(Self::computing(bytes + decoded_bytes)),
+            Work::Change if is_modest => catalog(Pool::Changes),
+            Work::Listing if is_modest => catalog(Pool::Listings),
+            Work::Summary if is_modest => catalog(Pool::Summaries),
+            _ => Some(Self::BULK),
+        }
+    }
+}
+
+/// Each pool runs its jobs in the order of their arrival, as many at once as fit in its capacity.
+pub(crate) struct Workers {
+    pools: [Queue; POOLS.len()],
+    runtime: Handle,
+}
+
+struct Queue {
+    capacity: usize,
+    free: Arc<Semaphore>,
+    waiting: Quota,
+}
+
+impl Workers {
+    /// The threads come from the blocking pool of the current runtime, and end when idle.
+    pub(crate) fn new(metrics: &Metrics) -> Self {
+        let pools = POOLS.map(|(name, capacity)| Queue {
+            capacity,
+            free: Arc::new(Semaphore::new(capacity)),
+            waiting: Quota::new(name, MAX_QUEUED_CALLS, metrics),
+        });
+        Self { pools, runtime: Handle::current() }
+    }
+
+    /// If the caller leaves, `work` is dropped at its next `await`. A job heavier than its pool runs alone.
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        job: Job,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let Queue { capacity, free, waiting } = &self.pools[job.pool as usize];
+        let place = waiting.take(1)?;
+        let turn = free.clone().acquire_many_owned(job.weight.min(*capacity) as u32);
+        let Ok(Ok(permit)) = tokio::time::timeout(MAX_QUEUE_WAIT, turn).await else {
+            return Err(waiting.refuse(format_args!("this one waited {MAX_QUEUE_WAIT:?}")));
+        };
+        drop(place);
+        let (mut sender, outcome) = oneshot::channel();
+        let task = async move {
+            let _permit = permit;
+            tokio::select! {
+                biased;
+                () = sender.closed() => {}
+                output = work => drop(sender.send(output)),
+            }
+        };
+        let task = task.instrument(Span::current());
+        self.runtime.spawn_blocking(move || Handle::current().block_on(task));
+        outcome.await.map_err(|_panicked| internal_fault())
+    }
+}

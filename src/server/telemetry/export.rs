@@ -1,0 +1,125 @@
+//! The export of spans over OTLP/gRPC, as OpenTelemetry's variables ask.
+
+use std::time::Duration;
+
+use opentelemetry::Key;
+use opentelemetry_otlp::{SpanExporter, WithTonicConfig};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::resource::{EnvResourceDetector, ResourceDetector};
+use opentelemetry_sdk::trace::SdkTracerProvider;
+use tonic::transport::Endpoint;
+use tower::BoxError;
+
+use crate::server::error::ServeError;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// What follows `OTEL_` in the variables that have an effect, and the values that do, if not all.
+/// `EXPORTER_OTLP_TRACES_X` counts as `EXPORTER_OTLP_X`.
+const SUPPORTED: &[(&str, &[&str])] = &[
+    ("BSP_MAX_EXPORT_BATCH_SIZE", &[]),
+    ("BSP_MAX_QUEUE_SIZE", &[]),
+    ("BSP_SCHEDULE_DELAY", &[]),
+    ("EXPORTER_OTLP_COMPRESSION", &["gzip", "none"]),
+    ("EXPORTER_OTLP_ENDPOINT", &[]),
+    ("EXPORTER_OTLP_HEADERS", &[]),
+    ("EXPORTER_OTLP_INSECURE", &["true", "false"]),
+    ("EXPORTER_OTLP_PROTOCOL", &["grpc"]),
+    ("EXPORTER_OTLP_TIMEOUT", &[]),
+    ("LOGS_EXPORTER", &["none"]),
+    ("METRICS_EXPORTER", &["none"]),
+    ("PROPAGATORS", &["tracecontext", "tracecontext,baggage"]),
+    ("RESOURCE_ATTRIBUTES", &[]),
+    ("SDK_DISABLED", &["true", "false"]),
+    ("SERVICE_NAME", &[]),
+    ("SPAN_ATTRIBUTE_COUNT_LIMIT", &[]),
+    ("SPAN_EVENT_COUNT_LIMIT", &[]),
+    ("SPAN_LINK_COUNT_LIMIT", &[]),
+    ("TRACES_EXPORTER", &["otlp", "none"]),
+    (
+        "TRACES_SAMPLER",
+        &[
+            "always_on",
+            "always_off",
+            "traceidratio",
+            "parentbased_always_on",
+            "parentbased_always_off",
+            "parentbased_traceidratio",
+        ],
+    ),
+    ("TRACES_SAMPLER_ARG", &[]),
+];
+
+/// How the variables that hold a count or milliseconds end.
+const NUMERIC_ENDINGS: [&str; 4] = ["_DELAY", "_LIMIT", "_SIZE", "_TIMEOUT"];
+
+/// `None` if no collector is named, or exporting is turned off.
+pub(super) fn provider() -> Result<Option<SdkTracerProvider>, ServeError> {
+    let is_on =
+        !variable("OTEL_SDK_DISABLED").is_some_and(is_true) && variable("OTEL_TRACES_EXPORTER").is_none_or(names_otlp);
+    let Some(endpoint) = exporter_setting("ENDPOINT").filter(|_| is_on) else { return Ok(None) };
+    let exporter = exporter(&endpoint).map_err(|error| {
+        ServeError(format!("cannot export spans as the OTEL_EXPORTER_OTLP_ variables ask: {error}; an endpoint is written http://HOST:PORT or https://HOST:PORT"))
+    })?;
+    let attribute = || Some(EnvResourceDetector::new().detect().get(&Key::new("service.name"))?.to_string());
+    let name = variable("OTEL_SERVICE_NAME").or_else(attribute).unwrap_or_else(|| "tensormeta".into());
+    let resource = Resource::builder().with_service_name(name).build();
+    Ok(Some(SdkTracerProvider::builder().with_batch_exporter(exporter).with_resource(resource).build()))
+}
+
+fn exporter(endpoint: &str) -> Result<SpanExporter, BoxError> {
+    // As OpenTelemetry specifies, an endpoint with no scheme uses TLS unless it is declared insecure.
+    let scheme = if exporter_setting("INSECURE").is_some_and(is_true) { "http" } else { "https" };
+    let url = if endpoint.contains("://") { endpoint.into() } else { format!("{scheme}://{endpoint}") };
+    let milliseconds = exporter_setting("TIMEOUT").and_then(|timeout| timeout.parse().ok());
+    // The exporter's own channel trusts no authority. This one trusts the system's.
+    let channel =
+        Endpoint::new(url)?.timeout(milliseconds.map_or(DEFAULT_TIMEOUT, Duration::from_millis)).connect_lazy();
+    Ok(SpanExporter::builder().with_tonic().with_channel(channel).build()?)
+}
+
+/// Values are not shown, since some hold secrets.
+pub(super) fn warn_of_unsupported_variables() {
+    for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        let (Some(setting), Some(value)) = (name.strip_prefix("OTEL_"), variable(&name)) else { continue };
+        let setting = setting.replace("OTLP_TRACES_", "OTLP_");
+        match SUPPORTED.iter().find(|(supported, _)| *supported == setting) {
+            None => tracing::warn!("{name:?} is set, but is not supported"),
+            Some(_) if NUMERIC_ENDINGS.iter().any(|end| name.ends_with(end)) && value.parse::<u64>().is_err() => {
+                tracing::warn!("{name:?} has a value that is not supported; write a whole number, with no unit")
+            }
+            Some((_, values)) if values.is_empty() || values.iter().any(|known| known.eq_ignore_ascii_case(&value)) => {
+            }
+            Some((_, values)) => {
+                tracing::warn!("{name:?} has a value that is not supported; write {}", values.join(" or "))
+            }
+        }
+    }
+    if exporter_setting("ENDPOINT").is_none() && variable("OTEL_TRACES_EXPORTER").is_some_and(names_otlp) {
+        tracing::warn!("no spans are exported, since OTEL_EXPORTER_OTLP_ENDPOINT is not set");
+    }
+    if exporter_setting("ENDPOINT").is_some_and(|endpoint| !endpoint.contains("://"))
+        && exporter_setting("INSECURE").is_none()
+    {
+        tracing::warn!(
+            "OTEL_EXPORTER_OTLP_ENDPOINT has no scheme, so it means TLS; for plain text, begin it with http://"
+        );
+    }
+}
+
+fn exporter_setting(name: &str) -> Option<String> {
+    variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}")).or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
+}
+
+fn names_otlp(exporters: String) -> bool {
+    exporters.split(',').any(|name| name.trim().eq_ignore_ascii_case("otlp"))
+}
+
+fn is_true(value: String) -> bool {
+    value.eq_ignore_ascii_case("true")
+}
+
+/// An empty variable counts as unset.
+pub(super) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}

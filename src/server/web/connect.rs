@@ -1,0 +1,200 @@
+//! The Connect protocol's unary calls: a POST of one message, in JSON or protobuf.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::Either;
+use futures_util::{FutureExt, TryFutureExt};
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use http::request::Parts;
+use http::{HeaderValue, Request, Response, Version};
+use http_body::{Body as _, Frame};
+use http_body_util::{BodyExt, Full, StreamBody};
+use prost_reflect::MethodDescriptor;
+use tonic::body::Body;
+use tonic::metadata::GRPC_CONTENT_TYPE;
+use tonic::{Code, Status};
+
+use super::json;
+use super::protocol::{Encoding, Protocol};
+use crate::server::error::{internal_fault, too_large};
+use crate::server::layers::{HEADER_BYTES, HttpService, failure_status, from_fn, write_header};
+use crate::server::limits::MAX_JSON_BYTES;
+use crate::server::methods::Method;
+use crate::server::resources::{Buffer, Buffers, ConnectionState, Job, QUICK_GZIP_BYTES, Workers};
+use crate::wire::Failure;
+use crate::wire::pb::Reason;
+
+/// More than this is converted on a worker.
+const QUICK_JSON_BYTES: usize = 16 * 1024;
+/// Memory that a conversion may take for each byte of its input: a few bytes can make a message of several hundred.
+const CONVERSION_FACTOR: usize = 200;
+
+pub(crate) fn connect(
+    inner: impl HttpService<Infallible>,
+    buffers: Arc<Buffers>,
+    workers: Arc<Workers>,
+    connection: Arc<ConnectionState>,
+) -> impl HttpService<Infallible> {
+    let converter = Arc::new(Converter { buffers, workers, connection });
+    from_fn(inner, move |request, inner| {
+        let Some((media_type, Protocol::Connect(encoding))) = Protocol::of(&request) else {
+            return Either::Left(inner.call(request));
+        };
+        let call = Call { method: Method::of(&request), encoding, converter: converter.clone() };
+        let (mut head, body) = request.into_parts();
+        let is_gzip = translate_headers(&mut head);
+        // The body is read only when the layers below ask for it: after the token is checked and the call admitted.
+        let reader = call.clone();
+        let frame = async move { reader.read_request(body, is_gzip?).await }.map_ok(Frame::data);
+        let responding = inner.call(Request::from_parts(head, Body::new(StreamBody::new(frame.into_stream()))));
+        Either::Right(Box::pin(async move {
+            Ok(match call.read_response(responding.await?).await {
+                Ok(message) => {
+                    let mut response = Response::new(Body::new(Full::new(message)));
+                    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
+                    response
+                }
+                Err(status) => json::error_response(json::http_status(status.code()), &status),
+            })
+        }))
+    })
+}
+
+/// Makes them those of a gRPC call, and gives whether the body is compressed.
+fn translate_headers(head: &mut Parts) -> Result<bool, Failure> {
+    /// `grpc-timeout` has at most 8 digits, which is over a day.
+    const MAX_MILLISECONDS: u64 = 99_999_999;
+
+    head.version = Version::HTTP_2;
+    head.headers.insert(CONTENT_TYPE, GRPC_CONTENT_TYPE);
+    head.headers.insert("grpc-encoding", HeaderValue::from_static("gzip"));
+    if let Some(timeout) = head.headers.remove("connect-timeout-ms") {
+        let translate = |milliseconds: u64| HeaderValue::try_from(format!("{}m", milliseconds.min(MAX_MILLISECONDS)));
+        let translated =
+            timeout.to_str().ok().and_then(|text| translate(text.parse().ok()?).ok()).ok_or_else(|| {
+                let message = format!("connect-timeout-ms is {timeout:?}; write a whole number of milliseconds");
+                Failure::new(Reason::InvalidField, message).subject("connect-timeout-ms")
+            })?;
+        head.headers.insert("grpc-timeout", translated);
+    }
+    match head.headers.remove(CONTENT_ENCODING) {
+        Some(encoding) if encoding == "gzip" => Ok(true),
+        Some(encoding) if encoding != "identity" => {
+            let message = format!("content-encoding {encoding:?} is not supported; use gzip or none");
+            Err(Failure::new(Reason::InvalidField, message).with_code(Code::Unimplemented))
+        }
+        _ => Ok(false),
+    }
+}
+
+struct Converter {
+    buffers: Arc<Buffers>,
+    workers: Arc<Workers>,
+    connection: Arc<ConnectionState>,
+}
+
+#[derive(Clone)]
+struct Call {
+    method: &'static Method,
+    encoding: Encoding,
+    converter: Arc<Converter>,
+}
+
+impl Call {
+    /// The body as one gRPC frame.
+    async fn read_request(self, body: Body, is_gzip: bool) -> Result<Bytes, Status> {
+        if self.encoding == Encoding::Protobuf {
+            let mut frame = self.receive(body, HEADER_BYTES, self.method.max_request_bytes).await?;
+            write_header(&mut frame.bytes, is_gzip);
+            return Ok(frame.freeze());
+        }
+        let limit = self.method.max_request_bytes.min(MAX_JSON_BYTES);
+        let mut text = self.receive(body, 0, limit).await?.freeze();
+        self.converter.connection.wait_for_turn().await;
+        if is_gzip {
+            let quickly = || self.inflate(&text, limit.min(QUICK_JSON_BYTES)).ok();
+            text = match (text.len() <= QUICK_GZIP_BYTES).then(quickly).flatten() {
+                Some(plain) => plain,
+                None => {
+                    let this = self.clone();
+                    self.converter.workers.run(Job::UNPACK, async move { this.inflate(&text, limit) }).await??
+                }
+            };
+        }
+        self.convert(text, |this, text| {
+            let mut frame = Buffer::default();
+            frame.bytes.extend([0; HEADER_BYTES]);
+            json::to_protobuf(this.descriptor()?.input(), text, &mut frame.bytes)?;
+            write_header(&mut frame.bytes, false);
+            this.converter.buffers.adopt(frame)
+        })
+        .await
+    }
+
+    /// The message of a gRPC response, in the caller's encoding.
+    async fn read_response(&self, response: Response<Body>) -> Result<Bytes, Status> {
+        if let Some(status) = failure_status(response.headers()) {
+            return Err(status);
+        }
+        let message = response.into_body().collect().await?.to_bytes().slice(HEADER_BYTES..);
+        if self.encoding == Encoding::Protobuf {
+            return Ok(message);
+        }
+        self.convert(message, |this, message| {
+            let mut text = json::from_protobuf(this.descriptor()?.output(), message)?;
+            text.shrink_to_fit();
+            this.converter.buffers.hold_response(text.into(), this.method, &this.converter.connection)
+        })
+        .await
+    }
+
+    /// Gathers the body after `headroom` bytes, and charges it as it arrives.
+    async fn receive(&self, mut body: Body, headroom: usize, limit: usize) -> Result<Buffer, Status> {
+        let refuse = || match self.encoding {
+            Encoding::Json if limit == MAX_JSON_BYTES => {
+                too_large("is too large for JSON, though gRPC takes more", limit)
+            }
+            _ => too_large("is too large", limit),
+        };
+        let at_most = headroom + body.size_hint().exact().map_or(limit, |length| limit.min(length as usize));
+        if body.size_hint().lower() > limit as u64 {
+            return Err(refuse().into());
+        }
+        let mut buffer = Buffer::default();
+        buffer.bytes.resize(headroom, 0);
+        while let Some(frame) = body.frame().await {
+            let data = frame?.into_data().unwrap_or_default();
+            let needed = buffer.bytes.len() + data.len();
+            if needed > at_most {
+                return Err(refuse().into());
+            }
+            self.converter.buffers.grow(&mut buffer, needed, at_most)?;
+            buffer.bytes.extend_from_slice(&data);
+        }
+        Ok(buffer)
+    }
+
+    fn inflate(&self, gzip: &[u8], limit: usize) -> Result<Bytes, Failure> {
+        let mut plain = Buffer::default();
+        self.converter.buffers.inflate(gzip, &mut plain, limit).map(|()| plain.freeze())
+    }
+
+    async fn convert(
+        &self,
+        input: Bytes,
+        convert: fn(&Self, &[u8]) -> Result<Bytes, Failure>,
+    ) -> Result<Bytes, Status> {
+        if input.len() <= QUICK_JSON_BYTES {
+            return Ok(convert(self, &input)?);
+        }
+        let (this, job) = (self.clone(), Job::computing(input.len().saturating_mul(CONVERSION_FACTOR)));
+        Ok(self.converter.workers.run(job, async move { convert(&this, &input) }).await??)
+    }
+
+    /// The guard refuses an unknown method before it reads the body.
+    fn descriptor(&self) -> Result<&'static MethodDescriptor, Failure> {
+        self.method.descriptor.as_ref().ok_or_else(internal_fault)
+    }
+}

@@ -1,0 +1,58 @@
+//! `~/.pgpass`, which has one `HOST:PORT:DATABASE:USER:PASSWORD` a line.
+
+use std::path::PathBuf;
+
+/// The password on the first line that matches. As in psql, a file that others can read has none.
+pub(super) fn password(path: Option<&str>, host: &str, port: u16, database: &str, user: &str) -> Option<String> {
+    let path = path.map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".pgpass")))?;
+    #[cfg(unix)]
+    if std::os::unix::fs::PermissionsExt::mode(&path.metadata().ok()?.permissions()) & 0o077 != 0 {
+        return None;
+    }
+    find(&std::fs::read_to_string(path).ok()?, [host, &port.to_string(), database, user])
+}
+
+fn find(text: &str, wanted: [&str; 4]) -> Option<String> {
+    let is_socket = wanted[0].starts_with('/');
+    let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#'));
+    lines.map(fields).find_map(|mut fields| {
+        if is_socket && fields[0] == "localhost" {
+            fields[0] = wanted[0].into();
+        }
+        let matches = fields.iter().zip(wanted).all(|(field, wanted)| field == "*" || field == wanted);
+        fields.into_iter().nth(wanted.len()).filter(|_| matches)
+    })
+}
+
+/// A backslash makes the next character plain.
+fn fields(line: &str) -> Vec<String> {
+    let (mut fields, mut field, mut rest) = (Vec::new(), String::new(), line.chars());
+    while let Some(character) = rest.next() {
+        match character {
+            ':' => fields.push(std::mem::take(&mut field)),
+            '\\' => field.push(rest.next().unwrap_or('\\')),
+            _ => field.push(character),
+        }
+    }
+    fields.push(field);
+    fields
+}
+
+#[cfg(test)]
+mod tests {
+    use super::find;
+
+    #[test]
+    fn the_first_matching_line_gives_the_password() {
+        let text =
+            "\u{feff}db:5432:meta:ann:one\r\n# db:*:*:*:no\n\nshort:line\nlocalhost:*:*:ann:a\\:b\\\\\n*:*:*:bob:two";
+        for (wanted, password) in [
+            (["db", "5432", "meta", "ann"], Some("one")),
+            (["db", "5433", "meta", "ann"], None),
+            (["/tmp", "5432", "meta", "ann"], Some("a:b\\")),
+            (["db", "1", "other", "bob"], Some("two")),
+        ] {
+            assert_eq!(find(text, wanted).as_deref(), password, "{wanted:?}");
+        }
+    }
+}

@@ -1,0 +1,53 @@
+"""Every shape of a model, which inputs it runs, and how much memory they need.
+
+Start with `local()`, which runs the bundled server, or with `Client` or `AsyncClient` for one that runs elsewhere.
+"""
+
+from importlib.metadata import version as _version
+
+from ._client import AsyncClient, Client
+from ._errors import DynamicDim, Error, ModelWarning
+from ._local import local
+from ._results import (
+    Analysis,
+    Checked,
+    Description,
+    Evaluation,
+    Finding,
+    GraphValue,
+    Imported,
+    Output,
+    Port,
+    Quantity,
+    Range,
+    Signature,
+    Step,
+    Tensor,
+    TensorValue,
+)
+
+__version__ = _version("tensormeta")
+
+__all__ = [
+    "Analysis",
+    "AsyncClient",
+    "Checked",
+    "Client",
+    "Description",
+    "DynamicDim",
+    "Error",
+    "Evaluation",
+    "Finding",
+    "GraphValue",
+    "Imported",
+    "ModelWarning",
+    "Output",
+    "Port",
+    "Quantity",
+    "Range",
+    "Signature",
+    "Step",
+    "Tensor",
+    "TensorValue",
+    "local",
+]

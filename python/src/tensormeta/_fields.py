@@ -1,0 +1,15 @@
+"""Protobuf fields as plain Python values."""
+
+from typing import Any
+
+from google.protobuf.message import Message
+
+
+def optional(message: Message, field: str) -> Any:
+    """The field, or None where protobuf would read 0."""
+    return getattr(message, field) if message.HasField(field) else None
+
+
+def size(expression: str) -> int | str:
+    """A number if the expression is one."""
+    return int(expression) if expression.removeprefix("-").isdecimal() else expression

@@ -1,0 +1,174 @@
+"""What the client returns. A size is a number or an expression, and whatever is not known is None."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from .v1.tensor_pb2 import TensorSpec
+
+Size: TypeAlias = int | str
+Shape: TypeAlias = tuple[Size, ...]
+
+
+class Range(NamedTuple):
+    """The values that a symbol may take, both ends included."""
+
+    min: int | None
+    max: int | None
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A count that may depend on symbols. It has a `value` or an `expr`, or if it is not known only a lower bound."""
+
+    value: int | None
+    expr: str | None
+    lower_bound: int | None
+    upper_bound: int | None
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """Everything about a tensor except its data. Any call that takes a tensor takes this too."""
+
+    dtype: str
+    shape: Shape
+    strides: Shape
+    storage_offset: Size
+    symbols: dict[str, Range]
+    spec: TensorSpec = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Description(Tensor):
+    """A yes-or-no field is None where it depends on the symbols. Strings have no bytes."""
+
+    text: str
+    numel: Quantity
+    nbytes: Quantity | None
+    storage_nbytes: Quantity | None
+    dim_order: tuple[int, ...]
+    is_contiguous: bool | None
+    is_channels_last: bool | None
+    is_non_overlapping_and_dense: bool | None
+
+
+@dataclass(frozen=True)
+class Output(Tensor):
+    """What a model gives for a request."""
+
+    nbytes: Quantity | None
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A request that broke no condition. It is proved to run only if `unchecked` is empty too."""
+
+    bindings: dict[str, int]
+    outputs: dict[str, Output]
+    input_nbytes: Quantity
+    output_nbytes: Quantity
+    peak_nbytes: Quantity | None
+    unchecked: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A condition that a model or program fails without, or if it is not required, that the answer assumes."""
+
+    condition: str
+    is_required: bool
+    op: str | None
+    node: str | None
+    line: int | None
+    fails_at: dict[str, int]
+
+
+@dataclass(frozen=True)
+class TensorValue(Tensor):
+    """A tensor of a program."""
+
+    aliases_input: bool | None
+
+
+Value: TypeAlias = TensorValue | int | Quantity | float | bool | str | None
+"""An integer that depends on symbols is a `Quantity`, and such a truth None. A dtype is its name."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One op of a program."""
+
+    op: str
+    line: int
+    column: int
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    copies: bool | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A program's result. `steps` and `peak_nbytes` need `trace=True`."""
+
+    values: tuple[Value, ...]
+    is_tuple: bool
+    findings: tuple[Finding, ...]
+    steps: tuple[Step, ...]
+    peak_nbytes: Quantity | None
+
+    @property
+    def value(self) -> Value | tuple[Value, ...]:
+        """The one value, or the tuple if the program gave one. Tuples within it are flattened."""
+        return self.values if self.is_tuple else next(iter(self.values), None)
+
+
+@dataclass(frozen=True)
+class Port:
+    """A model's input or output. With no shape it takes any, and with no dtype any value at all."""
+
+    dtype: str | None
+    shape: Shape | None
+    is_optional: bool
+    min_value: int | None
+    max_value: int | None
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What a model takes and gives. Its peak of activations is the largest of `peak_nbytes`."""
+
+    inputs: dict[str, Port]
+    outputs: dict[str, Port]
+    symbols: dict[str, Range]
+    constraints: tuple[str, ...]
+    findings: tuple[Finding, ...]
+    peak_nbytes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class GraphValue:
+    """A node's output. If it has no shape, `unknown` says why."""
+
+    op: str
+    dtype: str | None
+    shape: Shape | None
+    unknown: str | None
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A whole model, at every size of its inputs. A checkpoint has only weights."""
+
+    signature: Signature | None
+    weight_nbytes: Quantity | None
+    peak_nbytes: Quantity | None
+    values: dict[str, GraphValue]
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Imported:
+    """How many tensors were stored, and the signatures by name: one, or a Triton repository's several."""
+
+    stored: int
+    signatures: dict[str, Signature]

@@ -1,0 +1,164 @@
+from tensormeta.v1 import tensor_pb2 as _tensor_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Signature(_message.Message):
+    __slots__ = ("inputs", "outputs", "symbols", "constraints", "findings", "peak_nbytes")
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    SYMBOLS_FIELD_NUMBER: _ClassVar[int]
+    CONSTRAINTS_FIELD_NUMBER: _ClassVar[int]
+    FINDINGS_FIELD_NUMBER: _ClassVar[int]
+    PEAK_NBYTES_FIELD_NUMBER: _ClassVar[int]
+    inputs: _containers.RepeatedCompositeFieldContainer[Port]
+    outputs: _containers.RepeatedCompositeFieldContainer[Port]
+    symbols: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.SymbolRange]
+    constraints: _containers.RepeatedScalarFieldContainer[str]
+    findings: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Finding]
+    peak_nbytes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, inputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., constraints: _Optional[_Iterable[str]] = ..., findings: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., peak_nbytes: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Port(_message.Message):
+    __slots__ = ("name", "spec", "text", "unranked", "is_optional", "min_value", "max_value", "is_inferred")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    UNRANKED_FIELD_NUMBER: _ClassVar[int]
+    IS_OPTIONAL_FIELD_NUMBER: _ClassVar[int]
+    MIN_VALUE_FIELD_NUMBER: _ClassVar[int]
+    MAX_VALUE_FIELD_NUMBER: _ClassVar[int]
+    IS_INFERRED_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    spec: _tensor_pb2.TensorSpec
+    text: str
+    unranked: _tensor_pb2.Dtype
+    is_optional: bool
+    min_value: int
+    max_value: int
+    is_inferred: bool
+    def __init__(self, name: _Optional[str] = ..., spec: _Optional[_Union[_tensor_pb2.TensorSpec, _Mapping]] = ..., text: _Optional[str] = ..., unranked: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., is_optional: _Optional[bool] = ..., min_value: _Optional[int] = ..., max_value: _Optional[int] = ..., is_inferred: _Optional[bool] = ...) -> None: ...
+
+class PutSignatureRequest(_message.Message):
+    __slots__ = ("name", "signature")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    signature: Signature
+    def __init__(self, name: _Optional[str] = ..., signature: _Optional[_Union[Signature, _Mapping]] = ...) -> None: ...
+
+class PutSignatureResponse(_message.Message):
+    __slots__ = ("signature",)
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    signature: Signature
+    def __init__(self, signature: _Optional[_Union[Signature, _Mapping]] = ...) -> None: ...
+
+class GetSignatureRequest(_message.Message):
+    __slots__ = ("name",)
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class GetSignatureResponse(_message.Message):
+    __slots__ = ("signature",)
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    signature: Signature
+    def __init__(self, signature: _Optional[_Union[Signature, _Mapping]] = ...) -> None: ...
+
+class ListSignaturesRequest(_message.Message):
+    __slots__ = ("prefix", "page_size", "page_token")
+    PREFIX_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    prefix: str
+    page_size: int
+    page_token: str
+    def __init__(self, prefix: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListSignaturesResponse(_message.Message):
+    __slots__ = ("names", "next_page_token")
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    next_page_token: str
+    def __init__(self, names: _Optional[_Iterable[str]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class DeleteSignatureRequest(_message.Message):
+    __slots__ = ("name", "allow_missing")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_MISSING_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    allow_missing: bool
+    def __init__(self, name: _Optional[str] = ..., allow_missing: _Optional[bool] = ...) -> None: ...
+
+class DeleteSignatureResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class CheckInputsRequest(_message.Message):
+    __slots__ = ("name", "signature", "inputs", "bindings", "outputs", "max_output_nbytes", "max_peak_nbytes")
+    class BindingsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    BINDINGS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    MAX_OUTPUT_NBYTES_FIELD_NUMBER: _ClassVar[int]
+    MAX_PEAK_NBYTES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    signature: Signature
+    inputs: _containers.RepeatedCompositeFieldContainer[Input]
+    bindings: _containers.ScalarMap[str, int]
+    outputs: _containers.RepeatedScalarFieldContainer[str]
+    max_output_nbytes: int
+    max_peak_nbytes: int
+    def __init__(self, name: _Optional[str] = ..., signature: _Optional[_Union[Signature, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., bindings: _Optional[_Mapping[str, int]] = ..., outputs: _Optional[_Iterable[str]] = ..., max_output_nbytes: _Optional[int] = ..., max_peak_nbytes: _Optional[int] = ...) -> None: ...
+
+class Input(_message.Message):
+    __slots__ = ("name", "dtype", "dtype_name", "shape", "min_value", "max_value")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_NAME_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    MIN_VALUE_FIELD_NUMBER: _ClassVar[int]
+    MAX_VALUE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    dtype: _tensor_pb2.Dtype
+    dtype_name: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    min_value: int
+    max_value: int
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., dtype_name: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., min_value: _Optional[int] = ..., max_value: _Optional[int] = ...) -> None: ...
+
+class CheckInputsResponse(_message.Message):
+    __slots__ = ("bindings", "outputs", "input_nbytes", "output_nbytes", "unchecked", "peak_nbytes")
+    class BindingsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    BINDINGS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    INPUT_NBYTES_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_NBYTES_FIELD_NUMBER: _ClassVar[int]
+    UNCHECKED_FIELD_NUMBER: _ClassVar[int]
+    PEAK_NBYTES_FIELD_NUMBER: _ClassVar[int]
+    bindings: _containers.ScalarMap[str, int]
+    outputs: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.NamedTensor]
+    input_nbytes: _tensor_pb2.Quantity
+    output_nbytes: _tensor_pb2.Quantity
+    unchecked: _containers.RepeatedScalarFieldContainer[str]
+    peak_nbytes: _tensor_pb2.Quantity
+    def __init__(self, bindings: _Optional[_Mapping[str, int]] = ..., outputs: _Optional[_Iterable[_Union[_tensor_pb2.NamedTensor, _Mapping]]] = ..., input_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., output_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., unchecked: _Optional[_Iterable[str]] = ..., peak_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ...) -> None: ...

@@ -1,0 +1,88 @@
+import asyncio
+import shutil
+
+import pytest
+import tensormeta
+
+
+def request(*shape):
+    return {"input_ids": shape, "attention_mask": shape}
+
+
+def test_check_gives_outputs_and_memory(client):
+    checked = client.check("bert", request(2, 7))
+    output = next(iter(checked.outputs.values()))
+    assert output.shape[:2] == (2, 7)
+    assert output.nbytes.value == 2 * 7 * output.shape[2] * 4
+    assert checked.peak_nbytes.value > checked.output_nbytes.value
+    assert checked == client.check("bert", {"input_ids": " i64[ 2,7, ] ", "attention_mask": "[2, 7]"})
+
+
+@pytest.mark.parametrize(
+    ("inputs", "keywords", "reason"),
+    [
+        (request(1, 513), {}, "CONSTRAINT_VIOLATED"),
+        (request(1, 8), {"max_peak_nbytes": 0}, "CONSTRAINT_VIOLATED"),
+        (request(1, 8) | {"input_ids": "f32[1, 8]"}, {}, "DTYPE_MISMATCH"),
+        ({"input_ids": (1, 8)}, {}, "MISSING_INPUT"),
+    ],
+)
+def test_a_refusal_lists_its_violations(client, inputs, keywords, reason):
+    with pytest.raises(tensormeta.Error) as raised:
+        client.check("bert", inputs, **keywords)
+    assert raised.value.reason == "SIGNATURE_MISMATCH"
+    assert [violation.reason for violation in raised.value.violations] == [reason]
+
+
+@pytest.mark.parametrize(
+    "given", [[[101, 102]], (1.0, 2), (True, 2), 7, None, b"12", "i64[b, 7]", "i64[2 7]", "i64[1,024]"]
+)
+def test_what_is_no_shape_is_refused_by_name(client, given):
+    with pytest.raises((TypeError, ValueError), match="input_ids"):
+        client.check("bert", request(1, 2) | {"input_ids": given})
+
+
+def test_a_file_and_its_bytes_give_one_analysis(client, bert):
+    analysis = client.analyze(bert, include_values=True)
+    assert analysis == client.analyze(bert.read_bytes(), include_values=True)
+    batch, length = analysis.signature.inputs["input_ids"].shape
+    assert f"{length} <= 512" in [finding.condition for finding in analysis.signature.findings]
+    assert analysis.values and analysis.weight_nbytes.value > 0
+    assert analysis.peak_nbytes.upper_bound is None
+    assert client.analyze(bert, symbols={batch: (1, 8)}).peak_nbytes.upper_bound > 0
+    bound = client.analyze(bert, bindings={batch: 2, length: 7})
+    assert bound.peak_nbytes.value > 0
+
+
+def test_an_import_takes_limits_and_warns_when_it_loses_them(client, bert, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(bert, "--a model.onnx")
+    batch = client.analyze(bert).signature.inputs["input_ids"].shape[0]
+    imported = client.import_model("--a model.onnx", name="-small", symbols={batch: (None, 4)})
+    assert imported.stored > 0
+    assert imported.signatures["-small"].symbols[batch].max == 4
+    with pytest.raises(tensormeta.Error):
+        client.check("-small", request(5, 8))
+    with pytest.warns(tensormeta.ModelWarning, match="loosens"):
+        client.import_model(bert, name="-small")
+    assert client.check("-small", request(5, 8)).bindings[batch] == 5
+
+
+def test_a_failed_import_is_an_error(client, bert, tmp_path):
+    with pytest.raises(tensormeta.Error, match=r"absent\.onnx") as raised:
+        client.import_model(tmp_path / "absent.onnx", name="m")
+    assert raised.value.reason == "INVALID_ARGUMENT"
+    with pytest.raises(tensormeta.Error, match="write a name"):
+        client.import_model(bert, name=" ")
+
+
+def test_asyncio(bert):
+    async def main():
+        async with tensormeta.local() as client:
+            await client.import_model(bert, name="m")
+            checks = [client.check("m", request(1, length)) for length in (512, 513)]
+            return await asyncio.gather(*checks, return_exceptions=True)
+
+    accepted, refused = asyncio.run(main())
+    assert 512 in accepted.bindings.values()
+    assert refused.reason == "SIGNATURE_MISMATCH"

@@ -38,6 +38,11 @@ fenced() {
   sed -n "/^\`\`\`$1\$/,/^\`/{/^\`/!p}"
 }
 
+# For steps that run real models: a process that passes 8 GiB fails, and the machine stays up.
+cap_memory() {
+  ulimit -S -d $((8 * 1024 * 1024))
+}
+
 free_port() {
   python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
 }

@@ -21,10 +21,14 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .codec_path("super::Codec")
         // Sorted maps make equal answers equal bytes.
         .btree_map(".")
-        // The large kinds must not widen every answer of a batch.
+        // Each item of a batch is moved several times, so what is large must not widen it.
+        .boxed(".tensormeta.v1.TensorRef.source.spec")
+        .boxed(".tensormeta.v1.Question.kind.evaluate")
+        .boxed(".tensormeta.v1.Question.kind.check_inputs")
         .boxed(".tensormeta.v1.Answer.kind.error")
         .boxed(".tensormeta.v1.Answer.kind.describe")
         .boxed(".tensormeta.v1.Answer.kind.evaluate")
+        .boxed(".tensormeta.v1.Answer.kind.check_inputs")
         .compile_fds_with_config(files, config)?;
     Ok(())
 }

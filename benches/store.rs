@@ -25,7 +25,7 @@ fn name(index: usize) -> String {
 fn inline(index: usize) -> Option<pb::TensorRef> {
     let shape = vec![8, 12, 1 + index as i64 % 4096, 64];
     let spec = pb::TensorSpec { dtype: pb::Dtype::Float16.into(), shape, ..Default::default() };
-    Some(pb::TensorRef { source: Some(pb::tensor_ref::Source::Spec(spec)), ..Default::default() })
+    Some(pb::TensorRef { source: Some(pb::tensor_ref::Source::Spec(Box::new(spec))), ..Default::default() })
 }
 
 fn stored(index: usize) -> Option<pb::TensorRef> {

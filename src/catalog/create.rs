@@ -95,7 +95,8 @@ pub(super) fn resolve(
     let value = encode_row(Table::Tensors, &spec).map_err(|failure| failure.subject("tensor"))?;
     if !spec.symbols.is_empty() {
         // Reading a dynamic spec takes proofs of its own. A row that failed them would fail every page it is on.
-        let row = pb::TensorRef { source: Some(pb::tensor_ref::Source::Spec(spec.clone())), ..Default::default() };
+        let row =
+            pb::TensorRef { source: Some(pb::tensor_ref::Source::Spec(spec.clone().into())), ..Default::default() };
         if row != *given {
             row.answer(session)?;
         }

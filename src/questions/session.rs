@@ -85,14 +85,14 @@ impl<'a> Session<'a> {
         self.reserve(bytes_for(parts))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn spec(&self, tensor: &Tensor, scope: &Scope) -> Result<pb::TensorSpec, Error> {
         if tensor.is_static() {
             self.reserve_parts(2 * tensor.rank() as u64 + 2)?;
-        } else {
-            // Printing an expression costs more than copying a number.
-            self.reserve_parts(tensor.complexity()).and_then(|()| self.budget.charge(2 * tensor.complexity()))?;
+            return Ok(wire::encode_numbers(tensor));
         }
+        // Printing an expression costs more than copying a number.
+        self.reserve_parts(tensor.complexity()).and_then(|()| self.budget.charge(2 * tensor.complexity()))?;
         Ok(wire::encode_tensor(tensor, scope))
     }
 

@@ -43,7 +43,8 @@ impl Session<'_> {
             && tensor.bindings.is_empty()
             && symbols.is_empty()
         {
-            let (mut stated, mut cx) = (TensorSpec::default(), Context::over(Scope::new(), &self.budget));
+            let mut stated = TensorSpec::default();
+            let mut cx = Context::over(Scope::new(), &self.budget);
             self.budget.charge(4)?;
             wire::decode_spec_into(spec, &mut stated, &self.budget)?;
             let mut tensor = Tensor::bare(stated.dtype);

@@ -2,7 +2,6 @@
 
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 use prost_reflect::{FieldDescriptor, MessageDescriptor};
-use smallvec::{SmallVec, smallvec};
 
 use super::error::malformed;
 use super::limits::{MAX_DECODED_BYTES, MAX_LIST_ITEMS};
@@ -19,6 +18,8 @@ const NUMBER_BYTES: usize = 8;
 const FIRST_WIDE_BYTES: usize = 8 * WIDE_BYTES;
 /// prost decodes no deeper.
 const MAX_DEPTH: usize = 100;
+/// Lists and maps in one type of message.
+const MAX_LISTS: usize = 11;
 
 /// The types that a request can hold, its own first.
 #[derive(Default)]
@@ -27,29 +28,24 @@ pub(crate) struct Estimator(Vec<MessageType>);
 struct MessageType {
     name: String,
     by_number: Vec<Option<Field>>,
-    lists: usize,
 }
 
 struct Field {
     name: String,
     kind: Kind,
-    /// For a list or a map, its place among those of its message.
-    list: Option<usize>,
+    /// For a list or a map, its place among those of its message, from 1. The other fields share 0.
+    list: usize,
     max_items: usize,
+    /// What its first item adds, and each later one, apart from the text and the messages inside.
+    first_bytes: usize,
+    item_bytes: usize,
 }
 
 enum Kind {
     Varint,
-    Fixed {
-        width: usize,
-    },
+    Fixed { width: usize },
     Text,
-    /// A recursive one holds its own type, so prost boxes it.
-    Message {
-        index: usize,
-        is_wide: bool,
-        is_recursive: bool,
-    },
+    Message { index: usize },
 }
 
 impl Estimator {
@@ -71,53 +67,67 @@ impl Estimator {
             return index;
         }
         let index = self.0.len();
-        self.0.push(MessageType { name: message.full_name().into(), by_number: Vec::new(), lists: 0 });
-        let (mut by_number, mut lists) = (Vec::new(), 0);
+        self.0.push(MessageType { name: message.full_name().into(), by_number: Vec::new() });
+        let (mut by_number, mut lists) = (Vec::new(), 1..=MAX_LISTS);
         for field in message.fields() {
-            let list = (field.is_list() || field.is_map()).then_some(lists);
-            lists += usize::from(list.is_some());
-            let max_items = if field.name() == "questions" { MAX_QUESTIONS } else { MAX_LIST_ITEMS };
+            let is_list = field.is_list() || field.is_map();
+            let list = if is_list { lists.next().expect("MAX_LISTS covers the contract") } else { 0 };
             let number = field.number() as usize;
             by_number.resize_with(by_number.len().max(number + 1), || None);
-            by_number[number] = Some(Field { name: field.name().into(), kind: self.kind_of(&field), list, max_items });
+            by_number[number] = Some(self.field(&field, list));
         }
-        (self.0[index].by_number, self.0[index].lists) = (by_number, lists);
+        self.0[index].by_number = by_number;
         index
     }
 
-    fn kind_of(&mut self, field: &FieldDescriptor) -> Kind {
-        match (field.kind(), field.kind().wire_type()) {
+    fn field(&mut self, field: &FieldDescriptor, list: usize) -> Field {
+        let number_bytes = if list == 0 { 0 } else { NUMBER_BYTES };
+        let (kind, item_bytes) = match (field.kind(), field.kind().wire_type()) {
             (prost_reflect::Kind::Message(message), _) => {
                 let index = self.add_type(&message);
                 let is_wide = message.fields().any(|field| field.kind().as_message().is_some());
-                // A type that is still being added has no fields yet.
-                Kind::Message { index, is_wide, is_recursive: is_wide && self.0[index].by_number.is_empty() }
+                // prost boxes a type that holds itself. That one is still being added, so it has no fields yet.
+                let is_recursive = is_wide && self.0[index].by_number.is_empty();
+                let bytes = if is_wide { WIDE_BYTES } else { NARROW_BYTES };
+                (Kind::Message { index }, if list == 0 && !is_recursive { 0 } else { bytes })
             }
-            (_, WireType::LengthDelimited) => Kind::Text,
-            (_, WireType::ThirtyTwoBit) => Kind::Fixed { width: 4 },
-            (_, WireType::SixtyFourBit) => Kind::Fixed { width: 8 },
-            _ => Kind::Varint,
-        }
+            (_, WireType::LengthDelimited) => (Kind::Text, STRING_BYTES),
+            (_, WireType::ThirtyTwoBit) => (Kind::Fixed { width: 4 }, number_bytes),
+            (_, WireType::SixtyFourBit) => (Kind::Fixed { width: 8 }, number_bytes),
+            _ => (Kind::Varint, number_bytes),
+        };
+        let max_items = match field.name() {
+            _ if list == 0 => usize::MAX,
+            "questions" => MAX_QUESTIONS,
+            _ => MAX_LIST_ITEMS,
+        };
+        let first_bytes = if list != 0 && item_bytes == WIDE_BYTES { FIRST_WIDE_BYTES } else { item_bytes };
+        Field { name: field.name().into(), kind, list, max_items, first_bytes, item_bytes }
     }
 
     fn count(&self, type_index: usize, mut rest: &[u8], depth: usize, total: &mut usize) -> Result<(), Failure> {
         if depth > MAX_DEPTH {
             return Err(malformed(format_args!("it is nested more than {MAX_DEPTH} deep")));
         }
-        let message = &self.0[type_index];
-        let mut lengths: SmallVec<[usize; 8]> = smallvec![0; message.lists];
+        let (fields, mut lengths) = (&self.0[type_index].by_number[..], [0_u32; MAX_LISTS + 1]);
         while !rest.is_empty() {
             let (number, payload) = next_field(&mut rest)?;
-            let Some(Some(field)) = message.by_number.get(number as usize) else { continue };
-            let mut unlisted = 0;
-            let length = field.list.map_or(&mut unlisted, |list| &mut lengths[list]);
-            let (items, bytes) = field.cost(payload, *length == 0);
-            *length += items;
-            *total += bytes;
-            if *length > field.max_items || *total > MAX_DECODED_BYTES {
-                return Err(field.refusal(*length));
+            let Some(Some(field)) = fields.get(number as usize) else { continue };
+            let (items, text_bytes) = match (&field.kind, payload) {
+                // In a packed list, each varint ends with a byte whose top bit is clear.
+                (Kind::Varint, Some(packed)) => (packed.iter().filter(|byte| **byte < 0x80).count(), 0),
+                (Kind::Fixed { width }, Some(packed)) => (packed.len() / width, 0),
+                (Kind::Text, Some(text)) => (1, text.len()),
+                _ => (1, 0),
+            };
+            let length = &mut lengths[field.list];
+            *total += text_bytes + items * if *length == 0 { field.first_bytes } else { field.item_bytes };
+            // Each item takes a byte of the request at least.
+            *length += items as u32;
+            if *length as usize > field.max_items || *total > MAX_DECODED_BYTES {
+                return Err(field.refusal(*length as usize));
             }
-            if let (Kind::Message { index, .. }, Some(payload)) = (&field.kind, payload) {
+            if let (Kind::Message { index }, Some(payload)) = (&field.kind, payload) {
                 self.count(*index, payload, depth + 1, total)?;
             }
         }
@@ -164,21 +174,6 @@ impl Field {
         );
         Failure::new(Reason::LimitExceeded, message)
     }
-
-    /// The items and the bytes that one occurrence adds, apart from the messages inside it.
-    fn cost(&self, payload: Option<&[u8]>, is_first: bool) -> (usize, usize) {
-        let numbers = |items: Option<usize>| (items.unwrap_or(1), items.unwrap_or(1) * NUMBER_BYTES);
-        match self.kind {
-            Kind::Text => (1, STRING_BYTES + payload.map_or(0, <[u8]>::len)),
-            Kind::Message { is_recursive: true, .. } if self.list.is_none() => (1, WIDE_BYTES),
-            _ if self.list.is_none() => (1, 0),
-            // In a packed list, each varint ends with a byte whose top bit is clear.
-            Kind::Varint => numbers(payload.map(|packed| packed.iter().filter(|byte| **byte < 0x80).count())),
-            Kind::Fixed { width } => numbers(payload.map(|packed| packed.len() / width)),
-            Kind::Message { is_wide: true, .. } => (1, if is_first { FIRST_WIDE_BYTES } else { WIDE_BYTES }),
-            Kind::Message { is_wide: false, .. } => (1, NARROW_BYTES),
-        }
-    }
 }
 
 #[cfg(test)]
@@ -211,8 +206,17 @@ mod tests {
 
     #[test]
     fn the_estimates_cover_the_generated_types() {
-        let wide = [size_of::<pb::Question>(), size_of::<pb::CreateTensorRequest>(), size_of::<pb::Port>()];
-        assert!(wide.iter().chain([&size_of::<(String, pb::TensorRef)>()]).all(|size| *size <= WIDE_BYTES), "{wide:?}");
+        // Each with what it may hold in a box.
+        let spec = size_of::<pb::TensorSpec>();
+        let wide = [
+            size_of::<pb::Question>() + spec,
+            size_of::<pb::Question>() + size_of::<pb::EvaluateRequest>(),
+            size_of::<pb::Question>() + size_of::<pb::CheckInputsRequest>(),
+            size_of::<pb::CreateTensorRequest>() + spec,
+            size_of::<(String, pb::TensorRef)>() + spec,
+            size_of::<pb::Port>(),
+        ];
+        assert!(wide.iter().all(|size| *size <= WIDE_BYTES), "{wide:?}");
         assert!(size_of::<pb::SymbolRange>().max(size_of::<pb::Input>()) <= NARROW_BYTES);
     }
 

@@ -23,7 +23,7 @@ pub(crate) use signature::{decode_signature, encode_signature};
 pub(crate) use signature_json::signature_from_json;
 pub(crate) use spec::{
     decode_declarations, decode_dtype, decode_input, decode_spec_into, decode_twins, encode_declaration, encode_dtype,
-    encode_spec, encode_tensor, has_no_symbols,
+    encode_numbers, encode_spec, encode_tensor, has_no_symbols,
 };
 #[cfg(feature = "client")]
 pub(crate) use status::MAX_TRAILER_BYTES;

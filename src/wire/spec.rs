@@ -25,8 +25,11 @@ pub(crate) fn encode_dtype(dtype: Dtype) -> i32 {
     dtype as i32 + 1
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn decode_declarations(symbols: &[pb::SymbolRange]) -> Result<Vec<Declaration>, Error> {
+    if symbols.is_empty() {
+        return Ok(Vec::new());
+    }
     if symbols.len() > MAX_SYMBOLS {
         return Err(Error::limit("symbols in one scope", MAX_SYMBOLS).subject("symbols"));
     }
@@ -85,7 +88,7 @@ fn in_field(error: Error, field: &str, text: &str) -> Error {
     error.while_doing(format_args!("{field}, {}", quoted(text))).subject(field)
 }
 
-#[inline]
+#[inline(always)]
 fn decode_twin(
     field: &str,
     number: Option<i64>,
@@ -167,11 +170,12 @@ pub(crate) fn encode_spec(descriptor: &Descriptor) -> pb::TensorSpec {
     encode_tensor(&descriptor.tensor, &descriptor.scope)
 }
 
-#[inline]
-pub(crate) fn encode_tensor(tensor: &Tensor, scope: &Scope) -> pb::TensorSpec {
+/// The whole spec of a static tensor.
+#[inline(always)]
+pub(crate) fn encode_numbers(tensor: &Tensor) -> pb::TensorSpec {
     let number = |size: &Size| size.as_int().unwrap_or(DYNAMIC);
     let layout = &tensor.layout;
-    let mut spec = pb::TensorSpec {
+    pb::TensorSpec {
         dtype: encode_dtype(tensor.dtype),
         shape: layout.shape.iter().map(number).collect(),
         strides: layout.strides.iter().map(number).collect(),
@@ -179,7 +183,11 @@ pub(crate) fn encode_tensor(tensor: &Tensor, scope: &Scope) -> pb::TensorSpec {
         storage_offset: number(&layout.offset),
         buffer_nbytes: tensor.buffer.as_ref().map(number),
         ..Default::default()
-    };
+    }
+}
+
+pub(crate) fn encode_tensor(tensor: &Tensor, scope: &Scope) -> pb::TensorSpec {
+    let (mut spec, layout) = (encode_numbers(tensor), &tensor.layout);
     if !tensor.is_static() {
         let is_dynamic = |size: &Size| size.as_int().is_none();
         let texts = |sizes: &[Size]| {

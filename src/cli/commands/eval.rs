@@ -71,7 +71,8 @@ impl Eval {
                 inputs.get(error.subject()).or(constants.get(error.subject())).or(constraint).unwrap_or(&program);
             error.within(text)
         };
-        let answer::Kind::Evaluate(response) = ask(&self.client, question::Kind::Evaluate(request)).map_err(locate)?
+        let answer::Kind::Evaluate(response) =
+            ask(&self.client, question::Kind::Evaluate(request.into())).map_err(locate)?
         else {
             return Err(unexpected_answer());
         };

@@ -79,7 +79,7 @@ impl Tensor {
             spec.sym_shape = self.shape.iter().map(text).collect();
             spec.symbols = symbols.to_vec();
         }
-        reference(pb::tensor_ref::Source::Spec(spec))
+        reference(pb::tensor_ref::Source::Spec(Box::new(spec)))
     }
 }
 

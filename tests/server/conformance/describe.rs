@@ -48,7 +48,7 @@ pub async fn check(mut client: Client, case: Case) -> Checked {
     same("dynamism", found.shape_dynamism(), pb::ShapeDynamism::Static)?;
     same("buffer", spec.buffer_nbytes, case.tensor.buffer.or(Some(want.storage_nbytes)))?;
 
-    for (what, source) in [("text", Source::Text(found.text.clone())), ("spec", Source::Spec(spec.clone()))] {
+    for (what, source) in [("text", Source::Text(found.text.clone())), ("spec", Source::Spec(Box::new(spec.clone())))] {
         let again = reply(client.describe(pb::DescribeRequest { tensor: Some(reference(source)) }).await);
         same(&format!("{what} read back"), again.as_ref(), Ok(&found))?;
     }

@@ -11,7 +11,7 @@ async fn put(server: &Server, name: &str, signature: pb::Signature) {
 
 /// The bytes of the outputs, for each of `count` copies of the check in one query.
 async fn output_nbytes(server: &Server, check: pb::CheckInputsRequest, count: usize) -> Vec<Option<i64>> {
-    let questions = vec![pb::Question { kind: Some(pb::question::Kind::CheckInputs(check)) }; count];
+    let questions = vec![pb::Question { kind: Some(pb::question::Kind::CheckInputs(Box::new(check))) }; count];
     let response = server.tensors().query(pb::QueryRequest { questions }).await.unwrap().into_inner();
     let read = |answer: pb::Answer| match answer.kind.unwrap() {
         pb::answer::Kind::CheckInputs(checked) => checked.output_nbytes.unwrap().upper_bound,

@@ -5,7 +5,7 @@ use crate::support::pb::{self, Reason, ShapeDynamism, Truth};
 use crate::support::{Server, detail, text};
 
 fn inline(spec: pb::TensorSpec) -> Option<pb::TensorRef> {
-    Some(pb::TensorRef { source: Some(pb::tensor_ref::Source::Spec(spec)), ..Default::default() })
+    Some(pb::TensorRef { source: Some(pb::tensor_ref::Source::Spec(Box::new(spec))), ..Default::default() })
 }
 
 fn strings(texts: &[&str]) -> Vec<String> {

@@ -141,8 +141,10 @@ async fn every_spec_in_an_answer_is_valid_in_a_request() {
             server.tensors().evaluate(request).await.unwrap_or_else(|status| panic!("{text}: {status}")).into_inner();
         for value in found.values.iter().chain(found.steps.iter().flat_map(|step| &step.outputs)) {
             let Some(value::Kind::Tensor(spec)) = &value.kind else { continue };
-            let tensor =
-                Some(pb::TensorRef { source: Some(tensor_ref::Source::Spec(spec.clone())), ..Default::default() });
+            let tensor = Some(pb::TensorRef {
+                source: Some(tensor_ref::Source::Spec(Box::new(spec.clone()))),
+                ..Default::default()
+            });
             let described = server.tensors().describe(pb::DescribeRequest { tensor }).await;
             assert_eq!(
                 described.unwrap_or_else(|status| panic!("{text}: {status}")).into_inner().spec.as_ref(),

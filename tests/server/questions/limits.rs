@@ -109,7 +109,8 @@ async fn the_questions_of_a_query_share_one_limit() {
             .all(|&reason| reason == Reason::Unspecified)
     );
 
-    let heavy = pb::Question { kind: Some(question::Kind::Evaluate(program("len(f32[4096].unbind())", &[]))) };
+    let heavy =
+        pb::Question { kind: Some(question::Kind::Evaluate(Box::new(program("len(f32[4096].unbind())", &[])))) };
     let questions =
         [vec![describe("f32[-1]"), pb::Question::default()], vec![heavy; 200], vec![describe("f32[1]")]].concat();
     let mut found = reasons(questions).await;

@@ -32,7 +32,7 @@ fn expands(count: usize) -> Vec<pb::Question> {
 
 fn program(source: &str) -> pb::Question {
     let request = pb::EvaluateRequest { program: source.into(), ..Default::default() };
-    pb::Question { kind: Some(pb::question::Kind::Evaluate(request)) }
+    pb::Question { kind: Some(pb::question::Kind::Evaluate(Box::new(request))) }
 }
 
 /// A small query whose answers take megabytes.

@@ -65,7 +65,8 @@ async fn pages_fit_a_default_client(place: Place) {
     let calls = Calls::to(&server);
     let (shape, strides) = (vec![1; 64], vec![1 << 60; 64]);
     let spec = pb::TensorSpec { dtype: pb::Dtype::Bool.into(), shape, strides, ..Default::default() };
-    let tensor = Some(pb::TensorRef { source: Some(pb::tensor_ref::Source::Spec(spec)), ..Default::default() });
+    let tensor =
+        Some(pb::TensorRef { source: Some(pb::tensor_ref::Source::Spec(Box::new(spec))), ..Default::default() });
     let requests =
         (0..4000).map(|index| pb::CreateTensorRequest { name: format!("{index:0512}"), tensor: tensor.clone() });
     calls.batch(requests.collect(), "").await.unwrap();

@@ -49,7 +49,7 @@ async fn a_check_sees_a_signature_stored_since_its_call_began(place: Place) {
     let mut responses = server.tensors().stream_query(ReceiverStream::new(sent)).await.unwrap().into_inner();
     for size in 1..20 {
         writer.put_signature("m", &format!("u8[{size}]")).await.unwrap();
-        let questions = vec![pb::Question { kind: Some(question::Kind::CheckInputs(check(size))) }];
+        let questions = vec![pb::Question { kind: Some(question::Kind::CheckInputs(Box::new(check(size)))) }];
         queries.send(pb::StreamQueryRequest { questions }).await.unwrap();
         let answers = responses.message().await.unwrap().unwrap().answers;
         assert!(matches!(answers[0].kind, Some(answer::Kind::CheckInputs(_))), "{answers:?}");

@@ -81,7 +81,7 @@ async fn a_request_may_name_only_so_many_stored_bytes(place: Place) {
     }
     let ask = |name: &String| {
         let request = pb::CheckInputsRequest { inputs: vec![], ..check(name, &[]) };
-        pb::Question { kind: Some(pb::question::Kind::CheckInputs(request)) }
+        pb::Question { kind: Some(pb::question::Kind::CheckInputs(Box::new(request))) }
     };
     let first_answer = async |names: &[String]| {
         let response = calls.tensors().query(pb::QueryRequest { questions: names.iter().map(ask).collect() }).await;

@@ -87,8 +87,10 @@ impl Check {
             Source::Name(name) if is_range => {
                 range::check(&stored_signature(&self.client.connect()?, &name)?, &request, &self.inputs)
             }
-            Source::Signature(_) => checked(ask_here(question::Kind::CheckInputs(request))?),
-            Source::Name(_) => checked(ask_server(&self.client.connect()?, question::Kind::CheckInputs(request))?),
+            Source::Signature(_) => checked(ask_here(question::Kind::CheckInputs(request.into()))?),
+            Source::Name(_) => {
+                checked(ask_server(&self.client.connect()?, question::Kind::CheckInputs(request.into()))?)
+            }
         };
         let response = answer().map_err(|error| match error.reason() {
             pb::Reason::NotFound | pb::Reason::Unspecified if !is_file && Path::new(&self.name).exists() => {
@@ -121,7 +123,7 @@ fn signature_of(path: &str, amendments: Amendments) -> Result<pb::Signature> {
 }
 
 fn checked(answer: answer::Kind) -> Result<pb::CheckInputsResponse> {
-    if let answer::Kind::CheckInputs(response) = answer { Ok(response) } else { Err(unexpected_answer()) }
+    if let answer::Kind::CheckInputs(response) = answer { Ok(*response) } else { Err(unexpected_answer()) }
 }
 
 fn print(out: &mut Output, response: &pb::CheckInputsResponse, is_range: bool) -> Result {

@@ -83,6 +83,6 @@ fn tensors_of(model_name: String, model: Model) -> impl Iterator<Item = pb::Crea
 fn create(name: String, tensor: &Descriptor) -> pb::CreateTensorRequest {
     // The layout is the default one, so it need not be sent.
     let pb::TensorSpec { dtype, shape, .. } = encode_spec(tensor);
-    let source = pb::tensor_ref::Source::Spec(pb::TensorSpec { dtype, shape, ..Default::default() });
+    let source = pb::tensor_ref::Source::Spec(Box::new(pb::TensorSpec { dtype, shape, ..Default::default() }));
     pb::CreateTensorRequest { name, tensor: Some(pb::TensorRef { source: Some(source), ..Default::default() }) }
 }

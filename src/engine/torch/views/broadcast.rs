@@ -38,18 +38,24 @@ fn lay_out(cx: &mut Context, x: &Tensor, target: &[Size], to: &mut Layout) -> Re
     to.shape.extend(target.iter().cloned());
     to.strides.extend(target.iter().map(|_| Size::ZERO));
     let (shape, strides) = (to.shape.as_mut_slice(), to.strides.as_mut_slice());
+    let (old_shape, old_strides) = (from.shape.as_slice(), from.strides.as_slice());
+    // The strides before this one wait for the whole shape.
+    let mut unsettled = added;
     for (dim, asked) in target.iter().enumerate().rev() {
-        let size = dim.checked_sub(added).map(|old| &from.shape[old]);
-        match (size, asked.as_int()) {
+        match (dim.checked_sub(added), asked.as_int()) {
             (None, Some(0..)) => {}
             (None, _) => require_new_size(cx, asked, dim)?,
-            (Some(size), Some(0..)) if size == asked || size.as_int() == Some(1) => {}
-            (Some(size), _) => shape[dim] = expanded_size(cx, size, asked, dim)?,
+            (Some(old), Some(0..)) if old_shape[old] == *asked => strides[dim] = old_strides[old].clone(),
+            (Some(old), Some(0..)) if old_shape[old].as_int() == Some(1) => {}
+            (Some(old), _) => {
+                shape[dim] = expanded_size(cx, &old_shape[old], asked, dim)?;
+                unsettled = unsettled.max(dim + 1);
+            }
         }
     }
-    for dim in (0..target.len()).rev() {
+    for dim in (0..unsettled).rev() {
         match dim.checked_sub(added) {
-            Some(old) => strides[dim] = expanded_stride(cx, &from.shape[old], &from.strides[old], shape, dim)?,
+            Some(old) => strides[dim] = expanded_stride(cx, &old_shape[old], &old_strides[old], shape, dim)?,
             // A new dimension of size 1 sits just outside its neighbour, unless the tensor was a scalar.
             None if from.rank() > 0 && shape[dim] == Size::ONE => {
                 strides[dim] = cx.mul(&shape[dim + 1], &strides[dim + 1])?

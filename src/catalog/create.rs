@@ -46,7 +46,7 @@ pub(crate) async fn batch_create_tensors(
     }
     for (index, request) in requests.iter().enumerate() {
         check_member(&request.name, &replace_prefix).map_err(|failure| {
-            within(format!("requests[{index}]"), failure).subject(format!("requests[{index}].name"))
+            failure.within(format_args!("requests[{index}]")).subject(format!("requests[{index}].name"))
         })?;
     }
     let _turn = if requests.len() > SMALL_BATCH { LARGE_BATCH_TURNS.acquire().await.ok() } else { None };
@@ -121,7 +121,7 @@ impl Resolved {
             if failure.reason() != Reason::NotFound {
                 failure.0.subject.clone_from(&request.name);
             }
-            within(format!("requests[{index}], {:?}", request.name), failure)
+            failure.within(format_args!("requests[{index}], {:?}", request.name))
         })?;
         self.bytes += request.name.len() + value.len();
         if self.bytes > MAX_BATCH_BYTES {
@@ -163,9 +163,4 @@ fn conflict(reason: Reason, name: &str, what: String, values: [&[u8]; 2], advice
     let mut failure = Failure::new(reason, format!("{what} as {first}, which differs from {second}; {advice}"));
     (failure.0.expected, failure.0.actual) = (first, second);
     failure.subject(name)
-}
-
-pub(super) fn within(place: String, mut failure: Failure) -> Failure {
-    failure.0.message = format!("{place}: {}", failure.0.message);
-    failure
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::context::Context;
-use super::create::{check_member, fetch_sources, resolve, within};
+use super::create::{check_member, fetch_sources, resolve};
 use super::limits::{IMPORT_ROW_OVERHEAD, MAX_IMPORT_BYTES, TENSORS_PER_RUN, too_much_work};
 use super::signatures::signature_row;
 use crate::questions::{Session, check_folder};
@@ -67,7 +67,7 @@ impl OpenImport {
 
     fn add_signature(&mut self, request: pb::PutSignatureRequest, session: &mut Session) -> Result<(), Failure> {
         let place = format!("the signature {:?}", request.name);
-        let (_, row) = signature_row(request, session).map_err(|failure| within(place.clone(), failure))?;
+        let (_, row) = signature_row(request, session).map_err(|failure| failure.within(&place))?;
         self.hold(&row.name, &row.value)?;
         match self.signatures.insert(row.name, row.value) {
             Some(_) => Err(invalid("signatures", format!("{place} comes twice"))),
@@ -78,13 +78,13 @@ impl OpenImport {
     fn add_tensor(&mut self, request: pb::CreateTensorRequest, session: &mut Session) -> Result<(), Failure> {
         let index = self.tensors.len();
         check_member(&request.name, &self.replace_prefix)
-            .map_err(|failure| within(format!("tensor {index}"), failure).subject("tensors"))?;
+            .map_err(|failure| failure.within(format_args!("tensor {index}")).subject("tensors"))?;
         let (_, value) = resolve(&request, session).map_err(|mut failure| match session.is_spent() {
             true => too_much_work(format!("by tensor {index} a message"), "send smaller ones").subject("tensors"),
             false => {
                 // A field's name would not say which tensor.
                 failure.0.subject.clone_from(&request.name);
-                within(format!("tensor {index}, {:?}", request.name), failure)
+                failure.within(format_args!("tensor {index}, {:?}", request.name))
             }
         })?;
         self.hold(&request.name, &value)?;

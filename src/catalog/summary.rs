@@ -31,8 +31,8 @@ impl Summary {
         }
         let (reading, adding) = (Budget::default(), Budget::default());
         self.add(&decode_tensor(name, value, &reading)?, group, &adding).map_err(|error| {
-            let mut failure = Failure::from(error);
-            failure.0.message = format!("{name:?} cannot be added to the tensors before it: {failure}");
+            let mut failure =
+                Failure::from(error).within(format_args!("{name:?} cannot be added to the tensors before it"));
             failure.0.subject = name.to_owned();
             failure
         })?;

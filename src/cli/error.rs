@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
+use crate::engine;
 use crate::wire::{Failure, pb};
 
 pub(super) type Result<T = (), E = Error> = std::result::Result<T, E>;
@@ -25,6 +26,12 @@ pub(super) enum Error {
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         Self::Failed { detail: failure.0, text: None, hint: None }
+    }
+}
+
+impl From<engine::Error> for Error {
+    fn from(error: engine::Error) -> Self {
+        Failure::from(error).into()
     }
 }
 

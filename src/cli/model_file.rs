@@ -8,7 +8,7 @@ use super::arguments::{Symbols, distinct, named_tensor};
 use super::error::{Error, Result};
 use super::output::{FAINT, NOTICE, remark};
 use crate::formats::{self, Limits, Model, Note};
-use crate::wire::{self, Failure, pb};
+use crate::wire::{self, pb};
 
 #[derive(clap::Args)]
 pub(super) struct ModelFile {
@@ -34,7 +34,7 @@ pub(super) struct Amendments {
 impl Amendments {
     pub(super) fn limits(&self) -> Result<Limits> {
         distinct("--input", self.input.iter().cloned())?;
-        Ok(Limits::new(self.symbols.declarations(), self.constraint.clone(), &self.input).map_err(Failure::from)?)
+        Ok(Limits::new(self.symbols.declarations(), self.constraint.clone(), &self.input)?)
     }
 }
 
@@ -125,5 +125,5 @@ fn read(path: &Path, limits: &Limits, lead: &str) -> Result<Result<Model, format
 }
 
 pub(super) fn totals(model: &Model) -> Result<pb::TensorTotals> {
-    Ok(wire::encode_totals(&model.totals().map_err(Failure::from)?))
+    Ok(wire::encode_totals(&model.totals()?))
 }

@@ -25,7 +25,7 @@ pub use size::{Bounds, Size};
 pub use tensor::{Dtype, Quantity};
 
 pub(crate) use budget::Budget;
-pub(crate) use context::{Context, Finding, Site};
+pub(crate) use context::{Context, Finding, Site, assignments};
 pub(crate) use python::{
     Evaluation, RunOptions, TensorInput, evaluate, parse_condition, parse_dimension, parse_size, parse_stated_size,
     size_argument,

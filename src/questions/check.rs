@@ -21,10 +21,7 @@ impl Question for pb::Signature {
 
     fn answer(&self, session: &mut Session) -> Result<Self, Failure> {
         let signature = decode_signature(self, &session.budget)?.build(&session.budget)?;
-        for port in signature.inputs.iter().chain(&signature.outputs) {
-            session.reserve_parts(port.tensor.as_ref().map_or(0, |tensor| tensor.complexity()))?;
-        }
-        Ok(wire::encode_signature(&signature))
+        Ok(session.signature(&signature)?)
     }
 }
 

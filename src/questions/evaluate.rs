@@ -26,8 +26,8 @@ impl Question for pb::EvaluateRequest {
             return Err(Error::limit("inputs to a program", MAX_SYMBOLS).subject("inputs").into());
         }
         let inputs = self.inputs.iter().map(|(name, tensor)| {
-            let source = session.source(tensor).map_err(|mut failure| {
-                failure.0.message = format!("input {}: {}", quoted(name), failure.0.message);
+            let source = session.source(tensor).map_err(|failure| {
+                let mut failure = failure.within(format_args!("input {}", quoted(name)));
                 // A stored name that is at fault stays the subject.
                 if !matches!(tensor.source, Some(pb::tensor_ref::Source::Name(_))) {
                     failure.0.subject.clone_from(name);

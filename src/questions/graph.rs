@@ -61,13 +61,11 @@ impl pb::AnalyzeGraphRequest {
         };
         let details = Details { values: self.include_values, memory: self.include_memory };
         let analysis = graph::analyze_within(&mut parse_onnx(&self.onnx, allowance)?, &known, details, allowance)?;
-        for port in analysis.signature.inputs.iter().chain(&analysis.signature.outputs) {
-            session.reserve_parts(port.tensor.as_ref().map_or(0, |tensor| tensor.complexity()))?;
-        }
+        let signature = session.signature(&analysis.signature)?;
         let mut encoder = Encoder { session, allowance, printed: foldhash::HashMap::default() };
         let renamed = analysis.renamed.iter().map(|(label, symbol)| format!("`{label}` is the symbol {symbol}"));
         Ok(pb::AnalyzeGraphResponse {
-            signature: Some(wire::encode_signature(&analysis.signature)),
+            signature: Some(signature),
             values: analysis.values.iter().map(|value| encoder.value(value)).collect::<Result<_, _>>()?,
             weight_nbytes: Some(encode_quantity(&analysis.weight_nbytes)),
             peak_nbytes: Some(encode_quantity(&analysis.peak_nbytes)),

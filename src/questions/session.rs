@@ -102,9 +102,7 @@ impl<'a> Session<'a> {
         let mut source = match &tensor.source {
             Some(tensor_ref::Source::Spec(spec)) => wire::decode_input(spec, &self.budget)?,
             Some(tensor_ref::Source::Text(text)) => TensorInput::text(text, &self.budget)?,
-            Some(tensor_ref::Source::Name(name)) => {
-                wire::decode_input(&self.decoded(Table::Tensors, name, self.row(Table::Tensors, name)?)?, &self.budget)?
-            }
+            Some(tensor_ref::Source::Name(name)) => wire::decode_input(&self.stored_spec(name)?, &self.budget)?,
             None => return Err(missing_tensor()),
         };
         if tensor.bindings.len() > MAX_SYMBOLS {
@@ -138,9 +136,18 @@ impl<'a> Session<'a> {
         Err(failure)
     }
 
-    fn decoded<M: Message + Default>(&self, table: Table, name: &str, bytes: &[u8]) -> Result<M, Failure> {
-        self.budget.charge(bytes.len() as u64 / 4)?;
-        M::decode(bytes).map_err(|error| damaged(table, name, error))
+    fn stored_spec(&self, name: &str) -> Result<pb::TensorSpec, Failure> {
+        let row = self.row(Table::Tensors, name)?;
+        self.budget.charge(row.len() as u64 / 4)?;
+        pb::TensorSpec::decode(row).map_err(|error| damaged(Table::Tensors, name, error))
+    }
+
+    /// The signature as an answer, once room for it is reserved.
+    pub(super) fn signature(&self, signature: &Signature) -> Result<pb::Signature, Error> {
+        for port in signature.inputs.iter().chain(&signature.outputs) {
+            self.reserve_parts(port.tensor.as_ref().map_or(0, |tensor| tensor.complexity()))?;
+        }
+        Ok(wire::encode_signature(signature))
     }
 }
 

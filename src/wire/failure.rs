@@ -26,6 +26,13 @@ impl Failure {
         self
     }
 
+    /// Says where it happened, ahead of the message.
+    #[cfg(feature = "server")]
+    pub(crate) fn within(mut self, place: impl std::fmt::Display) -> Self {
+        self.0.message = format!("{place}: {}", self.0.message);
+        self
+    }
+
     pub(crate) fn reason(&self) -> Reason {
         self.0.reason()
     }

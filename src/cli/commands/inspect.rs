@@ -8,7 +8,7 @@ use crate::cli::output::tensors::{print_signature, print_tensors, totals};
 use crate::cli::output::units::natural_order;
 use crate::cli::output::{ACCENT, FAINT, Output, STRONG, to_json};
 use crate::formats::Model;
-use crate::wire::{Failure, encode_signature, encode_totals, named_tensor, pb};
+use crate::wire::{encode_signature, encode_totals, named_tensor, pb};
 
 #[derive(clap::Args)]
 pub(crate) struct Inspect {
@@ -50,8 +50,7 @@ struct Contents {
 
 impl Contents {
     fn of(model: Model) -> Result<Self> {
-        let total =
-            Some(encode_totals(&model.all_totals().map_err(Failure::from)?)).filter(|_| !model.is_signature_only);
+        let total = Some(encode_totals(&model.all_totals()?)).filter(|_| !model.is_signature_only);
         let tensors = model.tensors.into_iter().map(|(name, tensor)| named_tensor(name, &tensor));
         Ok(Self {
             tensors: tensors.collect::<Result<_, _>>()?,

@@ -2,6 +2,7 @@
 
 use crate::cli::error::Result;
 use crate::cli::output::{FAINT, NOTICE, Output, PLAIN};
+use crate::engine::assignments;
 use crate::wire::pb;
 
 /// One line for each, such as `runs only if seq <= 512  (view, line 3; not so at seq=513)`.
@@ -16,8 +17,11 @@ pub(crate) fn print_findings(out: &mut Output, findings: &[pb::Finding]) -> Resu
             0 => format!("{} {}", finding.op, finding.node),
             line => format!("{}, line {line}", finding.op),
         };
-        let values: Vec<_> = finding.fails_at.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        let example = if values.is_empty() { String::new() } else { format!("; not so at {}", values.join(", ")) };
+        let example = if finding.fails_at.is_empty() {
+            String::new()
+        } else {
+            format!("; not so at {}", assignments(&finding.fails_at))
+        };
         out.spans(&[(NOTICE, lead), (PLAIN, &finding.condition), (FAINT, &format!("  ({}{example})", place.trim()))])?;
     }
     Ok(())

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::allowance::Allowance;
+use super::element::is_index;
 use super::interface::{DeclaredPort, Interface, Knowledge};
 use super::labels::Labels;
 use super::model::{Model, Node, Type};
@@ -164,9 +165,7 @@ fn input_value(cx: &mut Context, index: usize, input: &DeclaredPort, kind: &Type
     let Some((dtype, shape)) = input.dtype.zip(input.shape.clone()) else { return unknown("has no declared shape") };
     match kind {
         Type::Optional(inner) => Ok(Value::Maybe(input_value(cx, index, input, inner)?.into())),
-        Type::Tensor(..) if matches!(dtype, Dtype::Int64 | Dtype::Int32) => {
-            Ok(Tensor::new(dtype, shape).with(Contents::Input(index)).into())
-        }
+        Type::Tensor(..) if is_index(dtype) => Ok(Tensor::new(dtype, shape).with(Contents::Input(index)).into()),
         Type::Tensor(..) => Ok(Tensor::new(dtype, shape).into()),
         Type::Sequence(item)
             if matches!(**item, Type::Tensor(..)) && shape.iter().all(|size| size.as_int().is_some()) =>

@@ -86,12 +86,14 @@ pub(super) fn integer_range(dtype: Dtype) -> Option<(i64, i64)> {
     })
 }
 
+/// Whether shapes and indices can have this type.
+pub(super) fn is_index(dtype: Dtype) -> bool {
+    matches!(dtype, Dtype::Int64 | Dtype::Int32)
+}
+
 /// How many elements of this type a tensor may have and still have its contents followed.
 pub(crate) fn most_known(dtype: Dtype) -> usize {
-    match dtype {
-        Dtype::Int64 | Dtype::Int32 => MAX_KNOWN_ELEMENTS,
-        _ => MAX_KNOWN_FLOATS,
-    }
+    if is_index(dtype) { MAX_KNOWN_ELEMENTS } else { MAX_KNOWN_FLOATS }
 }
 
 /// The elements of a stored tensor of `count` elements, if its data is there, whole, and of a type that is followed.

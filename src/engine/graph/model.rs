@@ -82,6 +82,13 @@ pub(crate) struct Constant<'a> {
     pub data: Data<'a>,
 }
 
+impl Constant<'_> {
+    /// Saturates, since a file may claim any shape.
+    pub fn numel(&self) -> i64 {
+        self.shape.iter().fold(1_i64, |count, &size| count.saturating_mul(size))
+    }
+}
+
 pub(crate) enum Data<'a> {
     /// Large, sparse, or in another file.
     Absent,

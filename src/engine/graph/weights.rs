@@ -49,14 +49,14 @@ impl Weights {
         graph.initializers.iter().for_each(|(id, constant)| self.add_stored(model.name(*id), constant));
     }
 
-    fn add_stored(&mut self, name: &str, Constant { dtype, shape, .. }: &Constant) {
-        let numel = shape.iter().fold(1_i64, |product, &size| product.saturating_mul(size));
+    fn add_stored(&mut self, name: &str, constant: &Constant) {
+        let numel = constant.numel();
         if numel > MAX_STORED_ELEMENTS && self.oversized.is_none() {
             let error = Error::limit("elements in a stored tensor", MAX_STORED_ELEMENTS).subject(name);
             self.oversized =
-                Some(error.while_doing(format_args!("{} claims the shape {}", quoted(name), listed(shape))));
+                Some(error.while_doing(format_args!("{} claims the shape {}", quoted(name), listed(&constant.shape))));
         }
-        self.add(*dtype, numel);
+        self.add(constant.dtype, numel);
     }
 
     fn add(&mut self, dtype: Dtype, numel: i64) {

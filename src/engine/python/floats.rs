@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::interpreter::Interpreter;
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::shape::floor_scaled;
-use crate::engine::symbolic::{Condition, Size};
+use crate::engine::symbolic::{Condition, Size, gcd};
 use crate::engine::syntax::Operator::{self, *};
 use crate::engine::torch::{Float, Value};
 use crate::engine::wording::quoted;
@@ -176,10 +176,7 @@ impl Interpreter<'_, '_> {
             }
             ("gcd" | "lcm", [a, b]) => {
                 let (a, b) = (i128::from(a.read::<i64>()?).abs(), i128::from(b.read::<i64>()?).abs());
-                let (mut gcd, mut rest) = (a, b);
-                while rest != 0 {
-                    (gcd, rest) = (rest, gcd % rest);
-                }
+                let gcd = gcd(a, b);
                 return Ok(Size::wide(if name == "gcd" { gcd } else { a * b / gcd.max(1) }).into());
             }
             ("isqrt", [x]) => {

@@ -208,6 +208,10 @@ impl Constraint {
 }
 
 impl Signature {
+    pub(super) fn input(&self, name: &str) -> Option<&Port> {
+        self.input_places.get(name).map(|&place| &self.inputs[place])
+    }
+
     /// The signature as it could be stated, to build another from.
     pub fn to_spec(&self) -> SignatureSpec<'static> {
         let declaration = |name: &Name| Some(self.scope.get(name)?.declaration(name.clone()));

@@ -1,6 +1,6 @@
 //! What a signature asks of many requests at once: all those that the inputs of another signature describe.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use super::definition::{Port, PortForm, PortSpec, Signature, SignatureSpec};
 use crate::engine::budget::Budget;
@@ -68,11 +68,10 @@ impl Signature {
 
     /// For each size of an input that both have with one rank: the port, the dimension, our size and theirs.
     fn shared_sizes<'a>(&'a self, requests: &'a Self) -> Vec<(&'a Port, usize, &'a Size, &'a Size)> {
-        let theirs: HashMap<_, _> =
-            requests.inputs.iter().filter_map(|port| Some((&port.name, port.tensor.as_ref()?))).collect();
         let mut sizes = Vec::new();
         for port in &self.inputs {
-            if let Some((stated, given)) = port.tensor.as_ref().zip(theirs.get(&port.name))
+            let theirs = requests.input(&port.name).and_then(|port| port.tensor.as_ref());
+            if let Some((stated, given)) = port.tensor.as_ref().zip(theirs)
                 && stated.rank() == given.rank()
             {
                 sizes.extend((0..stated.rank()).map(|dim| (port, dim, &stated.shape()[dim], &given.shape()[dim])));

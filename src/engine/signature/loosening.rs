@@ -1,7 +1,5 @@
 //! Which limits are lost when one signature replaces another.
 
-use std::collections::HashMap;
-
 use super::definition::Signature;
 use super::demands::Demand;
 use crate::engine::budget::Budget;
@@ -33,8 +31,7 @@ impl Signature {
                 lost.push(text);
             }
         }
-        let newer_inputs: HashMap<_, _> = newer.inputs.iter().map(|port| (&port.name, port)).collect();
-        for (old, new) in self.inputs.iter().filter_map(|old| Some((old, newer_inputs.get(&old.name)?))) {
+        for (old, new) in self.inputs.iter().filter_map(|old| Some((old, newer.input(&old.name)?))) {
             let (name, was, is) = (&old.name, old.values, new.values);
             let min = was.min.filter(|&min| is.min.is_none_or(|now| now < min));
             let max = was.max.filter(|&max| is.max.is_none_or(|now| now > max));

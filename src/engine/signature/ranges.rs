@@ -153,7 +153,7 @@ impl<'a> RangeCheck<'a> {
             outputs.push((port.name.as_str(), tensor.clone(), tensor.nbytes_quantity(cx)?));
         }
         for (input, tensor) in template.inputs.iter().zip(requests.inputs.iter().flat_map(|port| &port.tensor)) {
-            let stated = signature.inputs.iter().find(|port| port.name == input.name).and_then(|port| port.dtype);
+            let stated = signature.input(input.name).and_then(|port| port.dtype);
             let typed = stated.or(input.dtype).map(|dtype| Tensor { dtype, ..Tensor::clone(tensor) });
             input_nbytes.add(cx.prover(), typed.map(|tensor| tensor.nbytes(cx)).transpose()?.flatten().as_ref())?;
         }

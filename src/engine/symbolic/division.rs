@@ -7,7 +7,7 @@ use crate::engine::error::{Error, Result};
 use crate::engine::limits::MAX_TERMS;
 use crate::engine::size::{Atom, Function, Monomial, Size, Term};
 
-pub(super) fn gcd(a: i128, b: i128) -> i128 {
+pub(crate) fn gcd(a: i128, b: i128) -> i128 {
     if b == 0 { a.abs() } else { gcd(b, a % b) }
 }
 

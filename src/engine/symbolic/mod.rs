@@ -14,6 +14,7 @@ mod tests;
 
 pub(crate) use super::size::{Atom, Bounds, Function, Name, Size};
 pub(crate) use condition::{Condition, Relation, Truth};
+pub(crate) use division::gcd;
 pub(crate) use facts::Facts;
 #[cfg(test)]
 pub(crate) use prover::without_enumeration;

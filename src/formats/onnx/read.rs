@@ -60,13 +60,10 @@ pub(crate) struct OnnxFile {
 }
 
 impl OnnxFile {
-    pub(crate) fn find(path: &Path) -> Result<Self, Error> {
-        let path = in_file(path, || detect::model_in(path))?.path;
-        in_file(&path, || match detect::open_model(&path)? {
-            (_, _, Format::Onnx) => Ok(()),
-            _ => invalid("this is not an ONNX model, so it has no graph to analyse; `inspect` shows what it holds"),
-        })?;
-        Ok(Self { path })
+    /// The model at or in `path`, if it is an ONNX one.
+    pub(crate) fn find(path: &Path) -> Option<Self> {
+        let path = detect::model_in(path).ok()?.path;
+        matches!(detect::open_model(&path), Ok((_, _, Format::Onnx))).then_some(Self { path })
     }
 
     pub(crate) fn path(&self) -> &Path {

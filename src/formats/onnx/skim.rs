@@ -160,8 +160,7 @@ impl Skimmer<'_> {
             self.kept.bytes.extend(data);
             return Ok(());
         };
-        let count = constant.shape.iter().fold(1_i64, |count, &size| count.saturating_mul(size));
-        match read_external(folder, place, (count as usize * bits as usize).div_ceil(8)) {
+        match read_external(folder, place, (constant.numel() as usize * bits as usize).div_ceil(8)) {
             Ok(bytes) => put_bytes(tensor::RAW_DATA, &bytes, &mut self.kept.bytes),
             Err(problem) => {
                 let warning =

@@ -42,8 +42,7 @@ fn check_shape(name: &str, shape: &[i64]) -> Result<(), Problem> {
 
 /// Whether the analysis reads the elements of such a tensor.
 pub(super) fn is_small(constant: &Constant) -> bool {
-    let count = constant.shape.iter().fold(1_i64, |count, &size| count.saturating_mul(size));
-    count <= most_known(constant.dtype) as i64
+    constant.numel() <= most_known(constant.dtype) as i64
 }
 
 /// A `TensorProto` with its name.

@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use super::report::assignments;
 use crate::cli::output::printable;
 use crate::cli::output::units::{bytes, count};
+use crate::engine::assignments;
 use crate::wire::pb;
 
 const WIDTH: f64 = 960.0;

@@ -39,7 +39,7 @@ pub(crate) struct Analyze {
 
 impl Analyze {
     pub(super) fn run(self, out: &mut Output) -> Result {
-        let Ok(file) = OnnxFile::find(self.file.path()) else {
+        let Some(file) = OnnxFile::find(self.file.path()) else {
             let wants_nodes = self.values || self.output.is_some() || self.chart.is_some();
             return stated::run(out, &self.file, &self.bindings.into_map()?, wants_nodes);
         };

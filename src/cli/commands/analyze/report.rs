@@ -1,12 +1,11 @@
 //! An analysis as a person reads it.
 
-use std::collections::BTreeMap;
-
 use crate::cli::error::Result;
 use crate::cli::output::findings::print_findings;
 use crate::cli::output::tensors::{list, print_ports, range, short_dtype_name};
 use crate::cli::output::units::{bar, bytes, counted, exact_bytes, quantity};
 use crate::cli::output::{ACCENT, FAINT, NOTICE, Output, PLAIN, Table};
+use crate::engine::assignments;
 use crate::wire::pb::{self, quantity::Kind};
 
 /// The most of each list that the first screen shows.
@@ -104,11 +103,6 @@ fn print_totals(out: &mut Output, response: &pb::AnalyzeGraphResponse, sums: &[S
         table.row(["", &format!("at most {}", exact_bytes(most))]);
     }
     table.print(out)
-}
-
-/// `batch=8, seq=512`
-pub(super) fn assignments(bindings: &BTreeMap<String, i64>) -> String {
-    bindings.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ")
 }
 
 fn print_peak(out: &mut Output, memory: &pb::MemoryProfile, is_partial: bool) -> Result {

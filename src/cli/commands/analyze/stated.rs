@@ -8,7 +8,7 @@ use crate::cli::model_file::ModelFile;
 use crate::cli::output::units::exact_bytes;
 use crate::cli::output::{FAINT, Output, PLAIN};
 use crate::engine::{Range, Signature};
-use crate::wire::{Failure, encode_quantity, encode_signature, pb};
+use crate::wire::{encode_quantity, encode_signature, pb};
 
 pub(super) fn run(out: &mut Output, file: &ModelFile, bindings: &BTreeMap<String, i64>, wants_nodes: bool) -> Result {
     let mut limits = file.limits()?;
@@ -17,8 +17,8 @@ pub(super) fn run(out: &mut Output, file: &ModelFile, bindings: &BTreeMap<String
     if wants_nodes {
         return Err(Error::Usage("--values, --output and --chart need an ONNX file".into()));
     }
-    let weights = model.weight_nbytes().map_err(Failure::from)?;
-    let peak = model.signature.as_ref().map(Signature::peak_quantity).transpose().map_err(Failure::from)?;
+    let weights = model.weight_nbytes()?;
+    let peak = model.signature.as_ref().map(Signature::peak_quantity).transpose()?;
     let response = pb::AnalyzeGraphResponse {
         signature: model.signature.as_ref().map(encode_signature),
         weight_nbytes: (!model.is_signature_only).then(|| encode_quantity(&weights.into())),

@@ -18,7 +18,7 @@ pub(super) fn check(
     // The dtypes are checked apart, so any will do to read the sizes.
     let texts: Vec<_> =
         arguments.iter().map(|given| (given.input.name.clone(), format!("u8[{}]", given.sizes))).collect();
-    let requests = Signature::of_inputs(&texts).map_err(Failure::from)?;
+    let requests = Signature::of_inputs(&texts)?;
     let budget = Budget::new(MAX_STEPS);
     let outcome = || {
         let (signature, template) = (decode_signature(signature, &budget)?.resolve(&budget)?, input_check(request)?);

@@ -12,7 +12,6 @@ use crate::cli::error::{Error, Result};
 use crate::cli::model_file::ModelFile;
 use crate::cli::output::Output;
 use crate::engine::{Capacity, Dtype, Footprint, Name, check_declared};
-use crate::wire::Failure;
 use needs::{Needs, Part};
 use plan::{Outcome, Question};
 use report::Report;
@@ -48,7 +47,7 @@ impl Fit {
         }
         let mut needs = Needs::of(&self.file.read_with_open_limits()?, &self.file.limits()?, self.cache_dtype)?;
         let named = bindings.keys().map(|name| name.as_str().into()).chain(largest.clone());
-        check_declared(&needs.scope, named, "the model").map_err(Failure::from)?;
+        check_declared(&needs.scope, named, "the model")?;
         let question = Question {
             room: self.memory.saturating_sub(needs.weights),
             symbols: needs.request_symbols.clone(),
@@ -58,12 +57,12 @@ impl Fit {
         let (formulas, outcome) = match &needs.footprint {
             Ok(footprint) => {
                 let footprint = with_values(footprint, &bindings)?;
-                let outcome = question.answer(&footprint).map_err(Failure::from)?;
+                let outcome = question.answer(&footprint)?;
                 let shown = match &outcome {
                     Outcome::Largest { symbol, .. } | Outcome::Trade { symbol, .. } => footprint.nonempty(symbol),
                     Outcome::Verdict { .. } | Outcome::Unbounded => footprint,
                 };
-                (shown.formulas().map_err(Failure::from)?, Ok(outcome))
+                (shown.formulas()?, Ok(outcome))
             }
             Err(reason) => (Vec::new(), Err(reason.clone())),
         };
@@ -85,8 +84,8 @@ impl Fit {
 
 fn with_values(footprint: &Footprint, bindings: &BTreeMap<String, i64>) -> Result<Footprint> {
     let bind = |footprint: Footprint, (name, &value): (&String, _)| footprint.bound(&name.as_str().into(), value);
-    let footprint = bindings.iter().try_fold(footprint.clone(), bind).map_err(Failure::from)?;
-    if !footprint.can_run().map_err(Failure::from)? {
+    let footprint = bindings.iter().try_fold(footprint.clone(), bind)?;
+    if !footprint.can_run()? {
         return Err(Error::failed("the model does not run at these sizes, or its analysis leaves them out")
             .hint("`inspect` shows its conditions"));
     }

@@ -7,7 +7,6 @@ use crate::engine::{
     self, Budget, Declaration, Descriptor, Dtype, Footprint, Name, Range, Scope, Signature, SignatureSpec, Size,
 };
 use crate::formats::{Cache, Limits, Model};
-use crate::wire::Failure;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Part {
@@ -31,7 +30,7 @@ pub(super) struct Needs {
 
 impl Needs {
     pub(super) fn of(model: &Model, limits: &Limits, cache_dtype: Option<Dtype>) -> Result<Self> {
-        let weights = model.weight_nbytes().map_err(Failure::from)?;
+        let weights = model.weight_nbytes()?;
         match (&model.signature, &model.cache) {
             _ if model.is_signature_only => {
                 Err(Error::failed("this states a signature and no weights; name the model's own file"))
@@ -45,12 +44,12 @@ impl Needs {
             (Some(signature), _) => Ok(Self::of_graph(weights, signature)),
             (None, Some(Ok(cache))) => {
                 let dtype = cache_dtype.or(cache.dtype).unwrap_or_else(|| main_float_dtype(model));
-                Ok(Self::of_checkpoint(weights, Ok((cache, dtype)), limits).map_err(Failure::from)?)
+                Ok(Self::of_checkpoint(weights, Ok((cache, dtype)), limits)?)
             }
             (None, cache) => {
                 let reason = cache.as_ref().and_then(|cache| cache.as_ref().err());
                 let reason = reason.map_or("the file does not describe one", String::as_str);
-                Ok(Self::of_checkpoint(weights, Err(reason), limits).map_err(Failure::from)?)
+                Ok(Self::of_checkpoint(weights, Err(reason), limits)?)
             }
         }
     }

@@ -8,8 +8,14 @@ use crate::engine::graph::call::Call;
 use crate::engine::graph::element::Element;
 use crate::engine::graph::value::{Contents, Counts, Tensor, broadcast_axes, listable, positions};
 use crate::engine::shape;
-use crate::engine::symbolic::Size;
+use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dims;
+
+/// Where each size, from the last, is the target's or is 1.
+pub(super) fn broadcasts_to(shape: &[Size], target: &[Size]) -> Result<Condition> {
+    let fits = |(own, size): (&Size, &Size)| Ok(Condition::equal(own, size)?.or(Condition::is(own, 1)?));
+    Condition::try_all(shape.iter().rev().zip(target.iter().rev()).map(fits))
+}
 
 pub(super) fn broadcast(call: &mut Call, left: &[Size], right: &[Size]) -> Result<Dims> {
     let (mut left, mut right) = (Dims::from(left), Dims::from(right));

@@ -4,14 +4,14 @@ use std::rc::Rc;
 
 use crate::engine::error::Result;
 use crate::engine::graph::call::{Call, Outputs, Step, needed, one};
-use crate::engine::graph::element::Element;
+use crate::engine::graph::element::{Element, is_index};
 use crate::engine::graph::periodic::straightened;
 use crate::engine::graph::scalar::or_unknown;
 use crate::engine::graph::span::Span;
 use crate::engine::graph::value::{Contents, Tensor, listable};
 use crate::engine::shape::{can_join, cannot_join};
 use crate::engine::symbolic::{Condition, Size};
-use crate::engine::tensor::{Dtype, resolve_dim};
+use crate::engine::tensor::resolve_dim;
 
 pub(super) fn concat(call: &mut Call) -> Step<Outputs> {
     one(joined(call, &call.inputs_from(0)?, needed("axis", call.int("axis")?)?)?)
@@ -102,7 +102,7 @@ fn joined_span(call: &Call, tensors: &[&Rc<Tensor>], shape: &[Size]) -> Result<O
 /// Keeps the span of index tensors, and that of each coordinate where they are stacked on their last axis.
 fn with_spans(call: &Call, tensors: &[&Rc<Tensor>], axis: usize, result: Tensor) -> Result<Tensor> {
     let is_stack = axis + 1 == result.rank() && tensors.iter().all(|tensor| tensor.shape[axis] == Size::ONE);
-    if !matches!(result.dtype, Dtype::Int64 | Dtype::Int32) {
+    if !is_index(result.dtype) {
         return Ok(result);
     } else if !is_stack {
         return Ok(result.clone().spanning(or_unknown(joined_span(call, tensors, &result.shape))?));

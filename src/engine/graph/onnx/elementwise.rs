@@ -6,7 +6,7 @@ use super::broadcast::{broadcast, expanded, map_elements};
 use crate::engine::context::Context;
 use crate::engine::error::Result;
 use crate::engine::graph::call::{Call, Outputs, Step, needed, one, several};
-use crate::engine::graph::element::Element;
+use crate::engine::graph::element::{Element, is_index};
 use crate::engine::graph::real::{Rounding, truncated};
 use crate::engine::graph::scalar::{self, Arithmetic, Comparison, or_unknown};
 use crate::engine::graph::span::Span;
@@ -110,10 +110,6 @@ pub(super) fn cast(call: &mut Call) -> Step<Outputs> {
 
 pub(super) fn cast_like(call: &mut Call) -> Step<Outputs> {
     cast_to(call, call.input(1)?.dtype)
-}
-
-fn is_index(dtype: Dtype) -> bool {
-    matches!(dtype, Dtype::Int64 | Dtype::Int32)
 }
 
 fn cast_to(call: &mut Call, dtype: Dtype) -> Step<Outputs> {

@@ -52,15 +52,9 @@ pub(super) fn gather(call: &mut Call) -> Step<Outputs> {
     one(match (x.listed(), indices.elements()) {
         (Some((elements, counts)), Some(picks)) if listable(x.dtype, &result.shape).is_some() => {
             let (count, width) = (counts[axis], strides(&counts)[axis]);
-            let place = |pick: &Element| {
-                let index = pick.as_int()?;
-                usize::try_from(if index < 0 { index + count as i64 } else { index })
-                    .ok()
-                    .filter(|&index| index < count)
-            };
             let rows =
                 (0..counts[..axis].iter().product::<usize>()).flat_map(|row| picks.iter().map(move |pick| (row, pick)));
-            let starts = rows.map(|(row, pick)| place(pick).map(|index| (row * count + index) * width));
+            let starts = rows.map(|(row, pick)| vectors::place(pick, count).map(|index| (row * count + index) * width));
             let element =
                 |start: Option<usize>, at: usize| start.map_or(Element::Unknown, |start| elements[start + at].clone());
             result.holding(starts.flat_map(|start| (0..width).map(move |at| element(start, at))))

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::broadcast::broadcast;
+use super::broadcast::{broadcast, broadcasts_to};
 use crate::engine::graph::call::{Call, Outputs, Step, dims, fail, one, wrong_rank};
 use crate::engine::graph::value::Tensor;
 use crate::engine::shape;
-use crate::engine::symbolic::{Condition, Size};
+use crate::engine::symbolic::Size;
 use crate::engine::tensor::{Dims, Dtype};
 use crate::engine::wording::{listed, quoted};
 
@@ -51,8 +51,7 @@ pub(super) fn gemm(call: &mut Call, right: usize, bias: usize, dtype: Dtype) -> 
     }
     let shape = shape::matmul(call.cx, &left, &right)?;
     if let Some(bias) = call.known(bias) {
-        let fits = |(own, size): (&Size, &Size)| Ok(Condition::equal(own, size)?.or(Condition::is(own, 1)?));
-        let fits = Condition::try_all(bias.shape.iter().rev().zip(shape.iter().rev()).map(fits))?;
+        let fits = broadcasts_to(&bias.shape, &shape)?;
         call.require(fits, || format!("the bias {} does not broadcast to {}", listed(&bias.shape), listed(&shape)))?;
     }
     one(Tensor::new(dtype, shape))

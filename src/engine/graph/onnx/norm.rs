@@ -1,5 +1,6 @@
 //! Normalisations, plain and fused with what comes before them.
 
+use super::broadcast::broadcasts_to;
 use super::index::{Negatives, require_indices};
 use crate::engine::error::Error;
 use crate::engine::graph::call::{Call, Outputs, Step, dims, one, several, wrong_rank};
@@ -25,8 +26,7 @@ pub(super) fn layer_norm(call: &mut Call) -> Step<Outputs> {
     let (x, scale) = (call.input(0)?, call.input(1)?);
     let axis = call.axis_or(-1, x.rank())?;
     if !x.shape.ends_with(&scale.shape) {
-        let fits = |(own, size): (&Size, &Size)| Ok(Condition::equal(own, size)?.or(Condition::is(own, 1)?));
-        let broadcasts = Condition::try_all(scale.shape.iter().rev().zip(x.shape.iter().rev()).map(fits))?;
+        let broadcasts = broadcasts_to(&scale.shape, &x.shape)?;
         let is_as_long = Condition::equal(&call.cx.product(&scale.shape)?, &call.cx.product(&x.shape[axis..])?)?;
         call.require_unless_empty(&x.shape, broadcasts.or(is_as_long), || {
             Error::argument(format!("the scale {} does not fit {}", listed(&scale.shape), listed(&x.shape)))

@@ -6,7 +6,7 @@ use super::create::ramp;
 use super::vectors::vector;
 use crate::engine::error::Result;
 use crate::engine::graph::call::{Call, Outputs, Step, one, several, wrong_rank};
-use crate::engine::graph::element::Element;
+use crate::engine::graph::element::{Element, is_index};
 use crate::engine::graph::scalar::{self, Arithmetic};
 use crate::engine::graph::value::{Contents, Tensor, positions, strides};
 use crate::engine::shape::reduced;
@@ -60,8 +60,11 @@ pub(super) fn cumulative_sum(call: &mut Call) -> Step<Outputs> {
         (Some(step), Some(axis)) if !call.flag("reverse")? => {
             let first = if call.flag("exclusive")? { Size::ZERO } else { step.into() };
             let result = Tensor::new(x.dtype, x.shape.clone());
-            let is_wide = matches!(x.dtype, Dtype::Int64 | Dtype::Int32);
-            one(if is_wide { ramp(call.cx, result, resolve_dim(axis, x.rank())?, first, step)? } else { result })
+            one(if is_index(x.dtype) {
+                ramp(call.cx, result, resolve_dim(axis, x.rank())?, first, step)?
+            } else {
+                result
+            })
         }
         _ if let Some(elements) = vector(x).filter(|_| x.dtype == Dtype::Int64)
             && !(call.flag("reverse")? || call.flag("exclusive")?) =>

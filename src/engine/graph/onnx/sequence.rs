@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::branch::run;
 use super::concat::joined;
 use super::slice::pieces;
 use crate::engine::graph::call::{Call, Outputs, Step, Stop, fail, needed, one, unknown};
@@ -138,8 +139,7 @@ pub(super) fn map(call: &mut Call) -> Step<Outputs> {
             other => Ok(other.clone()),
         };
         let inputs: Vec<Value> = (0..call.inputs.len()).map(input).collect::<Step<_>>()?;
-        let (outputs, run) = (call.walk)(call.cx, call.state, body, &inputs)?;
-        call.state.inner_runs.push(run);
+        let outputs = run(call, body, &inputs)?;
         for (items, output) in results.iter_mut().zip(&outputs) {
             items.push(output.as_tensor().map_err(Stop::Unknown)?.clone());
         }

@@ -17,7 +17,7 @@ pub(super) fn vector(tensor: &Tensor) -> Option<&[Element]> {
     tensor.elements().filter(|_| tensor.rank() == 1)
 }
 
-fn place(index: &Element, length: usize) -> Option<usize> {
+pub(super) fn place(index: &Element, length: usize) -> Option<usize> {
     let index = index.as_int()?;
     usize::try_from(if index < 0 { index + length as i64 } else { index }).ok().filter(|&index| index < length)
 }

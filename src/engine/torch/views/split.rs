@@ -84,7 +84,6 @@ pub(crate) fn split_with_sizes(cx: &mut Context, x: &Tensor, lengths: Dims, dim:
     sized_pieces(cx, x, x.layout.dim(dim)?, &lengths)
 }
 
-/// Cuts at the given positions, or into a number of pieces of which the first ones are longer by 1.
 /// A position in the dimension for each element of a vector.
 fn cuts_from_data(cx: &mut Context, cuts: &Tensor, size: &Size) -> Result<Dims> {
     let ([count], Dtype::Int64) = (cuts.shape(), cuts.dtype) else {
@@ -95,6 +94,7 @@ fn cuts_from_data(cx: &mut Context, cuts: &Tensor, size: &Size) -> Result<Dims> 
     (0..count).map(|_| cx.data_symbol(None, Some(size))).collect()
 }
 
+/// Cuts at the given positions, or into a number of pieces of which the first ones are longer by 1.
 pub(crate) fn tensor_split(cx: &mut Context, x: &Tensor, cuts: &Value, dim: i64) -> Result<Vec<Tensor>> {
     let dim = x.layout.dim(dim)?;
     let size = &x.shape()[dim];

@@ -41,6 +41,6 @@ pub(crate) async fn get_signature(
     check_name(&name).map_err(|failure| failure.subject("name"))?;
     let stored = context.store.fetch(&StoredNames { signatures: vec![&name], ..StoredNames::default() }).await?;
     let value = stored.signature(&name).ok_or_else(|| not_found(Table::Signatures, &name))?;
-    let signature = pb::Signature::decode(value).map_err(|error| damaged(Table::Signatures, &name, error))?;
+    let signature = pb::Signature::decode(&**value).map_err(|error| damaged(Table::Signatures, &name, error))?;
     Ok(pb::GetSignatureResponse { signature: Some(signature) })
 }

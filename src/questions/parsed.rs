@@ -28,7 +28,7 @@ static CACHE: LazyLock<Cache<String, Arc<Parsed>, ByMemory>> = LazyLock::new(|| 
 });
 
 struct Parsed {
-    row: Box<[u8]>,
+    row: Arc<[u8]>,
     signature: Arc<Signature>,
     steps: u64,
 }
@@ -62,9 +62,10 @@ impl StoredSignatures {
     }
 
     /// `row` is what the request's snapshot holds as `name`.
-    pub(super) fn get(&self, name: &str, row: &[u8]) -> Result<Arc<Signature>, Failure> {
+    pub(super) fn get(&self, name: &str, row: &Arc<[u8]>) -> Result<Arc<Signature>, Failure> {
         self.check_allowance()?;
-        let parsed = match CACHE.get(name).filter(|parsed| *parsed.row == *row) {
+        // The stores in this process give the same allocation for as long as a row is unchanged.
+        let parsed = match CACHE.get(name).filter(|parsed| Arc::ptr_eq(&parsed.row, row) || parsed.row == *row) {
             Some(parsed) => parsed,
             None => {
                 let parsed =
@@ -86,13 +87,13 @@ impl StoredSignatures {
         Ok(())
     }
 
-    fn parse(&self, name: &str, row: &[u8]) -> Result<Parsed, Failure> {
+    fn parse(&self, name: &str, row: &Arc<[u8]>) -> Result<Parsed, Failure> {
         let (budget, before) = (&self.budget, self.budget.used());
         budget.start_question();
         budget.charge(row.len() as u64 / 4)?;
-        let stored = pb::Signature::decode(row).map_err(|error| damaged(Table::Signatures, name, error))?;
+        let stored = pb::Signature::decode(&**row).map_err(|error| damaged(Table::Signatures, name, error))?;
         let signature = Arc::new(decode_signature(&stored, budget)?.resolve(budget)?);
-        Ok(Parsed { row: row.into(), signature, steps: budget.used() - before })
+        Ok(Parsed { row: row.clone(), signature, steps: budget.used() - before })
     }
 }
 
@@ -100,13 +101,13 @@ impl StoredSignatures {
 mod tests {
     use super::*;
 
-    fn row(ports: usize, text: &str) -> Vec<u8> {
+    fn row(ports: usize, text: &str) -> Arc<[u8]> {
         let port = |index| {
             let source = Some(pb::port::Source::Text(text.into()));
             pb::Port { name: format!("past_key_values.{index}.value"), source, ..Default::default() }
         };
         let ports: Vec<_> = (0..ports / 2).map(port).collect();
-        pb::Signature { inputs: ports.clone(), outputs: ports, ..Default::default() }.encode_to_vec()
+        pb::Signature { inputs: ports.clone(), outputs: ports, ..Default::default() }.encode_to_vec().into()
     }
 
     #[test]
@@ -125,7 +126,8 @@ mod tests {
     #[test]
     fn a_request_reaches_its_allowance_at_the_same_signature_whatever_is_kept() {
         // Much to parse, and little to keep.
-        let rows = vec![row(2, &format!("f32[{}1]", "(a + b)**9 * 0 + ".repeat(200))); 200];
+        let text = format!("f32[{}1]", "(a + b)**9 * 0 + ".repeat(200));
+        let rows: Vec<_> = (0..200).map(|_| row(2, &text)).collect();
         let readable = || {
             let signatures = StoredSignatures::new(MAX_STEPS);
             let first = std::iter::repeat_n((0, &rows[0]), 1000);

@@ -119,7 +119,7 @@ impl<'a> Session<'a> {
         self.signatures.get(name, row)
     }
 
-    fn row(&self, table: Table, name: &str) -> Result<&'a [u8], Failure> {
+    fn row(&self, table: Table, name: &str) -> Result<&'a Arc<[u8]>, Failure> {
         let snapshot = self.stored.map_err(|failure| failure.clone().subject(name))?;
         let row = match table {
             Table::Tensors => snapshot.tensor(name),
@@ -139,7 +139,7 @@ impl<'a> Session<'a> {
     fn stored_spec(&self, name: &str) -> Result<pb::TensorSpec, Failure> {
         let row = self.row(Table::Tensors, name)?;
         self.budget.charge(row.len() as u64 / 4)?;
-        pb::TensorSpec::decode(row).map_err(|error| damaged(Table::Tensors, name, error))
+        pb::TensorSpec::decode(&**row).map_err(|error| damaged(Table::Tensors, name, error))
     }
 
     /// The signature as an answer, once room for it is reserved.

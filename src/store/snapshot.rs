@@ -42,12 +42,12 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
-    pub(crate) fn tensor(&self, name: &str) -> Option<&[u8]> {
-        self.tables[Table::Tensors as usize].get(name).map(AsRef::as_ref)
+    pub(crate) fn tensor(&self, name: &str) -> Option<&Arc<[u8]>> {
+        self.tables[Table::Tensors as usize].get(name)
     }
 
-    pub(crate) fn signature(&self, name: &str) -> Option<&[u8]> {
-        self.tables[Table::Signatures as usize].get(name).map(AsRef::as_ref)
+    pub(crate) fn signature(&self, name: &str) -> Option<&Arc<[u8]>> {
+        self.tables[Table::Signatures as usize].get(name)
     }
 
     pub(super) fn with_room(room: usize) -> Self {

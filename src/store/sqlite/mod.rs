@@ -3,16 +3,18 @@
 mod file;
 mod reader;
 mod room;
+mod signature_cache;
 mod writer;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use rusqlite::{Connection, ErrorCode, params};
 
 use self::reader::{Reader, with_value};
+use self::signature_cache::SignatureCache;
 use self::writer::Writer;
 use super::backend::{Backend, Visit};
 use super::error::{Result, StoreError};
@@ -21,6 +23,7 @@ use super::snapshot::Snapshot;
 
 pub(super) struct Sqlite {
     path: PathBuf,
+    signatures: Arc<SignatureCache>,
     /// At most one for each thread that has read at the same time as others.
     idle_readers: Mutex<Vec<Reader>>,
     /// Last, because the connection that closes last folds the log into the file, and a reader cannot.
@@ -31,13 +34,14 @@ impl Sqlite {
     pub(super) fn open(path: &Path) -> Result<Self> {
         // SQLite gives special meanings to some relative names, such as "file:x".
         let path = std::path::absolute(path).map_err(|error| StoreError::Unavailable(error.to_string()))?;
-        Ok(Self { writer: Mutex::new(Writer::open(&path)?), idle_readers: Mutex::default(), path })
+        let (writer, signatures) = (Mutex::new(Writer::open(&path)?), Arc::new(SignatureCache::new()));
+        Ok(Self { path, signatures, idle_readers: Mutex::default(), writer })
     }
 
     fn read<T>(&self, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
         let idle_readers = || self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner);
         let idle = idle_readers().pop();
-        let mut reader = idle.map_or_else(|| Reader::open(&self.path), Ok)?;
+        let mut reader = idle.map_or_else(|| Reader::open(&self.path, self.signatures.clone()), Ok)?;
         let result = read(&mut reader);
         // A connection that failed inside a transaction would go on seeing that instant.
         if reader.connection.is_autocommit() {

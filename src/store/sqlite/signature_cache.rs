@@ -1,0 +1,60 @@
+//! The signatures that have been read lately, in one copy for all readers.
+//!
+//! Reading a signature costs as much as checking a request against it, and a gateway asks for the same few all day.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
+
+/// Room for several hundred decoders of 80 layers. SQLite's own cache reads a large row from the file every time.
+const CACHE_BYTES: u64 = 16 << 20;
+
+/// Says nothing of whether a row is still current. Each reader knows that for itself, by the rows' ids.
+pub(super) struct SignatureCache {
+    rows: Cache<String, CachedRow, ByLength>,
+    next_id: AtomicU64,
+}
+
+#[derive(Clone)]
+pub(super) struct CachedRow {
+    /// Never given to another name, or to other bytes.
+    pub(super) id: u64,
+    pub(super) bytes: Arc<[u8]>,
+}
+
+#[derive(Clone)]
+struct ByLength;
+
+impl Weighter<String, CachedRow> for ByLength {
+    fn weight(&self, name: &String, row: &CachedRow) -> u64 {
+        const ENTRY_BYTES: usize = 128;
+        (ENTRY_BYTES + name.len() + row.bytes.len()) as u64
+    }
+}
+
+impl SignatureCache {
+    pub(super) fn new() -> Self {
+        // One shard, since no entry can be larger than a shard.
+        let options =
+            OptionsBuilder::new().shards(1).estimated_items_capacity(1024).weight_capacity(CACHE_BYTES).build();
+        let options = options.expect("both capacities are given");
+        let rows = Cache::with_options(options, ByLength, DefaultHashBuilder::default(), DefaultLifecycle::default());
+        Self { rows, next_id: AtomicU64::new(0) }
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<CachedRow> {
+        self.rows.get(name)
+    }
+
+    /// A row that has not changed stays the same allocation, so those who hold it need not compare its bytes.
+    pub(super) fn intern(&self, name: &str, bytes: &[u8]) -> CachedRow {
+        self.get(name).filter(|row| *row.bytes == *bytes).unwrap_or_else(|| {
+            let row = CachedRow { id: self.next_id.fetch_add(1, Relaxed), bytes: bytes.into() };
+            self.rows.insert(name.to_owned(), row.clone());
+            row
+        })
+    }
+}

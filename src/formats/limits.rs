@@ -52,7 +52,7 @@ impl Limits {
                     size.symbols().into_iter().filter_map(|name| Some((name.clone(), *stated.scope.get(&name)?))),
                 );
             }
-            limits.inputs.push(PortShape { name: port.clone(), dtype: tensor.dtype, sizes });
+            limits.inputs.push(PortShape { name: port.to_string(), dtype: tensor.dtype, sizes });
         }
         // Text gives a symbol the minimum 1 unless it says otherwise. The model's own minimum should stand then.
         let declared = ranges.into_iter().map(|(name, Range { min, max })| Declaration {

@@ -57,7 +57,7 @@ pub(crate) fn encode_signature(signature: &Signature) -> pb::Signature {
             None => port::Source::Unranked(port.dtype.map_or(0, encode_dtype)),
         };
         pb::Port {
-            name: port.name.clone(),
+            name: port.name.to_string(),
             is_optional: port.is_optional,
             source: Some(source),
             min_value: port.values.min,

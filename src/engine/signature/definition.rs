@@ -3,6 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use arcstr::{ArcStr, Substr};
+
 use crate::engine::budget::Budget;
 use crate::engine::context::{Context, Finding};
 use crate::engine::error::{Error, Reason, Result};
@@ -45,7 +47,7 @@ pub(crate) struct SignatureSpec<'a> {
 }
 
 pub(crate) struct Port {
-    pub name: String,
+    pub name: Substr,
     pub is_optional: bool,
     pub dtype: Option<Dtype>,
     pub values: ValueRange,
@@ -77,7 +79,7 @@ pub(crate) struct Signature {
     /// The symbols that the model decides and no input has, such as the length of its speech.
     pub(super) model_symbols: BTreeSet<Name>,
     /// Where each name is among the inputs.
-    pub(super) input_places: HashMap<String, usize>,
+    pub(super) input_places: HashMap<Substr, usize>,
 }
 
 impl SignatureSpec<'_> {
@@ -102,7 +104,8 @@ impl SignatureSpec<'_> {
         cx.is_tolerant = true;
         let (mut needs, mut shared) = (Vec::new(), SharedTensors::new());
         let mut build = |side, ports: Vec<PortSpec>| {
-            let ports = ports.into_iter().map(|port| port.build(&mut cx, side, &mut needs, &mut shared));
+            let ports = packed_names(&ports).into_iter().zip(ports);
+            let ports = ports.map(|(name, port)| port.build(name, &mut cx, side, &mut needs, &mut shared));
             // With no spare room, since a signature may be kept for long.
             ports.collect::<Result<Box<[_]>>>().map(Vec::from)
         };
@@ -137,6 +140,18 @@ impl SignatureSpec<'_> {
     }
 }
 
+/// The names, side by side in one allocation. A check reads them all, and would miss the CPU's caches on each.
+fn packed_names(ports: &[PortSpec]) -> Vec<Substr> {
+    let all = ArcStr::from(ports.iter().map(|port| port.name.as_str()).collect::<String>());
+    let mut end = 0;
+    let next_name = |port: &PortSpec| {
+        let start = end;
+        end += port.name.len();
+        all.substr(start..end)
+    };
+    ports.iter().map(next_name).collect()
+}
+
 fn symbols_of(ports: &[Port]) -> impl Iterator<Item = &Name> {
     ports.iter().flat_map(|port| &port.tensor).flat_map(|tensor| tensor.symbols())
 }
@@ -159,13 +174,14 @@ impl<'a> PortSpec<'a> {
     /// Adds to `needs` that a divisor is not 0, where the port's normal form no longer shows the division.
     fn build(
         self,
+        name: Substr,
         cx: &mut Context,
         side: &str,
         needs: &mut Vec<Condition>,
         shared: &mut SharedTensors,
     ) -> Result<Port> {
         cx.budget.charge(16)?;
-        let Self { name, is_optional, form, values, is_inferred } = self;
+        let Self { is_optional, form, values, is_inferred, .. } = self;
         values.check().map_err(|error| error.within(side, &name))?;
         let (dtype, entry) = match &form {
             PortForm::Unranked(dtype) => (*dtype, None),
@@ -224,7 +240,7 @@ impl Signature {
                 None => PortForm::Unranked(port.dtype),
             };
             let Port { is_optional, values, is_inferred, .. } = *port;
-            PortSpec { name: port.name.clone(), is_optional, form, values, is_inferred }
+            PortSpec { name: port.name.to_string(), is_optional, form, values, is_inferred }
         };
         SignatureSpec {
             inputs: self.inputs.iter().map(stated).collect(),

@@ -16,8 +16,8 @@ fn contradiction<T>(port: &str, in_config: impl Display, in_file: impl Display) 
     ))
 }
 
-fn by_name<'a, T>(items: &'a [T], name: impl Fn(&'a T) -> &'a String) -> HashMap<&'a str, &'a T> {
-    items.iter().map(|item| (name(item).as_str(), item)).collect()
+fn by_name<'a, T>(items: &'a [T], name: impl Fn(&'a T) -> &'a str) -> HashMap<&'a str, &'a T> {
+    items.iter().map(|item| (name(item), item)).collect()
 }
 
 impl Config {
@@ -25,7 +25,7 @@ impl Config {
     pub(super) fn complete(&mut self, declared: &Signature) {
         let batch_dims = usize::from(self.max_batch_size > 0);
         let implied = |port: &Port| PortConfig {
-            name: port.name.clone(),
+            name: port.name.to_string(),
             dtype: port.dtype.unwrap_or(Dtype::Float32),
             dims: port.tensor.iter().flat_map(|tensor| tensor.shape()).skip(batch_dims).map(|_| VARIABLE).collect(),
             reshape: None,
@@ -36,7 +36,7 @@ impl Config {
         };
         for (stated, ports) in [(&mut self.inputs, &declared.inputs), (&mut self.outputs, &declared.outputs)] {
             if stated.is_empty() {
-                stated.extend(ports.iter().filter(|port| !self.supplied_inputs.contains(&port.name)).map(implied));
+                stated.extend(ports.iter().filter(|port| !self.supplied_inputs.contains(&*port.name)).map(implied));
             }
         }
     }
@@ -109,7 +109,7 @@ impl Config {
             let Some(tensor) = &port.tensor else { continue };
             let sizes = tensor.shape().iter().map(|size| size.substituted(&known, &Budget::default()));
             limits.outputs.push(PortShape {
-                name: port.name.clone(),
+                name: port.name.to_string(),
                 dtype: tensor.dtype,
                 sizes: sizes.collect::<Result<_, _>>()?,
             });
@@ -123,7 +123,7 @@ impl Config {
     pub(super) fn served(&self, analysed: &Signature) -> Result<Signature, Problem> {
         let listed_inputs = by_name(&self.inputs, |port| &port.name);
         let is_given =
-            |port: &&Port| listed_inputs.contains_key(&*port.name) || self.supplied_inputs.contains(&port.name);
+            |port: &&Port| listed_inputs.contains_key(&*port.name) || self.supplied_inputs.contains(&*port.name);
         if let Some(Port { name, .. }) = analysed.inputs.iter().find(|port| !port.is_optional && !is_given(port)) {
             return invalid(format!("the ONNX file needs the input `{name}`, which the config does not list"));
         }

@@ -64,7 +64,7 @@ impl StoredSignatures {
     /// `row` is what the request's snapshot holds as `name`.
     pub(super) fn get(&self, name: &str, row: &Arc<[u8]>) -> Result<Arc<Signature>, Failure> {
         self.check_allowance()?;
-        // The stores in this process give the same allocation for as long as a row is unchanged.
+        // The memory store, and SQLite while it caches the row, usually give the same allocation again.
         let parsed = match CACHE.get(name).filter(|parsed| Arc::ptr_eq(&parsed.row, row) || parsed.row == *row) {
             Some(parsed) => parsed,
             None => {
@@ -118,7 +118,9 @@ mod tests {
             StoredSignatures::new(MAX_STEPS).get(name, &row).unwrap();
         }
         for name in &names {
-            assert_eq!(StoredSignatures::new(0).get(name, &row).unwrap().inputs.len(), 160);
+            for row in [row.clone(), Arc::from(&row[..])] {
+                assert_eq!(StoredSignatures::new(0).get(name, &row).unwrap().inputs.len(), 160);
+            }
         }
         assert!(StoredSignatures::new(0).get("another", &row).is_err());
     }

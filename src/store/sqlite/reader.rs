@@ -20,7 +20,7 @@ const MAX_CURRENT_IDS: usize = 8192;
 pub(super) struct Reader {
     pub(super) connection: Connection,
     signatures: Arc<SignatureCache>,
-    /// The cached rows that this connection has read at `version`.
+    /// Ids of the cached rows that this connection has read at `version`.
     current_ids: Cache<u64, ()>,
     /// SQLite's `data_version`, which each connection counts by itself. Any commit changes it, by any process.
     version: Option<i64>,

@@ -49,7 +49,7 @@ impl SignatureCache {
         self.rows.get(name)
     }
 
-    /// A row that has not changed stays the same allocation, so those who hold it need not compare its bytes.
+    /// Keeps the cached copy if its bytes are the same, so that those who hold it can tell by its address.
     pub(super) fn intern(&self, name: &str, bytes: &[u8]) -> CachedRow {
         self.get(name).filter(|row| *row.bytes == *bytes).unwrap_or_else(|| {
             let row = CachedRow { id: self.next_id.fetch_add(1, Relaxed), bytes: bytes.into() };

@@ -8,24 +8,19 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use prost::Message;
-use quick_cache::sync::{Cache, DefaultLifecycle};
-use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
 
 use super::names::damaged;
 use crate::engine::limits::MAX_STEPS;
 use crate::engine::{Budget, Error, Signature};
-use crate::store::Table;
+use crate::store::{Table, bounded_cache};
 use crate::wire::{Failure, decode_signature, pb};
 
 /// Room for several hundred decoders of 80 layers.
 const CACHE_BYTES: u64 = 48 << 20;
 
-static CACHE: LazyLock<Cache<String, Arc<Parsed>, ByMemory>> = LazyLock::new(|| {
-    // One shard, since no entry can be larger than a shard.
-    let options = OptionsBuilder::new().shards(1).estimated_items_capacity(1024).weight_capacity(CACHE_BYTES).build();
-    let options = options.expect("both capacities are given");
-    Cache::with_options(options, ByMemory, DefaultHashBuilder::default(), DefaultLifecycle::default())
-});
+static CACHE: LazyLock<Cache<String, Arc<Parsed>, ByMemory>> = LazyLock::new(|| bounded_cache(CACHE_BYTES, ByMemory));
 
 struct Parsed {
     row: Arc<[u8]>,

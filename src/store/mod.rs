@@ -1,6 +1,7 @@
 //! Named tensors and signatures, kept as opaque bytes in memory, SQLite or PostgreSQL.
 
 mod backend;
+mod cache;
 mod error;
 mod lane;
 mod limits;
@@ -15,6 +16,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub(crate) use cache::bounded_cache;
 pub(crate) use error::StoreError;
 pub(crate) use limits::{MAX_FETCH_BYTES, MAX_NAME_BYTES};
 pub(crate) use memory::MAX_MEMORY_BYTES;

@@ -107,7 +107,7 @@ impl Signature {
         Ok(Checked { scope: cx.scope, outputs, input_nbytes, output_nbytes, peak_nbytes, unchecked })
     }
 
-    fn wanted_outputs(&self, names: &[String]) -> Result<Vec<&Port>> {
+    pub(super) fn wanted_outputs(&self, names: &[String]) -> Result<Vec<&Port>> {
         let mut missing: BTreeSet<&str> = names.iter().map(String::as_str).collect();
         let wanted =
             self.outputs.iter().filter(|port| names.is_empty() || missing.remove(port.name.as_str())).collect();

@@ -135,11 +135,7 @@ impl<'a> RangeCheck<'a> {
     fn results(self, solution: &Solution, inference_holds: bool, unchecked: Vec<String>) -> Result<RangeChecked<'a>> {
         let Self { signature, requests, template, cx } = &self;
         let (mut outputs, mut output_nbytes, mut input_nbytes) = (Vec::new(), Quantity::default(), Quantity::default());
-        for port in signature
-            .outputs
-            .iter()
-            .filter(|port| template.outputs.is_empty() || template.outputs.iter().any(|name| port.name == *name))
-        {
+        for port in signature.wanted_outputs(template.outputs)? {
             let Some(stated) = port.tensor.as_ref().filter(|_| inference_holds || !port.is_inferred) else {
                 output_nbytes.add(cx.prover(), None)?;
                 continue;

@@ -109,20 +109,13 @@ mod tests {
     #[test]
     fn a_fetch_sees_every_commit_from_before_it_was_asked_for_and_only_one_instant() {
         let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("store.db");
-        let writer = file::open_writer(&path).unwrap();
+        let (writer, [mut reader, _]) = writer_and_two_readers(folder.path());
         let put = |version: u8| {
             let both = "INSERT OR REPLACE INTO signatures VALUES ('a', ?1), ('b', ?1)";
             writer.execute(both, [[version]]).unwrap();
         };
         put(1);
-        let mut reader = Reader::open(&path, Arc::new(SignatureCache::new())).unwrap();
-        let mut fetch = |names: &[&str], asked| {
-            let keys: Vec<_> = names.iter().map(|name| (Table::Signatures, *name)).collect();
-            let mut snapshot = Snapshot::with_room(100);
-            reader.fetch(&keys, asked, &mut snapshot).unwrap();
-            names.iter().filter_map(|name| Some(snapshot.signature(name)?[0])).collect::<Vec<_>>()
-        };
+        let mut fetch = |names: &[&str], asked| rows(&mut reader, names, asked).concat();
 
         let early = Instant::now();
         assert_eq!(fetch(&["a"], early), [1]);
@@ -140,7 +133,7 @@ mod tests {
         let keys: Vec<_> = names.iter().map(|name| (Table::Signatures, name.as_ref())).collect();
         let mut snapshot = Snapshot::with_room(usize::MAX);
         reader.fetch(&keys, asked, &mut snapshot).unwrap();
-        keys.iter().map(|(_, name)| snapshot.signature(name).unwrap().clone()).collect()
+        keys.iter().filter_map(|(_, name)| snapshot.signature(name).cloned()).collect()
     }
 
     fn writer_and_two_readers(folder: &Path) -> (Connection, [Reader; 2]) {
@@ -162,6 +155,7 @@ mod tests {
         put("another");
         for reader in [&mut second, &mut first] {
             let after = rows(reader, &names, Instant::now());
+            assert_eq!((before.len(), after.len()), (50, 50));
             assert!(before.iter().zip(&after).all(|(before, after)| Arc::ptr_eq(before, after)));
         }
     }

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use quick_cache::sync::{Cache, DefaultLifecycle};
-use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+
+use crate::store::cache::bounded_cache;
 
 /// Room for several hundred decoders of 80 layers. SQLite's own cache reads a large row from the file every time.
 const CACHE_BYTES: u64 = 16 << 20;
@@ -37,12 +39,7 @@ impl Weighter<String, CachedRow> for ByLength {
 
 impl SignatureCache {
     pub(super) fn new() -> Self {
-        // One shard, since no entry can be larger than a shard.
-        let options =
-            OptionsBuilder::new().shards(1).estimated_items_capacity(1024).weight_capacity(CACHE_BYTES).build();
-        let options = options.expect("both capacities are given");
-        let rows = Cache::with_options(options, ByLength, DefaultHashBuilder::default(), DefaultLifecycle::default());
-        Self { rows, next_id: AtomicU64::new(0) }
+        Self { rows: bounded_cache(CACHE_BYTES, ByLength), next_id: AtomicU64::new(0) }
     }
 
     pub(super) fn get(&self, name: &str) -> Option<CachedRow> {

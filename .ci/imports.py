@@ -12,7 +12,7 @@ Module = tuple[str, ...]
 LAYERS: dict[Module, list[str]] = {
     (): ["cli", "server", "catalog", "questions", "library client", "formats", "wire", "store", "tls", "engine"],
     ("server",): [
-        *("lifecycle", "transport signals", "stack", "services web", "layers", "resources", "telemetry"),
+        *("lifecycle", "transport signals", "web", "stack services", "layers", "resources", "telemetry"),
         *("methods config", "decoded_size", "error limits"),
     ],
     ("engine",): [

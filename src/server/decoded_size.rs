@@ -1,7 +1,7 @@
 //! Estimates what a request takes once decoded, before it is: two bytes on the wire can be hundreds in memory.
 
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
-use prost_reflect::{FieldDescriptor, MessageDescriptor};
+use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
 
 use super::error::malformed;
 use super::limits::{MAX_DECODED_BYTES, MAX_LIST_ITEMS};
@@ -21,18 +21,14 @@ const MAX_DEPTH: usize = 100;
 /// Lists and maps in one type of message.
 const MAX_LISTS: usize = 11;
 
-/// The types that a request can hold, its own first.
-#[derive(Default)]
-pub(crate) struct Estimator(Vec<MessageType>);
-
-struct MessageType {
-    name: String,
-    by_number: Vec<Option<Field>>,
-}
+/// The fields of each type that a request can hold, by their numbers. The request's own type is first.
+pub(crate) struct Estimator(Vec<Vec<Option<Field>>>);
 
 struct Field {
     name: String,
-    kind: Kind,
+    wire_type: WireType,
+    /// For a message, the index of its type.
+    message: Option<usize>,
     /// For a list or a map, its place among those of its message, from 1. The other fields share 0.
     list: usize,
     max_items: usize,
@@ -41,126 +37,102 @@ struct Field {
     item_bytes: usize,
 }
 
-enum Kind {
-    Varint,
-    Fixed { width: usize },
-    Text,
-    Message { index: usize },
-}
-
 impl Estimator {
-    pub(super) fn new(request: &MessageDescriptor) -> Self {
-        let mut estimator = Self::default();
-        estimator.add_type(request);
-        estimator
+    pub(super) fn new(request: Option<MessageDescriptor>) -> Self {
+        let (mut types, mut tables) = (Vec::from_iter(request), Vec::new());
+        while let Some(message) = types.get(tables.len()).cloned() {
+            let numbers = 0..=message.fields().map(|field| field.number()).max().unwrap_or(0);
+            tables.push(numbers.map(|number| Some(Field::new(&message.get_field(number)?, &mut types))).collect());
+        }
+        Self(tables)
     }
 
     /// About how many bytes the message takes once decoded.
     pub(super) fn estimate(&self, message: &[u8]) -> Result<usize, Failure> {
-        let mut total = 0;
-        self.count(0, message, 0, &mut total)?;
-        Ok(total)
+        self.add(0, message, 0, 0)
     }
 
-    fn add_type(&mut self, message: &MessageDescriptor) -> usize {
-        if let Some(index) = self.0.iter().position(|known| known.name == message.full_name()) {
-            return index;
-        }
-        let index = self.0.len();
-        self.0.push(MessageType { name: message.full_name().into(), by_number: Vec::new() });
-        let (mut by_number, mut lists) = (Vec::new(), 1..=MAX_LISTS);
-        for field in message.fields() {
-            let is_list = field.is_list() || field.is_map();
-            let list = if is_list { lists.next().expect("MAX_LISTS covers the contract") } else { 0 };
-            let number = field.number() as usize;
-            by_number.resize_with(by_number.len().max(number + 1), || None);
-            by_number[number] = Some(self.field(&field, list));
-        }
-        self.0[index].by_number = by_number;
-        index
-    }
-
-    fn field(&mut self, field: &FieldDescriptor, list: usize) -> Field {
-        let number_bytes = if list == 0 { 0 } else { NUMBER_BYTES };
-        let (kind, item_bytes) = match (field.kind(), field.kind().wire_type()) {
-            (prost_reflect::Kind::Message(message), _) => {
-                let index = self.add_type(&message);
-                let is_wide = message.fields().any(|field| field.kind().as_message().is_some());
-                // prost boxes a type that holds itself. That one is still being added, so it has no fields yet.
-                let is_recursive = is_wide && self.0[index].by_number.is_empty();
-                let bytes = if is_wide { WIDE_BYTES } else { NARROW_BYTES };
-                (Kind::Message { index }, if list == 0 && !is_recursive { 0 } else { bytes })
-            }
-            (_, WireType::LengthDelimited) => (Kind::Text, STRING_BYTES),
-            (_, WireType::ThirtyTwoBit) => (Kind::Fixed { width: 4 }, number_bytes),
-            (_, WireType::SixtyFourBit) => (Kind::Fixed { width: 8 }, number_bytes),
-            _ => (Kind::Varint, number_bytes),
-        };
-        let max_items = match field.name() {
-            _ if list == 0 => usize::MAX,
-            "questions" => MAX_QUESTIONS,
-            _ => MAX_LIST_ITEMS,
-        };
-        let first_bytes = if list != 0 && item_bytes == WIDE_BYTES { FIRST_WIDE_BYTES } else { item_bytes };
-        Field { name: field.name().into(), kind, list, max_items, first_bytes, item_bytes }
-    }
-
-    fn count(&self, type_index: usize, mut rest: &[u8], depth: usize, total: &mut usize) -> Result<(), Failure> {
+    fn add(&self, type_index: usize, mut rest: &[u8], depth: usize, mut total: usize) -> Result<usize, Failure> {
         if depth > MAX_DEPTH {
             return Err(malformed(format_args!("it is nested more than {MAX_DEPTH} deep")));
         }
-        let (fields, mut lengths) = (&self.0[type_index].by_number[..], [0_u32; MAX_LISTS + 1]);
+        let (fields, mut lengths) = (&self.0[type_index][..], [0_u32; MAX_LISTS + 1]);
         while !rest.is_empty() {
             let (number, payload) = next_field(&mut rest)?;
             let Some(Some(field)) = fields.get(number as usize) else { continue };
-            let (items, text_bytes) = match (&field.kind, payload) {
+            let (items, text_bytes) = match (field.wire_type, payload) {
+                (WireType::LengthDelimited, Some(text)) if field.message.is_none() => (1, text.len()),
                 // In a packed list, each varint ends with a byte whose top bit is clear.
-                (Kind::Varint, Some(packed)) => (packed.iter().filter(|byte| **byte < 0x80).count(), 0),
-                (Kind::Fixed { width }, Some(packed)) => (packed.len() / width, 0),
-                (Kind::Text, Some(text)) => (1, text.len()),
+                (WireType::Varint, Some(packed)) => (packed.iter().filter(|byte| **byte < 0x80).count(), 0),
+                (WireType::ThirtyTwoBit, Some(packed)) => (packed.len() / 4, 0),
+                (WireType::SixtyFourBit, Some(packed)) => (packed.len() / 8, 0),
                 _ => (1, 0),
             };
             let length = &mut lengths[field.list];
-            *total += text_bytes + items * if *length == 0 { field.first_bytes } else { field.item_bytes };
+            total += text_bytes + items * if *length == 0 { field.first_bytes } else { field.item_bytes };
             // Each item takes a byte of the request at least.
             *length += items as u32;
-            if *length as usize > field.max_items || *total > MAX_DECODED_BYTES {
+            if *length as usize > field.max_items || total > MAX_DECODED_BYTES {
                 return Err(field.refusal(*length as usize));
             }
-            if let (Kind::Message { index }, Some(payload)) = (&field.kind, payload) {
-                self.count(*index, payload, depth + 1, total)?;
+            if let (Some(index), Some(payload)) = (field.message, payload) {
+                total = self.add(index, payload, depth + 1, total)?;
             }
         }
-        Ok(())
+        Ok(total)
     }
 }
 
 /// Takes one field: its number, and its bytes if it has a length.
 #[inline]
 fn next_field<'a>(rest: &mut &'a [u8]) -> Result<(u32, Option<&'a [u8]>), Failure> {
-    let (number, length) = match **rest {
-        // Nearly every field starts with a one-byte key and a one-byte length or number.
-        [key @ 8..0x80, value @ ..0x80, ..]
-            if key & 7 == WireType::LengthDelimited as u8 || key & 7 == WireType::Varint as u8 =>
-        {
-            *rest = &rest[2..];
-            (u32::from(key >> 3), (key & 7 != WireType::Varint as u8).then_some(usize::from(value)))
+    let (number, wire_type) = decode_key(rest).map_err(malformed)?;
+    match wire_type {
+        WireType::Varint => decode_varint(rest).map(|_| (number, None)).map_err(malformed),
+        WireType::LengthDelimited => {
+            let length = decode_varint(rest).map_err(malformed)?.try_into().unwrap_or(usize::MAX);
+            let payload =
+                rest.split_off(..length).ok_or_else(|| malformed("a field runs past the end of its message"))?;
+            Ok((number, Some(payload)))
         }
-        _ => match decode_key(rest).map_err(malformed)? {
-            (number, WireType::LengthDelimited) => {
-                (number, Some(usize::try_from(decode_varint(rest).map_err(malformed)?).unwrap_or(usize::MAX)))
-            }
-            (number, other) => {
-                skip_field(other, number, rest, DecodeContext::default()).map(|()| (number, None)).map_err(malformed)?
-            }
-        },
-    };
-    let payload = length
-        .map(|length| rest.split_off(..length).ok_or_else(|| malformed("a field runs past the end of its message")));
-    Ok((number, payload.transpose()?))
+        _ => skip_field(wire_type, number, rest, DecodeContext::default()).map(|()| (number, None)).map_err(malformed),
+    }
 }
 
 impl Field {
+    /// Adds the field's type to `types`, if it is a message that is not there yet.
+    fn new(field: &FieldDescriptor, types: &mut Vec<MessageDescriptor>) -> Self {
+        let (kind, is_list) = (field.kind(), |field: &FieldDescriptor| field.is_list() || field.is_map());
+        let place = field.parent_message().fields().filter(is_list).position(|list| list == *field);
+        let list = place.map_or(0, |place| place + 1);
+        assert!(list <= MAX_LISTS, "MAX_LISTS covers the contract");
+        types.extend(kind.as_message().filter(|message| !types.contains(message)).cloned());
+        let item_bytes = match &kind {
+            Kind::String | Kind::Bytes => STRING_BYTES,
+            // It lies within its message.
+            _ if list == 0 => 0,
+            Kind::Message(item) if item.fields().any(|field| field.kind().as_message().is_some()) => WIDE_BYTES,
+            Kind::Message(_) => NARROW_BYTES,
+            _ => NUMBER_BYTES,
+        };
+        let max_items = match field.name() {
+            _ if list == 0 => usize::MAX,
+            "questions" => MAX_QUESTIONS,
+            _ => MAX_LIST_ITEMS,
+        };
+        let message = types.iter().position(|known| Some(known) == kind.as_message());
+        let first_bytes = if item_bytes == WIDE_BYTES { FIRST_WIDE_BYTES } else { item_bytes };
+        Self {
+            name: field.name().into(),
+            wire_type: kind.wire_type(),
+            message,
+            list,
+            max_items,
+            first_bytes,
+            item_bytes,
+        }
+    }
+
     #[cold]
     fn refusal(&self, count: usize) -> Failure {
         let (name, limit) = (&self.name, self.max_items);
@@ -188,9 +160,24 @@ mod tests {
     use super::*;
     use crate::wire::{DESCRIPTORS, pb};
 
+    static CONTRACT: LazyLock<DescriptorPool> = LazyLock::new(|| DescriptorPool::decode(DESCRIPTORS).unwrap());
+
     fn estimator(message: &str) -> Estimator {
-        static CONTRACT: LazyLock<DescriptorPool> = LazyLock::new(|| DescriptorPool::decode(DESCRIPTORS).unwrap());
-        Estimator::new(&CONTRACT.get_message_by_name(&format!("tensormeta.v1.{message}")).unwrap())
+        Estimator::new(Some(CONTRACT.get_message_by_name(&format!("tensormeta.v1.{message}")).unwrap()))
+    }
+
+    /// prost would put such a type in boxes, which the estimate leaves out.
+    #[test]
+    fn no_type_holds_itself_except_in_a_list() {
+        fn check(message: &MessageDescriptor, outer: &[MessageDescriptor]) {
+            assert!(!outer.contains(message), "{}", message.full_name());
+            for field in message.fields().filter(|field| !field.is_list() && !field.is_map()) {
+                if let Kind::Message(inner) = field.kind() {
+                    check(&inner, &[outer, std::slice::from_ref(message)].concat());
+                }
+            }
+        }
+        CONTRACT.all_messages().for_each(|message| check(&message, &[]));
     }
 
     #[test]

@@ -3,6 +3,9 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use http::HeaderValue;
+use tonic::Code;
+
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
@@ -31,6 +34,11 @@ pub(super) fn malformed(cause: impl Display) -> Failure {
 pub(super) fn too_large(finding: impl Display, limit: usize) -> Failure {
     let message = format!("the request {finding}, and the limit is {limit} bytes; split it into several");
     Failure::new(Reason::MessageTooLarge, message)
+}
+
+pub(super) fn unsupported_encoding(header: &str, encoding: &HeaderValue) -> Failure {
+    let message = format!("{header} {encoding:?} is not supported; use gzip or none");
+    Failure::new(Reason::InvalidField, message).with_code(Code::Unimplemented)
 }
 
 /// What a caller is told of a panic. The panic hook has logged the rest.

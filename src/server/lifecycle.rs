@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::{sleep, timeout};
@@ -11,14 +11,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::config::Config;
 use super::error::ServeError;
-use super::layers::Tokens;
+use super::layers::auth::Tokens;
 use super::limits::STACK_BYTES;
 use super::resources::{Quota, Shutdown};
 use super::services;
 use super::signals::{self, Signals};
 use super::stack::Stack;
 use super::telemetry::{Logs, Metrics};
-use super::transport::{self, Connections, Threads};
+use super::transport::{self, Connections};
 use super::web::AllowedOrigins;
 use crate::store::Store;
 
@@ -45,7 +45,10 @@ fn open_and_serve(config: &Config, runtime: &Runtime) -> Result<(), ServeError> 
     let tls = transport::tls_acceptor(config)?;
     let store = Store::open(&config.store)
         .map_err(|error| ServeError(format!("cannot open the store {}: {error}", config.store)))?;
-    runtime.block_on(listen(config, tls, tokens, store.clone()))?;
+    let threads = transport::start_threads()?;
+    runtime.block_on(listen(config, &threads, tls, tokens, store.clone()))?;
+    let give_up = Instant::now() + LAST_WORDS;
+    threads.into_iter().for_each(|thread| thread.shutdown_timeout(give_up.saturating_duration_since(Instant::now())));
     store.close().map_err(|error| ServeError(format!("cannot close the store {} cleanly: {error}", config.store)))?;
     tracing::info!("stopped");
     Ok(())
@@ -53,22 +56,22 @@ fn open_and_serve(config: &Config, runtime: &Runtime) -> Result<(), ServeError> 
 
 async fn listen(
     config: &Config,
+    threads: &[Runtime],
     tls: Option<TlsAcceptor>,
     tokens: Option<Tokens>,
     store: Store,
 ) -> Result<(), ServeError> {
     let mut signals = Signals::watch()?;
     let (metrics, shutdown) = (Arc::new(Metrics::new(config.metrics_listen.is_some())), Shutdown::default());
-    let routes = services::routes(store, &shutdown, metrics.clone());
     let origins = AllowedOrigins(config.allow_origin.iter().filter(|origin| !origin.is_empty()).cloned().collect());
     let connections = Connections {
-        stack: Stack::new(routes, tokens, origins, metrics.clone(), shutdown.clone()),
+        stack: Stack::new(tokens, metrics.clone(), shutdown.clone()),
+        routes: services::routes(store, &shutdown, metrics.clone()),
+        origins,
         tls,
         max_age: Duration::from_secs(config.max_connection_age_seconds.into()),
-        draining: shutdown.draining.clone(),
     };
     let open = Quota::new("connections", config.max_connections.get() as usize, &metrics);
-    let threads = Threads::start()?;
 
     let (listener, address) = transport::bind("--listen", config.listen).await?;
     if let Some(address) = config.metrics_listen {
@@ -86,7 +89,7 @@ async fn listen(
     }
 
     tokio::select! {
-        () = threads.feed(listener, &open, Arc::new(connections)) => {}
+        () = transport::feed(threads, listener, &open, Arc::new(connections)) => {}
         () = signals.next() => {}
         () = detached.cancelled() => {}
     }

@@ -1,6 +1,5 @@
 //! Every method that the server has: who may call it, and what kind of work it is.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use prost_reflect::{DescriptorPool, MethodDescriptor};
@@ -10,35 +9,18 @@ use self::Work::{Analysis, Change, Listing, Question, Summary};
 use super::decoded_size::Estimator;
 use super::limits::{MAX_REQUEST_BYTES, MAX_STANDARD_REQUEST_BYTES};
 
-/// One row for each method, by its name. A test checks that none is missing.
-const POLICIES: &[(&str, Permission, Work)] = &[
-    ("Check", Public, Question),
-    ("Watch", Public, Question),
-    ("ServerReflectionInfo", Read, Question),
-    ("GetCapabilities", Read, Question),
-    ("Describe", Read, Question),
-    ("GetShape", Read, Question),
-    ("GetStrides", Read, Question),
-    ("GetDtype", Read, Question),
-    ("GetNbytes", Read, Question),
-    ("ValidateExpand", Read, Question),
-    ("Evaluate", Read, Question),
-    ("CheckInputs", Read, Question),
-    ("Query", Read, Question),
-    ("StreamQuery", Read, Question),
-    ("AnalyzeGraph", Read, Analysis),
-    ("ListTensors", Read, Listing),
-    ("GetSignature", Read, Listing),
-    ("ListSignatures", Read, Listing),
-    ("SummarizeTensors", Read, Summary),
-    ("CreateTensor", Write, Change),
-    ("BatchCreateTensors", Write, Change),
-    ("ImportModel", Write, Change),
-    ("DeleteTensor", Write, Change),
-    ("PurgeTensors", Write, Change),
-    ("PutSignature", Write, Change),
-    ("DeleteSignature", Write, Change),
-    ("Record", Admin, Question),
+/// Each method, by its name. A test checks that none is missing.
+const POLICIES: &[(Permission, Work, &[&str])] = &[
+    (Public, Question, &["Check", "Watch"]),
+    (Read, Question, &["unknown", "ServerReflectionInfo", "GetCapabilities"]),
+    (Read, Question, &["Describe", "GetShape", "GetStrides", "GetDtype", "GetNbytes"]),
+    (Read, Question, &["ValidateExpand", "Evaluate", "CheckInputs", "Query", "StreamQuery"]),
+    (Read, Analysis, &["AnalyzeGraph"]),
+    (Read, Listing, &["ListTensors", "GetSignature", "ListSignatures"]),
+    (Read, Summary, &["SummarizeTensors"]),
+    (Write, Change, &["CreateTensor", "BatchCreateTensors", "ImportModel", "DeleteTensor", "PurgeTensors"]),
+    (Write, Change, &["PutSignature", "DeleteSignature"]),
+    (Admin, Question, &["Record"]),
 ];
 
 /// What a token must allow. Each allows what those before it do.
@@ -80,31 +62,20 @@ pub(super) static DESCRIPTORS: LazyLock<DescriptorPool> = LazyLock::new(|| {
     pool
 });
 
-/// Each layer looks its call up here, so the hash is a quick one. Callers add no keys.
-static BY_PATH: LazyLock<HashMap<String, Method, foldhash::fast::FixedState>> = LazyLock::new(|| {
-    let descriptors = DESCRIPTORS.services().flat_map(|service| service.methods().collect::<Vec<_>>());
-    let methods = descriptors.enumerate().map(|(index, descriptor)| Method::new(index, descriptor));
-    methods.map(|method| (format!("/{}/{}", method.service, method.name), method)).collect()
+/// The first stands for every unknown path, so that callers cannot invent metric labels.
+pub(super) static METHODS: LazyLock<Vec<Method>> = LazyLock::new(|| {
+    let known = DESCRIPTORS.services().flat_map(|service| service.methods().map(Some).collect::<Vec<_>>());
+    [None].into_iter().chain(known).enumerate().map(|(index, descriptor)| Method::new(index, descriptor)).collect()
 });
 
-/// Stands for every other path, so that callers cannot invent metric labels.
-static UNKNOWN: LazyLock<Method> = LazyLock::new(|| Method {
-    service: "unknown",
-    name: "unknown",
-    index: BY_PATH.len(),
-    descriptor: None,
-    streams_requests: false,
-    streams_responses: false,
-    permission: Read,
-    work: Question,
-    max_request_bytes: 0,
-    decoded_size: Estimator::default(),
-});
+/// Each layer looks its call up here, so the hash is a quick one. Callers add no keys.
+static BY_PATH: LazyLock<foldhash::HashMap<String, &Method>> =
+    LazyLock::new(|| METHODS.iter().map(|method| (method.path(), method)).collect());
 
 pub(crate) struct Method {
     pub(super) service: &'static str,
     pub(super) name: &'static str,
-    /// Counts from 0 without gaps.
+    /// Its place in `METHODS`.
     pub(super) index: usize,
     /// `None` if the server has no such method.
     pub(super) descriptor: Option<MethodDescriptor>,
@@ -118,36 +89,38 @@ pub(crate) struct Method {
 
 impl Method {
     pub(super) fn of<B>(request: &http::Request<B>) -> &'static Self {
-        BY_PATH.get(request.uri().path()).unwrap_or_else(|| &UNKNOWN)
+        BY_PATH.get(request.uri().path()).map_or(&METHODS[0], |method| method)
     }
 
-    /// In the order of their indices.
-    pub(super) fn all() -> Vec<&'static Self> {
-        let mut all: Vec<_> = BY_PATH.values().chain([&*UNKNOWN]).collect();
-        all.sort_by_key(|method| method.index);
-        all
+    pub(super) fn path(&self) -> String {
+        format!("/{}/{}", self.service, self.name)
     }
 
     pub(super) fn is_unary(&self) -> bool {
         !self.streams_requests && !self.streams_responses
     }
 
-    fn new(index: usize, descriptor: MethodDescriptor) -> Self {
-        let service = descriptor.parent_service();
-        let policy = POLICIES.iter().find(|(name, ..)| *name == descriptor.name());
-        let (permission, work) = policy.map_or((Admin, Change), |&(_, permission, work)| (permission, work));
-        let is_ours = service.package_name() == "tensormeta.v1";
+    fn new(index: usize, descriptor: Option<MethodDescriptor>) -> Self {
+        let known = descriptor.as_ref();
+        let service = known.map_or("unknown", |method| method.parent_service().full_name().to_owned().leak());
+        let name = known.map_or("unknown", |method| method.name().to_owned().leak());
+        let &(permission, work, _) =
+            POLICIES.iter().find(|(.., names)| names.contains(&name)).unwrap_or(&(Admin, Change, &[]));
         Self {
-            service: service.full_name().to_owned().leak(),
-            name: descriptor.name().to_owned().leak(),
+            service,
+            name,
             index,
-            streams_requests: descriptor.is_client_streaming(),
-            streams_responses: descriptor.is_server_streaming(),
+            streams_requests: known.is_some_and(MethodDescriptor::is_client_streaming),
+            streams_responses: known.is_some_and(MethodDescriptor::is_server_streaming),
             permission,
             work,
-            max_request_bytes: if is_ours { MAX_REQUEST_BYTES } else { MAX_STANDARD_REQUEST_BYTES },
-            decoded_size: Estimator::new(&descriptor.input()),
-            descriptor: Some(descriptor),
+            max_request_bytes: if service.starts_with("grpc.") {
+                MAX_STANDARD_REQUEST_BYTES
+            } else {
+                MAX_REQUEST_BYTES
+            },
+            decoded_size: Estimator::new(known.map(MethodDescriptor::input)),
+            descriptor,
         }
     }
 }
@@ -157,11 +130,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_method_has_a_row_of_its_own() {
+    fn each_method_is_in_the_table_once() {
         // The two versions of reflection share theirs.
-        let methods = BY_PATH.values().filter(|method| !method.service.contains("v1alpha"));
+        let methods = METHODS.iter().filter(|method| !method.service.contains("v1alpha"));
         let mut methods: Vec<_> = methods.map(|method| method.name).collect();
-        let mut rows: Vec<_> = POLICIES.iter().map(|(name, ..)| *name).collect();
+        let mut rows: Vec<_> = POLICIES.iter().flat_map(|(.., names)| names.iter().copied()).collect();
         methods.sort_unstable();
         rows.sort_unstable();
         assert_eq!(methods, rows);

@@ -57,8 +57,9 @@ async fn connect(
     let accept = async {
         let socket = listener.accept().await.unwrap().0.into_std().unwrap();
         let (routes, metrics) = (Routes::new(StandIn(Arc::new(handler))), Arc::new(Metrics::new(false)));
-        let stack = Stack::new(routes, None, Default::default(), metrics, Shutdown::default());
-        let connections = Connections { stack, tls: None, max_age: Duration::ZERO, draining: Default::default() };
+        let stack = Stack::new(None, metrics, Shutdown::default());
+        let connections =
+            Connections { stack, routes, origins: Default::default(), tls: None, max_age: Duration::ZERO };
         let served = socket.try_clone().unwrap();
         tokio::spawn(async move { connections.serve(served).await });
         socket

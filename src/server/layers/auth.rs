@@ -1,31 +1,28 @@
 //! Bearer tokens and their scopes.
 
 use std::path::Path;
-use std::sync::Arc;
 
+use http::HeaderMap;
 use http::header::AUTHORIZATION;
-use http::{HeaderMap, Request, Response};
 use subtle::ConstantTimeEq;
-use tonic::Status;
-use tonic::body::Body;
-use tower_http::validate_request::ValidateRequest;
 
+use super::middleware::{HttpRequest, HttpResult, Next};
 use crate::server::error::ServeError;
 use crate::server::methods::{Method, Permission};
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
 /// Turns away a call whose token does not allow its method. With no tokens, every caller is admin.
-#[derive(Clone)]
-pub(crate) struct Authorize(pub(crate) Option<Arc<Tokens>>);
-
-impl ValidateRequest<Body> for Authorize {
-    type ResponseBody = Body;
-
-    fn validate(&mut self, request: &mut Request<Body>) -> Result<(), Response<Body>> {
-        let Some(tokens) = &self.0 else { return Ok(()) };
-        tokens.check(Method::of(request), request.headers()).map_err(|failure| Status::from(failure).into_http())
+pub(crate) async fn authorize(tokens: Option<&Tokens>, request: HttpRequest, next: Next) -> HttpResult {
+    let method = Method::of(&request);
+    let tokens = tokens.filter(|_| method.permission != Permission::Public);
+    let held = tokens.map_or(Ok(Permission::Admin), |tokens| tokens.scope_of(request.headers()))?;
+    if held < method.permission {
+        let (method, needed, held) = (method.name, scope_name(method.permission), scope_name(held));
+        let message = format!("{method} needs a token with the {needed} scope, and this one has {held}");
+        return Err(Failure::new(Reason::PermissionDenied, message).into());
     }
+    next(request).await
 }
 
 /// Not `Debug`, and no message quotes a line of the file: any word of it may be a token.
@@ -67,19 +64,6 @@ impl Tokens {
         Ok(Self(tokens))
     }
 
-    fn check(&self, method: &Method, headers: &HeaderMap) -> Result<(), Failure> {
-        if method.permission == Permission::Public {
-            return Ok(());
-        }
-        let held = self.scope_of(headers)?;
-        if held >= method.permission {
-            return Ok(());
-        }
-        let (method, needed, held) = (method.name, scope_name(method.permission), scope_name(held));
-        let message = format!("{method} needs a token with the {needed} scope, and this one has {held}");
-        Err(Failure::new(Reason::PermissionDenied, message))
-    }
-
     fn scope_of(&self, headers: &HeaderMap) -> Result<Permission, Failure> {
         let refuse = |message| Failure::new(Reason::Unauthenticated, message);
         let words = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.trim().split_once(' '));
@@ -92,11 +76,6 @@ impl Tokens {
     }
 }
 
-fn scope_name(permission: Permission) -> &'static str {
-    match permission {
-        Permission::Public => "public",
-        Permission::Read => "read",
-        Permission::Write => "write",
-        Permission::Admin => "admin",
-    }
+fn scope_name(permission: Permission) -> String {
+    format!("{permission:?}").to_lowercase()
 }

@@ -7,7 +7,7 @@ use http::HeaderValue;
 use tokio::time::{sleep_until, timeout_at};
 use tonic::Status;
 
-use super::middleware::{HttpService, cut_short, from_fn, map_frames};
+use super::middleware::{HttpRequest, HttpResult, Next, cut_short, map_frames};
 use crate::server::methods::Method;
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
@@ -16,51 +16,36 @@ use crate::wire::pb::Reason;
 #[derive(Clone, Copy)]
 pub(crate) struct Deadline(pub(crate) Instant);
 
-pub(crate) fn enforce_deadline(inner: impl HttpService) -> impl HttpService {
-    from_fn(inner, |mut request, inner| {
-        let timeout = request.headers().get("grpc-timeout").map(parse).transpose();
-        let deadline = timeout.as_ref().ok().and_then(|timeout| Instant::now().checked_add((*timeout)?));
-        if let Some(deadline) = deadline {
-            request.extensions_mut().insert(Deadline(deadline));
-        }
-        let streams_responses = Method::of(&request).streams_responses;
-        let responding = inner.call(request);
-        async move {
-            let (Some(timeout), Some(deadline)) = (timeout?, deadline) else { return responding.await };
-            let expired = move || {
-                let message = format!("the call's deadline of {timeout:?} passed");
-                Status::from(Failure::new(Reason::DeadlineExceeded, message))
-            };
-            // Work that the deadline cut short can finish before the timer fires.
-            let check = move || if Instant::now() < deadline { Ok(()) } else { Err(expired()) };
-            check()?;
-            let outcome = timeout_at(deadline.into(), responding).await;
-            check()?;
-            let response = outcome.map_err(|_| expired())??;
-            if !streams_responses {
-                return Ok(response);
-            }
-            let end = sleep_until(deadline.into()).map(move |()| expired());
-            Ok(map_frames(response, |frames| cut_short(frames.map(move |frame| check().and(frame)), end)))
-        }
-    })
+pub(crate) async fn enforce(mut request: HttpRequest, next: Next) -> HttpResult {
+    let timeout = request.headers().get("grpc-timeout").map(parse).transpose()?;
+    let Some((timeout, deadline)) = timeout.and_then(|timeout| Some((timeout, Instant::now().checked_add(timeout)?)))
+    else {
+        return next(request).await;
+    };
+    request.extensions_mut().insert(Deadline(deadline));
+    let method = Method::of(&request);
+    let expired = move || {
+        Status::from(Failure::new(Reason::DeadlineExceeded, format!("the call's deadline of {timeout:?} passed")))
+    };
+    // Work that the deadline cut short can finish before the timer fires.
+    let check = move || if Instant::now() < deadline { Ok(()) } else { Err(expired()) };
+    check()?;
+    let outcome = timeout_at(deadline.into(), next(request)).await;
+    let response = check().and(outcome.map_err(|_| expired()))??;
+    if !method.streams_responses {
+        return Ok(response);
+    }
+    let end = sleep_until(deadline.into()).map(move |()| expired());
+    Ok(cut_short(map_frames(response, |frames| frames.map(move |frame| check().and(frame))), end))
 }
 
 fn parse(header: &HeaderValue) -> Result<Duration, Failure> {
-    let read = || {
-        let (digits, unit) = header.to_str().ok()?.split_at_checked(header.len().checked_sub(1)?)?;
-        let unit = match unit {
-            "H" => Duration::from_hours(1),
-            "M" => Duration::from_mins(1),
-            "S" => Duration::from_secs(1),
-            "m" => Duration::from_millis(1),
-            "u" => Duration::from_micros(1),
-            "n" => Duration::from_nanos(1),
-            _ => return None,
-        };
-        unit.checked_mul(digits.parse().ok()?)
+    let units = [('H', 3600.0), ('M', 60.0), ('S', 1.0), ('m', 1e-3), ('u', 1e-6), ('n', 1e-9)];
+    let read = |(unit, seconds): (char, f64)| {
+        let count = header.to_str().ok()?.strip_suffix(unit)?.parse().ok()?;
+        Duration::from_secs_f64(seconds).checked_mul(count)
     };
-    read().ok_or_else(|| {
+    units.into_iter().find_map(read).ok_or_else(|| {
         let message = format!("grpc-timeout is {header:?}; write up to 8 digits and one of H, M, S, m, u and n");
         Failure::new(Reason::InvalidField, message).subject("grpc-timeout")
     })

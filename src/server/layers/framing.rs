@@ -2,15 +2,16 @@
 
 use std::error::Error;
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use http::HeaderValue;
 use http_body_util::BodyExt;
+use tonic::Status;
 use tonic::body::Body;
 use tonic::metadata::MetadataValue;
-use tonic::{Code, Status};
 
-use crate::server::error::{malformed, too_large};
+use crate::server::error::{malformed, too_large, unsupported_encoding};
 use crate::server::limits::MAX_TRANSFER;
+use crate::server::methods::Method;
 use crate::server::resources::{Buffer, Buffers};
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
@@ -18,51 +19,45 @@ use crate::wire::pb::Reason;
 pub(crate) const HEADER_BYTES: usize = 5;
 
 pub(super) struct Deframer {
-    body: Body,
+    pub(super) body: Body,
     /// Received and not yet handed out.
-    rest: Bytes,
-    encoding: Option<HeaderValue>,
-    limit: usize,
+    pub(super) rest: Bytes,
+    pub(super) encoding: Option<HeaderValue>,
+    pub(super) method: &'static Method,
+    pub(super) buffers: &'static Buffers,
 }
 
 impl Deframer {
-    pub(super) fn new(body: Body, encoding: Option<HeaderValue>, limit: usize) -> Self {
-        Self { body, rest: Bytes::new(), encoding, limit }
-    }
-
-    /// The frame of a call that takes exactly one.
-    pub(super) async fn only(&mut self, buffers: &Buffers) -> Result<Bytes, Status> {
-        in_time(async {
-            if !self.has_more().await? {
-                return Err(malformed("the call ended with no message").into());
+    /// A stream may rest between frames for as long as it likes. Any other call has exactly one.
+    pub(super) async fn next(&mut self) -> Result<Option<Bytes>, Status> {
+        if self.method.streams_requests && !self.has_more().await? {
+            return Ok(None);
+        }
+        let whole = async {
+            let frame = self.read().await?;
+            if !self.method.streams_requests && self.has_more().await? {
+                return Err(malformed("the method takes one message, and got more").into());
             }
-            let frame = self.read(buffers).await?;
-            if self.has_more().await? {
-                Err(malformed("the method takes one message, and got more").into())
-            } else {
-                Ok(frame)
-            }
+            Ok(Some(frame))
+        };
+        tokio::time::timeout(MAX_TRANSFER, whole).await.unwrap_or_else(|_| {
+            let message = format!("the request did not arrive in full within {MAX_TRANSFER:?}");
+            Err(Failure::new(Reason::DeadlineExceeded, message).into())
         })
-        .await
-    }
-
-    /// The next frame of a stream, which may rest between frames for as long as it likes.
-    pub(super) async fn next(&mut self, buffers: &Buffers) -> Result<Option<Bytes>, Status> {
-        if self.has_more().await? { in_time(self.read(buffers)).await.map(Some) } else { Ok(None) }
     }
 
     async fn has_more(&mut self) -> Result<bool, Status> {
         while self.rest.is_empty() {
-            match self.body.frame().await {
-                Some(Ok(frame)) => self.rest = frame.into_data().unwrap_or_default(),
-                Some(Err(status)) => return Err(unreadable(status)),
-                None => return Ok(false),
-            }
+            let Some(frame) = self.body.frame().await else { return Ok(false) };
+            self.rest = frame.map_err(unreadable)?.into_data().unwrap_or_default();
         }
         Ok(true)
     }
 
-    async fn read(&mut self, buffers: &Buffers) -> Result<Bytes, Status> {
+    async fn read(&mut self) -> Result<Bytes, Status> {
+        if !self.has_more().await? {
+            return Err(malformed("the call ended with no message").into());
+        }
         if let Some(length) = self.frame_length(&self.rest)?.filter(|length| *length <= self.rest.len()) {
             return Ok(self.rest.split_to(length));
         }
@@ -76,35 +71,28 @@ impl Deframer {
             if !self.has_more().await? {
                 return Err(malformed(format_args!("the call ended {missing} bytes short of a whole message")).into());
             }
-            let arrived = missing.min(self.rest.len());
-            buffers.grow(&mut frame, length - missing + arrived, length)?;
-            frame.bytes.extend_from_slice(&self.rest[..arrived]);
-            self.rest.advance(arrived);
+            self.buffers.append(&mut frame, &self.rest.split_to(missing.min(self.rest.len())), length)?;
         }
     }
 
     /// Checks the header, once it is complete, and gives the length with the header.
     fn frame_length(&self, start: &[u8]) -> Result<Option<usize>, Status> {
         let Some(&[flag, ref length @ ..]) = start.first_chunk::<HEADER_BYTES>() else { return Ok(None) };
-        let length = u32::from_be_bytes(*length) as usize;
-        match (flag, &self.encoding) {
-            (0, _) => {}
-            (1, Some(encoding)) if encoding == "gzip" => {}
-            (1, Some(encoding)) if encoding != "identity" => {
-                let message = format!("grpc-encoding {encoding:?} is not supported; use gzip or none");
-                let mut status =
-                    Status::from(Failure::new(Reason::InvalidField, message).with_code(Code::Unimplemented));
-                status.metadata_mut().insert("grpc-accept-encoding", MetadataValue::from_static("gzip"));
-                return Err(status);
-            }
-            (1, _) => return Err(malformed("it is marked as compressed, but grpc-encoding does not say how").into()),
-            _ => return Err(malformed(format_args!("its compression flag is {flag}, not 0 or 1")).into()),
+        let (length, limit) = (u32::from_be_bytes(*length) as usize, self.method.max_request_bytes);
+        match (flag, self.encoding.as_ref().filter(|encoding| *encoding != "identity")) {
+            (2.., _) => Err(malformed(format_args!("its compression flag is {flag}, not 0 or 1")).into()),
+            (1, None) => Err(malformed("it is marked as compressed, but grpc-encoding does not say how").into()),
+            (1, Some(encoding)) if encoding != "gzip" => Err(unsupported(encoding)),
+            _ if length > limit => Err(too_large(format_args!("has {length} bytes"), limit).into()),
+            _ => Ok(Some(HEADER_BYTES + length)),
         }
-        if length > self.limit {
-            return Err(too_large(format_args!("has {length} bytes"), self.limit).into());
-        }
-        Ok(Some(HEADER_BYTES + length))
     }
+}
+
+fn unsupported(encoding: &HeaderValue) -> Status {
+    let mut status = Status::from(unsupported_encoding("grpc-encoding", encoding));
+    status.metadata_mut().insert("grpc-accept-encoding", MetadataValue::from_static("gzip"));
+    status
 }
 
 pub(super) fn is_compressed(frame: &[u8]) -> bool {
@@ -137,13 +125,6 @@ fn unreadable(status: Status) -> Status {
     } else {
         malformed(status.message()).into()
     }
-}
-
-async fn in_time(read: impl Future<Output = Result<Bytes, Status>>) -> Result<Bytes, Status> {
-    tokio::time::timeout(MAX_TRANSFER, read).await.unwrap_or_else(|_| {
-        let message = format!("the request did not arrive in full within {MAX_TRANSFER:?}");
-        Err(Failure::new(Reason::DeadlineExceeded, message).into())
-    })
 }
 
 #[cfg(test)]

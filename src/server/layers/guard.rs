@@ -4,101 +4,76 @@
 
 use std::sync::Arc;
 
+use async_stream::try_stream;
 use bytes::Bytes;
-use futures_util::future::{self, Either};
-use futures_util::stream;
-use http::Request;
 use http_body::Frame;
-use http_body_util::StreamBody;
-use tonic::body::Body;
-use tonic::{Code, Status};
+use tonic::Code;
 
-use super::framing::{self, Deframer, HEADER_BYTES};
-use super::middleware::{HttpService, from_fn};
-use crate::server::methods::{Method, Work};
-use crate::server::resources::{Buffers, ConnectionState, Job, Placement, QUICK_BYTES, QUICK_GZIP_BYTES};
+use super::framing::{Deframer, HEADER_BYTES, inflate, is_compressed};
+use super::middleware::{HttpRequest, HttpResult, Next, body_of, extension};
+use super::offload::Placement;
+use crate::server::methods::{METHODS, Method, Work};
+use crate::server::resources::{Buffers, Job, QUICK_BYTES, QUICK_GZIP_BYTES};
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
-pub(crate) fn guard(
-    inner: impl HttpService,
-    buffers: Arc<Buffers>,
-    connection: Arc<ConnectionState>,
-) -> impl HttpService {
-    from_fn(inner, move |request, inner| {
-        let method = Method::of(&request);
-        if method.descriptor.is_none() {
-            return Either::Right(future::err(no_such_method(request.uri().path()).into()));
-        }
-        let (mut head, body) = request.into_parts();
-        let messages = Messages {
-            deframer: Deframer::new(body, head.headers.remove("grpc-encoding"), method.max_request_bytes),
-            method,
-            placement: Placement::of(&head.extensions),
-            buffers: buffers.clone(),
-            connection: connection.clone(),
-        };
-        let frames = stream::try_unfold(Some(messages), move |messages| async move {
-            let Some(mut messages) = messages else { return Ok(None) };
-            let frame = messages.next().await?;
-            Ok::<_, Status>(frame.map(|frame| (Frame::data(frame), method.streams_requests.then_some(messages))))
-        });
-        Either::Left(inner.call(Request::from_parts(head, Body::new(StreamBody::new(frames)))))
-    })
+pub(crate) async fn guard(buffers: &'static Buffers, mut request: HttpRequest, next: Next) -> HttpResult {
+    let (method, placement) = (Method::of(&request), extension::<Arc<Placement>>(request.extensions()));
+    if method.descriptor.is_none() {
+        return Err(no_such_method(request.uri().path()).into());
+    }
+    let encoding = request.headers_mut().remove("grpc-encoding");
+    let request = request.map(|body| {
+        let mut frames = Deframer { body, rest: Bytes::new(), encoding, method, buffers };
+        body_of(try_stream! {
+            while let Some(frame) = frames.next().await? {
+                yield Frame::data(prepare(frame, method, &placement, buffers).await?);
+                if !method.streams_requests {
+                    break;
+                }
+                // No worker waits for the network.
+                placement.move_to(None).await;
+            }
+        })
+    });
+    next(request).await
 }
 
 fn no_such_method(path: &str) -> Failure {
     let name = path.trim_end_matches('/').rsplit(['/', '.']).next().unwrap_or_default();
-    let meant =
-        Method::all().into_iter().find(|known| known.descriptor.is_some() && known.name.eq_ignore_ascii_case(name));
-    let advice = meant
-        .map_or("reflection lists those that exist".into(), |meant| format!("write /{}/{}", meant.service, meant.name));
+    let meant = METHODS.iter().find(|known| known.descriptor.is_some() && known.name.eq_ignore_ascii_case(name));
+    let advice = meant.map_or("reflection lists those that exist".into(), |meant| format!("write {}", meant.path()));
     Failure::new(Reason::UnknownName, format!("there is no method {path:?}; {advice}")).with_code(Code::Unimplemented)
 }
 
-struct Messages {
-    deframer: Deframer,
-    method: &'static Method,
-    placement: Placement,
-    buffers: Arc<Buffers>,
-    connection: Arc<ConnectionState>,
-}
-
-impl Messages {
-    async fn next(&mut self) -> Result<Option<Bytes>, Status> {
-        // No worker waits for the network.
-        self.placement.move_to(None).await;
-        let mut frame = if self.method.streams_requests {
-            let Some(frame) = self.deframer.next(&self.buffers).await? else { return Ok(None) };
-            frame
-        } else {
-            self.deframer.only(&self.buffers).await?
-        };
-        self.connection.wait_for_turn().await;
-
-        let limit = self.method.max_request_bytes;
-        if framing::is_compressed(&frame) && frame.len() <= QUICK_GZIP_BYTES {
-            // If this fails a worker tries again, and says what is wrong, if anything.
-            frame = framing::inflate(&frame, limit.min(QUICK_BYTES), &self.buffers).unwrap_or(frame);
-        }
-        if framing::is_compressed(&frame) || frame.len() > QUICK_BYTES {
-            self.placement.move_to(Some(Job::UNPACK)).await;
-        }
-        if framing::is_compressed(&frame) {
-            frame = framing::inflate(&frame, limit, &self.buffers)?;
-        }
-
-        let decoded_bytes = self.method.decoded_size.estimate(&frame[HEADER_BYTES..])?;
-        let job = Job::for_message(self.method.work, frame.len(), decoded_bytes);
-        self.placement.move_to(job).await;
-        // On a worker the job's weight stands for the decoded message, but not while that waits for another worker.
-        if job.is_none() || (self.method.work == Work::Analysis && job != Some(Job::BULK)) {
-            self.placement.hold(self.buffers.take(decoded_bytes)?);
-        }
-        if self.method.work == Work::Change {
-            // A refused write must store nothing, so a lack of room for its response counts now and not after.
-            self.buffers.check_not_overdrawn()?;
-        }
-        Ok(Some(frame))
+async fn prepare(
+    mut frame: Bytes,
+    method: &Method,
+    placement: &Placement,
+    buffers: &Buffers,
+) -> Result<Bytes, Failure> {
+    placement.connection.wait_for_turn().await;
+    if is_compressed(&frame) && frame.len() <= QUICK_GZIP_BYTES {
+        // If this fails a worker tries again, and says what is wrong, if anything.
+        frame = inflate(&frame, method.max_request_bytes.min(QUICK_BYTES), buffers).unwrap_or(frame);
     }
+    if is_compressed(&frame) || frame.len() > QUICK_BYTES {
+        placement.move_to(Some(Job::UNPACK)).await;
+    }
+    if is_compressed(&frame) {
+        frame = inflate(&frame, method.max_request_bytes, buffers)?;
+    }
+
+    let decoded_bytes = method.decoded_size.estimate(&frame[HEADER_BYTES..])?;
+    let job = Job::for_message(method.work, frame.len(), decoded_bytes);
+    placement.move_to(job).await;
+    // On a worker the job's weight stands for the decoded message, but not while that waits for another worker.
+    if job.is_none() || (method.work == Work::Analysis && job != Some(Job::BULK)) {
+        placement.hold(buffers.take(decoded_bytes)?);
+    }
+    if method.work == Work::Change {
+        // A refused write must store nothing, so a lack of room for its response counts now and not after.
+        buffers.check_not_overdrawn()?;
+    }
+    Ok(frame)
 }

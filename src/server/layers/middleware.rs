@@ -1,79 +1,68 @@
 //! What the layers are written with.
 
-use std::task::{Context, Poll};
+use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, stream};
-use http::{HeaderMap, Request, Response};
+use futures_util::future::BoxFuture;
+use futures_util::stream::{PollNext, select_with_strategy};
+use futures_util::{FutureExt, Stream};
+use http::{Extensions, HeaderMap, Response};
 use http_body::{Body as _, Frame};
 use http_body_util::{BodyStream, StreamBody};
 use tonic::Status;
 use tonic::body::Body;
-use tower::Service;
+use tower::layer::layer_fn;
+use tower::{Layer, Service, ServiceExt, service_fn};
+
+pub(crate) type HttpRequest = http::Request<Body>;
+pub(crate) type HttpResult<E = Status> = Result<Response<Body>, E>;
+pub(crate) type Next<E = Status> = Arc<dyn Fn(HttpRequest) -> BoxFuture<'static, HttpResult<E>> + Send + Sync>;
+pub(crate) type FrameResult = Result<Frame<Bytes>, Status>;
 
 /// Short for the bounds that tonic puts on a service.
 pub(crate) trait HttpService<E = Status>:
-    Service<Request<Body>, Response = Response<Body>, Error = E, Future: Send + 'static> + Clone + Send + 'static
+    Service<HttpRequest, Response = Response<Body>, Error = E, Future: Send> + Clone + Send + Sync + 'static
 {
 }
 
 impl<S, E> HttpService<E> for S where
-    S: Service<Request<Body>, Response = Response<Body>, Error = E, Future: Send + 'static> + Clone + Send + 'static
+    S: Service<HttpRequest, Response = Response<Body>, Error = E, Future: Send> + Clone + Send + Sync + 'static
 {
 }
 
-/// Like axum's `middleware::from_fn`, without its boxes and clones for each call.
-pub(crate) fn from_fn<S, F: FnMut(Request<Body>, &mut S) -> R, R>(inner: S, call: F) -> FromFn<S, F> {
-    FromFn { inner, call }
+/// A layer from an async function of a request and the layers below, as axum's `middleware::from_fn` is.
+pub(crate) fn from_fn<S: HttpService<Below>, Below: 'static, F: Future<Output = HttpResult<E>> + Send, E>(
+    call: impl Fn(HttpRequest, Next<Below>) -> F + Copy + Send + Sync + 'static,
+) -> impl Layer<S, Service: HttpService<E>> {
+    layer_fn(move |inner: S| {
+        let next: Next<Below> = Arc::new(move |request| inner.clone().oneshot(request).boxed());
+        service_fn(move |request| call(request, next.clone()))
+    })
 }
 
-#[derive(Clone)]
-pub(crate) struct FromFn<S, F> {
-    inner: S,
-    call: F,
+/// What the connection or a layer above has added to every request.
+pub(crate) fn extension<T: Clone + Send + Sync + 'static>(extensions: &Extensions) -> T {
+    extensions.get::<T>().expect("the stack adds it above").clone()
 }
 
-impl<S, F, R> Service<Request<Body>> for FromFn<S, F>
-where
-    S: Service<Request<Body>>,
-    F: FnMut(Request<Body>, &mut S) -> R,
-    R: Future<Output = Result<Response<Body>, S::Error>>,
-{
-    type Response = Response<Body>;
-    type Error = S::Error;
-    type Future = R;
-
-    fn poll_ready(&mut self, cx: &mut Context) -> Poll<Result<(), S::Error>> {
-        self.inner.poll_ready(cx)
-    }
-
-    fn call(&mut self, request: Request<Body>) -> R {
-        (self.call)(request, &mut self.inner)
-    }
+pub(crate) fn body_of(frames: impl Stream<Item = FrameResult> + Send + 'static) -> Body {
+    Body::new(StreamBody::new(frames))
 }
 
 /// Adapts a body as a stream. A response that is only a status stays so, since it must end with its headers.
-pub(crate) fn map_frames<S>(response: Response<Body>, adapt: impl FnOnce(BodyStream<Body>) -> S) -> Response<Body>
-where
-    S: Stream<Item = Result<Frame<Bytes>, Status>> + Send + 'static,
-{
-    response
-        .map(|body| if body.is_end_stream() { body } else { Body::new(StreamBody::new(adapt(BodyStream::new(body)))) })
+pub(crate) fn map_frames<S: Stream<Item = FrameResult> + Send + 'static>(
+    response: Response<Body>,
+    adapt: impl FnOnce(BodyStream<Body>) -> S,
+) -> Response<Body> {
+    response.map(|body| if body.is_end_stream() { body } else { body_of(adapt(BodyStream::new(body))) })
 }
 
-/// Fails the stream with `end` when that comes, after the items that are ready by then.
-pub(super) fn cut_short<T>(
-    items: impl Stream<Item = Result<T, Status>> + Unpin,
-    end: impl Future<Output = Status>,
-) -> impl Stream<Item = Result<T, Status>> {
-    stream::try_unfold((items, Box::pin(end)), |(mut items, mut end)| async {
-        let item = tokio::select! {
-            biased;
-            item = items.next() => item.transpose()?,
-            status = &mut end => return Err(status),
-        };
-        Ok(item.map(|item| (item, (items, end))))
-    })
+/// Adds the failure `end` to a stream of responses when that comes, after the frames that are ready by then.
+pub(super) fn cut_short(
+    response: Response<Body>,
+    end: impl Future<Output = Status> + Send + 'static,
+) -> Response<Body> {
+    map_frames(response, |frames| select_with_strategy(frames, end.map(Err).into_stream(), |_: &mut ()| PollNext::Left))
 }
 
 /// The status in these headers or trailers, unless it is OK.

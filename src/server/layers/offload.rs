@@ -10,85 +10,93 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
+use parking_lot::Mutex;
 
-use super::middleware::{HttpService, from_fn, map_frames};
+use super::middleware::{HttpRequest, HttpResult, Next, extension, map_frames};
 use crate::server::methods::Method;
-use crate::server::resources::{ConnectionState, Placement, Workers};
+use crate::server::resources::{ConnectionState, Job, Permit, Workers};
 use crate::wire::Failure;
 
 /// After a call has held the thread for longer, its connection lets others have it.
 const LONG_POLL: Duration = Duration::from_micros(200);
 
-pub(crate) fn offload(
-    inner: impl HttpService,
-    workers: Arc<Workers>,
-    connection: Arc<ConnectionState>,
-) -> impl HttpService {
-    from_fn(inner, move |mut request, inner| {
-        let (workers, connection) = (workers.clone(), connection.clone());
-        let driver = Driver { placement: Placement::default(), workers, connection };
-        request.extensions_mut().insert(driver.placement.clone());
-        let streams_responses = Method::of(&request).streams_responses;
-        let responding = inner.call(request).boxed();
-        // Boxed, since each layer above has room for several copies of it.
-        Box::pin(async move {
-            let response = driver.run(responding).await??;
-            if !streams_responses {
-                return Ok(response);
-            }
-            Ok(map_frames(response, |frames| {
-                stream::try_unfold((driver, frames), |(driver, frames)| async {
-                    let (frame, frames) = driver.run(frames.into_future().boxed()).await?;
-                    Ok(frame.transpose()?.map(|frame| (frame, (driver, frames))))
-                })
-            }))
+pub(crate) async fn offload(workers: &'static Workers, mut request: HttpRequest, next: Next) -> HttpResult {
+    let (method, connection) = (Method::of(&request), extension(request.extensions()));
+    let placement = Arc::new(Placement { workers, connection, state: Mutex::default() });
+    request.extensions_mut().insert(placement.clone());
+    let response = placement.run(next(request)).await??;
+    if !method.streams_responses {
+        return Ok(response);
+    }
+    Ok(map_frames(response, |frames| {
+        stream::try_unfold((placement, frames), |(placement, frames)| async {
+            let (frame, frames) = placement.run(frames.into_future().boxed()).await?;
+            Ok(frame.transpose()?.map(|frame| (frame, (placement, frames))))
         })
-    })
+    }))
 }
 
-struct Driver {
-    placement: Placement,
-    workers: Arc<Workers>,
-    connection: Arc<ConnectionState>,
+/// A request extension, by which the code inside a call asks for another thread.
+pub(crate) struct Placement {
+    workers: &'static Workers,
+    pub(crate) connection: Arc<ConnectionState>,
+    state: Mutex<State>,
 }
 
-impl Driver {
+/// A place is a job on a worker, or `None` for the connection's thread.
+#[derive(Default)]
+struct State {
+    current: Option<Job>,
+    wanted: Option<Job>,
+    held: Option<Permit>,
+}
+
+impl Placement {
+    /// Returns on a worker that was granted for `job`, or for `None` on the connection's thread.
+    pub(crate) async fn move_to(&self, job: Option<Job>) {
+        // Nothing need wake the task: `run` looks after each poll, and polls again after the move.
+        poll_fn(|_| {
+            let mut state = self.state.lock();
+            state.wanted = job;
+            if state.current == job { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+    }
+
+    pub(crate) fn job(&self) -> Option<Job> {
+        self.state.lock().current
+    }
+
+    /// Keeps `permit` until the current message has been answered.
+    pub(super) fn hold(&self, permit: Option<Permit>) {
+        self.state.lock().held = permit;
+    }
+
     /// Starts on the connection's thread, and holds no worker once it is done.
-    async fn run<T: Send + 'static>(&self, mut work: BoxFuture<'static, T>) -> Result<T, Failure> {
+    async fn run<T: Send + 'static>(self: &Arc<Self>, mut work: BoxFuture<'static, T>) -> Result<T, Failure> {
         loop {
-            let output;
-            (output, work) = match self.placement.arrive() {
-                None => {
-                    let (output, last_poll) = until_it_moves(&mut work, &self.placement).await;
-                    if last_poll > LONG_POLL {
-                        self.connection.give_way().await;
-                    }
-                    (output, work)
+            let (this, job) = (self.clone(), self.state.lock().wanted);
+            self.state.lock().current = job;
+            let until_it_moves = async move {
+                let (progress, took) = poll_fn(|cx| match (Instant::now(), work.poll_unpin(cx)) {
+                    (_, Poll::Pending) if this.state.lock().wanted == job => Poll::Pending,
+                    (start, progress) => Poll::Ready((progress, start.elapsed())),
+                })
+                .await;
+                if job.is_none() && took > LONG_POLL {
+                    this.connection.give_way().await;
                 }
-                Some(job) => {
-                    let placement = self.placement.clone();
-                    let on_worker = async move { (until_it_moves(&mut work, &placement).await.0, work) };
-                    // Boxed, so that the usual call has no room to keep for it.
-                    Box::pin(self.workers.run(job, on_worker)).await?
-                }
+                (progress, work)
             };
-            if let Some(output) = output {
-                self.placement.reset();
+            let progress;
+            (progress, work) = match job {
+                None => until_it_moves.await,
+                Some(job) => self.workers.run(job, until_it_moves).await?,
+            };
+            if let Poll::Ready(output) = progress {
+                *self.state.lock() = State::default();
                 return Ok(output);
             }
         }
     }
-}
-
-/// The output of `work`, or `None` once it wants another thread. Also gives how long its last poll took.
-async fn until_it_moves<T>(work: &mut BoxFuture<'static, T>, placement: &Placement) -> (Option<T>, Duration) {
-    poll_fn(|cx| {
-        let start = Instant::now();
-        match work.poll_unpin(cx) {
-            Poll::Ready(output) => Poll::Ready((Some(output), start.elapsed())),
-            Poll::Pending if placement.wants_to_move() => Poll::Ready((None, start.elapsed())),
-            Poll::Pending => Poll::Pending,
-        }
-    })
-    .await
 }

@@ -40,21 +40,17 @@ impl Buffers {
         self.0.take(0).map(drop)
     }
 
-    /// Makes room for `needed` bytes, in steps, so that a caller is charged for what it sent and not what it claims.
-    pub(crate) fn grow(&self, buffer: &mut Buffer, needed: usize, at_most: usize) -> Result<(), Failure> {
+    /// Makes room in steps, so that a caller is charged for what it sent and not what it claims.
+    pub(crate) fn append(&self, buffer: &mut Buffer, data: &[u8], at_most: usize) -> Result<(), Failure> {
+        let needed = buffer.bytes.len() + data.len();
         if needed > buffer.bytes.capacity() {
             let capacity = (needed * 4).min(at_most);
             buffer.permit = None;
             buffer.permit = self.take(capacity)?;
             buffer.bytes.reserve_exact(capacity - buffer.bytes.len());
         }
+        buffer.bytes.extend_from_slice(data);
         Ok(())
-    }
-
-    /// Counts a buffer that was filled without `grow`.
-    pub(crate) fn adopt(&self, mut buffer: Buffer) -> Result<Bytes, Failure> {
-        buffer.permit = self.take(buffer.bytes.len())?;
-        Ok(buffer.freeze())
     }
 
     /// Adds what `gzip` holds to `plain`, unless that is more than `limit` bytes.
@@ -62,13 +58,11 @@ impl Buffers {
         let (mut decoder, mut chunk) = (MultiGzDecoder::new(gzip), [0; UNCOUNTED_BYTES]);
         let at_most = plain.bytes.len() + limit;
         loop {
-            let read = decoder.read(&mut chunk).map_err(|error| malformed(format_args!("bad gzip data: {error}")))?;
-            match plain.bytes.len() + read {
-                _ if read == 0 => return Ok(()),
-                needed if needed > at_most => return Err(too_large("is too large once inflated", limit)),
-                needed => self.grow(plain, needed, at_most)?,
+            match decoder.read(&mut chunk).map_err(|error| malformed(format_args!("bad gzip data: {error}")))? {
+                0 => return Ok(()),
+                n if plain.bytes.len() + n > at_most => return Err(too_large("is too large once inflated", limit)),
+                n => self.append(plain, &chunk[..n], at_most)?,
             }
-            plain.bytes.extend_from_slice(&chunk[..read]);
         }
     }
 
@@ -83,7 +77,7 @@ impl Buffers {
         let permit =
             if method.work == Work::Change { self.overdraw(response.len()) } else { self.take(response.len())? };
         Ok(match permit {
-            Some(permit) => guarded(response, (permit, connection.begin_delivery())),
+            Some(permit) => guarded(response, (permit, connection.clone().begin_delivery())),
             None => response,
         })
     }
@@ -93,7 +87,7 @@ impl Buffers {
 #[derive(Default)]
 pub(crate) struct Buffer {
     pub(crate) bytes: Vec<u8>,
-    permit: Option<Permit>,
+    pub(crate) permit: Option<Permit>,
 }
 
 impl Buffer {

@@ -1,72 +1,33 @@
 //! What the calls of one connection share.
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use http::header::USER_AGENT;
-use http::{Request, Version};
+use tokio::sync::{Mutex, Notify, oneshot};
+use tokio_util::task::TaskTracker;
 
 use crate::server::limits::MAX_TRANSFER;
 
+/// Every request has it as an extension.
 #[derive(Default)]
 pub(crate) struct ConnectionState {
-    calls_begun: AtomicUsize,
-    calls_ended: AtomicUsize,
-    loses_queued_calls: OnceLock<bool>,
-    last_read: Mutex<Option<Instant>>,
-    turn: tokio::sync::Mutex<()>,
-    /// When each large response that is still unread was ready, oldest first.
-    deliveries: Mutex<Vec<Instant>>,
-}
-
-/// Counts as a call until it is dropped.
-pub(crate) struct OpenCall(Arc<ConnectionState>);
-
-/// A large response on its way.
-pub(super) struct Delivery {
-    connection: Arc<ConnectionState>,
-    start: Instant,
+    /// The client has begun HTTP/2, or made a call.
+    pub(crate) has_begun: AtomicBool,
+    pub(crate) read_this_turn: AtomicUsize,
+    /// Every message that a handler has been given was sent before this time.
+    pub(crate) last_read: parking_lot::Mutex<Option<Instant>>,
+    /// Its calls, and its large responses that are still unread.
+    pub(crate) open: TaskTracker,
+    /// Calls since this was last looked at.
+    pub(crate) new_calls: AtomicUsize,
+    /// Whether the client fails the calls that it is holding back when it is told to reconnect.
+    pub(crate) loses_queued_calls: OnceLock<bool>,
+    pub(crate) stopped_reading: Notify,
+    turn: Mutex<()>,
 }
 
 impl ConnectionState {
-    pub(crate) fn begin_call<B>(self: &Arc<Self>, request: &Request<B>) -> OpenCall {
-        self.loses_queued_calls.get_or_init(|| {
-            let agent = request.headers().get(USER_AGENT).and_then(|agent| agent.to_str().ok());
-            request.version() == Version::HTTP_2 && !agent.is_some_and(|agent| agent.contains("grpc-"))
-        });
-        self.calls_begun.fetch_add(1, Relaxed);
-        OpenCall(self.clone())
-    }
-
-    pub(crate) fn calls_begun(&self) -> usize {
-        self.calls_begun.load(Relaxed)
-    }
-
-    pub(crate) fn calls_ended(&self) -> usize {
-        self.calls_ended.load(Relaxed)
-    }
-
-    pub(crate) fn note_read(&self) {
-        *self.last_read.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
-    }
-
-    /// Every message that a handler has been given was sent before this time.
-    pub(crate) fn last_read(&self) -> Option<Instant> {
-        *self.last_read.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Whether the client might fail the calls that it is holding back when it is told to reconnect. gRPC's own
-    /// libraries send them again, and an HTTP/1 client holds none.
-    pub(crate) fn may_lose_queued_calls(&self) -> bool {
-        self.loses_queued_calls.get() != Some(&false)
-    }
-
-    pub(crate) fn is_idle(&self) -> bool {
-        self.calls_ended() == self.calls_begun() && self.deliveries().is_empty()
-    }
-
     /// Returns at once unless the connection is giving way.
     pub(crate) async fn wait_for_turn(&self) {
         drop(self.turn.lock().await);
@@ -79,33 +40,14 @@ impl ConnectionState {
         }
     }
 
-    pub(super) fn begin_delivery(self: &Arc<Self>) -> Delivery {
-        let mut deliveries = self.deliveries();
-        let start = Instant::now();
-        deliveries.push(start);
-        Delivery { connection: self.clone(), start }
-    }
-
-    pub(crate) fn has_stopped_reading(&self) -> bool {
-        self.deliveries().first().is_some_and(|oldest| oldest.elapsed() > MAX_TRANSFER)
-    }
-
-    fn deliveries(&self) -> MutexGuard<'_, Vec<Instant>> {
-        self.deliveries.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Drop for OpenCall {
-    fn drop(&mut self) {
-        self.0.calls_ended.fetch_add(1, Relaxed);
-    }
-}
-
-impl Drop for Delivery {
-    fn drop(&mut self) {
-        let mut deliveries = self.connection.deliveries();
-        if let Ok(place) = deliveries.binary_search(&self.start) {
-            deliveries.remove(place);
-        }
+    /// Unless what this gives is dropped in time, the client has stopped reading.
+    pub(super) fn begin_delivery(self: Arc<Self>) -> oneshot::Sender<()> {
+        let (unread, read) = oneshot::channel();
+        self.open.clone().spawn(async move {
+            if tokio::time::timeout(MAX_TRANSFER, read).await.is_err() {
+                self.stopped_reading.notify_one();
+            }
+        });
+        unread
     }
 }

@@ -2,14 +2,12 @@
 
 mod buffers;
 mod connection;
-mod placement;
 mod quota;
 mod shutdown;
 mod workers;
 
 pub(super) use buffers::{Buffer, Buffers};
 pub(super) use connection::ConnectionState;
-pub(super) use placement::Placement;
 pub(super) use quota::{Permit, Quota};
 pub(super) use shutdown::Shutdown;
 pub(super) use workers::{Job, QUICK_BYTES, QUICK_GZIP_BYTES, Workers};

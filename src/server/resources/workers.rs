@@ -1,10 +1,12 @@
 //! Threads for work that would hold up a connection's other calls, and which work goes where.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
 
+use futures_util::FutureExt;
 use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, oneshot};
-use tracing::{Instrument, Span};
+use tokio::sync::Semaphore;
+use tracing::Instrument;
 
 use super::quota::Quota;
 use crate::server::error::internal_fault;
@@ -26,27 +28,15 @@ const BULK_BYTES: usize = 16 * MIB;
 const CATALOG_THREADS: usize = 32;
 const CATALOG_WEIGHT_BYTES: usize = 16 * 1024;
 
-/// Work that waits for different things queues apart: a slow write holds up no question, and neither a large batch
-/// nor a crowd of summaries holds up a small write.
-#[derive(Clone, Copy, PartialEq)]
-enum Pool {
-    Unpacking,
-    Questions,
-    Changes,
-    Listings,
-    Summaries,
-    Bulk,
-}
-
-/// Each pool's name in metrics and its capacity, in the order of `Pool`.
-const POOLS: [(&str, usize); 6] = [
-    ("queued_messages", 2),
-    ("queued_questions", QUESTION_POOL_BYTES),
-    ("queued_catalog_calls", CATALOG_THREADS),
-    ("queued_listings", CATALOG_THREADS),
-    ("queued_summaries", CATALOG_THREADS),
-    ("queued_bulk_calls", 1),
-];
+/// A pool's name in metrics, and its capacity. Work that waits for different things queues apart: a slow write holds
+/// up no question, and neither a large batch nor a crowd of summaries holds up a small write.
+type Pool = (&'static str, usize);
+const UNPACKING: Pool = ("queued_messages", 2);
+const QUESTIONS: Pool = ("queued_questions", QUESTION_POOL_BYTES);
+const CHANGES: Pool = ("queued_catalog_calls", CATALOG_THREADS);
+const LISTINGS: Pool = ("queued_listings", CATALOG_THREADS);
+const SUMMARIES: Pool = ("queued_summaries", CATALOG_THREADS);
+const BULK_CALLS: Pool = ("queued_bulk_calls", 1);
 
 /// A claim on part of a pool's capacity.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,13 +47,13 @@ pub(crate) struct Job {
 
 impl Job {
     /// Inflating or measuring a message.
-    pub(crate) const UNPACK: Self = Self { pool: Pool::Unpacking, weight: 1 };
+    pub(crate) const UNPACK: Self = Self { pool: UNPACKING, weight: 1 };
     /// Work that takes so much memory that it runs alone.
-    pub(crate) const BULK: Self = Self { pool: Pool::Bulk, weight: 1 };
+    pub(crate) const BULK: Self = Self { pool: BULK_CALLS, weight: 1 };
 
     /// Work that computes, on an input that takes this much memory.
     pub(crate) fn computing(input_bytes: usize) -> Self {
-        Self { pool: Pool::Questions, weight: QUESTION_WORK_BYTES.saturating_add(input_bytes) }
+        Self { pool: QUESTIONS, weight: QUESTION_WORK_BYTES.saturating_add(input_bytes) }
     }
 
     /// `None` if the message may start on its connection's thread.
@@ -74,9 +64,9 @@ impl Job {
             Work::Analysis if bytes.max(decoded_bytes) <= MODEST_BYTES => Some(Self::computing(decoded_bytes)),
             Work::Question if is_modest => None,
             Work::Question if decoded_bytes <= BULK_BYTES => Some(Self::computing(bytes + decoded_bytes)),
-            Work::Change if is_modest => catalog(Pool::Changes),
-            Work::Listing if is_modest => catalog(Pool::Listings),
-            Work::Summary if is_modest => catalog(Pool::Summaries),
+            Work::Change if is_modest => catalog(CHANGES),
+            Work::Listing if is_modest => catalog(LISTINGS),
+            Work::Summary if is_modest => catalog(SUMMARIES),
             _ => Some(Self::BULK),
         }
     }
@@ -84,51 +74,34 @@ impl Job {
 
 /// Each pool runs its jobs in the order of their arrival, as many at once as fit in its capacity.
 pub(crate) struct Workers {
-    pools: [Queue; POOLS.len()],
+    /// The capacity that is free, and the places in the queue.
+    pools: HashMap<Pool, (Semaphore, Quota)>,
     runtime: Handle,
-}
-
-struct Queue {
-    capacity: usize,
-    free: Arc<Semaphore>,
-    waiting: Quota,
 }
 
 impl Workers {
     /// The threads come from the blocking pool of the current runtime, and end when idle.
     pub(crate) fn new(metrics: &Metrics) -> Self {
-        let pools = POOLS.map(|(name, capacity)| Queue {
-            capacity,
-            free: Arc::new(Semaphore::new(capacity)),
-            waiting: Quota::new(name, MAX_QUEUED_CALLS, metrics),
-        });
-        Self { pools, runtime: Handle::current() }
+        let pools = [UNPACKING, QUESTIONS, CHANGES, LISTINGS, SUMMARIES, BULK_CALLS]
+            .map(|pool| (pool, (Semaphore::new(pool.1), Quota::new(pool.0, MAX_QUEUED_CALLS, metrics))));
+        Self { pools: pools.into(), runtime: Handle::current() }
     }
 
     /// If the caller leaves, `work` is dropped at its next `await`. A job heavier than its pool runs alone.
     pub(crate) async fn run<T: Send + 'static>(
-        &self,
+        &'static self,
         job: Job,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Result<T, Failure> {
-        let Queue { capacity, free, waiting } = &self.pools[job.pool as usize];
+        let ((_, capacity), (free, waiting)) = (job.pool, &self.pools[&job.pool]);
         let place = waiting.take(1)?;
-        let turn = free.clone().acquire_many_owned(job.weight.min(*capacity) as u32);
+        let turn = free.acquire_many(job.weight.min(capacity) as u32);
         let Ok(Ok(permit)) = tokio::time::timeout(MAX_QUEUE_WAIT, turn).await else {
             return Err(waiting.refuse(format_args!("this one waited {MAX_QUEUE_WAIT:?}")));
         };
         drop(place);
-        let (mut sender, outcome) = oneshot::channel();
-        let task = async move {
-            let _permit = permit;
-            tokio::select! {
-                biased;
-                () = sender.closed() => {}
-                output = work => drop(sender.send(output)),
-            }
-        };
-        let task = task.instrument(Span::current());
-        self.runtime.spawn_blocking(move || Handle::current().block_on(task));
-        outcome.await.map_err(|_panicked| internal_fault())
+        let (task, outcome) = work.in_current_span().remote_handle();
+        self.runtime.spawn_blocking(move || Handle::current().block_on(task.map(|()| drop(permit))));
+        AssertUnwindSafe(outcome).catch_unwind().await.map_err(|_panic| internal_fault())
     }
 }

@@ -8,13 +8,14 @@ use tonic::{Extensions, Request, Response, Status};
 use super::recordings::Recordings;
 use crate::catalog::Context;
 use crate::questions::{Question, Runner};
-use crate::server::layers::Deadline;
+use crate::server::layers::deadline::Deadline;
+use crate::server::layers::middleware::extension;
+use crate::server::layers::offload::Placement;
 use crate::server::limits::MODEST_BYTES;
-use crate::server::resources::{ConnectionState, Job, Placement};
+use crate::server::resources::{ConnectionState, Job};
 use crate::server::telemetry::Metrics;
 use crate::store::{Snapshot, Store, StoredNames};
 use crate::wire::Failure;
-use crate::wire::pb::{self, Reason};
 
 pub(super) type Outcome<T> = Result<Response<T>, Status>;
 
@@ -37,7 +38,7 @@ impl Handlers {
 
     /// Tries the question where it is, with a small budget, and otherwise starts again on a worker.
     pub(super) async fn answer<Q: Question>(&self, question: &Q, call: &Extensions) -> Result<Q::Answer, Failure> {
-        let (runner, placement) = (self.runner(call), Placement::of(call));
+        let (runner, placement) = (self.runner(call), extension::<Arc<Placement>>(call));
         if placement.job().is_none() {
             // The rows are read again after the wait for a worker, so that no waiting call holds any.
             let stored = self.fetch(question, call).await;
@@ -50,21 +51,6 @@ impl Handlers {
         runner.answer(self.fetch(question, call).await.as_ref(), question)
     }
 
-    /// Tries a graph beside the other heavy questions, and if it outgrows them starts again as a bulk call.
-    pub(super) async fn analyze(
-        &self,
-        request: &Request<pb::AnalyzeGraphRequest>,
-    ) -> Outcome<pb::AnalyzeGraphResponse> {
-        let (runner, placement) = (self.runner(request.extensions()), Placement::of(request.extensions()));
-        if placement.job() != Some(Job::BULK)
-            && let Some(outcome) = runner.try_analysis(request.get_ref())
-        {
-            return Ok(Response::new(outcome?));
-        }
-        placement.move_to(Some(Job::BULK)).await;
-        Ok(Response::new(runner.analyze(request.get_ref())?))
-    }
-
     /// For a method of the catalog. Its row in `methods` has put the call on a worker.
     pub(super) async fn catalog<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Outcome<T> {
         Ok(Response::new(self.use_store("catalog", call).await?))
@@ -74,7 +60,7 @@ impl Handlers {
         Context { store: self.store.clone(), runner: self.runner(request.extensions()) }
     }
 
-    fn runner(&self, call: &Extensions) -> Runner {
+    pub(super) fn runner(&self, call: &Extensions) -> Runner {
         Runner { deadline: call.get().map(|Deadline(deadline)| *deadline), events: self.recordings.clone() }
     }
 
@@ -84,7 +70,7 @@ impl Handlers {
         if names.is_empty() {
             return Ok(Snapshot::default());
         }
-        names.asked = call.get::<Arc<ConnectionState>>().and_then(|connection| connection.last_read());
+        names.asked = *extension::<Arc<ConnectionState>>(call).last_read.lock();
         // Boxed, so that the usual call has no room to keep for it.
         Box::pin(self.use_store("fetch", async { Ok(self.store.fetch(&names).await?) })).await
     }
@@ -94,14 +80,8 @@ impl Handlers {
         operation: &'static str,
         call: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
-        let start = self.metrics.is_on.then(Instant::now);
-        let outcome = call.await;
-        if let Some(start) = start {
-            let reason = outcome.as_ref().err().map(Failure::reason);
-            let fault = reason
-                .filter(|reason| matches!(reason, Reason::StoreUnavailable | Reason::StoreFull | Reason::Internal));
-            self.metrics.count_store_use(operation, fault, start);
-        }
+        let (start, outcome) = (Instant::now(), call.await);
+        self.metrics.count_store_use(operation, outcome.as_ref().err().map(Failure::reason), start);
         outcome
     }
 }

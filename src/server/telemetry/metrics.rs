@@ -13,7 +13,7 @@ use prometheus_client::registry::Registry;
 use tonic::Code;
 
 use super::codes::code_name;
-use crate::server::methods::Method;
+use crate::server::methods::{METHODS, Method};
 use crate::wire::pb::Reason;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
@@ -23,7 +23,7 @@ const BUCKET_SECONDS: [f64; 13] = [25e-6, 1e-4, 25e-5, 1e-3, 25e-4, 0.01, 0.025,
 
 pub(crate) struct Metrics {
     /// If nobody can read them, calls are not counted.
-    pub(crate) is_on: bool,
+    is_on: bool,
     registry: Registry,
     /// The successes and the latency of each method, so that the usual call looks nothing up.
     by_method: Vec<(Counter, Histogram)>,
@@ -59,7 +59,7 @@ impl Metrics {
         };
         Self {
             is_on,
-            by_method: Method::all().into_iter().map(series).collect(),
+            by_method: METHODS.iter().map(series).collect(),
             calls,
             errors: add(to, "errors", "Failed calls", Family::default()),
             question_errors: add(to, "question_errors", "Failed questions inside queries", Family::default()),
@@ -93,9 +93,12 @@ impl Metrics {
         }
     }
 
-    pub(crate) fn count_store_use(&self, operation: &'static str, fault: Option<Reason>, start: Instant) {
+    pub(crate) fn count_store_use(&self, operation: &'static str, failure: Option<Reason>, start: Instant) {
+        if !self.is_on {
+            return;
+        }
         self.store_seconds.get_or_create(&[("operation", operation)]).observe(start.elapsed().as_secs_f64());
-        if let Some(reason) = fault {
+        if let Some(reason @ (Reason::StoreUnavailable | Reason::StoreFull | Reason::Internal)) = failure {
             self.store_errors.get_or_create(&[("operation", operation), ("reason", reason.name())]).inc();
         }
     }

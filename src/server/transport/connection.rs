@@ -1,26 +1,28 @@
 //! One connection, from its handshakes to its close.
 
 use std::future::poll_fn;
-use std::hash::{BuildHasher, RandomState};
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_util::{FutureExt, TryFutureExt};
+use http_body_util::BodyExt;
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
-use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
-use tokio_rustls::TlsAcceptor;
-use tokio_util::sync::CancellationToken;
-use tower::BoxError;
+use tonic::body::Body;
+use tonic::service::Routes;
+use tower::{BoxError, ServiceExt};
 
-use super::socket::{Progress, Socket};
-use super::tls;
+use super::socket::Socket;
+use super::{age, http1};
 use crate::server::limits::{KEEPALIVE, MAX_CALLS_PER_CONNECTION, MAX_HANDSHAKE, MAX_HEADER_BYTES};
 use crate::server::resources::ConnectionState;
 use crate::server::stack::Stack;
+use crate::server::web;
 
 /// What a stream buffers for a slow reader before it stops answering.
 const SEND_BUFFER_BYTES: usize = 32 * 1024;
@@ -30,35 +32,31 @@ const STREAM_WINDOW_BYTES: u32 = 256 * 1024;
 const CONNECTION_WINDOW_BYTES: u32 = 16 * STREAM_WINDOW_BYTES;
 /// More cancelled calls than `Socket` reads in one turn.
 const MAX_UNSEEN_RESETS: usize = 4096;
-const READER_CHECK: Duration = Duration::from_secs(5);
-/// A client that holds calls back refills its connection in bursts, which we may answer as fast as we read them.
-/// So it is known by this many calls, open or new, between two checks.
-const CROWD: usize = MAX_CALLS_PER_CONNECTION as usize / 2;
-const CROWD_CHECK: Duration = Duration::from_millis(250);
-/// A shorter lull may be a client that is too busy to send what it holds.
-const SHORTEST_LULL: Duration = Duration::from_secs(5);
 /// How long a connection with no calls has, in a drain, to say that it sent none meanwhile.
 const IDLE_DRAIN: Duration = Duration::from_secs(1);
 
 /// How connections are served.
 pub(crate) struct Connections {
-    pub(crate) stack: Stack,
-    pub(crate) tls: Option<TlsAcceptor>,
+    pub(crate) stack: &'static Stack,
+    pub(crate) routes: Routes,
+    pub(crate) origins: web::AllowedOrigins,
+    pub(crate) tls: Option<tokio_rustls::TlsAcceptor>,
     /// Zero for none.
     pub(crate) max_age: Duration,
-    pub(crate) draining: CancellationToken,
 }
 
 impl Connections {
     pub(crate) async fn serve(&self, socket: std::net::TcpStream) -> Result<(), BoxError> {
-        let handshake_end = Instant::now() + MAX_HANDSHAKE;
+        let (mut socket, handshake_end) = (tokio::net::TcpStream::from_std(socket)?, Instant::now() + MAX_HANDSHAKE);
         // Without this, the last part of a response waits 40 ms for an acknowledgement.
         socket.set_nodelay(true)?;
-        // HTTP/1 has no ping by which to notice that the reader of a quiet stream has vanished.
-        SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE))?;
-        let socket = TcpStream::from_std(socket)?;
+        http1::keep_alive(&socket)?;
         let Some(acceptor) = &self.tls else { return self.speak_http(socket, handshake_end).await };
-        match self.draining.run_until_cancelled(timeout_at(handshake_end, tls::accept(acceptor, socket))).await {
+        let handshake = async {
+            http1::refuse_plain_text(&mut socket).await?;
+            acceptor.accept(socket).await
+        };
+        match self.stack.shutdown.draining.run_until_cancelled(timeout_at(handshake_end, handshake)).await {
             Some(stream) => self.speak_http(stream??, handshake_end).await,
             None => Ok(()),
         }
@@ -69,56 +67,52 @@ impl Connections {
         stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
         handshake_end: Instant,
     ) -> Result<(), BoxError> {
-        let (state, progress) = (Arc::<ConnectionState>::default(), Arc::<Progress>::default());
-        let (http, socket) = (http_settings(), TokioIo::new(Socket::new(stream, progress.clone(), state.clone())));
-        let mut connection = pin!(http.serve_connection(socket, self.stack.service(state.clone())));
-        let mut neglect = pin!(async {
-            sleep_until(handshake_end).await;
-            if !progress.is_http2() && state.calls_begun() == 0 {
-                return "the client did not begin HTTP in time";
-            }
-            while !state.has_stopped_reading() {
-                sleep(READER_CHECK).await;
-            }
-            "the client stopped reading its responses"
+        let (state, draining) = (Arc::<ConnectionState>::default(), self.stack.shutdown.draining.child_token());
+        let stack = web::in_front_of(self.stack.service(self.routes.clone()), self.stack, self.origins.clone());
+        let service = service_fn(|mut request| {
+            state.has_begun.store(true, Relaxed);
+            age::note_call(&state, &request);
+            request.extensions_mut().insert(state.clone());
+            // The call is open until its response's body is dropped.
+            let open = state.open.token();
+            let responding = stack.clone().oneshot(request.map(Body::new));
+            responding.map_ok(|response| response.map(|body| body.inspect_frame(move |_| _ = &open)))
         });
+        let http = http_settings();
+        let mut connection = pin!(http.serve_connection(TokioIo::new(Socket::new(stream, state.clone())), service));
+        let mut retirement = pin!(draining.run_until_cancelled(age::old_age(self.max_age, &state)).fuse());
+        let serving = poll_fn(|cx| {
+            if retirement.poll_unpin(cx).is_ready() {
+                // The client takes new calls elsewhere. Those that are open go on.
+                connection.as_mut().graceful_shutdown();
+            }
+            state.read_this_turn.store(0, Relaxed);
+            connection.poll_unpin(cx)
+        });
+        let has_begun = sleep_until(handshake_end).map(|()| state.has_begun.load(Relaxed));
         tokio::select! {
             biased;
-            ended = in_turns(connection.as_mut(), &progress) => return ended,
-            cause = &mut neglect => return Err(cause.into()),
-            () = self.draining.cancelled() => {}
-            () = old_age(self.max_age, &state), if !self.max_age.is_zero() => {}
+            ended = serving => ended,
+            false = has_begun => Err("the client did not begin HTTP in time".into()),
+            () = state.stopped_reading.notified() => Err("the client stopped reading its responses".into()),
+            () = draining.cancelled().then(|()| stays_idle(&state)) => Ok(()),
         }
-        // The client takes new calls elsewhere. Those that are open go on.
-        connection.as_mut().graceful_shutdown();
-        let idle_in_drain = async {
-            self.draining.cancelled().await;
-            loop {
-                let was_idle = state.is_idle();
-                sleep(IDLE_DRAIN).await;
-                if was_idle && state.is_idle() {
-                    break;
-                }
-            }
-        };
-        tokio::select! {
-            ended = in_turns(connection, &progress) => ended,
-            cause = neglect => Err(cause.into()),
-            () = idle_in_drain => Ok(()),
+    }
+}
+
+async fn stays_idle(state: &ConnectionState) {
+    loop {
+        let was_idle = state.open.is_empty();
+        sleep(IDLE_DRAIN).await;
+        if was_idle && state.open.is_empty() {
+            return;
         }
     }
 }
 
 fn http_settings() -> auto::Builder<TokioExecutor> {
     let mut builder = auto::Builder::new(TokioExecutor::new());
-    builder
-        .http1()
-        .timer(TokioTimer::new())
-        // This runs from the end of the last response, so it also closes a connection that is idle.
-        .header_read_timeout(2 * KEEPALIVE)
-        .max_buf_size(MAX_HEADER_BYTES as usize)
-        // Otherwise a response may be copied, and then no longer counts against the buffers.
-        .writev(true);
+    http1::configure(&mut builder);
     builder
         .http2()
         .timer(TokioTimer::new())
@@ -135,28 +129,4 @@ fn http_settings() -> auto::Builder<TokioExecutor> {
         .max_send_buf_size(SEND_BUFFER_BYTES)
         .auto_date_header(false);
     builder
-}
-
-async fn in_turns<F: Future>(mut connection: Pin<&mut F>, progress: &Progress) -> F::Output {
-    poll_fn(|cx| {
-        progress.start_turn();
-        connection.as_mut().poll(cx)
-    })
-    .await
-}
-
-/// Returns when the client should be asked to reconnect.
-async fn old_age(max_age: Duration, state: &ConnectionState) {
-    // Within a tenth either way, so that clients that connected together do not reconnect together.
-    let age = max_age * (900 + (RandomState::new().hash_one(()) % 200) as u32) / 1000;
-    let start = Instant::now();
-    let mut last_crowd = start;
-    while state.may_lose_queued_calls() && last_crowd.elapsed() < age.max(SHORTEST_LULL) {
-        let ended = state.calls_ended();
-        sleep(CROWD_CHECK).await;
-        if state.calls_begun() - ended >= CROWD {
-            last_crowd = Instant::now();
-        }
-    }
-    sleep_until(start + age).await;
 }

@@ -2,12 +2,10 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
-use tokio::runtime::{Builder, Handle};
-use tokio_util::sync::CancellationToken;
+use tokio::runtime::{Builder, Runtime};
 
 use super::connection::Connections;
 use crate::server::error::ServeError;
@@ -39,51 +37,27 @@ pub(super) async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
     }
 }
 
-/// The connections' threads, which end on drop.
-pub(crate) struct Threads {
-    runtimes: Vec<Handle>,
-    running: Vec<JoinHandle<()>>,
-    stop: CancellationToken,
+/// A runtime of one thread for each core.
+pub(crate) fn start_threads() -> std::io::Result<Vec<Runtime>> {
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(1).thread_name("connections").thread_stack_size(STACK_BYTES);
+    builder.enable_all().event_interval(EVENT_INTERVAL);
+    (0..std::thread::available_parallelism().map_or(1, usize::from)).map(|_| builder.build()).collect()
 }
 
-impl Drop for Threads {
-    fn drop(&mut self) {
-        self.stop.cancel();
-        self.running.drain(..).for_each(|thread| drop(thread.join()));
-    }
-}
-
-impl Threads {
-    pub(crate) fn start() -> std::io::Result<Self> {
-        let mut threads = Self { runtimes: Vec::new(), running: Vec::new(), stop: CancellationToken::new() };
-        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
-            let runtime = Builder::new_current_thread().enable_all().event_interval(EVENT_INTERVAL).build()?;
-            threads.runtimes.push(runtime.handle().clone());
-            let stopped = threads.stop.clone().cancelled_owned();
-            let thread = std::thread::Builder::new().name("connections".into()).stack_size(STACK_BYTES);
-            threads.running.push(thread.spawn(move || {
-                runtime.block_on(stopped);
-                runtime.shutdown_background();
-            })?);
-        }
-        Ok(threads)
-    }
-
-    /// Hands each connection to the least busy thread. Dropping the future closes the listener.
-    pub(crate) async fn feed(&self, listener: TcpListener, quota: &Quota, connections: Arc<Connections>) {
-        loop {
-            let (socket, client) = accept(&listener).await;
-            // Past the limit the socket closes at once, which clients report as UNAVAILABLE.
-            let (Ok(permit), Ok(socket)) = (quota.take(1), socket.into_std()) else { continue };
-            let connections = connections.clone();
-            if let Some(runtime) = self.runtimes.iter().min_by_key(|runtime| runtime.metrics().num_alive_tasks()) {
-                runtime.spawn(async move {
-                    let _permit = permit;
-                    if let Err(error) = connections.serve(socket).await {
-                        tracing::debug!(%client, %error, "a connection ended early");
-                    }
-                });
+/// Hands each connection to the least busy thread. Dropping the future closes the listener.
+pub(crate) async fn feed(threads: &[Runtime], listener: TcpListener, quota: &Quota, connections: Arc<Connections>) {
+    loop {
+        let (socket, client) = accept(&listener).await;
+        // Past the limit the socket closes at once, which clients report as UNAVAILABLE.
+        let (Ok(permit), Ok(socket)) = (quota.take(1), socket.into_std()) else { continue };
+        let Some(thread) = threads.iter().min_by_key(|thread| thread.metrics().num_alive_tasks()) else { return };
+        let connections = connections.clone();
+        thread.spawn(async move {
+            let _permit = permit;
+            if let Err(error) = connections.serve(socket).await {
+                tracing::debug!(%client, %error, "a connection ended early");
             }
-        }
+        });
     }
 }

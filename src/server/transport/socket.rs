@@ -3,14 +3,14 @@
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::time::Instant;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
+use super::http1::Linger;
 use crate::server::limits::MAX_TRANSFER;
 use crate::server::resources::ConnectionState;
 
@@ -19,49 +19,19 @@ const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 /// What is read in one turn on the thread. h2 reads all it can before it hands over any call, so this bounds the
 /// calls that pile up inside it, cancelled ones included.
 const TURN_BYTES: usize = 16 * 1024;
-/// How long a closing HTTP/1 connection discards an upload that was refused. Closing on unread bytes would reset
-/// the connection, and lose the refusal.
-const LINGER: Duration = Duration::from_secs(2);
-
-/// What the connection's task shares with its socket.
-#[derive(Default)]
-pub(super) struct Progress {
-    read_this_turn: AtomicUsize,
-    preface_matched: AtomicUsize,
-}
-
-impl Progress {
-    pub(super) fn start_turn(&self) {
-        self.read_this_turn.store(0, Relaxed);
-    }
-
-    pub(super) fn is_http2(&self) -> bool {
-        self.preface_matched.load(Relaxed) == PREFACE.len()
-    }
-
-    fn note(&self, bytes: &[u8]) {
-        self.read_this_turn.fetch_add(bytes.len(), Relaxed);
-        let matched = self.preface_matched.load(Relaxed);
-        if let Some(expected) = PREFACE.get(matched..) {
-            let length = expected.len().min(bytes.len());
-            let matched = if bytes[..length] == expected[..length] { matched + length } else { usize::MAX };
-            self.preface_matched.store(matched, Relaxed);
-        }
-    }
-}
 
 pub(super) struct Socket<T> {
     inner: T,
-    progress: Arc<Progress>,
     state: Arc<ConnectionState>,
+    first_bytes: Vec<u8>,
     /// While the client takes nothing: when to give up, and what has been read from it meanwhile.
     blocked: Option<(Pin<Box<Sleep>>, usize)>,
-    linger: Option<Pin<Box<Sleep>>>,
+    linger: Option<Linger>,
 }
 
 impl<T> Socket<T> {
-    pub(super) fn new(inner: T, progress: Arc<Progress>, state: Arc<ConnectionState>) -> Self {
-        Self { inner, progress, state, blocked: None, linger: None }
+    pub(super) fn new(inner: T, state: Arc<ConnectionState>) -> Self {
+        Self { inner, state, first_bytes: Vec::new(), blocked: None, linger: None }
     }
 
     fn after_write<R>(&mut self, cx: &mut Context, outcome: Poll<io::Result<R>>) -> Poll<io::Result<R>> {
@@ -82,15 +52,18 @@ impl<T: AsyncRead + Unpin> AsyncRead for Socket<T> {
         if self.blocked.as_ref().is_some_and(|(_, read)| *read >= TURN_BYTES) {
             return Poll::Pending;
         }
-        if self.progress.read_this_turn.load(Relaxed) >= TURN_BYTES {
+        if self.state.read_this_turn.load(Relaxed) >= TURN_BYTES {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
         let before = buffer.filled().len();
         ready!(Pin::new(&mut self.inner).poll_read(cx, buffer))?;
         let bytes = &buffer.filled()[before..];
-        self.progress.note(bytes);
-        self.state.note_read();
+        let missing = PREFACE.len() - self.first_bytes.len();
+        self.first_bytes.extend(bytes.iter().take(missing));
+        self.state.has_begun.fetch_or(self.first_bytes == PREFACE, Relaxed);
+        self.state.read_this_turn.fetch_add(bytes.len(), Relaxed);
+        *self.state.last_read.lock() = Some(Instant::now());
         if let Some((_, read)) = &mut self.blocked {
             *read += bytes.len();
         }
@@ -122,14 +95,9 @@ impl<T: AsyncRead + AsyncWrite + Unpin> AsyncWrite for Socket<T> {
             let outcome = Pin::new(&mut self.inner).poll_shutdown(cx);
             ready!(self.after_write(cx, outcome))?;
         }
-        let mut discarded = [0; 4096];
-        while !self.progress.is_http2()
-            && self.linger.get_or_insert_with(|| Box::pin(sleep(LINGER))).as_mut().poll(cx).is_pending()
-        {
-            let mut buffer = ReadBuf::new(&mut discarded);
-            if ready!(self.as_mut().poll_read(cx, &mut buffer)).is_err() || buffer.filled().is_empty() {
-                break;
-            }
+        let Self { inner, first_bytes, linger, .. } = &mut *self;
+        if first_bytes != PREFACE {
+            ready!(linger.get_or_insert_with(Linger::begin).poll(inner, cx));
         }
         Poll::Ready(Ok(()))
     }

@@ -6,32 +6,11 @@ use std::sync::Arc;
 
 use rustls::ServerConfig;
 use rustls::server::WebPkiClientVerifier;
-use tokio::io::AsyncWriteExt;
-use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::server::TlsStream;
 
 use crate::server::config::Config;
 use crate::server::error::ServeError;
 use crate::tls::{ClientVerifier, pem, provider};
-
-const USE_HTTPS: &[u8] =
-    b"HTTP/1.1 400 Bad Request\r\ncontent-type: text/plain\r\nconnection: close\r\n\r\nthis port uses TLS; write https://\n";
-
-/// Answers plain HTTP/1 in kind, since curl reports TLS's own refusal as HTTP/0.9.
-pub(super) async fn accept(acceptor: &TlsAcceptor, mut socket: TcpStream) -> io::Result<TlsStream<TcpStream>> {
-    let mut start = [0; 3];
-    socket.peek(&mut start).await?;
-    // HTTP/2 begins with PRI.
-    if !start.iter().all(u8::is_ascii_uppercase) || start == *b"PRI" {
-        return acceptor.accept(socket).await;
-    }
-    socket.write_all(USE_HTTPS).await?;
-    socket.shutdown().await?;
-    // Closing on unread bytes would reset the connection, and lose the answer.
-    tokio::io::copy(&mut socket, &mut tokio::io::sink()).await?;
-    Err(io::Error::other("the client did not use TLS"))
-}
 
 /// `None` if the settings ask for no TLS.
 pub(crate) fn acceptor(config: &Config) -> Result<Option<TlsAcceptor>, ServeError> {

@@ -4,22 +4,22 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::future::Either;
 use futures_util::{FutureExt, TryFutureExt};
 use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderValue, Request, Response, Version};
 use http_body::{Body as _, Frame};
-use http_body_util::{BodyExt, Full, StreamBody};
+use http_body_util::{BodyExt, Full};
 use prost_reflect::MethodDescriptor;
+use tonic::Status;
 use tonic::body::Body;
 use tonic::metadata::GRPC_CONTENT_TYPE;
-use tonic::{Code, Status};
 
 use super::json;
 use super::protocol::{Encoding, Protocol};
-use crate::server::error::{internal_fault, too_large};
-use crate::server::layers::{HEADER_BYTES, HttpService, failure_status, from_fn, write_header};
+use crate::server::error::{internal_fault, too_large, unsupported_encoding};
+use crate::server::layers::framing::{HEADER_BYTES, write_header};
+use crate::server::layers::middleware::{HttpRequest, HttpResult, Next, body_of, extension, failure_status};
 use crate::server::limits::MAX_JSON_BYTES;
 use crate::server::methods::Method;
 use crate::server::resources::{Buffer, Buffers, ConnectionState, Job, QUICK_GZIP_BYTES, Workers};
@@ -31,34 +31,30 @@ const QUICK_JSON_BYTES: usize = 16 * 1024;
 /// Memory that a conversion may take for each byte of its input: a few bytes can make a message of several hundred.
 const CONVERSION_FACTOR: usize = 200;
 
-pub(crate) fn connect(
-    inner: impl HttpService<Infallible>,
-    buffers: Arc<Buffers>,
-    workers: Arc<Workers>,
-    connection: Arc<ConnectionState>,
-) -> impl HttpService<Infallible> {
-    let converter = Arc::new(Converter { buffers, workers, connection });
-    from_fn(inner, move |request, inner| {
-        let Some((media_type, Protocol::Connect(encoding))) = Protocol::of(&request) else {
-            return Either::Left(inner.call(request));
-        };
-        let call = Call { method: Method::of(&request), encoding, converter: converter.clone() };
-        let (mut head, body) = request.into_parts();
-        let is_gzip = translate_headers(&mut head);
-        // The body is read only when the layers below ask for it: after the token is checked and the call admitted.
-        let reader = call.clone();
-        let frame = async move { reader.read_request(body, is_gzip?).await }.map_ok(Frame::data);
-        let responding = inner.call(Request::from_parts(head, Body::new(StreamBody::new(frame.into_stream()))));
-        Either::Right(Box::pin(async move {
-            Ok(match call.read_response(responding.await?).await {
-                Ok(message) => {
-                    let mut response = Response::new(Body::new(Full::new(message)));
-                    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
-                    response
-                }
-                Err(status) => json::error_response(json::http_status(status.code()), &status),
-            })
-        }))
+pub(super) async fn connect(
+    buffers: &'static Buffers,
+    workers: &'static Workers,
+    request: HttpRequest,
+    next: Next<Infallible>,
+) -> HttpResult<Infallible> {
+    let Some((media_type, Protocol::Connect(encoding))) = Protocol::of(&request) else {
+        return next(request).await;
+    };
+    let (method, connection) = (Method::of(&request), extension(request.extensions()));
+    let call = Call { method, encoding, buffers, workers, connection };
+    let (mut head, body) = request.into_parts();
+    let is_gzip = translate_headers(&mut head);
+    // The body is read only when the layers below ask for it: after the token is checked and the call admitted.
+    let reader = call.clone();
+    let frame = async move { reader.read_request(body, is_gzip?).await }.map_ok(Frame::data);
+    let response = next(Request::from_parts(head, body_of(frame.into_stream()))).await?;
+    Ok(match call.read_response(response).await {
+        Ok(message) => {
+            let mut response = Response::new(Body::new(Full::new(message)));
+            response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
+            response
+        }
+        Err(status) => json::error_response(json::http_status(status.code()), &status),
     })
 }
 
@@ -81,25 +77,18 @@ fn translate_headers(head: &mut Parts) -> Result<bool, Failure> {
     }
     match head.headers.remove(CONTENT_ENCODING) {
         Some(encoding) if encoding == "gzip" => Ok(true),
-        Some(encoding) if encoding != "identity" => {
-            let message = format!("content-encoding {encoding:?} is not supported; use gzip or none");
-            Err(Failure::new(Reason::InvalidField, message).with_code(Code::Unimplemented))
-        }
+        Some(encoding) if encoding != "identity" => Err(unsupported_encoding("content-encoding", &encoding)),
         _ => Ok(false),
     }
-}
-
-struct Converter {
-    buffers: Arc<Buffers>,
-    workers: Arc<Workers>,
-    connection: Arc<ConnectionState>,
 }
 
 #[derive(Clone)]
 struct Call {
     method: &'static Method,
     encoding: Encoding,
-    converter: Arc<Converter>,
+    buffers: &'static Buffers,
+    workers: &'static Workers,
+    connection: Arc<ConnectionState>,
 }
 
 impl Call {
@@ -112,14 +101,14 @@ impl Call {
         }
         let limit = self.method.max_request_bytes.min(MAX_JSON_BYTES);
         let mut text = self.receive(body, 0, limit).await?.freeze();
-        self.converter.connection.wait_for_turn().await;
+        self.connection.wait_for_turn().await;
         if is_gzip {
             let quickly = || self.inflate(&text, limit.min(QUICK_JSON_BYTES)).ok();
             text = match (text.len() <= QUICK_GZIP_BYTES).then(quickly).flatten() {
                 Some(plain) => plain,
                 None => {
                     let this = self.clone();
-                    self.converter.workers.run(Job::UNPACK, async move { this.inflate(&text, limit) }).await??
+                    self.workers.run(Job::UNPACK, async move { this.inflate(&text, limit) }).await??
                 }
             };
         }
@@ -128,7 +117,8 @@ impl Call {
             frame.bytes.extend([0; HEADER_BYTES]);
             json::to_protobuf(this.descriptor()?.input(), text, &mut frame.bytes)?;
             write_header(&mut frame.bytes, false);
-            this.converter.buffers.adopt(frame)
+            frame.permit = this.buffers.take(frame.bytes.len())?;
+            Ok(frame.freeze())
         })
         .await
     }
@@ -145,7 +135,7 @@ impl Call {
         self.convert(message, |this, message| {
             let mut text = json::from_protobuf(this.descriptor()?.output(), message)?;
             text.shrink_to_fit();
-            this.converter.buffers.hold_response(text.into(), this.method, &this.converter.connection)
+            this.buffers.hold_response(text.into(), this.method, &this.connection)
         })
         .await
     }
@@ -166,19 +156,17 @@ impl Call {
         buffer.bytes.resize(headroom, 0);
         while let Some(frame) = body.frame().await {
             let data = frame?.into_data().unwrap_or_default();
-            let needed = buffer.bytes.len() + data.len();
-            if needed > at_most {
+            if buffer.bytes.len() + data.len() > at_most {
                 return Err(refuse().into());
             }
-            self.converter.buffers.grow(&mut buffer, needed, at_most)?;
-            buffer.bytes.extend_from_slice(&data);
+            self.buffers.append(&mut buffer, &data, at_most)?;
         }
         Ok(buffer)
     }
 
     fn inflate(&self, gzip: &[u8], limit: usize) -> Result<Bytes, Failure> {
         let mut plain = Buffer::default();
-        self.converter.buffers.inflate(gzip, &mut plain, limit).map(|()| plain.freeze())
+        self.buffers.inflate(gzip, &mut plain, limit).map(|()| plain.freeze())
     }
 
     async fn convert(
@@ -190,7 +178,7 @@ impl Call {
             return Ok(convert(self, &input)?);
         }
         let (this, job) = (self.clone(), Job::computing(input.len().saturating_mul(CONVERSION_FACTOR)));
-        Ok(self.converter.workers.run(job, async move { convert(&this, &input) }).await??)
+        Ok(self.workers.run(job, async move { convert(&this, &input) }).await??)
     }
 
     /// The guard refuses an unknown method before it reads the body.

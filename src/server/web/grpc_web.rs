@@ -3,25 +3,24 @@
 use std::convert::Infallible;
 
 use bytes::Bytes;
-use futures_util::{TryFutureExt, TryStreamExt, stream};
+use futures_util::{TryStreamExt, stream};
 use http::Response;
 use http::header::ACCEPT;
 use http_body::Frame;
 use tonic::body::Body;
 
-use crate::server::layers::{HttpService, from_fn, map_frames};
+use crate::server::layers::middleware::{HttpRequest, HttpResult, Next, map_frames};
 
 /// A multiple of 3, so that base64 pads only the end of a message.
 const FRAME_BYTES: usize = 3 * 4096;
 
 /// Cuts up the responses that tonic-web will copy into base64. The copy of a whole one would be counted nowhere,
 /// and the original counts as read once it is dropped.
-pub(crate) fn cut_up_for_base64(inner: impl HttpService<Infallible>) -> impl HttpService<Infallible> {
-    from_fn(inner, |request, inner| {
-        let accept = request.headers().get(ACCEPT);
-        let wants_text = accept.is_some_and(|accept| accept.as_bytes().starts_with(b"application/grpc-web-text"));
-        inner.call(request).map_ok(move |response| if wants_text { cut_up(response) } else { response })
-    })
+pub(super) async fn cut_up_for_base64(request: HttpRequest, next: Next<Infallible>) -> HttpResult<Infallible> {
+    let accept = request.headers().get(ACCEPT);
+    let wants_text = accept.is_some_and(|accept| accept.as_bytes().starts_with(b"application/grpc-web-text"));
+    let response = next(request).await?;
+    Ok(if wants_text { cut_up(response) } else { response })
 }
 
 fn cut_up(response: Response<Body>) -> Response<Body> {

@@ -37,7 +37,7 @@ impl ValidateRequest<Body> for AllowedOrigins {
 }
 
 /// Tells browsers that the call is allowed. It belongs below `AllowedOrigins`, which has refused the rest.
-pub(crate) fn cors() -> CorsLayer {
+pub(super) fn cors() -> CorsLayer {
     let exposed: [HeaderName; 3] = [Status::GRPC_STATUS, Status::GRPC_MESSAGE, Status::GRPC_STATUS_DETAILS];
     CorsLayer::new()
         .allow_origin(AllowOrigin::mirror_request())

@@ -32,7 +32,7 @@ GET /healthz says whether it is serving.
 
 /// Lets calls through.
 #[derive(Clone)]
-pub(crate) struct Pages(pub(crate) Shutdown);
+pub(super) struct Pages(pub(super) &'static Shutdown);
 
 impl ValidateRequest<Body> for Pages {
     type ResponseBody = Body;
@@ -42,7 +42,7 @@ impl ValidateRequest<Body> for Pages {
         match (request.method(), path) {
             (&Method::POST, _) => {}
             (&Method::GET | &Method::HEAD, "/") => return Err(text_page(StatusCode::OK, PLAIN_TEXT, USAGE.into())),
-            (&Method::GET | &Method::HEAD, "/healthz") => return Err(health_page(&self.0)),
+            (&Method::GET | &Method::HEAD, "/healthz") => return Err(health_page(self.0)),
             _ if method.descriptor.is_none() => {
                 let failure =
                     Failure::new(Reason::NotFound, format!("there is no page {path:?}; GET / says how to call"));

@@ -37,7 +37,7 @@ impl Protocol {
 }
 
 /// Whether the request needs none of this module's layers.
-pub(crate) fn is_plain_grpc<B>(request: &Request<B>) -> bool {
+pub(super) fn is_plain_grpc<B>(request: &Request<B>) -> bool {
     matches!(Protocol::of(request), Some((_, Protocol::Grpc)))
         && request.version() == Version::HTTP_2
         && !request.headers().contains_key(ORIGIN)

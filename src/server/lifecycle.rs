@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
@@ -45,10 +45,12 @@ fn open_and_serve(config: &Config, runtime: &Runtime) -> Result<(), ServeError> 
     let tls = transport::tls_acceptor(config)?;
     let store = Store::open(&config.store)
         .map_err(|error| ServeError(format!("cannot open the store {}: {error}", config.store)))?;
-    let threads = transport::start_threads()?;
-    runtime.block_on(listen(config, &threads, tls, tokens, store.clone()))?;
-    let give_up = Instant::now() + LAST_WORDS;
-    threads.into_iter().for_each(|thread| thread.shutdown_timeout(give_up.saturating_duration_since(Instant::now())));
+    std::thread::scope(|scope| {
+        let stop = CancellationToken::new();
+        let _stop_on_return = stop.drop_guard_ref();
+        let threads = transport::start_threads(scope, &stop)?;
+        runtime.block_on(listen(config, &threads, tls, tokens, store.clone()))
+    })?;
     store.close().map_err(|error| ServeError(format!("cannot close the store {} cleanly: {error}", config.store)))?;
     tracing::info!("stopped");
     Ok(())
@@ -56,7 +58,7 @@ fn open_and_serve(config: &Config, runtime: &Runtime) -> Result<(), ServeError> 
 
 async fn listen(
     config: &Config,
-    threads: &[Runtime],
+    threads: &[Handle],
     tls: Option<TlsAcceptor>,
     tokens: Option<Tokens>,
     store: Store,

@@ -7,7 +7,7 @@ use tonic::Status;
 use tonic::service::Routes;
 use tower::ServiceBuilder;
 
-use super::layers::admission::{CallQuotas, admit};
+use super::layers::admission::{Admission, admit};
 use super::layers::auth::{Tokens, authorize};
 use super::layers::middleware::{HttpService, from_fn};
 use super::layers::{deadline, delivery, guard, offload, report, rescue, stream_buffers};
@@ -17,7 +17,7 @@ use super::telemetry::Metrics;
 /// The state of the layers. It lives as long as the process, so calls borrow it and count no references.
 pub(crate) struct Stack {
     tokens: Option<Tokens>,
-    quotas: CallQuotas,
+    admission: Admission,
     pub(super) buffers: Buffers,
     pub(super) workers: Workers,
     pub(super) shutdown: Shutdown,
@@ -26,8 +26,9 @@ pub(crate) struct Stack {
 
 impl Stack {
     pub(super) fn new(tokens: Option<Tokens>, metrics: Arc<Metrics>, shutdown: Shutdown) -> &'static Self {
-        let (quotas, buffers, workers) = (CallQuotas::new(&metrics), Buffers::new(&metrics), Workers::new(&metrics));
-        Box::leak(Box::new(Self { tokens, quotas, buffers, workers, shutdown, metrics }))
+        let admission = Admission::new(shutdown.clone(), &metrics);
+        let (buffers, workers) = (Buffers::new(&metrics), Workers::new(&metrics));
+        Box::leak(Box::new(Self { tokens, admission, buffers, workers, shutdown, metrics }))
     }
 
     /// The service for one connection. `routes` is no part of the state, since its store must close at the end.
@@ -39,7 +40,7 @@ impl Stack {
             .layer(from_fn(rescue::rescue))
             // Before admission, so that a caller with no token takes nothing from those who have one.
             .layer(from_fn(|request, next| authorize(self.tokens.as_ref(), request, next)))
-            .layer(from_fn(|request, next| admit(&self.quotas, &self.shutdown, request, next)))
+            .layer(from_fn(|request, next| admit(&self.admission, request, next)))
             // Above the rest, so that time spent receiving and queueing counts.
             .layer(from_fn(deadline::enforce))
             // From here down, a call may be running on a worker.

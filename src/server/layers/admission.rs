@@ -8,42 +8,35 @@ use crate::server::telemetry::Metrics;
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
-pub(crate) struct CallQuotas {
+pub(crate) struct Admission {
     calls: Quota,
     streams: Quota,
     watches: Quota,
+    shutdown: Shutdown,
 }
 
-impl CallQuotas {
-    pub(crate) fn new(metrics: &Metrics) -> Self {
-        Self {
-            calls: Quota::new("calls", MAX_CALLS, metrics),
-            streams: Quota::new("streams", MAX_STREAMS, metrics),
-            watches: Quota::new("health_watches", MAX_STREAMS, metrics),
-        }
+impl Admission {
+    pub(crate) fn new(shutdown: Shutdown, metrics: &Metrics) -> Self {
+        let (calls, streams) = (Quota::new("calls", MAX_CALLS, metrics), Quota::new("streams", MAX_STREAMS, metrics));
+        Self { calls, streams, watches: Quota::new("health_watches", MAX_STREAMS, metrics), shutdown }
     }
 }
 
-pub(crate) async fn admit(
-    quotas: &CallQuotas,
-    shutdown: &'static Shutdown,
-    request: HttpRequest,
-    next: Next,
-) -> HttpResult {
+pub(crate) async fn admit(admission: &'static Admission, request: HttpRequest, next: Next) -> HttpResult {
     let method = Method::of(&request);
     let permit = match (method.is_unary(), method.permission) {
         // A busy server must not fail its liveness probe.
         (true, Permission::Public) => None,
-        (true, _) => Some(quotas.calls.take(1)?),
-        (false, Permission::Public) => Some(quotas.watches.take(1)?),
-        (false, _) => Some(quotas.streams.take(1)?),
+        (true, _) => Some(admission.calls.take(1)?),
+        (false, Permission::Public) => Some(admission.watches.take(1)?),
+        (false, _) => Some(admission.streams.take(1)?),
     };
     let response = next(request).await?;
     if !method.streams_responses {
         return Ok(response);
     }
     // A stream that only the server sends on would never finish by itself, so it gets no time to drain.
-    let stop = if method.streams_requests { &shutdown.closing } else { &shutdown.draining };
+    let stop = if method.streams_requests { &admission.shutdown.closing } else { &admission.shutdown.draining };
     let end = async move {
         let _permit = permit;
         stop.cancelled().await;

@@ -50,3 +50,26 @@ fn parse(header: &HeaderValue) -> Result<Duration, Failure> {
         Failure::new(Reason::InvalidField, message).subject("grpc-timeout")
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_unit_is_exact() {
+        let count = 99_999_999;
+        for (unit, expected) in [
+            ("H", Duration::from_hours(count)),
+            ("M", Duration::from_mins(count)),
+            ("S", Duration::from_secs(count)),
+            ("m", Duration::from_millis(count)),
+            ("u", Duration::from_micros(count)),
+            ("n", Duration::from_nanos(count)),
+        ] {
+            assert_eq!(parse(&format!("{count}{unit}").parse().unwrap()), Ok(expected));
+        }
+        for wrong in ["", "S", "5", "5s", "5mS", "-5S", "1.5S"] {
+            assert_eq!(parse(&HeaderValue::from_static(wrong)).unwrap_err().reason(), Reason::InvalidField, "{wrong}");
+        }
+    }
+}

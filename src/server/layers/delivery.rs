@@ -12,7 +12,7 @@ use crate::server::resources::Buffers;
 pub(crate) async fn deliver(buffers: &'static Buffers, request: HttpRequest, next: Next) -> HttpResult {
     let (method, connection) = (Method::of(&request), extension(request.extensions()));
     let charge = move |frame: FrameResult| match frame?.into_data() {
-        Ok(message) => Ok(Frame::data(buffers.hold_response(message, method, &connection)?)),
+        Ok(message) => Ok(Frame::data(buffers.hold(message, method.work, &connection)?)),
         Err(trailers) => Ok(trailers),
     };
     let response = map_frames(next(request).await?, |frames| frames.map(charge));

@@ -10,7 +10,7 @@ use super::connection::ConnectionState;
 use super::quota::{Permit, Quota};
 use crate::server::error::{malformed, too_large};
 use crate::server::limits::{MAX_BUFFERED_BYTES, MODEST_BYTES};
-use crate::server::methods::{Method, Work};
+use crate::server::methods::Work;
 use crate::server::telemetry::Metrics;
 use crate::wire::Failure;
 
@@ -67,19 +67,11 @@ impl Buffers {
     }
 
     /// Counts a response for as long as its caller has not read it.
-    pub(crate) fn hold_response(
-        &self,
-        response: Bytes,
-        method: &Method,
-        connection: &Arc<ConnectionState>,
-    ) -> Result<Bytes, Failure> {
-        // The write has been stored by now.
-        let permit =
-            if method.work == Work::Change { self.overdraw(response.len()) } else { self.take(response.len())? };
-        Ok(match permit {
-            Some(permit) => guarded(response, (permit, connection.clone().begin_delivery())),
-            None => response,
-        })
+    pub(crate) fn hold(&self, response: Bytes, work: Work, caller: &Arc<ConnectionState>) -> Result<Bytes, Failure> {
+        // A write has been stored by now.
+        let permit = if work == Work::Change { self.overdraw(response.len()) } else { self.take(response.len())? };
+        let Some(permit) = permit else { return Ok(response) };
+        Ok(guarded(response, (permit, caller.clone().begin_delivery())))
     }
 }
 

@@ -1,11 +1,14 @@
 //! One acceptor, feeding a single-threaded runtime on each core. A call then never crosses threads.
 
+use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::thread::{self, Scope};
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle};
+use tokio_util::sync::CancellationToken;
 
 use super::connection::Connections;
 use crate::server::error::ServeError;
@@ -37,16 +40,22 @@ pub(super) async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
     }
 }
 
-/// A runtime of one thread for each core.
-pub(crate) fn start_threads() -> std::io::Result<Vec<Runtime>> {
-    let mut builder = Builder::new_multi_thread();
-    builder.worker_threads(1).thread_name("connections").thread_stack_size(STACK_BYTES);
-    builder.enable_all().event_interval(EVENT_INTERVAL);
-    (0..std::thread::available_parallelism().map_or(1, usize::from)).map(|_| builder.build()).collect()
+/// They run until `stop`. tokio's other scheduler, even with one worker, sends fewer responses in each write.
+pub(crate) fn start_threads<'a>(scope: &'a Scope<'a, '_>, stop: &CancellationToken) -> io::Result<Vec<Handle>> {
+    let start = |_| {
+        let runtime = Builder::new_current_thread().enable_all().event_interval(EVENT_INTERVAL).build()?;
+        let (handle, stopped) = (runtime.handle().clone(), stop.clone().cancelled_owned());
+        thread::Builder::new().name("connections".into()).stack_size(STACK_BYTES).spawn_scoped(scope, || {
+            runtime.block_on(stopped);
+            runtime.shutdown_background();
+        })?;
+        Ok(handle)
+    };
+    (0..thread::available_parallelism().map_or(1, usize::from)).map(start).collect()
 }
 
 /// Hands each connection to the least busy thread. Dropping the future closes the listener.
-pub(crate) async fn feed(threads: &[Runtime], listener: TcpListener, quota: &Quota, connections: Arc<Connections>) {
+pub(crate) async fn feed(threads: &[Handle], listener: TcpListener, quota: &Quota, connections: Arc<Connections>) {
     loop {
         let (socket, client) = accept(&listener).await;
         // Past the limit the socket closes at once, which clients report as UNAVAILABLE.

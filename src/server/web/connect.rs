@@ -135,7 +135,7 @@ impl Call {
         self.convert(message, |this, message| {
             let mut text = json::from_protobuf(this.descriptor()?.output(), message)?;
             text.shrink_to_fit();
-            this.buffers.hold_response(text.into(), this.method, &this.connection)
+            this.buffers.hold(text.into(), this.method.work, &this.connection)
         })
         .await
     }

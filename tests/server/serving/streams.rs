@@ -4,10 +4,11 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
+use tonic::Code;
 
-use super::expands;
 use super::raw::*;
-use super::watching::{WITH_METRICS, eventually, in_use};
+use super::watching::{WITH_METRICS, eventually, in_use, metric};
+use super::{expands, program};
 use crate::support::{Server, pb};
 
 struct Stream(mpsc::Sender<Bytes>, Response);
@@ -50,4 +51,29 @@ async fn streams_that_rest_after_a_large_message_hold_nothing_and_go_on() {
         drop(stream.0);
         assert!(finish(stream.1).await.unwrap().is_empty());
     }
+}
+
+#[tokio::test]
+async fn a_stream_that_rests_after_each_large_answer_is_one_call_with_one_ending() {
+    let server = Server::with(&WITH_METRICS);
+    let connection = Connection::to(&server).await;
+    let large = framed(&pb::StreamQueryRequest { questions: vec![program("f32[4096, 1].unbind()")] });
+    let answer = connection.call(QUERY, &[], large.clone()).await.unwrap();
+    assert!(large.len() < 100 && answer.len() > 16 << 10);
+    let mut stream = Stream::open(&connection).await;
+    for _ in 0..3 {
+        stream.assert_answers(large.clone(), &answer).await;
+        eventually("nothing is held", || in_use(&server, "buffered_bytes") == 0.0).await;
+    }
+    stream.0.send(frame(0, b"\x08\x01")).await.unwrap();
+    assert_eq!(refusal(finish(stream.1).await), (Code::InvalidArgument, pb::Reason::InvalidField));
+
+    let calls = |code| {
+        metric(
+            &server,
+            &format!(r#"calls_total{{service="tensormeta.v1.TensorService",method="StreamQuery",code="{code}"}}"#),
+        )
+    };
+    eventually("it is counted", || calls("INVALID_ARGUMENT") == 1.0).await;
+    assert_eq!(calls("OK"), 0.0);
 }

@@ -3,13 +3,13 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use tonic::Status;
+use futures_util::{FutureExt, TryFutureExt};
 use tonic::service::Routes;
-use tower::ServiceBuilder;
+use tower::{ServiceBuilder, ServiceExt};
 
 use super::layers::admission::{Admission, admit};
 use super::layers::auth::{Tokens, authorize};
-use super::layers::middleware::{HttpService, from_fn};
+use super::layers::middleware::{Next, from_fn};
 use super::layers::{deadline, delivery, guard, offload, report, rescue, stream_buffers};
 use super::resources::{Buffers, Shutdown, Workers};
 use super::telemetry::Metrics;
@@ -32,7 +32,7 @@ impl Stack {
     }
 
     /// The service for one connection. `routes` is no part of the state, since its store must close at the end.
-    pub(super) fn service(&'static self, routes: Routes) -> impl HttpService<Infallible> {
+    pub(super) fn service(&'static self, routes: Routes) -> Next<Infallible> {
         ServiceBuilder::new()
             // Outermost, so that every refusal below gets its span and its metrics.
             .layer(from_fn(|request, next| report::report(&self.metrics, request, next)))
@@ -49,7 +49,8 @@ impl Stack {
             // From here down, each frame of a request's body is one whole message.
             .layer(from_fn(|request, next| guard::guard(&self.buffers, request, next)))
             .layer(from_fn(|request, next| stream_buffers::count(&self.buffers, request, next)))
-            .map_err(|never: Infallible| -> Status { match never {} })
-            .service(routes)
+            .service(Next(Arc::new(move |request| {
+                routes.clone().oneshot(request).map_err(|never| match never {}).boxed()
+            })))
     }
 }

@@ -31,7 +31,7 @@ pub(crate) async fn admit(admission: &'static Admission, request: HttpRequest, n
         (false, Permission::Public) => Some(admission.watches.take(1)?),
         (false, _) => Some(admission.streams.take(1)?),
     };
-    let response = next(request).await?;
+    let response = next.run(request).await?;
     if !method.streams_responses {
         return Ok(response);
     }

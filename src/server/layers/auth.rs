@@ -22,7 +22,7 @@ pub(crate) async fn authorize(tokens: Option<&Tokens>, request: HttpRequest, nex
         let message = format!("{method} needs a token with the {needed} scope, and this one has {held}");
         return Err(Failure::new(Reason::PermissionDenied, message).into());
     }
-    next(request).await
+    next.run(request).await
 }
 
 /// Not `Debug`, and no message quotes a line of the file: any word of it may be a token.

@@ -20,7 +20,7 @@ pub(crate) async fn enforce(mut request: HttpRequest, next: Next) -> HttpResult 
     let timeout = request.headers().get("grpc-timeout").map(parse).transpose()?;
     let Some((timeout, deadline)) = timeout.and_then(|timeout| Some((timeout, Instant::now().checked_add(timeout)?)))
     else {
-        return next(request).await;
+        return next.run(request).await;
     };
     request.extensions_mut().insert(Deadline(deadline));
     let method = Method::of(&request);
@@ -30,7 +30,7 @@ pub(crate) async fn enforce(mut request: HttpRequest, next: Next) -> HttpResult 
     // Work that the deadline cut short can finish before the timer fires.
     let check = move || if Instant::now() < deadline { Ok(()) } else { Err(expired()) };
     check()?;
-    let outcome = timeout_at(deadline.into(), next(request)).await;
+    let outcome = timeout_at(deadline.into(), next.run(request)).await;
     let response = check().and(outcome.map_err(|_| expired()))??;
     if !method.streams_responses {
         return Ok(response);

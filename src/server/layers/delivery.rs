@@ -2,7 +2,7 @@
 
 use futures_util::StreamExt;
 use http_body::{Body as _, Frame};
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, BodyStream, StreamBody};
 use tonic::body::Body;
 
 use super::middleware::{FrameResult, HttpRequest, HttpResult, Next, extension, map_frames};
@@ -15,12 +15,13 @@ pub(crate) async fn deliver(buffers: &'static Buffers, request: HttpRequest, nex
         Ok(message) => Ok(Frame::data(buffers.hold(message, method.work, &connection)?)),
         Err(trailers) => Ok(trailers),
     };
-    let response = map_frames(next(request).await?, |frames| frames.map(charge));
+    let response = next.run(request).await?;
     if method.streams_responses || response.body().is_end_stream() {
-        return Ok(response);
+        return Ok(map_frames(response, |frames| frames.map(charge)));
     }
     // A single response is encoded now: on the call's worker if it has one, and in time to refuse the call.
     // So the layers above can tell the outcome from the headers.
     let (head, body) = response.into_parts();
-    Ok(http::Response::from_parts(head, Body::new(body.collect().await?)))
+    let whole = BodyExt::collect(StreamBody::new(BodyStream::new(body).map(charge))).await?;
+    Ok(http::Response::from_parts(head, Body::new(whole)))
 }

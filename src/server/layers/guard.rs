@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_stream::try_stream;
 use bytes::Bytes;
 use http_body::Frame;
-use tonic::Code;
+use tonic::{Code, Status};
 
 use super::framing::{Deframer, HEADER_BYTES, inflate, is_compressed};
 use super::middleware::{HttpRequest, HttpResult, Next, body_of, extension};
@@ -36,7 +36,7 @@ pub(crate) async fn guard(buffers: &'static Buffers, mut request: HttpRequest, n
             }
         })
     });
-    next(request).await
+    next.run(request).await
 }
 
 fn no_such_method(path: &str) -> Failure {
@@ -46,12 +46,7 @@ fn no_such_method(path: &str) -> Failure {
     Failure::new(Reason::UnknownName, format!("there is no method {path:?}; {advice}")).with_code(Code::Unimplemented)
 }
 
-async fn prepare(
-    mut frame: Bytes,
-    method: &Method,
-    placement: &Placement,
-    buffers: &Buffers,
-) -> Result<Bytes, Failure> {
+async fn prepare(mut frame: Bytes, method: &Method, placement: &Placement, buffers: &Buffers) -> Result<Bytes, Status> {
     placement.connection.wait_for_turn().await;
     if is_compressed(&frame) && frame.len() <= QUICK_GZIP_BYTES {
         // If this fails a worker tries again, and says what is wrong, if anything.

@@ -1,6 +1,7 @@
 //! What the layers are written with.
 
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -12,32 +13,42 @@ use http_body_util::{BodyStream, StreamBody};
 use tonic::Status;
 use tonic::body::Body;
 use tower::layer::layer_fn;
-use tower::{Layer, Service, ServiceExt, service_fn};
+use tower::{Layer, Service};
 
 pub(crate) type HttpRequest = http::Request<Body>;
 pub(crate) type HttpResult<E = Status> = Result<Response<Body>, E>;
-pub(crate) type Next<E = Status> = Arc<dyn Fn(HttpRequest) -> BoxFuture<'static, HttpResult<E>> + Send + Sync>;
 pub(crate) type FrameResult = Result<Frame<Bytes>, Status>;
+type Responding<E> = BoxFuture<'static, HttpResult<E>>;
 
-/// Short for the bounds that tonic puts on a service.
-pub(crate) trait HttpService<E = Status>:
-    Service<HttpRequest, Response = Response<Body>, Error = E, Future: Send> + Clone + Send + Sync + 'static
-{
+/// The layers below. They refuse a call rather than make it wait, so they are always ready.
+#[derive(Clone)]
+pub(crate) struct Next<E = Status>(pub(crate) Arc<dyn Fn(HttpRequest) -> Responding<E> + Send + Sync>);
+
+impl<E> Next<E> {
+    pub(crate) fn run(&self, request: HttpRequest) -> Responding<E> {
+        self.0(request)
+    }
 }
 
-impl<S, E> HttpService<E> for S where
-    S: Service<HttpRequest, Response = Response<Body>, Error = E, Future: Send> + Clone + Send + Sync + 'static
-{
+impl<E> Service<HttpRequest> for Next<E> {
+    type Response = Response<Body>;
+    type Error = E;
+    type Future = Responding<E>;
+
+    fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), E>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: HttpRequest) -> Responding<E> {
+        self.run(request)
+    }
 }
 
-/// A layer from an async function of a request and the layers below, as axum's `middleware::from_fn` is.
-pub(crate) fn from_fn<S: HttpService<Below>, Below: 'static, F: Future<Output = HttpResult<E>> + Send, E>(
+/// A layer from an async function, as axum's `middleware::from_fn` is, but with errors and bodies left as they are.
+pub(crate) fn from_fn<Below: Clone + 'static, E, F: Future<Output = HttpResult<E>> + Send + 'static>(
     call: impl Fn(HttpRequest, Next<Below>) -> F + Copy + Send + Sync + 'static,
-) -> impl Layer<S, Service: HttpService<E>> {
-    layer_fn(move |inner: S| {
-        let next: Next<Below> = Arc::new(move |request| inner.clone().oneshot(request).boxed());
-        service_fn(move |request| call(request, next.clone()))
-    })
+) -> impl Layer<Next<Below>, Service = Next<E>> {
+    layer_fn(move |next: Next<Below>| Next(Arc::new(move |request| Box::pin(call(request, next.clone())))))
 }
 
 /// What the connection or a layer above has added to every request.

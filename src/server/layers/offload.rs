@@ -24,7 +24,7 @@ pub(crate) async fn offload(workers: &'static Workers, mut request: HttpRequest,
     let (method, connection) = (Method::of(&request), extension(request.extensions()));
     let placement = Arc::new(Placement { workers, connection, state: Mutex::default() });
     request.extensions_mut().insert(placement.clone());
-    let response = placement.run(next(request)).await??;
+    let response = placement.run(next.run(request)).await??;
     if !method.streams_responses {
         return Ok(response);
     }

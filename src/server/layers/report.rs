@@ -20,7 +20,7 @@ pub(crate) async fn report(
 ) -> HttpResult<Infallible> {
     let (method, start) = (Method::of(&request), Instant::now());
     let span = telemetry::call_span(method, request.headers());
-    let (responding, stream_span) = (next(request).instrument(span.clone()), span.clone());
+    let (responding, stream_span) = (next.run(request).instrument(span.clone()), span.clone());
     // Reported on drop, so that a call that its caller abandons counts too, as cancelled.
     let mut outcome = scopeguard::guard((Code::Cancelled, None), move |(code, reason)| {
         metrics.count_call(method, code, reason, start);

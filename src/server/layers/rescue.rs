@@ -17,7 +17,7 @@ use crate::server::methods::Method;
 
 pub(crate) async fn rescue(request: HttpRequest, next: Next) -> HttpResult<Infallible> {
     let method = Method::of(&request);
-    let outcome = AssertUnwindSafe(next(request)).catch_unwind().await;
+    let outcome = AssertUnwindSafe(next.run(request)).catch_unwind().await;
     let response = outcome.unwrap_or_else(|_panic| Err(internal_fault().into())).unwrap_or_else(Status::into_http);
     Ok(match response.extensions().get().and_then(reworded) {
         Some(status) => status.into_http(),

@@ -27,12 +27,12 @@ const ENCODING: usize = 1;
 pub(crate) async fn count(buffers: &'static Buffers, request: HttpRequest, next: Next) -> HttpResult {
     let method = Method::of(&request);
     if !method.streams_requests {
-        return next(request).await;
+        return next.run(request).await;
     }
     let ((head, requests), call) = (request.into_parts(), Arc::<Mutex<Call>>::default());
     let start = move |requests, call| {
         let requests = until_rest(requests, call, method.work == Work::Question, buffers);
-        next(HttpRequest::from_parts(head.clone(), requests))
+        next.run(HttpRequest::from_parts(head.clone(), requests))
     };
     let response = start(requests, call.clone()).await?;
     Ok(map_frames(response, |mut responses| {

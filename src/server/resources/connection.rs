@@ -1,7 +1,7 @@
 //! What the calls of one connection share.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use tokio::sync::{Mutex, Notify, oneshot};
@@ -19,10 +19,6 @@ pub(crate) struct ConnectionState {
     pub(crate) last_read: parking_lot::Mutex<Option<Instant>>,
     /// Its calls, and its large responses that are still unread.
     pub(crate) open: TaskTracker,
-    /// Calls since this was last looked at.
-    pub(crate) new_calls: AtomicUsize,
-    /// Whether the client fails the calls that it is holding back when it is told to reconnect.
-    pub(crate) loses_queued_calls: OnceLock<bool>,
     pub(crate) stopped_reading: Notify,
     turn: Mutex<()>,
 }

@@ -15,7 +15,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use tonic::body::Body;
 use tonic::service::Routes;
-use tower::{BoxError, ServiceExt};
+use tower::BoxError;
 
 use super::socket::Socket;
 use super::{age, http1};
@@ -68,19 +68,19 @@ impl Connections {
         handshake_end: Instant,
     ) -> Result<(), BoxError> {
         let (state, draining) = (Arc::<ConnectionState>::default(), self.stack.shutdown.draining.child_token());
+        let (http, traffic) = (http_settings(), age::Traffic::default());
         let stack = web::in_front_of(self.stack.service(self.routes.clone()), self.stack, self.origins.clone());
         let service = service_fn(|mut request| {
             state.has_begun.store(true, Relaxed);
-            age::note_call(&state, &request);
+            traffic.note_call(&request);
             request.extensions_mut().insert(state.clone());
             // The call is open until its response's body is dropped.
             let open = state.open.token();
-            let responding = stack.clone().oneshot(request.map(Body::new));
+            let responding = stack.run(request.map(Body::new));
             responding.map_ok(|response| response.map(|body| body.inspect_frame(move |_| _ = &open)))
         });
-        let http = http_settings();
         let mut connection = pin!(http.serve_connection(TokioIo::new(Socket::new(stream, state.clone())), service));
-        let mut retirement = pin!(draining.run_until_cancelled(age::old_age(self.max_age, &state)).fuse());
+        let mut retirement = pin!(draining.run_until_cancelled(traffic.old_age(self.max_age, &state.open)).fuse());
         let serving = poll_fn(|cx| {
             if retirement.poll_unpin(cx).is_ready() {
                 // The client takes new calls elsewhere. Those that are open go on.

@@ -15,7 +15,6 @@ use crate::tls::{ClientVerifier, pem, provider};
 /// `None` if the settings ask for no TLS.
 pub(crate) fn acceptor(config: &Config) -> Result<Option<TlsAcceptor>, ServeError> {
     let (Some(cert_path), Some(key_path)) = (&config.tls_cert, &config.tls_key) else { return Ok(None) };
-    let provider = provider();
     let chain = load("--tls-cert", cert_path, pem::certificates)?;
     let key = load("--tls-key", key_path, pem::private_key)?;
 
@@ -26,7 +25,7 @@ pub(crate) fn acceptor(config: &Config) -> Result<Option<TlsAcceptor>, ServeErro
             Arc::new(verifier.map_err(|error| ServeError::file("--tls-client-ca", path, error))?)
         }
     };
-    let mut tls = ServerConfig::builder_with_provider(provider)
+    let mut tls = ServerConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_client_cert_verifier(verifier).with_single_cert(chain, key))
         .map_err(|error| match error {

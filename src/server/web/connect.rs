@@ -38,7 +38,7 @@ pub(super) async fn connect(
     next: Next<Infallible>,
 ) -> HttpResult<Infallible> {
     let Some((media_type, Protocol::Connect(encoding))) = Protocol::of(&request) else {
-        return next(request).await;
+        return next.run(request).await;
     };
     let (method, connection) = (Method::of(&request), extension(request.extensions()));
     let call = Call { method, encoding, buffers, workers, connection };
@@ -47,7 +47,7 @@ pub(super) async fn connect(
     // The body is read only when the layers below ask for it: after the token is checked and the call admitted.
     let reader = call.clone();
     let frame = async move { reader.read_request(body, is_gzip?).await }.map_ok(Frame::data);
-    let response = next(Request::from_parts(head, body_of(frame.into_stream()))).await?;
+    let response = next.run(Request::from_parts(head, body_of(frame.into_stream()))).await?;
     Ok(match call.read_response(response).await {
         Ok(message) => {
             let mut response = Response::new(Body::new(Full::new(message)));

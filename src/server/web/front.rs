@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use futures_util::future::Either;
-use tower::{ServiceBuilder, ServiceExt, service_fn};
+use futures_util::FutureExt;
+use tower::{ServiceBuilder, ServiceExt};
 use tower_http::validate_request::ValidateRequestHeaderLayer;
 
 use super::connect::connect;
@@ -12,31 +12,24 @@ use super::grpc_web::cut_up_for_base64;
 use super::origins::{AllowedOrigins, cors};
 use super::pages::Pages;
 use super::protocol::is_plain_grpc;
-use crate::server::layers::middleware::{HttpService, from_fn};
+use crate::server::layers::middleware::{Next, from_fn};
 use crate::server::stack::Stack;
 
 /// Turns each other protocol into gRPC, so that all pass the same tokens, limits and metrics.
-pub(crate) fn in_front_of(
-    grpc: impl HttpService<Infallible>,
-    stack: &'static Stack,
-    origins: AllowedOrigins,
-) -> impl HttpService<Infallible> {
+pub(crate) fn in_front_of(grpc: Next<Infallible>, stack: &'static Stack, origins: AllowedOrigins) -> Next<Infallible> {
+    let grpc_web = ServiceBuilder::new()
+        .layer(tonic_web::GrpcWebLayer::new())
+        .layer(from_fn(cut_up_for_base64))
+        .service(grpc.clone());
     let web = ServiceBuilder::new()
         .layer(ValidateRequestHeaderLayer::custom(origins))
         .layer(cors())
         .layer(ValidateRequestHeaderLayer::custom(Pages(&stack.shutdown)))
         .layer(from_fn(|request, next| connect(&stack.buffers, &stack.workers, request, next)))
-        .layer(tonic_web::GrpcWebLayer::new())
-        .layer(from_fn(cut_up_for_base64))
-        .service(grpc.clone());
-    // Shared, so that a gRPC call clones none of those layers.
-    let services = Arc::new((grpc, web));
-    service_fn(move |request| {
-        let (grpc, web) = &*services;
-        if is_plain_grpc(&request) {
-            Either::Left(grpc.clone().oneshot(request))
-        } else {
-            Either::Right(Box::pin(web.clone().oneshot(request)))
-        }
-    })
+        .service(Next(Arc::new(move |request| grpc_web.clone().oneshot(request).boxed())));
+    Next(Arc::new(
+        move |request| {
+            if is_plain_grpc(&request) { grpc.run(request) } else { web.clone().oneshot(request).boxed() }
+        },
+    ))
 }

@@ -19,7 +19,7 @@ const FRAME_BYTES: usize = 3 * 4096;
 pub(super) async fn cut_up_for_base64(request: HttpRequest, next: Next<Infallible>) -> HttpResult<Infallible> {
     let accept = request.headers().get(ACCEPT);
     let wants_text = accept.is_some_and(|accept| accept.as_bytes().starts_with(b"application/grpc-web-text"));
-    let response = next(request).await?;
+    let response = next.run(request).await?;
     Ok(if wants_text { cut_up(response) } else { response })
 }
 

@@ -68,11 +68,8 @@ pub(super) static METHODS: LazyLock<Vec<Method>> = LazyLock::new(|| {
     [None].into_iter().chain(known).enumerate().map(|(index, descriptor)| Method::new(index, descriptor)).collect()
 });
 
-/// Each layer looks its call up here, so the hash is a quick one. Callers add no keys.
-static BY_PATH: LazyLock<foldhash::HashMap<String, &Method>> =
-    LazyLock::new(|| METHODS.iter().map(|method| (method.path(), method)).collect());
-
 pub(crate) struct Method {
+    pub(super) path: String,
     pub(super) service: &'static str,
     pub(super) name: &'static str,
     /// Its place in `METHODS`.
@@ -88,12 +85,10 @@ pub(crate) struct Method {
 }
 
 impl Method {
+    /// Few paths have the same length, so a search is quicker than a hash.
     pub(super) fn of<B>(request: &http::Request<B>) -> &'static Self {
-        BY_PATH.get(request.uri().path()).map_or(&METHODS[0], |method| method)
-    }
-
-    pub(super) fn path(&self) -> String {
-        format!("/{}/{}", self.service, self.name)
+        let (path, methods) = (request.uri().path(), &**METHODS);
+        methods.iter().find(|method| method.path == path).unwrap_or(&methods[0])
     }
 
     pub(super) fn is_unary(&self) -> bool {
@@ -107,6 +102,7 @@ impl Method {
         let &(permission, work, _) =
             POLICIES.iter().find(|(.., names)| names.contains(&name)).unwrap_or(&(Admin, Change, &[]));
         Self {
+            path: format!("/{service}/{name}"),
             service,
             name,
             index,

@@ -8,15 +8,16 @@ use subtle::ConstantTimeEq;
 
 use super::middleware::{HttpRequest, HttpResult, Next};
 use crate::server::error::ServeError;
-use crate::server::methods::{Method, Permission};
+use crate::server::methods::Method;
+use crate::server::methods::Permission::{self, Admin, Public, Read, Write};
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
 /// Turns away a call whose token does not allow its method. With no tokens, every caller is admin.
 pub(crate) async fn authorize(tokens: Option<&Tokens>, request: HttpRequest, next: Next) -> HttpResult {
+    let Some(tokens) = tokens else { return next.run(request).await };
     let method = Method::of(&request);
-    let tokens = tokens.filter(|_| method.permission != Permission::Public);
-    let held = tokens.map_or(Ok(Permission::Admin), |tokens| tokens.scope_of(request.headers()))?;
+    let held = if method.permission == Public { Public } else { tokens.scope_of(request.headers())? };
     if held < method.permission {
         let (method, needed, held) = (method.name, scope_name(method.permission), scope_name(held));
         let message = format!("{method} needs a token with the {needed} scope, and this one has {held}");
@@ -43,7 +44,7 @@ impl Tokens {
                 [scope, token] => (scope, token),
                 _ => return Err(format!("line {number} is not two words; write SCOPE TOKEN, such as \"read 6f1c9a\"")),
             };
-            let mut scopes = [Permission::Read, Permission::Write, Permission::Admin].into_iter();
+            let mut scopes = [Read, Write, Admin].into_iter();
             let Some(scope) = scopes.find(|known| scope_name(*known).eq_ignore_ascii_case(scope)) else {
                 return Err(format!("line {number} does not begin with a scope; write read, write or admin first"));
             };

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use futures_util::{FutureExt, StreamExt};
-use http::HeaderValue;
+use http::{HeaderName, HeaderValue};
 use tokio::time::{sleep_until, timeout_at};
 use tonic::Status;
 
@@ -17,7 +17,7 @@ use crate::wire::pb::Reason;
 pub(crate) struct Deadline(pub(crate) Instant);
 
 pub(crate) async fn enforce(mut request: HttpRequest, next: Next) -> HttpResult {
-    let timeout = request.headers().get("grpc-timeout").map(parse).transpose()?;
+    let timeout = request.headers().get(const { HeaderName::from_static("grpc-timeout") }).map(parse).transpose()?;
     let Some((timeout, deadline)) = timeout.and_then(|timeout| Some((timeout, Instant::now().checked_add(timeout)?)))
     else {
         return next.run(request).await;

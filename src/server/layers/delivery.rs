@@ -7,10 +7,10 @@ use tonic::body::Body;
 
 use super::middleware::{FrameResult, HttpRequest, HttpResult, Next, extension, map_frames};
 use crate::server::methods::Method;
-use crate::server::resources::Buffers;
+use crate::server::resources::{Buffers, ConnectionState};
 
 pub(crate) async fn deliver(buffers: &'static Buffers, request: HttpRequest, next: Next) -> HttpResult {
-    let (method, connection) = (Method::of(&request), extension(request.extensions()));
+    let (method, connection) = (Method::of(&request), extension::<ConnectionState>(request.extensions()).clone());
     let charge = move |frame: FrameResult| match frame?.into_data() {
         Ok(message) => Ok(Frame::data(buffers.hold(message, method.work, &connection)?)),
         Err(trailers) => Ok(trailers),

@@ -2,10 +2,9 @@
 //!
 //! tonic would reserve whatever length a header claims, and decode any number of items.
 
-use std::sync::Arc;
-
 use async_stream::try_stream;
 use bytes::Bytes;
+use http::HeaderName;
 use http_body::Frame;
 use tonic::{Code, Status};
 
@@ -18,11 +17,11 @@ use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
 pub(crate) async fn guard(buffers: &'static Buffers, mut request: HttpRequest, next: Next) -> HttpResult {
-    let (method, placement) = (Method::of(&request), extension::<Arc<Placement>>(request.extensions()));
+    let (method, placement) = (Method::of(&request), extension::<Placement>(request.extensions()).clone());
     if method.descriptor.is_none() {
         return Err(no_such_method(request.uri().path()).into());
     }
-    let encoding = request.headers_mut().remove("grpc-encoding");
+    let encoding = request.headers_mut().remove(const { HeaderName::from_static("grpc-encoding") });
     let request = request.map(|body| {
         let mut frames = Deframer { body, rest: Bytes::new(), encoding, method, buffers };
         body_of(try_stream! {
@@ -42,7 +41,7 @@ pub(crate) async fn guard(buffers: &'static Buffers, mut request: HttpRequest, n
 fn no_such_method(path: &str) -> Failure {
     let name = path.trim_end_matches('/').rsplit(['/', '.']).next().unwrap_or_default();
     let meant = METHODS.iter().find(|known| known.descriptor.is_some() && known.name.eq_ignore_ascii_case(name));
-    let advice = meant.map_or("reflection lists those that exist".into(), |meant| format!("write {}", meant.path()));
+    let advice = meant.map_or("reflection lists those that exist".into(), |meant| format!("write {}", meant.path));
     Failure::new(Reason::UnknownName, format!("there is no method {path:?}; {advice}")).with_code(Code::Unimplemented)
 }
 

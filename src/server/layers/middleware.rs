@@ -52,8 +52,8 @@ pub(crate) fn from_fn<Below: Clone + 'static, E, F: Future<Output = HttpResult<E
 }
 
 /// What the connection or a layer above has added to every request.
-pub(crate) fn extension<T: Clone + Send + Sync + 'static>(extensions: &Extensions) -> T {
-    extensions.get::<T>().expect("the stack adds it above").clone()
+pub(crate) fn extension<T: Send + Sync + 'static>(extensions: &Extensions) -> &Arc<T> {
+    extensions.get().expect("the stack adds it above")
 }
 
 pub(crate) fn body_of(frames: impl Stream<Item = FrameResult> + Send + 'static) -> Body {

@@ -21,7 +21,7 @@ use crate::wire::Failure;
 const LONG_POLL: Duration = Duration::from_micros(200);
 
 pub(crate) async fn offload(workers: &'static Workers, mut request: HttpRequest, next: Next) -> HttpResult {
-    let (method, connection) = (Method::of(&request), extension(request.extensions()));
+    let (method, connection) = (Method::of(&request), extension::<ConnectionState>(request.extensions()).clone());
     let placement = Arc::new(Placement { workers, connection, state: Mutex::default() });
     request.extensions_mut().insert(placement.clone());
     let response = placement.run(next.run(request)).await??;
@@ -91,7 +91,8 @@ impl Placement {
             let progress;
             (progress, work) = match job {
                 None => until_it_moves.await,
-                Some(job) => self.workers.run(job, until_it_moves).await?,
+                // Boxed, so that the usual call has no room to keep for it.
+                Some(job) => Box::pin(self.workers.run(job, until_it_moves)).await?,
             };
             if let Poll::Ready(output) = progress {
                 *self.state.lock() = State::default();

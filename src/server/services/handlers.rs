@@ -38,7 +38,7 @@ impl Handlers {
 
     /// Tries the question where it is, with a small budget, and otherwise starts again on a worker.
     pub(super) async fn answer<Q: Question>(&self, question: &Q, call: &Extensions) -> Result<Q::Answer, Failure> {
-        let (runner, placement) = (self.runner(call), extension::<Arc<Placement>>(call));
+        let (runner, placement) = (self.runner(call), extension::<Placement>(call));
         if placement.job().is_none() {
             // The rows are read again after the wait for a worker, so that no waiting call holds any.
             let stored = self.fetch(question, call).await;
@@ -51,7 +51,7 @@ impl Handlers {
         runner.answer(self.fetch(question, call).await.as_ref(), question)
     }
 
-    /// For a method of the catalog. Its row in `methods` has put the call on a worker.
+    /// For a method of the catalog. Its entry in `methods` has put the call on a worker.
     pub(super) async fn catalog<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Outcome<T> {
         Ok(Response::new(self.use_store("catalog", call).await?))
     }
@@ -70,7 +70,7 @@ impl Handlers {
         if names.is_empty() {
             return Ok(Snapshot::default());
         }
-        names.asked = *extension::<Arc<ConnectionState>>(call).last_read.lock();
+        names.asked = *extension::<ConnectionState>(call).last_read.lock();
         // Boxed, so that the usual call has no room to keep for it.
         Box::pin(self.use_store("fetch", async { Ok(self.store.fetch(&names).await?) })).await
     }

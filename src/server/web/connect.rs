@@ -40,7 +40,7 @@ pub(super) async fn connect(
     let Some((media_type, Protocol::Connect(encoding))) = Protocol::of(&request) else {
         return next.run(request).await;
     };
-    let (method, connection) = (Method::of(&request), extension(request.extensions()));
+    let (method, connection) = (Method::of(&request), extension::<ConnectionState>(request.extensions()).clone());
     let call = Call { method, encoding, buffers, workers, connection };
     let (mut head, body) = request.into_parts();
     let is_gzip = translate_headers(&mut head);

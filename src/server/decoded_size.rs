@@ -32,8 +32,7 @@ struct Field {
     /// For a list or a map, its place among those of its message, from 1. The other fields share 0.
     list: usize,
     max_items: usize,
-    /// What its first item adds, and each later one, apart from the text and the messages inside.
-    first_bytes: usize,
+    /// What each item adds, apart from the text and the messages inside.
     item_bytes: usize,
 }
 
@@ -69,7 +68,8 @@ impl Estimator {
                 _ => (1, 0),
             };
             let length = &mut lengths[field.list];
-            total += text_bytes + items * if *length == 0 { field.first_bytes } else { field.item_bytes };
+            let is_first_wide = *length == 0 && field.item_bytes == WIDE_BYTES;
+            total += text_bytes + if is_first_wide { FIRST_WIDE_BYTES } else { items * field.item_bytes };
             // Each item takes a byte of the request at least.
             *length += items as u32;
             if *length as usize > field.max_items || total > MAX_DECODED_BYTES {
@@ -121,16 +121,7 @@ impl Field {
             _ => MAX_LIST_ITEMS,
         };
         let message = types.iter().position(|known| Some(known) == kind.as_message());
-        let first_bytes = if item_bytes == WIDE_BYTES { FIRST_WIDE_BYTES } else { item_bytes };
-        Self {
-            name: field.name().into(),
-            wire_type: kind.wire_type(),
-            message,
-            list,
-            max_items,
-            first_bytes,
-            item_bytes,
-        }
+        Self { name: field.name().into(), wire_type: kind.wire_type(), message, list, max_items, item_bytes }
     }
 
     #[cold]

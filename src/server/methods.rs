@@ -9,7 +9,7 @@ use self::Work::{Analysis, Change, Listing, Question, Summary};
 use super::decoded_size::Estimator;
 use super::limits::{MAX_REQUEST_BYTES, MAX_STANDARD_REQUEST_BYTES};
 
-/// Each method, by its name. A test checks that none is missing.
+/// Each method by its name, and "unknown" for every other path. A test checks that none is missing.
 const POLICIES: &[(Permission, Work, &[&str])] = &[
     (Public, Question, &["Check", "Watch"]),
     (Read, Question, &["unknown", "ServerReflectionInfo", "GetCapabilities"]),

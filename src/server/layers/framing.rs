@@ -117,13 +117,11 @@ pub(super) fn inflate(frame: &[u8], limit: usize, buffers: &Buffers) -> Result<B
 
 /// What an error of the body means for the call.
 fn unreadable(status: Status) -> Status {
-    if !status.details().is_empty() {
-        status
-    } else if status.source().is_some() {
+    match status.source() {
+        _ if !status.details().is_empty() => status,
         // Not CANCELLED, which tonic shows a handler as a stream that ended cleanly.
-        Status::aborted("the caller went away")
-    } else {
-        malformed(status.message()).into()
+        Some(_) => Status::aborted("the caller went away"),
+        None => malformed(status.message()).into(),
     }
 }
 

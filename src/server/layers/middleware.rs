@@ -68,7 +68,7 @@ pub(crate) fn map_frames<S: Stream<Item = FrameResult> + Send + 'static>(
     response.map(|body| if body.is_end_stream() { body } else { body_of(adapt(BodyStream::new(body))) })
 }
 
-/// Adds the failure `end` to a stream of responses when that comes, after the frames that are ready by then.
+/// Adds the failure `end` when that comes, after the frames that are ready. `rescue` ends the stream there or before.
 pub(super) fn cut_short(
     response: Response<Body>,
     end: impl Future<Output = Status> + Send + 'static,

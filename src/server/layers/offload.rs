@@ -78,9 +78,11 @@ impl Placement {
             let (this, job) = (self.clone(), self.state.lock().wanted);
             self.state.lock().current = job;
             let until_it_moves = async move {
-                let (progress, took) = poll_fn(|cx| match (Instant::now(), work.poll_unpin(cx)) {
-                    (_, Poll::Pending) if this.state.lock().wanted == job => Poll::Pending,
-                    (start, progress) => Poll::Ready((progress, start.elapsed())),
+                let (progress, took) = poll_fn(|cx| {
+                    let start = Instant::now();
+                    let progress = work.poll_unpin(cx);
+                    let stays = progress.is_pending() && this.state.lock().wanted == job;
+                    if stays { Poll::Pending } else { Poll::Ready((progress, start.elapsed())) }
                 })
                 .await;
                 if job.is_none() && took > LONG_POLL {

@@ -19,7 +19,7 @@ use super::middleware::{HttpRequest, HttpResult, Next, body_of, map_frames};
 use crate::server::methods::{Method, Work};
 use crate::server::resources::{Buffers, Permit};
 
-/// A stream rests once it has waited this long for a request.
+/// A stream rests once it has waited this long for a whole request. What has come of one stays with the guard.
 const REST: Duration = Duration::from_millis(20);
 const DECODING: usize = 0;
 const ENCODING: usize = 1;
@@ -39,6 +39,7 @@ pub(crate) async fn count(buffers: &'static Buffers, request: HttpRequest, next:
         try_stream! {
             while let Some(frame) = responses.next().await.transpose()? {
                 call.lock().note(ENCODING, &frame, buffers);
+                // With its trailers tonic's call is over, and its buffers are free.
                 let rest = if frame.is_trailers() { std::mem::take(&mut *call.lock()).later_requests } else { None };
                 match rest {
                     Some(requests) => responses = BodyStream::new(start(requests, call.clone()).await?.into_body()),

@@ -17,8 +17,8 @@ pub(crate) struct ConnectionState {
     pub(crate) read_this_turn: AtomicUsize,
     /// Every message that a handler has been given was sent before this time.
     pub(crate) last_read: parking_lot::Mutex<Option<Instant>>,
-    /// Its calls, and its large responses that are still unread.
-    pub(crate) open: TaskTracker,
+    pub(crate) open_calls: TaskTracker,
+    pub(crate) unread_responses: TaskTracker,
     pub(crate) stopped_reading: Notify,
     turn: Mutex<()>,
 }
@@ -36,10 +36,10 @@ impl ConnectionState {
         }
     }
 
-    /// Unless what this gives is dropped in time, the client has stopped reading.
+    /// Gives a guard for a large response. If that is not dropped in time, `stopped_reading` is notified.
     pub(super) fn begin_delivery(self: Arc<Self>) -> oneshot::Sender<()> {
         let (unread, read) = oneshot::channel();
-        self.open.clone().spawn(async move {
+        self.unread_responses.clone().spawn(async move {
             if tokio::time::timeout(MAX_TRANSFER, read).await.is_err() {
                 self.stopped_reading.notify_one();
             }

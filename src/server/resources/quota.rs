@@ -38,10 +38,9 @@ impl Quota {
     /// Succeeds only if `reserve` is still free afterwards.
     pub(super) fn take_leaving(&self, amount: usize, reserve: usize) -> Result<Permit, Failure> {
         let fits = |used: usize| Some(used + amount).filter(|total| total + reserve <= self.limit);
-        match self.used.try_update(Relaxed, Relaxed, fits) {
-            Ok(_) => Ok(Permit { amount, used: self.used.clone() }),
-            Err(_) => Err(self.refuse(format_args!("the limit is {}", self.limit))),
-        }
+        let refuse = |_| self.refuse(format_args!("the limit is {}", self.limit));
+        self.used.try_update(Relaxed, Relaxed, fits).map_err(refuse)?;
+        Ok(Permit { amount, used: self.used.clone() })
     }
 
     /// Succeeds even past the limit, and then nothing can be taken until enough is given back.

@@ -2,8 +2,8 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use http::header::USER_AGENT;
@@ -27,19 +27,25 @@ pub(super) struct Traffic {
     new_calls: AtomicUsize,
     /// Whether the client fails the calls that it is holding back when it is told to reconnect.
     loses_queued_calls: OnceLock<bool>,
+    is_http1: AtomicBool,
+    is_old: AtomicBool,
 }
 
 impl Traffic {
-    pub(super) fn note_call<B>(&self, request: &Request<B>) {
+    /// Gives whether the response is to close an HTTP/1 connection.
+    pub(super) fn note_call<B>(&self, request: &Request<B>) -> bool {
+        let is_http1 = request.version() != Version::HTTP_2;
+        self.is_http1.store(is_http1, Relaxed);
         self.new_calls.fetch_add(1, Relaxed);
         // gRPC's own libraries send them again, and an HTTP/1 client holds none.
         self.loses_queued_calls.get_or_init(|| {
             let agent = request.headers().get(USER_AGENT).and_then(|agent| agent.to_str().ok());
-            request.version() == Version::HTTP_2 && !agent.is_some_and(|agent| agent.contains("grpc-"))
+            !is_http1 && !agent.is_some_and(|agent| agent.contains("grpc-"))
         });
+        is_http1 && self.is_old.load(Relaxed)
     }
 
-    /// Returns when the client should be asked, and never if `max_age` is zero.
+    /// Returns when an HTTP/2 client should be asked, and never if `max_age` is zero.
     pub(super) async fn old_age(&self, max_age: Duration, open_calls: &TaskTracker) {
         if max_age.is_zero() {
             return std::future::pending().await;
@@ -56,5 +62,10 @@ impl Traffic {
             }
         }
         sleep_until(start + age).await;
+        self.is_old.store(true, Relaxed);
+        // HTTP/1 can ask only in a response. Closing between two calls would lose a request that is on its way.
+        if self.is_http1.load(Relaxed) {
+            std::future::pending().await
+        }
     }
 }

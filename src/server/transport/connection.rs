@@ -72,28 +72,32 @@ impl Connections {
         let stack = web::in_front_of(self.stack.service(self.routes.clone()), self.stack, self.origins.clone());
         let service = service_fn(|mut request| {
             state.has_begun.store(true, Relaxed);
-            traffic.note_call(&request);
+            let is_last = traffic.note_call(&request);
             request.extensions_mut().insert(state.clone());
-            // The call is open until its response's body is dropped.
-            let open = state.open.token();
-            let responding = stack.run(request.map(Body::new));
-            responding.map_ok(|response| response.map(|body| body.inspect_frame(move |_| _ = &open)))
+            let (open, responding) = (state.open_calls.token(), stack.run(request.map(Body::new)));
+            // The call is open until its response's body is dropped, so the body's closure owns the token.
+            let keep_open = |body: Body| body.inspect_frame(move |_| _ = &open);
+            responding.map_ok(move |response| http1::close_if(is_last, response).map(keep_open))
         });
         let mut connection = pin!(http.serve_connection(TokioIo::new(Socket::new(stream, state.clone())), service));
-        let mut retirement = pin!(draining.run_until_cancelled(traffic.old_age(self.max_age, &state.open)).fuse());
+        let mut retirement =
+            pin!(draining.run_until_cancelled(traffic.old_age(self.max_age, &state.open_calls)).fuse());
         let serving = poll_fn(|cx| {
-            if retirement.poll_unpin(cx).is_ready() {
+            state.read_this_turn.store(0, Relaxed);
+            // First, since HTTP/1 would shut down on a request that has come and is unread.
+            let progress = connection.poll_unpin(cx);
+            if progress.is_pending() && retirement.poll_unpin(cx).is_ready() {
                 // The client takes new calls elsewhere. Those that are open go on.
                 connection.as_mut().graceful_shutdown();
+                return connection.poll_unpin(cx);
             }
-            state.read_this_turn.store(0, Relaxed);
-            connection.poll_unpin(cx)
+            progress
         });
-        let has_begun = sleep_until(handshake_end).map(|()| state.has_begun.load(Relaxed));
+        let began_in_time = sleep_until(handshake_end).map(|()| state.has_begun.load(Relaxed));
         tokio::select! {
             biased;
             ended = serving => ended,
-            false = has_begun => Err("the client did not begin HTTP in time".into()),
+            false = began_in_time => Err("the client did not begin HTTP in time".into()),
             () = state.stopped_reading.notified() => Err("the client stopped reading its responses".into()),
             () = draining.cancelled().then(|()| stays_idle(&state)) => Ok(()),
         }
@@ -101,10 +105,11 @@ impl Connections {
 }
 
 async fn stays_idle(state: &ConnectionState) {
+    let is_idle = || state.open_calls.is_empty() && state.unread_responses.is_empty();
     loop {
-        let was_idle = state.open.is_empty();
+        let was_idle = is_idle();
         sleep(IDLE_DRAIN).await;
-        if was_idle && state.open.is_empty() {
+        if was_idle && is_idle() {
             return;
         }
     }

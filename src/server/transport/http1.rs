@@ -5,6 +5,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use http::header::CONNECTION;
+use http::{HeaderValue, Response};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use hyper_util::server::conn::auto;
 use socket2::{SockRef, TcpKeepalive};
@@ -33,6 +35,14 @@ pub(super) fn configure(builder: &mut auto::Builder<TokioExecutor>) {
 /// HTTP/1 has no ping by which to notice that the reader of a quiet stream has vanished.
 pub(super) fn keep_alive(socket: &TcpStream) -> io::Result<()> {
     SockRef::from(socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE))
+}
+
+/// Tells the client not to use the connection again. hyper then closes it after this response.
+pub(super) fn close_if<B>(is_last: bool, mut response: Response<B>) -> Response<B> {
+    if is_last {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }
 
 /// Answers plain HTTP/1 on a TLS port in kind, since curl reports TLS's own refusal as HTTP/0.9.

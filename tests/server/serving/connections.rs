@@ -13,9 +13,9 @@ use tonic::Code;
 use super::http1;
 use super::raw::*;
 use super::watching::{WITH_METRICS, eventually, in_use, metric};
-use super::{expand, query_with_large_answers, tls};
+use super::{expand, program, query_with_large_answers, tls};
 use crate::support::pb::Reason;
-use crate::support::{Certificates, Server};
+use crate::support::{Certificates, Server, pb};
 
 pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
 
@@ -123,6 +123,45 @@ async fn an_old_connection_takes_no_new_calls_and_finishes_those_it_has() {
     assert_eq!(finish(stream).await.unwrap(), frame(0, b""));
     eventually("both connections have closed", || in_use(&server, "connections") == 0.0).await;
     reconnecting.validate_expand(expand("f32[1]", &[2])).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_old_http1_connection_is_closed_by_a_response_and_never_between_two_calls() {
+    let server = Server::with(&["--max-connection-age-seconds", "1"]);
+    let call_until_closed = async |pause: Duration| {
+        let socket = hyper_util::rt::TokioIo::new(TcpStream::connect(server.address).await.unwrap());
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(socket).await.unwrap();
+        let connection = tokio::spawn(connection);
+        for calls in 1.. {
+            sender.ready().await.unwrap();
+            let request = http::Request::get("/healthz").header("host", "localhost").body(String::new()).unwrap();
+            let reply = http1::Reply::read(sender.send_request(request).await.unwrap()).await;
+            assert_eq!(reply.status, 200);
+            if reply.headers.get("connection").is_some_and(|value| value == "close") {
+                assert!(calls > 1);
+                break;
+            }
+            tokio::time::sleep(pause).await;
+        }
+        connection.await.unwrap().unwrap();
+    };
+    let busy_and_idle = join_all([Duration::ZERO, Duration::from_secs(2)].map(|pause| call_until_closed(pause)));
+    timeout(Duration::from_secs(30), busy_and_idle).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_call_with_an_unread_response_is_not_taken_for_two() {
+    let server = Server::with(&["--max-connection-age-seconds", "1"]);
+    let connection = Connection::to(&server).await;
+    let large = framed(&pb::QueryRequest { questions: vec![program("f32[4096, 1].unbind()"); 4] });
+    assert!(connection.call(QUERY, &[], large.clone()).await.unwrap().len() > 128 << 10);
+    let _unread = join_all((0..40).map(|_| connection.send(QUERY, &[], large.clone()))).await;
+    let retire = async {
+        while connection.open(HEALTH_CHECK, &[], futures_util::stream::iter([frame(0, b"")])).await.is_ok() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    timeout(Duration::from_secs(30), retire).await.unwrap();
 }
 
 #[tokio::test]

@@ -150,12 +150,12 @@ async fn an_old_http1_connection_is_closed_by_a_response_and_never_between_two_c
 }
 
 #[tokio::test]
-async fn a_call_with_an_unread_response_is_not_taken_for_two() {
+async fn unread_responses_of_finished_calls_do_not_put_off_a_retirement() {
     let server = Server::with(&["--max-connection-age-seconds", "1"]);
     let connection = Connection::to(&server).await;
     let large = framed(&pb::QueryRequest { questions: vec![program("f32[4096, 1].unbind()"); 4] });
     assert!(connection.call(QUERY, &[], large.clone()).await.unwrap().len() > 128 << 10);
-    let _unread = join_all((0..40).map(|_| connection.send(QUERY, &[], large.clone()))).await;
+    let _unread = join_all((0..80).map(|_| connection.send(QUERY, &[], large.clone()))).await;
     let retire = async {
         while connection.open(HEALTH_CHECK, &[], futures_util::stream::iter([frame(0, b"")])).await.is_ok() {
             tokio::time::sleep(Duration::from_millis(50)).await;

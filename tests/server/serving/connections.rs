@@ -145,7 +145,7 @@ async fn an_old_http1_connection_is_closed_by_a_response_and_never_between_two_c
         }
         connection.await.unwrap().unwrap();
     };
-    let busy_and_idle = join_all([Duration::ZERO, Duration::from_secs(2)].map(|pause| call_until_closed(pause)));
+    let busy_and_idle = join_all([Duration::ZERO, Duration::from_secs(2)].map(call_until_closed));
     timeout(Duration::from_secs(30), busy_and_idle).await.unwrap();
 }
 

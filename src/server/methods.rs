@@ -101,6 +101,7 @@ impl Method {
         let name = known.map_or("unknown", |method| method.name().to_owned().leak());
         let &(permission, work, _) =
             POLICIES.iter().find(|(.., names)| names.contains(&name)).unwrap_or(&(Admin, Change, &[]));
+        let is_ours = known.is_some_and(|method| method.parent_service().package_name() == "tensormeta.v1");
         Self {
             path: format!("/{service}/{name}"),
             service,
@@ -110,11 +111,7 @@ impl Method {
             streams_responses: known.is_some_and(MethodDescriptor::is_server_streaming),
             permission,
             work,
-            max_request_bytes: if service.starts_with("grpc.") {
-                MAX_STANDARD_REQUEST_BYTES
-            } else {
-                MAX_REQUEST_BYTES
-            },
+            max_request_bytes: if is_ours { MAX_REQUEST_BYTES } else { MAX_STANDARD_REQUEST_BYTES },
             decoded_size: Estimator::new(known.map(MethodDescriptor::input)),
             descriptor,
         }

@@ -17,8 +17,12 @@ pub(crate) struct Admission {
 
 impl Admission {
     pub(crate) fn new(shutdown: Shutdown, metrics: &Metrics) -> Self {
-        let (calls, streams) = (Quota::new("calls", MAX_CALLS, metrics), Quota::new("streams", MAX_STREAMS, metrics));
-        Self { calls, streams, watches: Quota::new("health_watches", MAX_STREAMS, metrics), shutdown }
+        Self {
+            calls: Quota::new("calls", MAX_CALLS, metrics),
+            streams: Quota::new("streams", MAX_STREAMS, metrics),
+            watches: Quota::new("health_watches", MAX_STREAMS, metrics),
+            shutdown,
+        }
     }
 }
 

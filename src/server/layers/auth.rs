@@ -77,6 +77,11 @@ impl Tokens {
     }
 }
 
-fn scope_name(permission: Permission) -> String {
-    format!("{permission:?}").to_lowercase()
+fn scope_name(permission: Permission) -> &'static str {
+    match permission {
+        Public => "public",
+        Read => "read",
+        Write => "write",
+        Admin => "admin",
+    }
 }

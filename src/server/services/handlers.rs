@@ -80,7 +80,8 @@ impl Handlers {
         operation: &'static str,
         call: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
-        let (start, outcome) = (Instant::now(), call.await);
+        let start = Instant::now();
+        let outcome = call.await;
         self.metrics.count_store_use(operation, outcome.as_ref().err().map(Failure::reason), start);
         outcome
     }

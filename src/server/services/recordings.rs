@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use prost::Message;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -52,7 +53,7 @@ impl Recordings {
     pub(super) fn begin(&self, end: Option<Instant>, wanted: u64) -> Result<Arc<Recording>, Failure> {
         let backlog = Mutex::new(Backlog { wanted, ..Default::default() });
         let recording = Arc::new(Recording { end, backlog, news: Notify::new(), _permit: self.quota.take(1)? });
-        let mut open = lock(&self.open);
+        let mut open = self.open.lock();
         open.retain(|recording| recording.strong_count() > 0);
         open.push(Arc::downgrade(&recording));
         self.is_on.store(true, Relaxed);
@@ -68,7 +69,7 @@ impl EventSink for Recordings {
 
     fn publish(&self, events: Vec<pb::OpEvent>, lost: u64) {
         let events: Vec<Bytes> = events.into_iter().map(|event| event.encode_to_vec().into()).collect();
-        let mut open = lock(&self.open);
+        let mut open = self.open.lock();
         open.retain(|recording| recording.upgrade().is_some_and(|recording| recording.offer(&events, lost)));
         self.is_on.store(!open.is_empty(), Relaxed);
     }
@@ -80,7 +81,7 @@ impl Recording {
         if self.has_expired() {
             return false;
         }
-        let mut backlog = lock(&self.backlog);
+        let mut backlog = self.backlog.lock();
         for event in events {
             if backlog.wanted == 0 {
                 break;
@@ -102,8 +103,8 @@ impl Recording {
     /// Waits for something to report. `None` once the recording is over and all of it was reported.
     pub(super) async fn next(&self) -> Option<pb::RecordResponse> {
         loop {
-            let is_over = self.has_expired() || lock(&self.backlog).wanted == 0;
-            let (events, dropped) = lock(&self.backlog).take_batch();
+            let is_over = self.has_expired() || self.backlog.lock().wanted == 0;
+            let (events, dropped) = self.backlog.lock().take_batch();
             if !events.is_empty() || dropped > 0 {
                 let events = events.into_iter().filter_map(|event| pb::OpEvent::decode(event).ok()).collect();
                 return Some(pb::RecordResponse { events, dropped });
@@ -132,8 +133,4 @@ impl Backlog {
         }
         (batch, std::mem::take(&mut self.dropped))
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,10 +1,11 @@
 //! Prometheus metrics. Every label value is a `&'static str`, so no caller can add one.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -106,12 +107,12 @@ impl Metrics {
     /// Reports `used` at each scrape, and gives the counter for the resource's refusals.
     pub(crate) fn watch_resource(&self, resource: &'static str, used: &Arc<AtomicUsize>) -> Counter {
         let gauge = self.in_use.get_or_create_owned(&[("resource", resource)]);
-        self.resources.lock().unwrap_or_else(PoisonError::into_inner).push((gauge, used.clone()));
+        self.resources.lock().push((gauge, used.clone()));
         self.shed.get_or_create_owned(&[("resource", resource)])
     }
 
     pub(crate) fn text(&self) -> String {
-        for (gauge, used) in self.resources.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        for (gauge, used) in self.resources.lock().iter() {
             gauge.set(used.load(Relaxed) as i64);
         }
         let mut text = String::new();

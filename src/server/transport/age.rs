@@ -25,24 +25,37 @@ const SHORTEST_LULL: Duration = Duration::from_secs(5);
 pub(super) struct Traffic {
     /// Since the last check.
     new_calls: AtomicUsize,
-    /// Whether the client fails the calls that it is holding back when it is told to reconnect.
-    loses_queued_calls: OnceLock<bool>,
-    is_http1: AtomicBool,
+    /// Known from the first call.
+    client: OnceLock<Client>,
     is_old: AtomicBool,
+}
+
+#[derive(PartialEq)]
+enum Client {
+    /// Holds no calls back, and can be asked only in a response.
+    Http1,
+    /// One of gRPC's own libraries, which send the calls that they held back again.
+    Grpc,
+    /// May fail the calls that it is holding back.
+    OtherHttp2,
+}
+
+impl Client {
+    fn of<B>(request: &Request<B>) -> Self {
+        let agent = request.headers().get(USER_AGENT).and_then(|agent| agent.to_str().ok());
+        match request.version() {
+            Version::HTTP_2 if agent.is_some_and(|agent| agent.contains("grpc-")) => Self::Grpc,
+            Version::HTTP_2 => Self::OtherHttp2,
+            _ => Self::Http1,
+        }
+    }
 }
 
 impl Traffic {
     /// Gives whether the response is to close an HTTP/1 connection.
     pub(super) fn note_call<B>(&self, request: &Request<B>) -> bool {
-        let is_http1 = request.version() != Version::HTTP_2;
-        self.is_http1.store(is_http1, Relaxed);
         self.new_calls.fetch_add(1, Relaxed);
-        // gRPC's own libraries send them again, and an HTTP/1 client holds none.
-        self.loses_queued_calls.get_or_init(|| {
-            let agent = request.headers().get(USER_AGENT).and_then(|agent| agent.to_str().ok());
-            !is_http1 && !agent.is_some_and(|agent| agent.contains("grpc-"))
-        });
-        is_http1 && self.is_old.load(Relaxed)
+        *self.client.get_or_init(|| Client::of(request)) == Client::Http1 && self.is_old.load(Relaxed)
     }
 
     /// Returns when an HTTP/2 client should be asked, and never if `max_age` is zero.
@@ -54,7 +67,9 @@ impl Traffic {
         let age = max_age * (900 + (RandomState::new().hash_one(()) % 200) as u32) / 1000;
         let start = Instant::now();
         let mut last_crowd = start;
-        while self.loses_queued_calls.get() != Some(&false) && last_crowd.elapsed() < age.max(SHORTEST_LULL) {
+        while matches!(self.client.get(), None | Some(Client::OtherHttp2))
+            && last_crowd.elapsed() < age.max(SHORTEST_LULL)
+        {
             let open = open_calls.len();
             sleep(CROWD_CHECK).await;
             if open + self.new_calls.swap(0, Relaxed) >= CROWD {
@@ -63,8 +78,8 @@ impl Traffic {
         }
         sleep_until(start + age).await;
         self.is_old.store(true, Relaxed);
-        // HTTP/1 can ask only in a response. Closing between two calls would lose a request that is on its way.
-        if self.is_http1.load(Relaxed) {
+        // Closing between two calls would lose a request that is on its way.
+        if self.client.get() == Some(&Client::Http1) {
             std::future::pending().await
         }
     }

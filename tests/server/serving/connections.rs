@@ -27,6 +27,16 @@ async fn assert_closed(server: &Server, words: &[u8], seconds: u64) {
     assert!(closed, "still open after {words:?}");
 }
 
+/// Calls until the connection takes no more.
+async fn assert_retired(connection: &Connection, headers: &[(&'static str, &str)]) {
+    let retire = async {
+        while connection.open(HEALTH_CHECK, headers, futures_util::stream::iter([frame(0, b"")])).await.is_ok() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    timeout(Duration::from_secs(30), retire).await.unwrap();
+}
+
 #[tokio::test]
 async fn silent_sockets_are_closed_and_idle_clients_are_not() {
     let plain = Server::start();
@@ -110,13 +120,8 @@ async fn an_old_connection_takes_no_new_calls_and_finishes_those_it_has() {
     let stream = old.open(STREAM_QUERY, &[], tokio_stream::wrappers::ReceiverStream::new(receiver)).await.unwrap();
 
     let mut reconnecting = server.tensors();
-    let retire = async {
-        while old.open(HEALTH_CHECK, &[], futures_util::stream::iter([frame(0, b"")])).await.is_ok() {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-    };
     reconnecting.validate_expand(expand("f32[1]", &[2])).await.unwrap();
-    timeout(Duration::from_secs(30), retire).await.unwrap();
+    assert_retired(&old, &[]).await;
 
     requests.send(frame(0, b"")).await.unwrap();
     drop(requests);
@@ -156,12 +161,7 @@ async fn unread_responses_of_finished_calls_do_not_put_off_a_retirement() {
     let large = framed(&pb::QueryRequest { questions: vec![program("f32[4096, 1].unbind()"); 4] });
     assert!(connection.call(QUERY, &[], large.clone()).await.unwrap().len() > 128 << 10);
     let _unread = join_all((0..80).map(|_| connection.send(QUERY, &[], large.clone()))).await;
-    let retire = async {
-        while connection.open(HEALTH_CHECK, &[], futures_util::stream::iter([frame(0, b"")])).await.is_ok() {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-    };
-    timeout(Duration::from_secs(30), retire).await.unwrap();
+    assert_retired(&connection, &[]).await;
 }
 
 #[tokio::test]
@@ -181,11 +181,6 @@ async fn a_client_that_would_lose_the_calls_it_holds_back_is_retired_only_once_i
         // A client that falls silent for a moment may still be holding calls.
         tokio::time::sleep(Duration::from_secs(1)).await;
         assert_eq!(check().await.is_ok(), is_spared, "{agent}");
-        let retire = async {
-            while check().await.is_ok() {
-                tokio::time::sleep(Duration::from_millis(50)).await;
-            }
-        };
-        timeout(Duration::from_secs(30), retire).await.unwrap();
+        assert_retired(&connection, &headers).await;
     }
 }

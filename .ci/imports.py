@@ -12,12 +12,12 @@ Module = tuple[str, ...]
 LAYERS: dict[Module, list[str]] = {
     (): ["cli", "server", "catalog", "questions", "library client", "formats", "wire", "store", "tls", "engine"],
     ("server",): [
-        *("lifecycle", "transport signals", "web", "stack services", "layers", "resources", "telemetry"),
-        *("methods config", "decoded_size", "error limits"),
+        *("lifecycle", "transport signals exposure", "web", "stack services", "layers", "resources", "telemetry"),
+        *("methods config", "decoded_size hosts", "error", "limits"),
     ],
     ("engine",): [
         *("totals", "descriptor", "graph", "signature", "python", "syntax", "torch", "shape", "tensor", "context"),
-        *("symbolic", "budget", "error", "size limits wording"),
+        *("symbolic", "budget", "meter", "error", "size limits wording"),
     ],
 }
 COMMENT_OR_STRING = re.compile(r"""//.*|'\\?"'|"(?:\\.|[^"\\])*\"""", re.MULTILINE)

@@ -68,14 +68,23 @@ class Client:
         try:
             return plain(self.stub(name)(self.request(name, body), timeout=timeout, **options))
         except grpc.RpcError as failure:
-            status = rpc_status.from_call(failure)
-            details = {d.type_url.rpartition("/")[2]: d.value for d in status.details} if status else {}
-            error = {"reason": "NO_DETAILS", "message": failure.details()}
-            if {DETAIL, "google.rpc.ErrorInfo"} <= details.keys():
-                error_type = message_factory.GetMessageClass(self.pool.FindMessageTypeByName(DETAIL))
-                error = plain(error_type.FromString(details[DETAIL]))
-                info = error_details_pb2.ErrorInfo.FromString(details["google.rpc.ErrorInfo"])
-                agree = (info.domain, info.reason, status.code) == ("tensormeta", error["reason"], error["code"])
-                if not (agree and status.message):
-                    error["reason"] = "INCONSISTENT_DETAILS"
-            return {"error": error | {"code": failure.code().value[0]}}
+            return self.error(failure)
+
+    def call_all(self, name: str, bodies: list[Json], timeout: float = 60) -> list[Json]:
+        """As `call`, with all the calls under way at once."""
+        stub = self.stub(name)
+        calls = [stub.future(self.request(name, body), timeout=timeout) for body in bodies]
+        return [self.error(call) if call.exception() else plain(call.result()) for call in calls]
+
+    def error(self, failure: Any) -> Json:
+        status = rpc_status.from_call(failure)
+        details = {d.type_url.rpartition("/")[2]: d.value for d in status.details} if status else {}
+        error = {"reason": "NO_DETAILS", "message": failure.details()}
+        if {DETAIL, "google.rpc.ErrorInfo"} <= details.keys():
+            error_type = message_factory.GetMessageClass(self.pool.FindMessageTypeByName(DETAIL))
+            error = plain(error_type.FromString(details[DETAIL]))
+            info = error_details_pb2.ErrorInfo.FromString(details["google.rpc.ErrorInfo"])
+            agree = (info.domain, info.reason, status.code) == ("tensormeta", error["reason"], error["code"])
+            if not (agree and status.message):
+                error["reason"] = "INCONSISTENT_DETAILS"
+        return {"error": error | {"code": failure.code().value[0]}}

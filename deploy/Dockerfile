@@ -20,6 +20,7 @@ COPY --from=build --chown=65532:65532 /out/data /data
 USER 65532:65532
 WORKDIR /data
 VOLUME /data
+# This is beyond loopback, so the server starts only with TENSORMETA_TOKEN_FILE, client certificates or TENSORMETA_NO_AUTH.
 ENV TENSORMETA_LISTEN=0.0.0.0:50051 TENSORMETA_STORE=sqlite:/data/tensormeta.db
 EXPOSE 50051
 HEALTHCHECK --interval=10s --timeout=5s --start-period=5s CMD ["/tensormeta", "health"]

@@ -1,4 +1,5 @@
 # Two replicas on one PostgreSQL, reachable from this machine only:
+#   echo "admin $(openssl rand -hex 32)" > deploy/tokens
 #   POSTGRES_PASSWORD=... docker compose -f deploy/compose.yaml up --build
 name: tensormeta
 
@@ -9,8 +10,10 @@ services:
       dockerfile: deploy/Dockerfile
     environment:
       TENSORMETA_STORE: postgres://tensormeta@postgres/tensormeta
+      TENSORMETA_TOKEN_FILE: /run/secrets/tokens
       # Outside the URL, any character may stand in a password.
       PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for PostgreSQL}
+    secrets: [tokens]
     deploy:
       replicas: 2
     ports:
@@ -38,6 +41,11 @@ services:
       interval: 2s
       retries: 30
     restart: unless-stopped
+
+secrets:
+  # Compose mounts it with its owner and mode, and the server's user, 65532, must be able to read it.
+  tokens:
+    file: tokens
 
 volumes:
   postgres:

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs the image with buildah: stores a descriptor, sends SIGTERM, starts a new container on the same volume
-# and reads the descriptor back. Needs root, grpcurl and jq: test-image.sh [TAG]
+# Runs the image with buildah: sees it refuse to start with no tokens, stores a descriptor, sends SIGTERM, starts a new
+# container on the same volume and reads the descriptor back. Needs root, grpcurl and jq: test-image.sh [TAG]
 set -euo pipefail
 export BUILDAH_ISOLATION=chroot STORAGE_DRIVER=vfs
 
@@ -24,15 +24,25 @@ configured() {
 mapfile -t serve < <(configured '.Entrypoint + .Cmd | .[]')
 mapfile -t health_check < <(configured '.Healthcheck.Test[1:][]')
 
-start() {
-  local container
+token=only-for-this-test
+mkdir "$scratch/secrets"
+echo "admin $token" >"$scratch/secrets/tokens"
+chmod -R a+rX "$scratch/secrets"
+
+# Sets $container.
+create() {
   container=$(buildah from --pull-never "$image")
   containers+=("$container")
   # As Docker does, make a new volume from the image's folder, owner included.
   [[ -d $scratch/volume ]] || cp -a "$(buildah mount "$container")/data" "$scratch/volume"
   # Otherwise buildah mounts a volume of its own over ours.
   buildah config --volume /data- "$container"
-  buildah run --volume "$scratch/volume:/data" "$container" -- "${serve[@]}" &
+}
+
+start() {
+  create
+  buildah run --volume "$scratch/volume:/data" --volume "$scratch/secrets:/secrets:ro" \
+    --env TENSORMETA_TOKEN_FILE=/secrets/tokens "$container" -- "${serve[@]}" &
   runner=$!
   for _ in {1..60}; do
     sleep 0.5
@@ -51,10 +61,16 @@ stop() {
 }
 
 call() {
-  grpcurl -plaintext -max-time 30 -d "$2" 127.0.0.1:50051 "tensormeta.v1.TensorService/$1"
+  grpcurl -plaintext -max-time 30 -H "authorization: Bearer $token" -d "$2" 127.0.0.1:50051 "tensormeta.v1.TensorService/$1"
 }
 
+create
+refusal=$(timeout 60 buildah run --volume "$scratch/volume:/data" "$container" -- "${serve[@]}" 2>&1) &&
+  fail "the server starts with no tokens"
+[[ $refusal == *--token-file*--no-auth* ]] || fail "with no tokens the server says: $refusal"
+
 start
+! token=wrong call ListTensors '{}' 2>/dev/null || fail "a wrong token is accepted"
 call CreateTensor '{"name": "kept", "tensor": {"text": "f32[3, 4]"}}' >/dev/null
 stop
 ! buildah run "${containers[0]}" -- "${health_check[@]}" 2>/dev/null || fail "the health check passes with no server"

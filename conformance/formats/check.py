@@ -7,6 +7,13 @@ import warnings
 from pathlib import Path
 
 warnings.simplefilter("ignore")
-for name in sys.argv[1:] or ["gguf_files", "triton_configs", "exported", "caches"]:
+for name in sys.argv[1:] or [
+    "gguf_files",
+    "triton_configs",
+    "triton_completion",
+    "kserve_requests",
+    "exported",
+    "caches",
+]:
     with tempfile.TemporaryDirectory() as scratch:
         print(f"ok: {name}: {importlib.import_module(name).check(Path(scratch))}", flush=True)

@@ -7,6 +7,7 @@ wrong, or if under 98% of the default domain's tensor outputs are exact, those s
 import sys
 import warnings
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from client import Client
 from onnx.backend.test.case.node import collect_testcases
 from record import all_nodes, session, stripped
 from score import LARGEST_KEPT_ELEMENTS, analyze, judge
+from verdicts import is_refusal
 
 GOAL = 0.98
 SIZED_BY_DATA = {
@@ -54,12 +56,21 @@ def runtime_shape(model: onnx.ModelProto, feeds: dict[str, Any], output: str) ->
         return None
 
 
+def loads_but_fails(model: onnx.ModelProto, feeds: dict[str, Any]) -> bool:
+    with suppress(Exception):
+        session(model)
+        return runtime_shape(model, feeds, model.graph.output[0].name) is None
+    return False
+
+
 def score_case(client: Client, case: Any) -> Counter[str]:
     inputs, outputs = case.data_sets[0]
     (model, feeds), tally = with_constants(case.model, inputs), Counter[str]()
     nodes = all_nodes(model.graph)
     is_counted = not any(node.domain or node.op_type in SIZED_BY_DATA for node in nodes)
     answer = analyze(client, model)
+    if "error" in answer and is_refusal(answer["error"]) and loads_but_fails(model, feeds):
+        return tally
     if "error" in answer:
         print(f"{case.name}: {answer['error']['message']}")
         return Counter(wrong=1)

@@ -16,6 +16,7 @@ import onnx
 from client import Client, Json, plain
 from huggingface_hub import hf_hub_download
 from record import all_graphs, input_dims, read_truth, stripped, subgraphs
+from verdicts import share, verdict_of
 
 PUBLISHED = {
     "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
@@ -51,7 +52,7 @@ def analyze(client: Client, model: onnx.ModelProto, store_as: str = "") -> Json:
             put.signature.CopyFrom(reply.signature)
             client.stub("PutSignature")(put, timeout=60)
     except grpc.RpcError as failure:
-        return {"error": {"message": failure.details()}}
+        return client.error(failure)
     return plain(reply)
 
 
@@ -124,10 +125,18 @@ def score_model(client: Client, path: Path) -> Counter[str]:
             print(f"{path.stem}: {what}")
 
     def check(bindings: Json, runs: bool) -> Json | None:
-        inputs = [{"name": name, "shape": shape_at(shape, bindings)} for name, shape in dims.items()]
+        shapes = {name: shape_at(shape, bindings) for name, shape in dims.items()}
+        inputs = [{"name": name, "shape": shape} for name, shape in shapes.items()]
         answer = client.call("CheckInputs", {"name": path.stem, "inputs": inputs})
         if "error" in answer and (runs or answer["error"]["reason"] != "SIGNATURE_MISMATCH"):
             wrong(f"refused {bindings}: {answer['error']['message']}")
+        is_proved = verdict_of(answer) == "proved"
+        if is_proved and not runs:
+            wrong(f"proved {bindings}, which fails")
+        if runs and all(size >= 1 for shape in shapes.values() for size in shape):
+            tally.update({"ordinary": 1, "ordinary proved": int(is_proved)})
+            if not is_proved and tally["ordinary"] - tally["ordinary proved"] == 1:
+                print(f"{path.stem}: at {bindings}, unchecked: {answer.get('unchecked', [])[:3]}")
         if not runs and not truth.get("fails_on_data"):
             tally.update({"failures": 1, "failures right": int("error" in answer)})
         return None if "error" in answer else answer
@@ -154,11 +163,13 @@ def score_model(client: Client, path: Path) -> Counter[str]:
             tally.update({"peaks": 1, "peaks right": int(max(0, want - 1024) <= got <= 1.05 * want + 1024)})
     varying = {name for name in shapes.keys() - on_data if len(shapes[name]) > 1}
     tally.update({"varying": len(varying), "varying right": len(varying - unresolved)})
+    tally.update({"models": 1, "models proved": int(tally["ordinary proved"] == tally["ordinary"])})
     return tally
 
 
 def summary(tally: Counter[str]) -> str:
-    return ", ".join(f"{kind} {tally[f'{kind} right']}/{tally[kind]}" for kind in GOALS) + f", wrong {tally['wrong']}"
+    shares = ", ".join(f"{kind} {tally[f'{kind} right']}/{tally[kind]}" for kind in GOALS)
+    return f"{shares}, proved {tally['ordinary proved']}/{tally['ordinary']}, wrong {tally['wrong']}"
 
 
 def recorded_models(folders: list[Path]) -> list[Path]:
@@ -172,6 +183,11 @@ def score(client: Client, folders: list[Path]) -> bool:
         total += (tally := score_model(client, path))
         print(f"{path.stem}: {summary(tally)}", flush=True)
     print(summary(total))
+    print(
+        f"ordinary requests (valid, with every size at least 1) proved: "
+        f"{share(total['ordinary proved'], total['ordinary'])}, "
+        f"and all of them for {total['models proved']} of {total['models']} models"
+    )
     return not total["wrong"] and all(total[f"{kind} right"] >= goal * total[kind] > 0 for kind, goal in GOALS.items())
 
 

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import shutil
 
 import pytest
@@ -35,11 +36,40 @@ def test_a_refusal_lists_its_violations(client, inputs, keywords, reason):
 
 
 @pytest.mark.parametrize(
-    "given", [[[101, 102]], (1.0, 2), (True, 2), 7, None, b"12", "i64[b, 7]", "i64[2 7]", "i64[1,024]"]
+    "given",
+    [[[101, 102], [103]], [[101], 102], (1.0, 2), (True, 2), 7, None, b"12", "i64[b, 7]", "i64[2 7]", "i64[1,024]"],
 )
 def test_what_is_no_shape_is_refused_by_name(client, given):
     with pytest.raises((TypeError, ValueError), match="input_ids"):
         client.check("bert", request(1, 2) | {"input_ids": given})
+
+
+def test_nested_lists_are_data(client):
+    checked = client.check("bert", {"input_ids": [[1, 2, 3]], "attention_mask": [(1, 1, 0)]})
+    assert (sorted(checked.bindings.values()), checked.unchecked_values) == ([1, 3], ())
+    assert "input_ids" in client.check("bert", request(1, 3)).unchecked_values
+    for token in (10**6, 10**30, -(10**30)):
+        with pytest.raises(tensormeta.Error, match="input_ids holds the value"):
+            client.check("bert", request(1, 2) | {"input_ids": [[1, token]]})
+
+
+def test_an_import_narrows_values(client, bert):
+    port = client.import_model(bert, name="narrow", values={"input_ids": (0, 9)}).signatures["narrow"].inputs
+    assert (port["input_ids"].min_value, port["input_ids"].max_value) == (0, 9)
+    with pytest.raises(tensormeta.Error, match="holds the value -1"):
+        client.check("narrow", request(1, 2) | {"input_ids": [[1, -1]]})
+
+
+def test_a_signature_shows_what_is_unchecked(client, tmp_path):
+    limit = {"input": "x", "min": "0", "max": "n - 1", "isRequired": True}
+    entry = {"op": "Gather", "node": "pick", "cause": "data", "unless": "n <= 4", "values": limit, "moreNodes": 2}
+    port = {"name": "x", "text": "i64[n]", "minValue": 0, "maxValue": 9, "isRangeAssumed": True}
+    (tmp_path / "m.json").write_text(json.dumps({"inputs": [port], "unchecked": [entry]}))
+    signature = client.import_model(tmp_path / "m.json", name="doubt").signatures["doubt"]
+    values = tensormeta.ValueLimit("x", 0, "n - 1", is_required=True)
+    assert signature.unchecked == (tensormeta.Unchecked("Gather", "pick", "data", "n <= 4", values, 2),)
+    assert signature.inputs["x"].is_range_assumed
+    assert [len(client.check("doubt", {"x": (n,)}).unchecked) for n in (4, 5)] == [0, 1]
 
 
 def test_a_file_and_its_bytes_give_one_analysis(client, bert):

@@ -43,6 +43,17 @@ pub(super) fn integer(text: &str) -> Result<i64, &'static str> {
     size.and_then(|size| size.as_int()).ok_or("write a whole number, such as 4096 or 8*2**30")
 }
 
+/// Splits `NAME=MIN..MAX`.
+pub(super) fn value_range(argument: &str) -> Result<(String, (i64, i64)), &'static str> {
+    const ADVICE: &str = "write an input's name, and its least and greatest element: input_ids=0..30521";
+    let (name, range) = argument.rsplit_once('=').ok_or(ADVICE)?;
+    if name.contains("..") && name.contains('=') {
+        return Err("it takes one input; repeat the flag for another: --values ids=0..30521 --values mask=0..1");
+    }
+    let (min, max) = range.split_once("..").ok_or(ADVICE)?;
+    Ok((name.trim().into(), (integer(min)?, integer(max)?)))
+}
+
 /// Bytes, as a number or with a unit: `16MiB`, `1.5 GB`.
 pub(super) fn byte_count(text: &str) -> Result<i64, &'static str> {
     const ADVICE: &str = "write bytes like 24GiB, '24 GB', 16MiB or 8*2**30";
@@ -73,6 +84,9 @@ pub(super) struct Bindings {
 
 fn binding(argument: &str) -> Result<(String, i64), &'static str> {
     let (name, value) = named(argument)?;
+    if value.contains('=') {
+        return Err("it takes one symbol; repeat the flag for another: --bind batch=8 --bind seq=128");
+    }
     Ok((name, integer(&value)?))
 }
 

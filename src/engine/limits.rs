@@ -41,6 +41,8 @@ pub const MAX_STORED_ELEMENTS: i64 = 1 << 36;
 pub const MAX_KNOWN_ELEMENTS: usize = 1024;
 /// Such elements in a whole graph. Past that, only lists of sizes are followed.
 pub const MAX_LISTED_ELEMENTS: usize = 1 << 20;
+/// Elements of a stored tensor of indices whose least and greatest are found.
+pub const MAX_INDEX_TABLE_ELEMENTS: usize = 1 << 17;
 /// Steps of work for a graph, and what each of its nodes adds to them.
 pub const BASE_GRAPH_STEPS: u64 = 20_000_000;
 pub const GRAPH_STEPS_PER_NODE: u64 = 1000;

@@ -6,6 +6,7 @@ mod descriptor;
 mod error;
 pub(crate) mod graph;
 pub(crate) mod limits;
+mod meter;
 mod python;
 mod shape;
 mod signature;
@@ -31,8 +32,8 @@ pub(crate) use python::{
     size_argument,
 };
 pub(crate) use signature::{
-    Capacity, Footprint, GivenInput, InputCheck, Port, PortForm, PortSpec, RangeChecked, Signature, SignatureSpec,
-    ValueRange,
+    Capacity, Footprint, GivenInput, InputCheck, Limit, Port, PortForm, PortSpec, RangeChecked, Signature,
+    SignatureSpec, Unchecked, ValueLimit, ValueRange, folded, mismatch,
 };
 pub(crate) use symbolic::{
     Condition, Declaration, Declarations, Name, Prover, Range, Scope, Truth, check_declared, is_symbol_name,

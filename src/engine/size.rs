@@ -13,6 +13,9 @@ use smallvec::{SmallVec, smallvec};
 
 pub(crate) type Name = Arc<str>;
 
+/// The counts before the contents of an `Arc` or an `Rc`, and what the allocator rounds up by.
+pub(super) const ALLOCATION_BYTES: usize = 32;
+
 /// A size, stride or count: a number, or an expression over symbols that displays as Python.
 ///
 /// Equality is structural, on a normal form. Sizes have no order, since `<` could only guess of a dynamic one:
@@ -79,6 +82,11 @@ impl PartialOrd for Atom {
 
 pub(super) fn degree(factors: &Monomial) -> u32 {
     factors.iter().map(|(_, power)| power).sum()
+}
+
+/// About what a list of sizes takes in an allocation of its own.
+pub(super) fn sizes_bytes(sizes: &[Size]) -> usize {
+    ALLOCATION_BYTES + size_of_val(sizes) + sizes.iter().map(Size::heap_bytes).sum::<usize>()
 }
 
 impl From<i64> for Size {
@@ -183,6 +191,27 @@ impl Size {
             Repr::Int(_) => 1,
             Repr::Polynomial(polynomial) => polynomial.complexity.into(),
         }
+    }
+
+    /// About what it keeps on the heap. A number takes nothing, and nor does a symbol that has other owners.
+    pub(super) fn heap_bytes(&self) -> usize {
+        let Repr::Polynomial(polynomial) = &self.0 else { return 0 };
+        if self.as_symbol().is_some() && Arc::strong_count(polynomial) > 1 {
+            return 0;
+        }
+        let mut bytes =
+            2 * ALLOCATION_BYTES + size_of::<Polynomial>() + polynomial.terms.capacity() * size_of::<Term>();
+        for Term { factors, .. } in &polynomial.terms {
+            if factors.spilled() {
+                bytes += factors.capacity() * size_of::<(Atom, u32)>();
+            }
+            for (atom, _) in factors {
+                if let Atom::Call(_, arguments) = atom {
+                    bytes += sizes_bytes(arguments);
+                }
+            }
+        }
+        bytes
     }
 
     /// The steps that multiplying by `other` costs.

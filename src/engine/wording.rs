@@ -35,6 +35,18 @@ pub(crate) fn quoted(text: &str) -> String {
     }
 }
 
+/// A place in a model, as in `Gather at node "embed"`, if either part is known.
+pub(crate) fn place(op: &str, node: &str) -> Option<String> {
+    // `escape_debug` would also put a backslash before an apostrophe.
+    let quoted_op = format!("{op:?}");
+    match (&quoted_op[1..quoted_op.len() - 1], node) {
+        ("", "") => None,
+        (op, "") => Some(op.into()),
+        ("", node) => Some(format!("node {node:?}")),
+        (op, node) => Some(format!("{op} at node {node:?}")),
+    }
+}
+
 /// The known name that is nearest to `name`, and the edits between them.
 pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<(usize, &'a str)> {
     let name = name.chars().take(24).collect::<String>().to_ascii_lowercase();

@@ -16,13 +16,17 @@ pub(super) fn open(path: &Path) -> Result<(File, u64), Problem> {
     Ok((File::open(path)?, metadata.len()))
 }
 
-/// Text as any editor saves it: UTF-8, or what its byte order mark says.
-pub(super) fn read_text(source: impl Read, max_bytes: u64) -> Result<String, Problem> {
+pub(super) fn read_bytes(source: impl Read, max_bytes: u64) -> Result<Vec<u8>, Problem> {
     let mut bytes = Vec::new();
     if source.take(max_bytes + 1).read_to_end(&mut bytes)? as u64 > max_bytes {
         return invalid(format!("the file has more than the limit of {max_bytes} bytes"));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(bytes)
+}
+
+/// Text as any editor saves it: UTF-8, or what its byte order mark says.
+pub(super) fn read_text(source: impl Read, max_bytes: u64) -> Result<String, Problem> {
+    Ok(encoding_rs::UTF_8.decode(&read_bytes(source, max_bytes)?).0.into_owned())
 }
 
 /// The names in a folder, in order. Hidden ones are left out: macOS puts a `._NAME` beside each file on a foreign disk.

@@ -23,7 +23,20 @@ pub(super) fn is_signature(text: &str) -> Result<bool, Problem> {
 
 /// Python writes `NaN` and `Infinity` for floats, though JSON has no such words. This puts `stand_in` in their place.
 pub(super) fn without_infinities<'a>(text: &'a str, stand_in: &str) -> Cow<'a, str> {
-    const WORDS: [&str; 3] = ["-Infinity", "Infinity", "NaN"];
+    replacing_words(text, |_, rest| Some((infinity_at(rest)?, stand_in)))
+}
+
+/// The word for an infinity or a NaN that the text starts with.
+pub(super) fn infinity_at(text: &str) -> Option<&'static str> {
+    ["-Infinity", "Infinity", "-Inf", "Inf", "-NaN", "NaN"].into_iter().find(|word| text.starts_with(word))
+}
+
+/// At each `-`, `I` and `N` outside a string, `find` gets the text before it and from it on. It may give a word that
+/// starts there, and a stand-in for that.
+pub(super) fn replacing_words<'a, 's>(
+    text: &'a str,
+    find: impl Fn(&str, &str) -> Option<(&'s str, &'s str)>,
+) -> Cow<'a, str> {
     let (mut mended, mut copied, mut is_quoted, mut is_escaped) = (String::new(), 0, false, false);
     for (index, byte) in text.bytes().enumerate() {
         if is_quoted || byte == b'"' {
@@ -31,7 +44,7 @@ pub(super) fn without_infinities<'a>(text: &'a str, stand_in: &str) -> Cow<'a, s
             is_escaped = byte == b'\\' && !is_escaped;
         } else if index >= copied
             && matches!(byte, b'-' | b'I' | b'N')
-            && let Some(word) = WORDS.iter().find(|word| text[index..].starts_with(**word))
+            && let Some((word, stand_in)) = find(&text[..index], &text[index..])
         {
             mended.extend([&text[copied..index], stand_in]);
             copied = index + word.len();

@@ -3,6 +3,7 @@
 mod cache;
 mod detect;
 mod error;
+mod extents;
 mod files;
 #[cfg(test)]
 mod fuzz;
@@ -18,6 +19,7 @@ mod safetensors;
 mod shards;
 mod symbol_names;
 mod triton;
+mod values;
 
 pub(crate) use cache::Cache;
 pub(crate) use error::Error;
@@ -26,4 +28,5 @@ pub(crate) use limits::Limits;
 pub(crate) use model::{Model, Note};
 pub(crate) use onnx::{OnnxFile, Shaped, parse_onnx};
 pub(crate) use read::{read, repository};
-pub(crate) use request::{RequestInput, read_request};
+pub(crate) use request::{Request, RequestInput, read_body};
+pub(crate) use values::with_values;

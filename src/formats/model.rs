@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cache::{Cache, Unknown};
 use super::error::{Problem, invalid};
+use crate::engine::graph::Unbounded;
 use crate::engine::{self, Budget, Descriptor, Dtype, Signature, Totals};
 
 /// Tensors in one model. It is more than an import has room for, whatever their names.
@@ -20,6 +21,8 @@ pub(crate) struct Model {
     pub(crate) signature: Option<Signature>,
     /// Why the signature is only what the file declares, if that is so.
     pub(super) analysis_failure: Option<String>,
+    /// The sizes of a graph that the data decides and nothing bounds.
+    pub(crate) unbounded: Vec<Unbounded>,
     /// Whether the file says nothing of the weights, as a Triton config does not.
     pub(crate) is_signature_only: bool,
     /// A checkpoint's key-value cache. A graph has none apart from its inputs and outputs.

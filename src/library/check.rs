@@ -45,8 +45,10 @@ pub struct Checked {
     pub output_nbytes: Quantity,
     /// The most bytes of activations that are live at once. It has no upper bound if it is not known.
     pub peak_nbytes: Quantity,
-    /// The conditions that could not be checked. The request is proved to run only if there are none.
+    /// What could not be checked, each with its cause and its node. The request is proved to run only if this is empty.
     pub unchecked: Vec<String>,
+    /// The inputs whose values matter to the model, and that came without [`Input::with_values`].
+    pub unchecked_values: Vec<String>,
 }
 
 impl Signature {
@@ -72,6 +74,7 @@ impl Signature {
             output_nbytes: checked.output_nbytes,
             peak_nbytes: checked.peak_nbytes.unwrap_or(Quantity::UNKNOWN),
             unchecked: checked.unchecked,
+            unchecked_values: checked.unchecked_values,
         })
     }
 }

@@ -78,6 +78,11 @@ impl Signature {
         })
     }
 
+    /// What the analysis could not check, as people read it. A request is proved to run only if it settles each.
+    pub fn unchecked(&self) -> impl Iterator<Item = String> {
+        self.0.unchecked.iter().map(ToString::to_string)
+    }
+
     /// The most bytes of activations that are live at once, with bounds over every size at which the model runs.
     pub fn peak_nbytes(&self) -> Result<Quantity, Error> {
         self.0.peak_quantity()

@@ -97,7 +97,9 @@ fn checked(signature: &Signature, check: &InputCheck, session: &Session) -> Resu
         outputs.push(pb::NamedTensor { name: output.name.to_owned(), spec: Some(spec), nbytes });
     }
     let names = checked.scope.keys().map(|name| 64 + name.len());
-    session.reserve(names.chain(checked.unchecked.iter().map(String::len)).sum::<usize>() as u64)?;
+    session.reserve(
+        names.chain(checked.unchecked.iter().chain(&checked.unchecked_values).map(String::len)).sum::<usize>() as u64,
+    )?;
     Ok(pb::CheckInputsResponse {
         bindings,
         outputs,
@@ -105,5 +107,6 @@ fn checked(signature: &Signature, check: &InputCheck, session: &Session) -> Resu
         output_nbytes: Some(encode_quantity(&checked.output_nbytes)),
         peak_nbytes: checked.peak_nbytes.as_ref().map(encode_quantity),
         unchecked: checked.unchecked,
+        unchecked_values: checked.unchecked_values,
     })
 }

@@ -1,6 +1,6 @@
 //! Whole graphs.
 
-use std::time::Instant;
+use prost::Message;
 
 use super::limits::{MAX_GRAPH_BYTES, MODEST_GRAPH_BYTES};
 use super::question::Question;
@@ -8,7 +8,7 @@ use super::runner::Runner;
 use super::session::Session;
 use crate::engine::graph::{self, Allowance, Details, Knowledge, Memory, NamedValue};
 use crate::engine::limits::{MAX_STEPS, MAX_SYMBOLS};
-use crate::engine::{Error, Size};
+use crate::engine::{Error, Signature, Size};
 use crate::formats::parse_onnx;
 use crate::store::{Snapshot, StoredNames};
 use crate::wire::{self, Failure, encode_quantity, pb};
@@ -41,8 +41,8 @@ impl Runner {
     }
 
     fn allowance(&self, bytes: usize, steps: u64) -> Allowance {
-        let deadline = self.deadline;
-        Allowance::new(bytes, steps, move || deadline.is_some_and(|deadline| Instant::now() >= deadline))
+        let patience = self.patience.clone();
+        Allowance::new(bytes, steps, move || patience.has_run_out())
     }
 }
 
@@ -59,17 +59,22 @@ impl pb::AnalyzeGraphRequest {
             constraints: self.constraints.clone(),
             bindings: self.bindings.clone(),
         };
-        let details = Details { values: self.include_values, memory: self.include_memory };
-        let analysis = graph::analyze_within(&mut parse_onnx(&self.onnx, allowance)?, &known, details, allowance)?;
-        let signature = session.signature(&analysis.signature)?;
+        let details = Details {
+            values: self.include_values,
+            memory: self.include_memory,
+            stops_at_failure: self.stop_at_failure,
+        };
+        let analysis = graph::analyze_within(&mut parse_onnx(&self.onnx, allowance)?, &known, details, allowance);
+        // A lack of memory takes away the steps, and may have been reported as a lack of those.
+        let analysis = allowance.hold(0).and(analysis)?;
         let mut encoder = Encoder { session, allowance, printed: foldhash::HashMap::default() };
         let renamed = analysis.renamed.iter().map(|(label, symbol)| format!("`{label}` is the symbol {symbol}"));
         Ok(pb::AnalyzeGraphResponse {
-            signature: Some(signature),
+            signature: Some(encoder.signature(&analysis.signature)?),
             values: analysis.values.iter().map(|value| encoder.value(value)).collect::<Result<_, _>>()?,
             weight_nbytes: Some(encode_quantity(&analysis.weight_nbytes)),
             peak_nbytes: Some(encode_quantity(&analysis.peak_nbytes)),
-            warnings: renamed.chain(analysis.warnings).collect(),
+            warnings: renamed.chain(analysis.warnings).map(|text| encoder.text(text)).collect::<Result<_, _>>()?,
             memory: analysis.memory.map(|memory| encoder.memory(memory)).transpose()?,
         })
     }
@@ -83,6 +88,20 @@ struct Encoder<'a> {
 }
 
 impl Encoder<'_> {
+    fn signature(&self, signature: &Signature) -> Result<pb::Signature, Error> {
+        let encoded = self.session.signature(signature)?;
+        let ports: usize = encoded.inputs.iter().chain(&encoded.outputs).map(Message::encoded_len).sum();
+        // The session has reserved room for the ports.
+        self.session.reserve((encoded.encoded_len() - ports) as u64)?;
+        self.allowance.hold(signature.estimated_bytes() as usize + 3 * encoded.encoded_len())?;
+        Ok(encoded)
+    }
+
+    fn text(&self, text: String) -> Result<String, Error> {
+        self.session.reserve(8 + text.len() as u64)?;
+        self.allowance.hold(2 * text.len()).map(|()| text)
+    }
+
     fn value(&mut self, NamedValue { name, op, tensor }: &NamedValue) -> Result<pb::GraphValue, Error> {
         let mut value = pb::GraphValue { name: (*name).into(), op: (*op).into(), ..Default::default() };
         match tensor {
@@ -92,18 +111,23 @@ impl Encoder<'_> {
             }
             Err(reason) => value.unknown = reason.to_string(),
         }
-        let encoded_bytes = prost::Message::encoded_len(&value);
+        let encoded_bytes = value.encoded_len();
         self.session.reserve(16 + encoded_bytes as u64)?;
         self.allowance.hold(2 * size_of_val(&value) + 2 * size_of_val(&*value.shape) + encoded_bytes)?;
         Ok(value)
     }
 
-    fn memory(&mut self, Memory { sizes, live_nbytes, peak, at_peak }: Memory) -> Result<pb::MemoryProfile, Error> {
+    fn memory(
+        &mut self,
+        Memory { sizes, live_nbytes, is_lower_bound, peak, at_peak }: Memory,
+    ) -> Result<pb::MemoryProfile, Error> {
         self.session.reserve(10 * live_nbytes.len() as u64)?;
+        self.allowance.hold(2 * size_of_val(&*live_nbytes))?;
         let live = |(value, nbytes): &(_, i64)| Ok(pb::LiveValue { value: Some(self.value(value)?), nbytes: *nbytes });
         Ok(pb::MemoryProfile {
             bindings: sizes,
             live_nbytes,
+            is_lower_bound,
             peak_index: peak.0 as i32,
             peak_node: peak.1.into(),
             peak_op: peak.2.into(),

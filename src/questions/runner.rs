@@ -1,8 +1,8 @@
 //! Opens the sessions of a served call, so that its deadline and the profiler cover every op.
 
 use std::sync::Arc;
-use std::time::Instant;
 
+use super::patience::Patience;
 use super::question::Question;
 use super::session::Session;
 use crate::engine::limits::MAX_STEPS;
@@ -21,7 +21,7 @@ pub(crate) trait EventSink: Send + Sync {
 }
 
 pub(crate) struct Runner {
-    pub(crate) deadline: Option<Instant>,
+    pub(crate) patience: Patience,
     pub(crate) events: Arc<dyn EventSink>,
 }
 
@@ -68,8 +68,8 @@ impl Runner {
         Some(outcome)
     }
 
-    fn session<'a>(&self, stored: Result<&'a Snapshot, &'a Failure>, steps: u64) -> Session<'a> {
-        Session::new(stored, steps).with_deadline(self.deadline).recording(self.events.is_on())
+    fn session<'a>(&'a self, stored: Result<&'a Snapshot, &'a Failure>, steps: u64) -> Session<'a> {
+        Session::new(stored, steps).within(&self.patience).recording(self.events.is_on())
     }
 
     fn publish(&self, session: &mut Session) {

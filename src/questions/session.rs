@@ -2,13 +2,13 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::time::Instant;
 
 use prost::Message;
 
 use super::limits::{MAX_ANSWER_BYTES, bytes_for};
 use super::names::{check_name, damaged, not_found};
 use super::parsed::StoredSignatures;
+use super::patience::Patience;
 use super::recorder::Recorder;
 use crate::engine::limits::MAX_SYMBOLS;
 use crate::engine::{Budget, Error, Observer, Scope, Signature, Tensor, TensorInput};
@@ -21,7 +21,7 @@ pub(crate) struct Session<'a> {
     pub(super) budget: Budget,
     signatures: StoredSignatures,
     answer_bytes: Cell<u64>,
-    deadline: Option<Instant>,
+    patience: Option<&'a Patience>,
     recorder: Option<Recorder>,
 }
 
@@ -31,11 +31,11 @@ impl<'a> Session<'a> {
         let budget = Budget::new(steps);
         budget.start_question();
         let signatures = StoredSignatures::new(steps);
-        Self { stored, budget, signatures, answer_bytes: Cell::new(0), deadline: None, recorder: None }
+        Self { stored, budget, signatures, answer_bytes: Cell::new(0), patience: None, recorder: None }
     }
 
-    pub(super) fn with_deadline(self, deadline: Option<Instant>) -> Self {
-        Self { deadline, ..self }
+    pub(super) fn within(self, patience: &'a Patience) -> Self {
+        Self { patience: Some(patience), ..self }
     }
 
     pub(super) fn recording(self, is_on: bool) -> Self {
@@ -63,7 +63,8 @@ impl<'a> Session<'a> {
     #[inline]
     pub(super) fn start_question(&self) -> Result<(), Failure> {
         self.budget.start_question();
-        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        if self.patience.is_some_and(Patience::has_run_out) {
+            // A caller that has cancelled reads no answer, so the message need only fit a passed deadline.
             return Err(Failure::new(Reason::DeadlineExceeded, "the deadline passed before the work was done"));
         }
         Ok(())

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use clap::builder::TypedValueParser;
 
+use super::hosts::host_name;
 use crate::store::StoreUrl;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -24,6 +25,14 @@ pub(crate) struct Config {
     /// Require bearer tokens from this file: one "SCOPE TOKEN" a line, where SCOPE is read, write or admin
     #[arg(long, env = "TENSORMETA_TOKEN_FILE", value_name = "FILE")]
     pub(super) token_file: Option<PathBuf>,
+
+    /// Make every caller an admin, even beyond loopback and under any host name
+    #[arg(long, env = "TENSORMETA_NO_AUTH", value_parser = switch)]
+    pub(super) no_auth: bool,
+
+    /// On loopback with no tokens, answer to this host name as well as localhost. Repeatable
+    #[arg(long, env = "TENSORMETA_ALLOW_HOST", value_name = "NAME", value_delimiter = ',', value_parser = host_name)]
+    pub(super) allow_host: Vec<String>,
 
     /// Serve TLS with this PEM certificate chain
     #[arg(long, env = "TENSORMETA_TLS_CERT", value_name = "FILE", requires = "tls_key")]
@@ -63,7 +72,7 @@ pub(crate) struct Config {
     pub(super) max_connection_age_seconds: u32,
 
     /// For a server that a program starts: print the address on standard output, and stop when standard input closes
-    #[arg(long, env = "TENSORMETA_ATTACHED")]
+    #[arg(long, env = "TENSORMETA_ATTACHED", value_parser = switch)]
     pub(super) attached: bool,
 }
 
@@ -71,6 +80,15 @@ pub(crate) struct Config {
 pub(crate) enum LogFormat {
     Text,
     Json,
+}
+
+/// The variable of a flag that takes no value. Compose passes one that is not set as an empty one.
+fn switch(text: &str) -> Result<bool, &'static str> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "true" | "1" | "yes" | "on" => Ok(true),
+        "false" | "0" | "no" | "off" | "" => Ok(false),
+        _ => Err("write true or false"),
+    }
 }
 
 fn socket_address(text: &str) -> Result<SocketAddr, String> {

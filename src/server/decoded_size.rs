@@ -14,6 +14,8 @@ const WIDE_BYTES: usize = 384;
 const NARROW_BYTES: usize = 112;
 const STRING_BYTES: usize = 32;
 const NUMBER_BYTES: usize = 8;
+/// A `CheckInputsRequest` holds a `Signature` inline, so a question with one takes this much more than `WIDE_BYTES`.
+const CHECK_BYTES: usize = 64;
 /// A list or map makes room for several items when it gets its first.
 const FIRST_WIDE_BYTES: usize = 8 * WIDE_BYTES;
 /// prost decodes no deeper.
@@ -109,6 +111,7 @@ impl Field {
         types.extend(kind.as_message().filter(|message| !types.contains(message)).cloned());
         let item_bytes = match &kind {
             Kind::String | Kind::Bytes => STRING_BYTES,
+            Kind::Message(item) if list == 0 && item.name() == "CheckInputsRequest" => CHECK_BYTES,
             // It lies within its message.
             _ if list == 0 => 0,
             Kind::Message(item) if item.fields().any(|field| field.kind().as_message().is_some()) => WIDE_BYTES,
@@ -189,7 +192,7 @@ mod tests {
         let wide = [
             size_of::<pb::Question>() + spec,
             size_of::<pb::Question>() + size_of::<pb::EvaluateRequest>(),
-            size_of::<pb::Question>() + size_of::<pb::CheckInputsRequest>(),
+            size_of::<pb::Question>() + size_of::<pb::CheckInputsRequest>() - CHECK_BYTES,
             size_of::<pb::CreateTensorRequest>() + spec,
             size_of::<(String, pb::TensorRef)>() + spec,
             size_of::<pb::Port>(),

@@ -6,6 +6,7 @@ use std::path::Path;
 use http::HeaderValue;
 use tonic::Code;
 
+use super::limits::SizeLimit;
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
@@ -31,8 +32,8 @@ pub(super) fn malformed(cause: impl Display) -> Failure {
     Failure::new(Reason::InvalidField, format!("the request is not a valid message for this method: {cause}"))
 }
 
-pub(super) fn too_large(finding: impl Display, limit: usize) -> Failure {
-    let message = format!("the request {finding}, and the limit is {limit} bytes; split it into several");
+pub(super) fn too_large(finding: impl Display, SizeLimit { bytes, advice }: SizeLimit) -> Failure {
+    let message = format!("the request {finding}, and the limit is {bytes} bytes; {advice}");
     Failure::new(Reason::MessageTooLarge, message)
 }
 

@@ -41,6 +41,7 @@ pub(crate) fn serve(config: Config) -> Result<(), ServeError> {
 }
 
 fn open_and_serve(config: &Config, runtime: &Runtime) -> Result<(), ServeError> {
+    config.check_exposure()?;
     let tokens = config.token_file.as_deref().map(Tokens::read).transpose()?;
     let tls = transport::tls_acceptor(config)?;
     let store = Store::open(&config.store)
@@ -67,7 +68,7 @@ async fn listen(
     let (metrics, shutdown) = (Arc::new(Metrics::new(config.metrics_listen.is_some())), Shutdown::default());
     let origins = AllowedOrigins(config.allow_origin.iter().filter(|origin| !origin.is_empty()).cloned().collect());
     let connections = Connections {
-        stack: Stack::new(tokens, metrics.clone(), shutdown.clone()),
+        stack: Stack::new(tokens, config.hosts_of_calls(), metrics.clone(), shutdown.clone()),
         routes: services::routes(store, &shutdown, metrics.clone()),
         origins,
         tls,
@@ -78,10 +79,10 @@ async fn listen(
     let (listener, address) = transport::bind("--listen", config.listen).await?;
     if let Some(address) = config.metrics_listen {
         let (listener, address) = transport::bind("--metrics-listen", address).await?;
-        tokio::spawn(transport::serve_metrics(listener, metrics, shutdown.clone()));
+        tokio::spawn(transport::serve_metrics(listener, config.hosts_of_open_port(address), metrics, shutdown.clone()));
         tracing::info!("metrics on {address}");
     }
-    warn_of_exposure(config, address.ip().to_canonical().is_loopback());
+    config.warn_of_exposure();
     let (version, tls) = (env!("CARGO_PKG_VERSION"), connections.tls.is_some());
     tracing::info!(version, store = %config.store, tls, "listening on {address}");
     let detached = CancellationToken::new();
@@ -107,20 +108,6 @@ async fn listen(
         tracing::warn!("closing connections that are still open");
     }
     Ok(())
-}
-
-fn warn_of_exposure(config: &Config, is_loopback: bool) {
-    if config.token_file.is_none() && config.allow_origin.iter().any(|origin| origin == "*") {
-        tracing::warn!("any web page can call, and with no --token-file every caller is admin");
-    }
-    if is_loopback {
-        return;
-    }
-    if config.token_file.is_none() {
-        tracing::warn!("other hosts can connect, and with no --token-file every caller is admin");
-    } else if config.tls_cert.is_none() {
-        tracing::warn!("other hosts can connect, and with no --tls-cert their tokens travel in the clear");
-    }
 }
 
 async fn all_closed(connections: &Quota) {

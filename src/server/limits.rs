@@ -47,6 +47,32 @@ pub(super) const MAX_QUEUE_WAIT: Duration = Duration::from_secs(10);
 /// As much as a main thread has, so that the engine's limits on nesting hold on every thread.
 pub(super) const STACK_BYTES: usize = 8 * MIB;
 
+/// The bytes that a message may have, and what to do with one that has more.
+#[derive(Clone, Copy)]
+pub(crate) struct SizeLimit {
+    pub(super) bytes: usize,
+    pub(super) advice: &'static str,
+}
+
+impl SizeLimit {
+    pub(super) const REQUEST: Self = Self { bytes: MAX_REQUEST_BYTES, advice: "split it into several" };
+    pub(super) const GRAPH: Self =
+        Self { bytes: MAX_REQUEST_BYTES, advice: "leave out the model's weights, as `tensormeta analyze` does" };
+    pub(super) const STANDARD: Self = Self { bytes: MAX_STANDARD_REQUEST_BYTES, advice: "it needs only one name" };
+    const JSON: Self = Self {
+        bytes: MAX_JSON_BYTES,
+        advice: "that is for JSON, so send it as protobuf, with \"content-type: application/proto\" or by gRPC",
+    };
+
+    pub(super) fn in_json(self) -> Self {
+        if self.bytes > Self::JSON.bytes { Self::JSON } else { self }
+    }
+
+    pub(super) fn at_most(self, bytes: usize) -> Self {
+        Self { bytes: self.bytes.min(bytes), ..self }
+    }
+}
+
 /// These limits, by the names that GetCapabilities gives them.
 pub(super) fn reported() -> impl Iterator<Item = (&'static str, i64)> {
     [

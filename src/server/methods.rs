@@ -7,7 +7,7 @@ use prost_reflect::{DescriptorPool, MethodDescriptor};
 use self::Permission::{Admin, Public, Read, Write};
 use self::Work::{Analysis, Change, Listing, Question, Summary};
 use super::decoded_size::Estimator;
-use super::limits::{MAX_REQUEST_BYTES, MAX_STANDARD_REQUEST_BYTES};
+use super::limits::SizeLimit;
 
 /// Each method by its name, and "unknown" for every other path. A test checks that none is missing.
 const POLICIES: &[(Permission, Work, &[&str])] = &[
@@ -80,7 +80,7 @@ pub(crate) struct Method {
     pub(super) streams_responses: bool,
     pub(super) permission: Permission,
     pub(super) work: Work,
-    pub(super) max_request_bytes: usize,
+    pub(super) request_limit: SizeLimit,
     pub(super) decoded_size: Estimator,
 }
 
@@ -111,7 +111,11 @@ impl Method {
             streams_responses: known.is_some_and(MethodDescriptor::is_server_streaming),
             permission,
             work,
-            max_request_bytes: if is_ours { MAX_REQUEST_BYTES } else { MAX_STANDARD_REQUEST_BYTES },
+            request_limit: match work {
+                Analysis => SizeLimit::GRAPH,
+                _ if is_ours => SizeLimit::REQUEST,
+                _ => SizeLimit::STANDARD,
+            },
             decoded_size: Estimator::new(known.map(MethodDescriptor::input)),
             descriptor,
         }

@@ -6,6 +6,8 @@
 mod config;
 mod decoded_size;
 mod error;
+mod exposure;
+mod hosts;
 mod layers;
 mod lifecycle;
 mod limits;

@@ -7,6 +7,7 @@ use futures_util::{FutureExt, TryFutureExt};
 use tonic::service::Routes;
 use tower::{ServiceBuilder, ServiceExt};
 
+use super::hosts::AllowedHosts;
 use super::layers::admission::{Admission, admit};
 use super::layers::auth::{Tokens, authorize};
 use super::layers::middleware::{Next, from_fn};
@@ -17,6 +18,7 @@ use super::telemetry::Metrics;
 /// The state of the layers. It lives as long as the process, so calls borrow it and count no references.
 pub(crate) struct Stack {
     tokens: Option<Tokens>,
+    pub(super) hosts: AllowedHosts,
     admission: Admission,
     pub(super) buffers: Buffers,
     pub(super) workers: Workers,
@@ -25,10 +27,15 @@ pub(crate) struct Stack {
 }
 
 impl Stack {
-    pub(super) fn new(tokens: Option<Tokens>, metrics: Arc<Metrics>, shutdown: Shutdown) -> &'static Self {
+    pub(super) fn new(
+        tokens: Option<Tokens>,
+        hosts: AllowedHosts,
+        metrics: Arc<Metrics>,
+        shutdown: Shutdown,
+    ) -> &'static Self {
         let admission = Admission::new(shutdown.clone(), &metrics);
         let (buffers, workers) = (Buffers::new(&metrics), Workers::new(&metrics));
-        Box::leak(Box::new(Self { tokens, admission, buffers, workers, shutdown, metrics }))
+        Box::leak(Box::new(Self { tokens, hosts, admission, buffers, workers, shutdown, metrics }))
     }
 
     /// The service for one connection. `routes` is no part of the state, since its store must close at the end.
@@ -39,7 +46,7 @@ impl Stack {
             // From here down, a service or a body fails with a `Status`.
             .layer(from_fn(rescue::rescue))
             // Before admission, so that a caller with no token takes nothing from those who have one.
-            .layer(from_fn(|request, next| authorize(self.tokens.as_ref(), request, next)))
+            .layer(from_fn(|request, next| authorize(self.tokens.as_ref(), &self.hosts, request, next)))
             .layer(from_fn(|request, next| admit(&self.admission, request, next)))
             // Above the rest, so that time spent receiving and queueing counts.
             .layer(from_fn(deadline::enforce))

@@ -16,6 +16,7 @@ use tonic::service::Routes;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Status};
 
+use super::hosts::AllowedHosts;
 use super::resources::Shutdown;
 use super::stack::Stack;
 use super::telemetry::Metrics;
@@ -57,7 +58,7 @@ async fn connect(
     let accept = async {
         let socket = listener.accept().await.unwrap().0.into_std().unwrap();
         let (routes, metrics) = (Routes::new(StandIn(Arc::new(handler))), Arc::new(Metrics::new(false)));
-        let stack = Stack::new(None, metrics, Shutdown::default());
+        let stack = Stack::new(None, AllowedHosts::Any, metrics, Shutdown::default());
         let connections =
             Connections { stack, routes, origins: Default::default(), tls: None, max_age: Duration::ZERO };
         let served = socket.try_clone().unwrap();

@@ -18,6 +18,8 @@ mod values;
 pub(crate) use descriptors::{decode_spec, named_tensor};
 #[cfg(feature = "client")]
 pub(crate) use failure::Failure;
+#[cfg(feature = "server")]
+pub(crate) use signature::decode_unchecked;
 pub(crate) use signature::{decode_signature, encode_signature};
 #[cfg(feature = "models")]
 pub(crate) use signature_json::signature_from_json;

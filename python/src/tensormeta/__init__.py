@@ -24,6 +24,8 @@ from ._results import (
     Step,
     Tensor,
     TensorValue,
+    Unchecked,
+    ValueLimit,
 )
 
 __version__ = _version("tensormeta")
@@ -49,5 +51,7 @@ __all__ = [
     "Step",
     "Tensor",
     "TensorValue",
+    "Unchecked",
+    "ValueLimit",
     "local",
 ]

@@ -74,6 +74,7 @@ def checked(response: signature_service_pb2.CheckInputsResponse) -> results.Chec
         output_nbytes=_quantity(response.output_nbytes),
         peak_nbytes=_optional_quantity(response, "peak_nbytes"),
         unchecked=tuple(response.unchecked),
+        unchecked_values=tuple(response.unchecked_values),
     )
 
 
@@ -126,6 +127,22 @@ def _port(port: signature_service_pb2.Port) -> results.Port:
         is_optional=port.is_optional,
         min_value=optional(port, "min_value"),
         max_value=optional(port, "max_value"),
+        is_range_assumed=port.is_range_assumed,
+    )
+
+
+def _value_limit(limit: signature_service_pb2.ValueLimit) -> results.ValueLimit:
+    return results.ValueLimit(limit.input, size(limit.min), size(limit.max), limit.is_required)
+
+
+def _unchecked(entry: signature_service_pb2.Unchecked) -> results.Unchecked:
+    return results.Unchecked(
+        op=entry.op or None,
+        node=entry.node or None,
+        cause=entry.cause,
+        unless=entry.unless or None,
+        values=_value_limit(entry.values) if entry.HasField("values") else None,
+        more_nodes=entry.more_nodes,
     )
 
 
@@ -136,6 +153,7 @@ def signature(message: signature_service_pb2.Signature) -> results.Signature:
         symbols=_ranges(message.symbols),
         constraints=tuple(message.constraints),
         findings=tuple(map(_finding, message.findings)),
+        unchecked=tuple(map(_unchecked, message.unchecked)),
         peak_nbytes=tuple(message.peak_nbytes),
     )
 

@@ -4,7 +4,7 @@ import math
 import operator
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol, SupportsIndex, TypeAlias
+from typing import Any, Protocol, SupportsIndex, TypeAlias, TypeGuard
 
 from ._results import Tensor
 from .v1.signature_service_pb2 import Input
@@ -21,10 +21,12 @@ class Array(Protocol):
 
 
 TensorLike: TypeAlias = str | Array | TensorSpec | TensorRef
-InputLike: TypeAlias = str | Array | Sequence[SupportsIndex] | Input
+InputLike: TypeAlias = str | Array | Sequence[SupportsIndex] | Sequence[Sequence[Any]] | Input
 Constant: TypeAlias = SupportsIndex | float | str | tuple["Constant", ...] | list["Constant"] | None
 Symbols: TypeAlias = Mapping[str, tuple[int | None, int | None]]
 
+_MAX_RANK = 64
+_INTEGER_DTYPE = re.compile(r"\b(bool|u?int(8|16|32|64))\b")
 _STATIC_TEXT = re.compile(r"\s*([^\[]*?)\s*\[\s*((?:\d+(?:_\d+)*\s*(?:,\s*|(?=\])))*)\]\s*")
 
 
@@ -109,15 +111,42 @@ def tensor_ref(tensor: TensorLike, bindings: Mapping[str, int] | None = None) ->
     return reference
 
 
-def _value_range(name: str, array: Any) -> tuple[int, int]:
-    if not hasattr(array, "min") or getattr(array, "is_meta", False):
-        raise ValueError(f"{name} has no data, so its values cannot be checked")
+def _value_range(array: Any) -> tuple[int, int] | None:
+    """None if the array has no data at hand, as a meta, fake or sparse tensor has not."""
+    is_sparse = hasattr(array, "untyped_storage") and str(array.layout) != "torch.strided"
+    if not hasattr(array, "min") or getattr(array, "is_meta", False) or hasattr(array, "fake_mode") or is_sparse:
+        return None
     if str(array.dtype) in ("torch.uint16", "torch.uint32", "torch.uint64"):
         # torch cannot compare these. Past 2**53 the figure is near, and as far outside any table.
-        array = array.double()
-    low, high = int(array.min()), int(array.max())
-    # A uint64 past what the field holds is past any table's end too.
-    return min(low, 2**63 - 1), min(high, 2**63 - 1)
+        array = array.cpu().double()
+    elif hasattr(array, "mask") and hasattr(array, "filled"):
+        # A model gets the elements that NumPy masks too.
+        array = array.data
+    return int(array.min()), int(array.max())
+
+
+def _is_list(given: object) -> TypeGuard[Sequence[Any]]:
+    return isinstance(given, Sequence) and not isinstance(given, str | bytes | bytearray)
+
+
+def _flattened(name: str, rows: Sequence[Any]) -> tuple[list[int], list[Any]]:
+    """The shape and the elements of nested lists."""
+    shape, items = [len(rows)], list(rows)
+    while any(map(_is_list, items)):
+        lengths = {len(item) if _is_list(item) else -1 for item in items}
+        if len(lengths) > 1 or len(shape) == _MAX_RANK:
+            raise ValueError(f"{name} has no shape, since its rows differ in length or depth; pad them")
+        shape.append(lengths.pop())
+        items = [element for item in items for element in item]
+    if any(getattr(item, "shape", ()) != () for item in items):
+        raise TypeError(f"{name} is a list that holds arrays; stack them into one")
+    return shape, items
+
+
+def _set_values(encoded: Input, ends: tuple[int, int] | None) -> None:
+    if ends is not None:
+        # A value past what the field holds is past any table's end too.
+        encoded.min_value, encoded.max_value = (max(-(2**63), min(end, 2**63 - 1)) for end in ends)
 
 
 def model_input(name: str, given: InputLike, check_values: bool) -> Input:
@@ -129,12 +158,18 @@ def model_input(name: str, given: InputLike, check_values: bool) -> Input:
             raise ValueError(f"{name} is {given!r}; as text, write a dtype and whole numbers, such as 'i64[2, 7]'")
         sizes = parts[2].strip().removesuffix(",")
         encoded = Input(dtype_name=parts[1] or None, shape=map(int, sizes.split(",")) if sizes else ())
-    elif isinstance(given, Sequence) and not isinstance(given, bytes | bytearray):
+    elif _is_list(given) and any(map(_is_list, given)):
+        shape, elements = _flattened(name, given)
+        encoded.shape.extend(shape)
+        if check_values and elements and all(isinstance(element, SupportsIndex) for element in elements):
+            integers = list(map(operator.index, elements))
+            _set_values(encoded, (min(integers), max(integers)))
+    elif _is_list(given):
         encoded.shape.extend(_shape(name, given))
     elif hasattr(given, "shape") and hasattr(given, "dtype"):
         encoded = Input(dtype_name=_dtype_name(given), shape=_shape(name, given.shape))
-        if check_values and all(encoded.shape) and re.search(r"\bu?int\d", encoded.dtype_name):
-            encoded.min_value, encoded.max_value = _value_range(name, given)
+        if check_values and all(encoded.shape) and _INTEGER_DTYPE.search(encoded.dtype_name):
+            _set_values(encoded, _value_range(given))
     else:
         raise TypeError(f"{name} must be an array, a shape or text such as 'i64[2, 7]', not {type(given).__name__}")
     encoded.name = name

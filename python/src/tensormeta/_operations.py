@@ -67,12 +67,12 @@ def check(
     bindings: Mapping[str, int] | None = None,
     max_output_nbytes: int | None = None,
     max_peak_nbytes: int | None = None,
-    check_values: bool = False,
+    check_values: bool = True,
 ) -> Operation[Checked]:
     """Checks a request against the stored signature, or raises SIGNATURE_MISMATCH with every violation.
 
-    An input is an array, a shape such as (2, 7), or text such as "i64[2, 7]". No data is read, unless `check_values`
-    asks for each integer array's least and greatest element, which catches a token that is not in the vocabulary.
+    An input is an array, nested lists, a shape such as (2, 7), or text such as "i64[2, 7]". Of integers, the least and
+    the greatest are sent, which catches a token that is not in the vocabulary. `check_values=False` reads no data.
     """
     request = CheckInputsRequest(
         name=name,
@@ -187,10 +187,12 @@ def import_model(
     symbols: Symbols | None = None,
     constraints: str | Iterable[str] = (),
     inputs: Mapping[str, str] | None = None,
+    values: Mapping[str, tuple[int, int]] | None = None,
 ) -> Operation[Imported]:
     """Stores a model's signature as `name` and its tensors under `name/`, all or nothing. No weights are sent.
 
-    `symbols` and `constraints` add limits of your own, and `inputs` replaces ports whose labels are wrong.
+    `symbols` and `constraints` add limits of your own, and `inputs` replaces ports whose labels are wrong. `values`
+    narrows an input to a least and a greatest element, as in {"input_ids": (0, 30521)}.
     """
     connection = self._connection
     variables = {
@@ -207,5 +209,6 @@ def import_model(
         signatures = {key: decode.signature(json_format.ParseDict(one, Signature())) for key, one in stated.items()}
         return Imported(int(json.get("stored", 0)), signatures)
 
-    arguments = ["import", f"--name={name}", *_model_arguments(path, symbols, constraints, inputs)]
+    ranges = [f"--values={port}={low}..{high}" for port, (low, high) in (values or {}).items()]
+    arguments = ["import", f"--name={name}", *ranges, *_model_arguments(path, symbols, constraints, inputs)]
     return Command(arguments, {f"TENSORMETA_{key}": str(value) for key, value in variables.items() if value}, read)

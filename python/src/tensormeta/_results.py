@@ -61,7 +61,10 @@ class Output(Tensor):
 
 @dataclass(frozen=True)
 class Checked:
-    """A request that broke no condition. It is proved to run only if `unchecked` is empty too."""
+    """A request that broke no condition. It is proved to run only if `unchecked` is empty too.
+
+    `unchecked_values` names the inputs whose values matter and were not given. They are taken to be in range.
+    """
 
     bindings: dict[str, int]
     outputs: dict[str, Output]
@@ -69,6 +72,7 @@ class Checked:
     output_nbytes: Quantity
     peak_nbytes: Quantity | None
     unchecked: tuple[str, ...]
+    unchecked_values: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -124,13 +128,39 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Port:
-    """A model's input or output. With no shape it takes any, and with no dtype any value at all."""
+    """A model's input or output. With no shape it takes any, and with no dtype any value at all.
+
+    A value outside its range is refused, unless `is_range_assumed`: then the signature's `unchecked` decides.
+    """
 
     dtype: str | None
     shape: Shape | None
     is_optional: bool
     min_value: int | None
     max_value: int | None
+    is_range_assumed: bool
+
+
+@dataclass(frozen=True)
+class ValueLimit:
+    """An inclusive range for the elements of an input. If it is required, the node fails on a value outside it."""
+
+    input: str
+    min: Size
+    max: Size
+    is_required: bool
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    """A node that may fail for all that is known, unless a request's sizes meet `unless` or its values `values`."""
+
+    op: str | None
+    node: str | None
+    cause: str
+    unless: str | None
+    values: ValueLimit | None
+    more_nodes: int
 
 
 @dataclass(frozen=True)
@@ -142,6 +172,7 @@ class Signature:
     symbols: dict[str, Range]
     constraints: tuple[str, ...]
     findings: tuple[Finding, ...]
+    unchecked: tuple[Unchecked, ...]
     peak_nbytes: tuple[str, ...]
 
 

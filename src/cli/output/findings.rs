@@ -2,8 +2,8 @@
 
 use crate::cli::error::Result;
 use crate::cli::output::{FAINT, NOTICE, Output, PLAIN};
-use crate::engine::assignments;
-use crate::wire::pb;
+use crate::engine::{Budget, assignments};
+use crate::wire::{decode_unchecked, pb};
 
 /// One line for each, such as `runs only if seq <= 512  (view, line 3; not so at seq=513)`.
 pub(crate) fn print_findings(out: &mut Output, findings: &[pb::Finding]) -> Result {
@@ -23,6 +23,23 @@ pub(crate) fn print_findings(out: &mut Output, findings: &[pb::Finding]) -> Resu
             format!("; not so at {}", assignments(&finding.fails_at))
         };
         out.spans(&[(NOTICE, lead), (PLAIN, &finding.condition), (FAINT, &format!("  ({}{example})", place.trim()))])?;
+    }
+    Ok(())
+}
+
+/// One line for each thing that the analysis could not check, unless a value in its port's range settles it.
+pub(crate) fn print_unchecked(out: &mut Output, signature: &pb::Signature) -> Result {
+    for entry in &signature.unchecked {
+        let entry = decode_unchecked(entry, &Budget::default())?;
+        let is_in_port = entry.values.as_ref().is_some_and(|limit| {
+            let port = signature.inputs.iter().find(|port| port.name == limit.input);
+            let ends = port.and_then(|port| port.min_value.zip(port.max_value));
+            ends.zip(limit.min.as_int().zip(limit.max.as_int()))
+                .is_some_and(|(own, (min, max))| own.0 >= min && own.1 <= max)
+        });
+        if !is_in_port {
+            out.spans(&[(NOTICE, "unchecked "), (PLAIN, &entry.to_string())])?;
+        }
     }
     Ok(())
 }

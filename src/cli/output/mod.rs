@@ -1,6 +1,7 @@
 //! Everything that commands print passes through here, so no name can carry a terminal escape.
 
 pub(super) mod findings;
+pub(super) mod formulas;
 mod table;
 pub(super) mod tensors;
 pub(super) mod units;

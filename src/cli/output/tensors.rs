@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::findings::print_findings;
+use super::findings::{print_findings, print_unchecked};
 use super::table::Table;
 use super::units::{bytes, counted, exact_bytes, quantity};
 use super::{FAINT, Output};
@@ -97,7 +97,8 @@ pub(crate) fn print_signature(out: &mut Output, signature: &pb::Signature) -> Re
     signature.symbols.iter().for_each(|symbol| rules.row(["symbol", &range(symbol)]));
     signature.constraints.iter().for_each(|constraint| rules.row(["assert", constraint]));
     rules.print(out)?;
-    print_findings(out, &signature.findings)
+    print_findings(out, &signature.findings)?;
+    print_unchecked(out, signature)
 }
 
 fn form(port: &pb::Port) -> String {

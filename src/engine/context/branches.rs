@@ -2,7 +2,7 @@
 
 use std::mem::{replace, take};
 
-use super::history::{Branch, Event};
+use super::history::{Event, Finding};
 use super::state::Context;
 use crate::engine::error::{Error, Result};
 use crate::engine::symbolic::{Condition, Size};
@@ -11,7 +11,7 @@ impl Context<'_> {
     /// Where the running code is reached at all.
     pub(crate) fn reached(&self) -> Condition {
         let branches = self.history().into_iter().flat_map(|history| &history.branches);
-        Condition::all(branches.map(|branch| branch.condition.clone()))
+        Condition::all(branches.cloned())
     }
 
     /// Runs code with the condition as a fact. What it learns ends with it, and what it needs counts only where
@@ -29,15 +29,24 @@ impl Context<'_> {
         self.leave(entered, outcome)
     }
 
-    /// Runs code that may never be reached, for a reason that no condition states. What it requires is not found,
-    /// and like all that it learns ends with it. What it assumes is, since its result rests on that.
-    pub(crate) fn without_requiring<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let Some(entered) = self.enter(true.into())? else { return run(self) };
+    /// Runs code that may never be reached, for a reason that no condition states. What it requires is returned and not
+    /// found, and like all that it learns ends with it. What it assumes is found, since its result rests on that.
+    pub(crate) fn without_requiring<T>(
+        &mut self,
+        run: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> (Result<T>, Vec<Finding>) {
+        let entered = match self.enter(true.into()) {
+            Ok(Some(entered)) => entered,
+            Ok(None) => return (run(self), Vec::new()),
+            Err(error) => return (Err(error), Vec::new()),
+        };
         let outcome = run(self);
         let is_kept = |event: &Event| outcome.is_ok() && matches!(event, Event::Found(found) if !found.is_required);
-        self.history_mut().events.extract_if(entered.events.., |event| !is_kept(event)).for_each(drop);
+        let dropped = self.history_mut().events.extract_if(entered.events.., |event| !is_kept(event));
+        let required = dropped.filter_map(|event| if let Event::Found(found) = event { Some(found) } else { None });
+        let required = required.filter(|finding| finding.is_required).collect();
         let left = self.leave(entered, Ok(()));
-        outcome.and_then(|value| left.map(|_| value))
+        (outcome.and_then(|value| left.map(|_| value)), required)
     }
 
     /// The first half of `under`, for a caller that holds the context inside its own state. `leave` must follow.
@@ -45,18 +54,21 @@ impl Context<'_> {
         if self.prover().refutes(&condition)? {
             return Ok(None);
         }
-        let Some(inner) = self.supposing(&condition)? else { return Ok(None) };
-        let (scope, facts) = (replace(&mut self.scope, inner.scope), replace(&mut self.facts, inner.facts));
+        self.facts.begin_branch();
+        let is_possible = self.try_learn(&condition);
+        if !matches!(is_possible, Ok(true)) {
+            self.facts.roll_back(&mut self.scope);
+            return is_possible.map(|_| None);
+        }
         let history = self.history_mut();
-        history.version += 1;
-        history.branches.push(Branch { condition, scope, facts });
+        history.branches.push(condition);
         let (required, assumed) = (take(&mut history.required), take(&mut history.assumed));
         Ok(Some(Entered { required, assumed, events: history.events.len(), names: take(&mut history.names) }))
     }
 
     pub(crate) fn leave<T>(&mut self, entered: Entered, outcome: Result<T>) -> Result<Option<T>> {
         let history = self.history_mut();
-        let Some(Branch { condition, scope, facts }) = history.branches.pop() else { return outcome.map(Some) };
+        let Some(condition) = history.branches.pop() else { return outcome.map(Some) };
         let unless_skipped = |needed: Condition| (!condition.clone()).or(needed);
         let required = replace(&mut history.required, entered.required);
         let assumed = replace(&mut history.assumed, entered.assumed);
@@ -66,9 +78,7 @@ impl Context<'_> {
         }
         let events = history.events.split_off(entered.events);
         (history.names, history.version) = (entered.names, history.version + 1);
-        let inner = replace(&mut self.facts, facts);
-        self.facts.keep_derived(&inner);
-        self.scope = scope;
+        self.facts.roll_back(&mut self.scope);
 
         let outcome = match outcome {
             Err(error) if !error.is_failure_of_the_program() => return Err(error),

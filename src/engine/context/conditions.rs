@@ -1,6 +1,5 @@
 //! How an op meets a comparison that may be open. It validates with `require`, and only then lays out with `assume`.
 
-use super::history::Branch;
 use super::state::Context;
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::symbolic::{Condition, Point, Prover, Truth};
@@ -101,12 +100,14 @@ impl Context<'_> {
     /// `DEPENDS_ON_SYMBOLS`. In a branch, the condition is stated for the whole question, so it also holds where
     /// the branch is not reached.
     pub(crate) fn depends(&self, lead: &str, condition: &Condition) -> Result<Error> {
-        let (prover, condition) = match self.history().and_then(|history| history.branches.first()) {
-            None => (self.prover(), condition.clone()),
-            Some(Branch { scope, facts, .. }) => {
-                let prover = Prover { scope, facts: Some(facts), budget: self.budget };
-                (prover, prover.readable(&(!self.reached()).or(condition.clone()))?)
-            }
+        let outside;
+        let (prover, condition) = if self.history().is_none_or(|history| history.branches.is_empty()) {
+            (self.prover(), condition.clone())
+        } else {
+            self.budget.charge((self.scope.len() + self.facts.count()) as u64)?;
+            outside = self.facts.outside_branches(&self.scope);
+            let prover = Prover { scope: &outside.0, facts: Some(&outside.1), budget: self.budget };
+            (prover, prover.readable(&(!self.reached()).or(condition.clone()))?)
         };
         let holds_at = prover.example(&condition)?.unwrap_or_default();
         let fails_at = prover.example(&!condition.clone())?.unwrap_or_default();

@@ -72,7 +72,9 @@ impl Context<'_> {
         let Some(readable) = self.learn_readably(&finding.condition)? else { return Ok(false) };
         for condition in readable.conjuncts().iter().filter(|&condition| *condition != true.into()) {
             self.budget.charge(16 + (finding.op.len() + finding.node.len()) as u64 / 8)?;
-            self.history_mut().events.push(Event::Found(Finding { condition: condition.clone(), ..finding.clone() }));
+            let found = Finding { condition: condition.clone(), ..finding.clone() };
+            self.budget.hold(found.estimated_bytes())?;
+            self.history_mut().events.push(Event::Found(found));
         }
         Ok(true)
     }

@@ -17,8 +17,8 @@ pub(super) struct History {
     /// Present if open conditions become findings. It holds what was known before the first.
     pub start: Option<(Scope, Facts)>,
     pub events: Vec<Event>,
-    /// The branches that are being run, the outermost first.
-    pub branches: Vec<Branch>,
+    /// The conditions of the branches that are being run, the outermost first.
+    pub branches: Vec<Condition>,
     /// The symbols that the question made or took over, with the ranges that they started with.
     pub fresh: BTreeMap<Name, Range>,
     /// Each name's defining equality, as a finding that always holds.
@@ -58,9 +58,9 @@ pub(crate) struct Finding {
     pub fails_at: Point,
 }
 
-/// A branch's condition, and what was known outside it.
-pub(super) struct Branch {
-    pub condition: Condition,
-    pub scope: Scope,
-    pub facts: Facts,
+impl Finding {
+    /// About what it keeps in memory, as a fact and in the copies that make an answer of it.
+    pub(super) fn estimated_bytes(&self) -> usize {
+        1024 + 3 * (self.op.len() + self.node.len()) + 2 * self.condition.heap_bytes()
+    }
 }

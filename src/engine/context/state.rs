@@ -95,16 +95,14 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn set_range(&mut self, name: &Name, range: Range) {
-        self.scope.insert(name.clone(), range);
-        self.facts.forget_answers();
+        self.facts.set_range(&mut self.scope, name, range);
     }
 
     /// Takes the condition as known from here on. False, with nothing changed, if it contradicts the facts.
     pub(crate) fn try_learn(&mut self, condition: &Condition) -> Result<bool> {
-        let Some(after) = self.supposing(condition)? else { return Ok(false) };
-        (self.scope, self.facts) = (after.scope, after.facts);
-        self.history_mut().version += 1;
-        Ok(true)
+        let is_possible = learn(&mut self.scope, &mut self.facts, condition, self.budget)?;
+        self.history_mut().version += u64::from(is_possible);
+        Ok(is_possible)
     }
 
     /// The same symbols where the condition holds too, for proofs. `None` if it is found to hold nowhere.

@@ -10,6 +10,9 @@ use crate::engine::symbolic::{Bounds, Condition, Declaration, Name, Range, Size}
 const NAMED_PAST_TERMS: usize = 16;
 const NAMED_PAST_COMPLEXITY: u64 = 320;
 const NAMED_PAST_DEPTH: u32 = 8;
+/// About what each keeps in memory, with its places in the scope, the facts, their copies and the answer.
+const SYMBOL_BYTES: usize = 1024;
+const RELATION_BYTES: usize = 1024;
 
 impl Context<'_> {
     /// Brings an anonymous symbol into scope, under its own name if that is free, and else the next one.
@@ -32,16 +35,14 @@ impl Context<'_> {
     }
 
     fn add_symbol(&mut self, name: Name, range: Range) -> Result<Name> {
-        if self.scope.insert(name.clone(), range).is_some() {
-            self.facts.forget_answers();
+        // Checked first, since a graph goes on past the node that meets the limit.
+        if self.scope.len() >= MAX_SYMBOLS && !self.scope.contains_key(&name) {
+            return Err(Error::limit("symbols in one scope", MAX_SYMBOLS));
         }
-        let history = self.history_mut();
-        history.fresh.insert(name.clone(), range);
-        // A value that is made in a branch can outlive it.
-        for branch in &mut history.branches {
-            branch.scope.insert(name.clone(), range);
-        }
-        if self.scope.len() > MAX_SYMBOLS { Err(Error::limit("symbols in one scope", MAX_SYMBOLS)) } else { Ok(name) }
+        self.budget.hold(SYMBOL_BYTES)?;
+        self.facts.introduce(&mut self.scope, &name, range);
+        self.history_mut().fresh.insert(name.clone(), range);
+        Ok(name)
     }
 
     /// A new size that depends on data, from 0 to `most`. A `name` must be no other size's.
@@ -96,6 +97,7 @@ impl Context<'_> {
         let named = Size::symbol(name).add(&shift.into())?;
         if let Some(definition) = self.budget.unless_too_long(Condition::equal(&named, &size))? {
             let stated = self.finding((!self.reached()).or(definition.clone()), true);
+            self.budget.hold(stated.estimated_bytes())?;
             self.history_mut().definitions.push(Finding { op: "define".into(), ..stated });
             self.relate(definition)?;
         }
@@ -105,6 +107,7 @@ impl Context<'_> {
 
     /// Records a fact about a new symbol. It restricts no other, so it is no finding.
     pub(super) fn relate(&mut self, relation: Condition) -> Result<()> {
+        self.budget.hold(RELATION_BYTES + relation.heap_bytes())?;
         self.history_mut().version += 1;
         self.facts.join(relation.clone());
         self.budget.charge(relation.complexity())?;

@@ -6,31 +6,35 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::allowance::Allowance;
-use super::element::is_index;
-use super::interface::{DeclaredPort, Interface, Knowledge};
+use super::attempt::{Attempt, Start};
+use super::interface::{Interface, Knowledge};
 use super::labels::Labels;
 use super::model::{Model, Node, Type};
 use super::outputs::{Naming, Outputs};
 use super::state::{Slot, State};
 use super::statement::Statement;
-use super::timeline::{Storage, Timeline};
-use super::value::{Contents, Sequence, Tensor, Value};
+use super::timeline::Timeline;
+use super::unbounded::{Unbounded, unbounded};
+use super::value::Value;
 use super::weights::Weights;
-use super::{order, peak, profile, walk};
+use super::{order, peak, profile, unchecked};
 use crate::engine::budget::Budget;
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::limits::{BASE_GRAPH_STEPS, GRAPH_STEPS_PER_NODE};
-use crate::engine::signature::Signature;
+use crate::engine::signature::{Signature, Unchecked};
+use crate::engine::size::sizes_bytes;
 use crate::engine::symbolic::{Condition, Name, Point, Size, is_anonymous};
 use crate::engine::tensor::{Dims, Dtype, Quantity};
-use crate::engine::wording::{joined, listed, quoted};
+use crate::engine::wording::{counted, joined, listed, quoted};
 
 /// What an analysis gives beyond the signature and the totals.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Details {
     pub values: bool,
     pub memory: bool,
+    /// Whether a node that cannot run ends the list of values, and is no error.
+    pub stops_at_failure: bool,
 }
 
 pub(crate) struct Analysis<'a> {
@@ -43,6 +47,7 @@ pub(crate) struct Analysis<'a> {
     /// Each label that is no valid name, with its symbol.
     pub renamed: Vec<(String, Name)>,
     pub warnings: Vec<String>,
+    pub unbounded: Vec<Unbounded>,
 }
 
 pub(crate) struct NamedValue<'a> {
@@ -58,6 +63,8 @@ pub(crate) struct Memory<'a> {
     pub sizes: Point,
     /// At each node.
     pub live_nbytes: Vec<i64>,
+    /// Whether some value has no bound on its size, so that the true counts may be higher.
+    pub is_lower_bound: bool,
     /// The node at the peak: its index, its name and its op.
     pub peak: (usize, &'a str, &'a str),
     /// What is live there with its bytes, the largest first.
@@ -70,12 +77,13 @@ fn steps_for(model: &Model) -> u64 {
     BASE_GRAPH_STEPS + GRAPH_STEPS_PER_NODE * items as u64
 }
 
-/// The signature that the file declares, for a graph that cannot be analysed.
-pub(crate) fn declared<'a>(model: &Model<'a>, known: &Knowledge) -> Result<Analysis<'a>> {
+/// The signature that the file declares, for a graph whose analysis ends in this error.
+pub(crate) fn declared<'a>(model: &Model<'a>, known: &Knowledge, failure: &Error) -> Result<Analysis<'a>> {
     let budget = Budget::new(steps_for(model));
     let (interface, labels) = Interface::of(model, known, &budget)?;
-    let (signature, unknown) = (interface.declared_signature(&budget)?, Quantity::UNKNOWN);
-    let (renamed, warnings) = remarks(&labels, &interface, &signature, &BTreeSet::new());
+    let everything = Unchecked::new("", "", format!("the graph cannot be analysed: {failure}"));
+    let (signature, unknown) = (interface.declared_signature(everything, &budget)?, Quantity::UNKNOWN);
+    let (renamed, warnings) = remarks(&labels, &interface, &signature, &BTreeSet::new(), &[]);
     Ok(Analysis {
         signature,
         values: Vec::new(),
@@ -84,6 +92,7 @@ pub(crate) fn declared<'a>(model: &Model<'a>, known: &Knowledge) -> Result<Analy
         memory: None,
         renamed,
         warnings,
+        unbounded: Vec::new(),
     })
 }
 
@@ -102,88 +111,55 @@ pub(crate) fn analyze_within<'a>(
     order::sort(model)?;
     let (model, budget, weight_nbytes) = (&*model, allowance.budget(steps_for(model)), Weights::of(model).checked()?);
     let (interface, labels) = Interface::of(model, known, budget)?;
-    let mut cx = Context::new(&interface.declarations, budget)?;
-    labels.symbols.difference(&interface.input_symbols).for_each(|name| cx.facts.mark_derived(name.clone()));
-    for (text, condition) in &interface.constraints {
-        cx.constrain(condition.clone()).map_err(|error| error.within("constraint", text))?;
-    }
-    cx.find_conditions();
-    let mut state = State::new(model, labels, interface.input_symbols.iter().cloned().collect(), allowance);
-    let timeline = run(&mut cx, &mut state, &interface).map_err(|error| with_assumptions(&cx, error))?;
+    let Attempt { cx, mut state, timeline } =
+        Start { model, interface: &interface, labels, budget, allowance }.best_attempt()?;
+    let timeline = match timeline {
+        Err(failure) if details.stops_at_failure && failure.reason() != Reason::LimitExceeded => {
+            let values = Shower::new(&cx, &Naming::default()).values(model, &state)?;
+            budget.start_question();
+            return Ok(Analysis { values, weight_nbytes, ..declared(model, known, &failure)? });
+        }
+        timeline => timeline?,
+    };
     check_declared_values(&cx, &mut state)?;
 
     let symbols = interface.input_symbols.clone();
     let mut outputs = Outputs { cx: &cx, state: &mut state, interface: &interface, naming: Naming::default(), symbols };
     let ports = interface.outputs.iter().map(|declared| outputs.port(declared)).collect::<Result<_>>()?;
     let Outputs { naming, symbols, .. } = outputs;
+    let unchecked = unchecked::remaining(&cx, &mut state)?;
     let mut statement = Statement { cx: &cx, state: &state, interface: &interface, naming: &naming, symbols };
-    let mut shower = Shower { cx: &cx, naming: &naming, shapes: HashMap::default() };
-    let mut values = Vec::new();
-    for node in model.graph.nodes.iter().filter(|_| details.values) {
-        for (id, slot) in node.outputs.iter().filter_map(|&id| Some((id, state.slot(id)?))) {
-            values.push(shower.named(model.name(id), node.op, &slot.value)?);
-        }
-    }
+    let mut shower = Shower::new(&cx, &naming);
+    let values = if details.values { shower.values(model, &state)? } else { Vec::new() };
     // What the caller says of an output's named size bounds the sizes behind it.
-    let named = naming.equalities()?;
+    let named = naming.equalities()?.and(interface.bounds_on_data(&cx.scope)?);
+    cx.budget.start_question();
     let bounded = cx.supposing(&named)?;
     let bounded = bounded.as_ref().unwrap_or(&cx);
     let stated = interface.constraints.iter().map(|(_, condition)| condition);
     let known = || Condition::all(stated.chain(cx.raw_findings().map(|finding| &finding.condition)).cloned());
-    let memory =
-        details.memory.then(|| memory(bounded, model, &interface, known(), &timeline, &mut shower)).transpose()?;
+    let memory = details.memory.then(|| {
+        let proved = bounded.supposing(&proved_limits(&unchecked))?;
+        memory(proved.as_ref().unwrap_or(bounded), model, &interface, known(), &timeline, &mut shower)
+    });
+    let memory = budget.unless_too_hard(memory.transpose())?.flatten();
     statement.symbols.extend(shower.shapes.values().flat_map(|shape| shape.iter().flat_map(Size::symbols)));
     let (sums, peak_nbytes, warning) = peak_of(bounded, &state, &timeline, &naming)?;
-    let (signature, related) = statement.signature(ports, sums)?;
+    let (signature, ties) = statement.signature(ports, unchecked, sums)?;
 
-    let (renamed, mut warnings) = remarks(&state.labels, &interface, &signature, &related);
+    let unbounded = unbounded(&state, &naming, &signature, &ties);
+    let (renamed, mut warnings) = remarks(&state.labels, &interface, &signature, &ties.bounded, &unbounded);
+    // A peak with no bound is no upper bound, however its sums were merged.
+    let in_peak: Vec<_> = unbounded.iter().filter(|size| size.is_in_peak).collect();
+    let warning = in_peak.first().map(|first| no_bound_on_the_peak(first, in_peak.len() - 1)).or(warning);
     warnings.extend(state.warnings.into_messages().chain(warning));
-    Ok(Analysis { signature, values, weight_nbytes, peak_nbytes, memory, renamed, warnings })
+    Ok(Analysis { signature, values, weight_nbytes, peak_nbytes, memory, renamed, warnings, unbounded })
 }
 
-/// Walks the main graph from its inputs.
-fn run<'m>(cx: &mut Context<'m>, state: &mut State<'m>, interface: &Interface) -> Result<Timeline> {
-    let (graph, mut timeline) = (&state.model.graph, Timeline::default());
-    walk::load_initializers(state, graph);
-    for (index, input) in interface.inputs.iter().enumerate() {
-        let value = input_value(cx, index, input, input.kind)?;
-        let storage = if input.has_default { Storage::Constant } else { timeline.allocate(0, input.id, &value, 0) };
-        timeline.keep(0, storage, graph.nodes.len());
-        state.set(input.id, Some(walk::new_slot(value, storage)));
-    }
-    let mut timeline = walk::walk(cx, state, graph, timeline)?;
-    // A file that only states an interface says nothing of its peak.
-    for output in graph.outputs.iter().filter(|output| state.slot(output.id).is_none()) {
-        timeline.allocate(0, output.id, &Value::unknown("no node writes it"), graph.nodes.len());
-    }
-    Ok(timeline)
-}
-
-/// An input's value. One with a default may be given another, so nothing is known of its elements either.
-fn input_value(cx: &mut Context, index: usize, input: &DeclaredPort, kind: &Type) -> Result<Value> {
-    let unknown = |what: &str| Ok(Value::unknown(&format!("the input {} {what}", quoted(input.name))));
-    let Some((dtype, shape)) = input.dtype.zip(input.shape.clone()) else { return unknown("has no declared shape") };
-    match kind {
-        Type::Optional(inner) => Ok(Value::Maybe(input_value(cx, index, input, inner)?.into())),
-        Type::Tensor(..) if is_index(dtype) => Ok(Tensor::new(dtype, shape).with(Contents::Input(index)).into()),
-        Type::Tensor(..) => Ok(Tensor::new(dtype, shape).into()),
-        Type::Sequence(item)
-            if matches!(**item, Type::Tensor(..)) && shape.iter().all(|size| size.as_int().is_some()) =>
-        {
-            Ok(Sequence::Alike { length: cx.data_symbol(None, None)?, item: Tensor::new(dtype, shape).into() }.into())
-        }
-        _ => unknown("is a sequence whose items may differ in shape"),
-    }
-}
-
-/// A failure may be of the sizes that were assumed alone.
-fn with_assumptions(cx: &Context, mut error: Error) -> Error {
-    const MOST_SHOWN: usize = 8;
-    let found: Vec<_> = cx.raw_findings().map(|finding| &finding.condition).collect();
-    if !found.is_empty() && error.reason() != Reason::LimitExceeded {
-        error.0.message += &format!(", given {}", joined(&found[found.len().saturating_sub(MOST_SHOWN)..]));
-    }
-    error
+/// The limits, such as `seq <= 512`, past which the model is not known to run.
+fn proved_limits(unchecked: &[Unchecked]) -> Condition {
+    let is_limit = |unless: &&Condition| unless.is_inequality() && unless.evaluate(&|_| Some(1)) == Some(true);
+    Condition::all(unchecked.iter().map(|entry| &entry.unless).filter(is_limit).cloned())
 }
 
 /// Warns of a rank or a number in `value_info` that the graph contradicts.
@@ -194,7 +170,8 @@ fn check_declared_values(cx: &Context, state: &mut State) -> Result<()> {
         cx.budget.start_question();
         let mut agrees = dims.len() == tensor.rank();
         for (size, stated) in tensor.shape.iter().zip(dims).filter_map(|(size, dim)| Some((size, dim.value?))) {
-            agrees &= stated < 0 || cx.simplify(size)?.as_int() == Some(stated);
+            let simplified = cx.budget.unless_too_hard(cx.simplify(size))?;
+            agrees &= stated < 0 || simplified.is_none_or(|size| size.as_int() == Some(stated));
         }
         if !agrees {
             let (name, shape) = (quoted(state.model.name(declared.id)), listed(&tensor.shape));
@@ -212,10 +189,28 @@ struct Shower<'s> {
     shapes: HashMap<Dims, Rc<[Size]>>,
 }
 
-impl Shower<'_> {
+impl<'s> Shower<'s> {
+    fn new(cx: &'s Context<'s>, naming: &'s Naming) -> Self {
+        Self { cx, naming, shapes: HashMap::default() }
+    }
+
+    /// The outputs of the main graph's nodes, as far as the walk came.
+    fn values<'a>(&mut self, model: &Model<'a>, state: &State) -> Result<Vec<NamedValue<'a>>> {
+        let mut values = Vec::new();
+        for node in &model.graph.nodes {
+            for (id, slot) in node.outputs.iter().filter_map(|&id| Some((id, state.slot(id)?))) {
+                values.push(self.named(model.name(id), node.op, &slot.value)?);
+            }
+        }
+        Ok(values)
+    }
+
     fn named<'a>(&mut self, name: &'a str, op: &'a str, value: &Value) -> Result<NamedValue<'a>> {
         let tensor = match value.as_tensor() {
-            Ok(tensor) => Ok((tensor.dtype, self.shape(&tensor.shape)?)),
+            Ok(tensor) => match self.cx.budget.unless_too_hard(self.shape(&tensor.shape))? {
+                Some(shape) => Ok((tensor.dtype, shape)),
+                None => Err("its sizes take too many steps to work out".into()),
+            },
             Err(reason) => Err(reason),
         };
         Ok(NamedValue { name, op, tensor })
@@ -227,6 +222,7 @@ impl Shower<'_> {
         }
         self.cx.budget.start_question();
         let shown: Rc<[Size]> = shape.iter().map(|size| self.naming.shown(self.cx, size)).collect::<Result<_>>()?;
+        self.cx.budget.hold(size_of_val(shape) + sizes_bytes(shape) + sizes_bytes(&shown))?;
         self.shapes.insert(shape.clone(), shown.clone());
         Ok(shown)
     }
@@ -259,6 +255,7 @@ fn memory<'a>(
         ),
         sizes: profile.sizes,
         live_nbytes: profile.live_nbytes,
+        is_lower_bound: profile.is_lower_bound,
     })
 }
 
@@ -286,12 +283,21 @@ fn peak_of(
     ))
 }
 
+fn no_bound_on_the_peak(first: &Unbounded, others: usize) -> String {
+    let others = if others == 0 { String::new() } else { format!(", and {}", counted(others, "later size")) };
+    format!(
+        "the peak has no bound, since the data decides {first}{others}; state bounds like --symbol '{}<=N'",
+        first.symbol
+    )
+}
+
 /// The renamings that the signature shows, and warnings about its labels. `related` has the symbols with a bound.
 fn remarks(
     labels: &Labels,
     interface: &Interface,
     signature: &Signature,
     related: &BTreeSet<Name>,
+    unbounded: &[Unbounded],
 ) -> (Vec<(String, Name)>, Vec<String>) {
     const SHOWN: usize = 8;
     let renamed = labels.renamed.iter().filter(|(_, symbol)| signature.scope.contains_key(symbol));
@@ -308,7 +314,10 @@ fn remarks(
     let free: Vec<_> = in_outputs.into_iter().filter(is_free).collect();
     // One warning for all, since a decoder can have hundreds of outputs with unnamed sizes.
     if let Some(first) = free.first() {
-        let shown = joined(free.iter().take(SHOWN).map(|name| format!("`{name}`")));
+        let maker = |name: &Name| {
+            unbounded.iter().find(|size| size.symbol == *name).map(|size| format!(" (from {})", size.maker))
+        };
+        let shown = joined(free.iter().take(SHOWN).map(|name| format!("`{name}`{}", maker(name).unwrap_or_default())));
         let rest = if free.len() > SHOWN { format!(" and {} more", free.len() - SHOWN) } else { String::new() };
         warnings.push(format!(
             "only outputs have {shown}{rest}, so output bytes have no bound; state bounds like --symbol '{first}<=N'"

@@ -10,10 +10,12 @@ use super::model::{Attribute, Graph, Node, dtype_of};
 use super::periodic::restated;
 use super::state::State;
 use super::timeline::Timeline;
+use super::unchecked::{self, ON_DATA};
 use super::value::{Contents, Tensor, Value};
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::limits::MAX_KNOWN_ELEMENTS;
+use crate::engine::signature::{Unchecked, ValueLimit};
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::{Dtype, resolve_dim};
 use crate::engine::wording::{counted, listed};
@@ -76,6 +78,8 @@ pub(super) struct Call<'c, 'm> {
     /// None where an optional input is left out.
     pub inputs: &'c [Option<Value>],
     pub walk: Walk,
+    /// Whether the rule has called `mark_checked`.
+    pub is_checked: bool,
 }
 
 /// Inputs.
@@ -214,11 +218,45 @@ pub(super) fn needed<T>(attribute: &str, value: Option<T>) -> Step<T> {
     value.map_or_else(|| fail(format!("its attribute {attribute} is missing")), Ok)
 }
 
-/// Conditions. One on data is neither required nor assumed, since no check of a request's shapes could settle it.
+/// What is and is not checked.
+impl Call<'_, '_> {
+    /// Says that the node runs wherever what the rule has required holds, and what it has left unchecked is settled.
+    /// A node whose rule does not say so is unchecked.
+    pub fn mark_checked(&mut self) {
+        self.is_checked = true;
+    }
+
+    /// The node may fail for this cause, at any sizes.
+    pub fn leave_unchecked(&mut self, cause: &str) -> Result<()> {
+        self.leave_unchecked_unless(false.into(), cause)
+    }
+
+    /// The node runs where the condition holds. Elsewhere it may fail or not.
+    pub fn leave_unchecked_unless(&mut self, unless: Condition, cause: &str) -> Result<()> {
+        if self.cx.proves(&unless)? { Ok(()) } else { self.note(unless, None, cause) }
+    }
+
+    /// The node runs if an input's values keep to the limit, or if the condition holds.
+    pub fn limit_values(&mut self, limit: ValueLimit, unless: Condition, cause: &str) -> Result<()> {
+        self.note(unless, Some(limit), cause)
+    }
+
+    fn note(&mut self, unless: Condition, values: Option<ValueLimit>, cause: &str) -> Result<()> {
+        let entry = Unchecked::new(self.node.op, self.node.label(&self.state.model.names), cause);
+        unchecked::note(self.cx, self.state, Unchecked { unless, values, ..entry })
+    }
+}
+
+/// Conditions. One on data refuses only the sizes at which no data meets it, and leaves unchecked those at which some may not.
 impl Call<'_, '_> {
     pub fn require_or(&mut self, condition: Condition, otherwise: impl Fn() -> Error) -> Result<()> {
         // One by one, since a proof about the height need not drag in all that is known of the width.
-        for part in condition.conjuncts().iter().filter(|&part| !self.state.is_about_data(part)) {
+        for part in condition.conjuncts() {
+            if self.state.is_about_data(part) {
+                self.cx.require(!self.state.for_all_data(self.cx, &!part.clone()), &otherwise)?;
+                self.leave_unchecked_unless(part.clone(), ON_DATA)?;
+                continue;
+            }
             for simpler in restated(self.cx, part).as_ref().unwrap_or(part).conjuncts() {
                 self.cx.require(simpler.clone(), &otherwise)?;
             }
@@ -271,8 +309,11 @@ impl Call<'_, '_> {
         mut condition: Condition,
         otherwise: impl Fn() -> Error,
     ) -> Result<()> {
-        if self.state.is_about_data(&condition) || condition == true.into() {
+        if condition == true.into() {
             return Ok(());
+        } else if self.state.is_about_data(&condition) {
+            let is_empty = Condition::try_any(shape.iter().map(|size| Condition::is(size, 0)))?;
+            return self.require_or(condition.or(is_empty), otherwise);
         }
         let fails = !condition.clone();
         for size in shape {
@@ -282,7 +323,12 @@ impl Call<'_, '_> {
                 return Ok(());
             }
             let is_zero = Condition::is(size, 0)?;
-            if !self.cx.prover().refutes(&is_zero.clone().and(fails.clone()))? && !self.assume_filled(size)? {
+            if self.cx.prover().refutes(&is_zero.clone().and(fails.clone()))? {
+                continue;
+            }
+            // A node that runs only on empty tensors fails under this assumption, and is then walked again without it.
+            let may_assume = !self.cx.prover().refutes(&condition)? || self.state.guesses.make(self.node);
+            if !(may_assume && self.assume_filled(size)?) {
                 condition = condition.or(is_zero);
             }
         }
@@ -319,12 +365,15 @@ impl Call<'_, '_> {
 
     /// A new size that depends on data.
     pub fn data_size(&mut self, most: Option<&Size>) -> Result<Size> {
-        if most == Some(&Size::ZERO) { Ok(Size::ZERO) } else { self.cx.data_symbol(None, most) }
+        self.state.data_size(self.cx, most)
     }
 
     /// The size that an element gives, which must not be negative.
     pub fn size_from(&mut self, what: &str, element: &Element) -> Result<Size> {
-        let Element::Int(size) = element else { return self.data_size(None) };
+        let Element::Int(size) = element else {
+            self.leave_unchecked(ON_DATA)?;
+            return self.data_size(None);
+        };
         if !size.is_plain() {
             self.require_at_least(what, size, &Size::ZERO)?;
         }

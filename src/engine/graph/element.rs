@@ -87,7 +87,7 @@ pub(super) fn integer_range(dtype: Dtype) -> Option<(i64, i64)> {
 }
 
 /// Whether shapes and indices can have this type.
-pub(super) fn is_index(dtype: Dtype) -> bool {
+pub(crate) fn is_index(dtype: Dtype) -> bool {
     matches!(dtype, Dtype::Int64 | Dtype::Int32)
 }
 
@@ -100,7 +100,7 @@ pub(crate) fn most_known(dtype: Dtype) -> usize {
 pub(super) fn decode(constant: &Constant, count: usize) -> Option<Vec<Element>> {
     let dtype = constant.dtype;
     let elements: Vec<_> = match &constant.data {
-        Data::Absent => return None,
+        Data::Absent | Data::Table { .. } => return None,
         Data::Floats(values) => values.iter().map(|&value| Element::Float(value)).collect(),
         Data::Ints(values) => values.iter().map(|&bits| from_bits(dtype, bits)).collect::<Option<_>>()?,
         Data::Raw(bytes) => {

@@ -9,8 +9,8 @@ use super::model::{Declared, Model, Type, ValueId};
 use crate::engine::budget::Budget;
 use crate::engine::error::{Error, Result};
 use crate::engine::python::{TensorInput, parse_condition};
-use crate::engine::signature::{PortForm, PortSpec, Signature, SignatureSpec};
-use crate::engine::symbolic::{Condition, Declaration, Declarations, Name, Size, check_declared};
+use crate::engine::signature::{PortForm, PortSpec, Signature, SignatureSpec, Unchecked};
+use crate::engine::symbolic::{Condition, Declaration, Declarations, Name, Scope, Size, check_declared, is_anonymous};
 use crate::engine::tensor::{Dims, Dtype};
 
 /// From this version on, an initializer that is also an input is only its default.
@@ -42,6 +42,8 @@ pub(super) struct Interface<'m> {
     /// The ranges of those, and of the symbols that only outputs have.
     pub declarations: Declarations,
     pub constraints: Vec<(String, Condition)>,
+    /// The caller's ranges for the symbols that the walk will make, such as `_3`.
+    pub anonymous: Vec<Declaration>,
     /// The symbols that the caller says something about.
     pub mentioned: BTreeSet<Name>,
 }
@@ -67,11 +69,13 @@ impl<'m> Interface<'m> {
         // ONNX Runtime runs empty batches, so every symbol starts at 0.
         let from_zero = labels.symbols.iter().map(|name| Declaration { name: name.clone(), min: Some(0), max: None });
         from_zero.into_iter().try_for_each(|symbol| declarations.declare(&symbol))?;
-        let stated = known.symbols.iter().map(|symbol| symbol.name.clone());
+        let (anonymous, named): (Vec<_>, Vec<_>) =
+            known.symbols.iter().cloned().partition(|symbol| is_anonymous(&symbol.name));
+        let stated = named.iter().map(|symbol| symbol.name.clone());
         let mut mentioned: BTreeSet<Name> =
             stated.chain(known.bindings.keys().map(|name| name.as_str().into())).collect();
         check_declared(&declarations.scope()?, mentioned.iter().cloned(), "the model")?;
-        known.symbols.iter().try_for_each(|symbol| declarations.declare(symbol))?;
+        named.iter().try_for_each(|symbol| declarations.declare(symbol))?;
         known.bindings.iter().try_for_each(|(name, value)| declarations.bind(&name.as_str().into(), *value))?;
         let (scope, mut constraints) = (declarations.scope()?, Vec::new());
         for text in &known.constraints {
@@ -81,17 +85,32 @@ impl<'m> Interface<'m> {
             mentioned.extend(condition.symbols());
             constraints.push((text.clone(), condition));
         }
-        Ok((Self { inputs, outputs, input_symbols, declarations, constraints, mentioned }, labels))
+        Ok((Self { inputs, outputs, input_symbols, declarations, constraints, anonymous, mentioned }, labels))
     }
 
-    /// The signature that takes the file at its word.
-    pub fn declared_signature(&self, budget: &Budget) -> Result<Signature> {
+    /// The caller's bounds on sizes that depend on data. `made` has the symbols that the walk has made.
+    pub fn bounds_on_data(&self, made: &Scope) -> Result<Condition> {
+        check_declared(made, self.anonymous.iter().map(|symbol| symbol.name.clone()), "the model")?;
+        let ends = self.anonymous.iter().flat_map(|Declaration { name, min, max }| {
+            let symbol = Size::symbol(name.clone());
+            let (least, most) = (min.map(Size::from), max.map(Size::from));
+            [
+                least.map(|least| Condition::at_least(&symbol, &least)),
+                most.map(|most| Condition::at_least(&most, &symbol)),
+            ]
+        });
+        Condition::try_all(ends.flatten())
+    }
+
+    /// The signature that takes the file at its word, and proves no request.
+    pub fn declared_signature(&self, unchecked: Unchecked, budget: &Budget) -> Result<Signature> {
         let symbols = self.declarations.scope()?.into_iter().map(|(name, range)| range.declaration(name)).collect();
         let spec = SignatureSpec {
             inputs: self.inputs.iter().map(DeclaredPort::as_input).collect(),
             outputs: self.outputs.iter().map(DeclaredPort::as_output).collect(),
             symbols,
             constraints: self.constraints.iter().map(|(text, _)| text.clone()).collect(),
+            unchecked: vec![unchecked],
             ..SignatureSpec::default()
         };
         spec.build(budget)

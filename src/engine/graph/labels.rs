@@ -28,7 +28,7 @@ impl<'a> Label<'a> {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Labels<'a> {
     /// The labels that are a whole size of some input. Only those can be solved for.
     standing_alone: HashSet<&'a str>,

@@ -97,6 +97,12 @@ pub(crate) enum Data<'a> {
     /// Integers, booleans, or the bits of 16-bit floats.
     Ints(Vec<i64>),
     Floats(Vec<f64>),
+    /// Indices that are too many to list. `step` is the difference between neighbours, if they are evenly spaced.
+    Table {
+        least: i64,
+        greatest: i64,
+        step: Option<i64>,
+    },
 }
 
 /// What the file says that a value is.

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
+use super::conditional::defined_everywhere;
 use super::interface::{DeclaredPort, Interface, port_spec};
+use super::long_formulas;
 use super::model::Type;
 use super::state::State;
 use super::value::{Tensor, Value};
@@ -72,8 +74,14 @@ pub(super) struct Outputs<'o, 'm> {
 }
 
 impl Outputs<'_, '_> {
+    /// An output whose sizes are too hard to work out is of any shape.
     pub fn port(&mut self, declared: &DeclaredPort) -> Result<PortSpec<'static>> {
         self.cx.budget.start_question();
+        let port = self.cx.budget.unless_too_hard(self.inferred_port(declared))?;
+        Ok(port.unwrap_or_else(|| port_spec(declared.name, declared.dtype, None)))
+    }
+
+    fn inferred_port(&mut self, declared: &DeclaredPort) -> Result<PortSpec<'static>> {
         let tensor = match self.state.slot(declared.id).map(|slot| slot.value.clone()) {
             Some(Value::Tensor(tensor)) if matches!(declared.kind, Type::Tensor(..) | Type::Other) => tensor,
             value => {
@@ -92,7 +100,7 @@ impl Outputs<'_, '_> {
         let mut shape = Dims::new();
         for (axis, size) in tensor.shape.iter().enumerate() {
             let stated = stated.map(|shape| &shape[axis]);
-            let (size, agrees) = self.size(declared.name, axis, &self.cx.simplify(size)?, stated)?;
+            let (size, agrees) = self.size(declared.name, axis, &self.simplified(size)?, stated)?;
             is_contradicted |= !agrees;
             self.symbols.extend(size.symbols());
             shape.push(size);
@@ -100,8 +108,19 @@ impl Outputs<'_, '_> {
         if is_contradicted || declared.dtype.is_some_and(|dtype| dtype != tensor.dtype) {
             self.warn(declared, &Tensor::new(tensor.dtype, shape.clone()));
         }
+        self.cx.budget.hold(4 * size_of::<PortSpec>() + 4 * size_of_val(&*shape))?;
+        long_formulas::try_output(&Tensor::new(tensor.dtype, shape.clone()), self.cx.budget)?;
         let is_inferred = declared.shape.as_ref() != Some(&shape) || declared.dtype != Some(tensor.dtype);
         Ok(PortSpec { is_inferred, ..port_spec(declared.name, Some(tensor.dtype), Some(&shape)) })
+    }
+
+    /// A signature refuses the sizes at which a port divides by zero, so no division may rest on a mere assumption.
+    fn simplified(&self, size: &Size) -> Result<Size> {
+        let size = self.cx.simplify(size)?;
+        if size.is_defined()? == true.into() || self.cx.raw_findings().all(|finding| finding.is_required) {
+            return Ok(size);
+        }
+        defined_everywhere(&self.cx.before_findings(), &size)
     }
 
     /// One size as its port has it, and whether the file's word for it is true.

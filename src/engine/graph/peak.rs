@@ -1,11 +1,12 @@
 //! The most bytes of activations that are live at once, as the largest of a few sums.
 
+use super::conditional::{defined_everywhere, indicator};
 use super::sums::{Basis, Sum};
 use super::timeline::Timeline;
 use crate::engine::context::Context;
 use crate::engine::error::Result;
 use crate::engine::limits::MAX_NODE_STEPS;
-use crate::engine::symbolic::{Bounds, Size};
+use crate::engine::symbolic::{Bounds, Size, Truth};
 
 /// Past this many sums, some are merged however far apart they are.
 const MOST_SUMS: usize = 32;
@@ -76,7 +77,7 @@ impl Search<'_> {
                 has_grown = true;
             }
             while let Some((_, run)) = inner.next_if(|(at, _)| *at == step) {
-                for mut candidate in self.front(run, true)? {
+                for mut candidate in self.front_where_taken(run)? {
                     candidate.sum.add(&live, 1);
                     self.offer(&mut front, &candidate.sum, candidate.added)?;
                 }
@@ -88,6 +89,22 @@ impl Search<'_> {
             live.add(&dying[step], -1);
         }
         Ok(front)
+    }
+
+    /// The sums of a subgraph's run, made 0 at the sizes where it is a branch that is not taken.
+    fn front_where_taken(&mut self, run: &Timeline) -> Result<Vec<Candidate>> {
+        let Some(taken_if) = &run.taken_if else { return self.front(run, true) };
+        let is_taken = match self.cx.prover().truth(taken_if)? {
+            Truth::Never => return Ok(Vec::new()),
+            Truth::Always => return self.front(run, true),
+            Truth::Depends => defined_everywhere(self.cx, &indicator(self.cx, taken_if)?)?,
+        };
+        let front = self.front(run, true)?;
+        let mut scaled = |sum: &Sum| self.basis.times(sum, &is_taken);
+        front
+            .iter()
+            .map(|Candidate { sum, added }| Ok(Candidate { sum: scaled(sum)?, added: scaled(added)? }))
+            .collect()
     }
 
     fn offer(&mut self, front: &mut Vec<Candidate>, sum: &Sum, added: Sum) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Live bytes node by node, at one choice of sizes.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use super::model::ValueId;
@@ -17,6 +18,8 @@ pub(super) struct Profile {
     pub sizes: Point,
     /// At each node.
     pub live_nbytes: Vec<i64>,
+    /// Whether some value has no bound on its size, and so counts as less than it may take.
+    pub is_lower_bound: bool,
     pub peak_step: usize,
     /// What is live there with its bytes, the largest first.
     pub at_peak: Vec<(ValueId, Value, i64)>,
@@ -71,55 +74,78 @@ pub(super) fn profile(cx: &Context, timeline: &Timeline, sizes: Point) -> Result
     let fixed = sizes.iter().map(|(name, value)| Condition::is(&Size::symbol(name.as_str().into()), *value));
     let fixed = cx.supposing(&Condition::try_all(fixed)?)?;
     let cx = fixed.as_ref().unwrap_or(cx);
-    let mut live_nbytes = live_bytes(cx, timeline)?;
+    let counter = Counter { cx, has_unbounded: Cell::new(false) };
+    let mut live_nbytes = counter.live_bytes(timeline)?;
     let peak_step = (0..live_nbytes.len()).rev().max_by_key(|&step| live_nbytes[step]).unwrap_or(0);
     live_nbytes.truncate(timeline.steps);
     let live = timeline.buffers.iter().filter(|buffer| (buffer.first..=buffer.last).contains(&peak_step));
-    let live = live.map(|buffer| Ok((buffer.id, buffer.value.clone(), bytes(cx, &buffer.value)?)));
+    let live = live.map(|buffer| Ok((buffer.id, buffer.value.clone(), counter.bytes(&buffer.value)?)));
     let mut at_peak = live.collect::<Result<Vec<_>>>()?;
     at_peak.sort_by_key(|&(_, _, nbytes)| std::cmp::Reverse(nbytes));
-    Ok(Profile { sizes, live_nbytes, peak_step, at_peak })
+    Ok(Profile { sizes, live_nbytes, is_lower_bound: counter.has_unbounded.get(), peak_step, at_peak })
 }
 
-/// One count for each step, and one for the end.
-fn live_bytes(cx: &Context, timeline: &Timeline) -> Result<Vec<i64>> {
-    let mut changes = vec![0_i128; timeline.steps + 2];
-    for buffer in &timeline.buffers {
-        cx.budget.start_question();
-        let nbytes = i128::from(bytes(cx, &buffer.value)?);
-        changes[buffer.first] += nbytes;
-        changes[buffer.last + 1] -= nbytes;
-    }
-    let mut inner = vec![0; timeline.steps + 1];
-    for (step, run) in &timeline.inner {
-        inner[*step] = live_bytes(cx, run)?.into_iter().fold(inner[*step], i64::max);
-    }
-    let mut live = 0;
-    let at_step = |(change, inner): (i128, i64)| {
-        live += change;
-        i64::try_from(live + i128::from(inner)).unwrap_or(i64::MAX)
-    };
-    Ok(changes.into_iter().zip(inner).map(at_step).collect())
+struct Counter<'c> {
+    cx: &'c Context<'c>,
+    has_unbounded: Cell<bool>,
 }
 
-fn bytes(cx: &Context, value: &Value) -> Result<i64> {
-    let most = |size: &Size| Ok(cx.prover().bounds(&cx.simplify(size)?)?.upper.unwrap_or(0).max(0));
-    let of_tensor = |tensor: &Tensor| -> Result<i64> {
-        let mut bits = i64::from(tensor.dtype.bits().unwrap_or(0));
-        for size in &tensor.shape {
-            bits = bits.saturating_mul(most(size)?);
+impl Counter<'_> {
+    /// One count for each step, and one for the end.
+    fn live_bytes(&self, timeline: &Timeline) -> Result<Vec<i64>> {
+        let cx = self.cx;
+        let mut changes = vec![0_i128; timeline.steps + 2];
+        for buffer in &timeline.buffers {
+            cx.budget.start_question();
+            let nbytes = i128::from(self.bytes(&buffer.value)?);
+            changes[buffer.first] += nbytes;
+            changes[buffer.last + 1] -= nbytes;
         }
-        Ok(bits.saturating_add(7) / 8)
-    };
-    match value {
-        Value::Tensor(tensor) => of_tensor(tensor),
-        Value::Maybe(inner) => bytes(cx, inner),
-        Value::Nothing | Value::Unknown(_) => Ok(0),
-        Value::Sequence(sequence) => match &**sequence {
-            Sequence::Alike { length, item } => Ok(of_tensor(item)?.saturating_mul(most(length)?)),
-            Sequence::Items(items) => {
-                items.iter().try_fold(0_i64, |sum, item| Ok(sum.saturating_add(of_tensor(item)?)))
+        let mut inner = vec![0; timeline.steps + 1];
+        for (step, run) in &timeline.inner {
+            if run.taken_if.as_ref().map(|taken_if| cx.prover().refutes(taken_if)).transpose()? == Some(true) {
+                continue;
             }
-        },
+            inner[*step] = self.live_bytes(run)?.into_iter().fold(inner[*step], i64::max);
+        }
+        let mut live = 0;
+        let at_step = |(change, inner): (i128, i64)| {
+            live += change;
+            i64::try_from(live + i128::from(inner)).unwrap_or(i64::MAX)
+        };
+        Ok(changes.into_iter().zip(inner).map(at_step).collect())
+    }
+
+    fn bytes(&self, value: &Value) -> Result<i64> {
+        let most = |size: &Size| {
+            let most = self.cx.prover().bounds(&self.cx.simplify(size)?)?.upper;
+            self.has_unbounded.update(|has| has || most.is_none());
+            Ok(most.unwrap_or(0).max(0))
+        };
+        let of_tensor = |tensor: &Tensor| -> Result<i64> {
+            // The bytes of strings are not known.
+            self.has_unbounded.update(|has| has || tensor.dtype.bits().is_none());
+            let mut bits = i64::from(tensor.dtype.bits().unwrap_or(0));
+            for size in &tensor.shape {
+                bits = bits.saturating_mul(most(size)?);
+            }
+            Ok(bits.saturating_add(7) / 8)
+        };
+        match value {
+            Value::Tensor(tensor) => of_tensor(tensor),
+            Value::Maybe(inner) => self.bytes(inner),
+            Value::Nothing => Ok(0),
+            Value::Unknown(_) => {
+                self.has_unbounded.set(true);
+                Ok(0)
+            }
+            Value::Sequence(sequence) => match &**sequence {
+                Sequence::Alike { length, item } => Ok(of_tensor(item)?.saturating_mul(most(length)?)),
+                Sequence::Pieces { whole, .. } => of_tensor(whole),
+                Sequence::Items(items) => {
+                    items.iter().try_fold(0_i64, |sum, item| Ok(sum.saturating_add(of_tensor(item)?)))
+                }
+            },
+        }
     }
 }

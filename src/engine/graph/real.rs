@@ -1,6 +1,7 @@
 //! Float arithmetic on sizes. It is followed as fractions, which give the same integers up to a bound that is assumed.
 
 use super::call::Call;
+use super::conditional::indicator;
 use super::element::{AtIntegers, Element, Real};
 use crate::engine::context::Context;
 use crate::engine::error::Result;
@@ -8,7 +9,7 @@ use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dtype;
 
 /// A bound that leaves sizes less room than this is worth less than an unknown size.
-const LEAST_ROOM: i64 = 1024;
+pub(super) const LEAST_ROOM: i64 = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Rounding {
@@ -178,7 +179,7 @@ impl Real {
         if at_ones > (most / LEAST_ROOM).into() { call.cx.proves(&is_accurate) } else { call.assume(is_accurate) }
     }
 
-    /// The integer that it rounds to, if that can be told.
+    /// The integer that it rounds to, as far as that can be told.
     pub fn rounded(&self, call: &mut Call, rounding: Rounding) -> Result<Option<Size>> {
         let Self { numerator, denominator, .. } = self;
         let is_whole =
@@ -192,14 +193,27 @@ impl Real {
             }
             (AtIntegers::Unknown, _) => call.cx.prover().refutes(&is_whole(call.cx)?)?,
         };
-        if !is_safe || !self.assume_accurate(call)? {
+        if !self.assume_accurate(call)? {
             return Ok(None);
         }
-        Ok(Some(match rounding {
+        let exact = match rounding {
             Rounding::Down => floored(call.cx, numerator, denominator)?,
             Rounding::Up => call.cx.ceiling(numerator, denominator)?,
             Rounding::TowardZero => truncated(call.cx, numerator, denominator)?,
-        }))
+        };
+        if is_safe {
+            return Ok(Some(exact));
+        }
+        // Where the fraction is whole, the float may lie just beside it, and then rounds to the next integer.
+        let is_off = call.data_size(Some(&Size::ONE))?;
+        let cx = &*call.cx;
+        let direction = match rounding {
+            Rounding::Down => Size::ONE.neg(),
+            Rounding::Up => Size::ONE,
+            Rounding::TowardZero => cx.sub(&cx.one_if_positive(&exact.neg())?, &cx.one_if_positive(&exact)?)?,
+        };
+        let slip = cx.product([&is_off, &indicator(cx, &is_whole(cx)?)?, &direction])?;
+        cx.add(&exact, &slip).map(Some)
     }
 }
 

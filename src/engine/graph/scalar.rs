@@ -1,36 +1,15 @@
 //! Arithmetic, comparisons and casts on single elements, as ONNX Runtime computes them.
 
 use super::call::Call;
+use super::conditional::{either, indicator};
+pub(super) use super::derivation::{Arithmetic, Comparison};
 use super::element::{Element, Real, integer_range};
-use super::real::{Rounding, floored, precision, round_to, truncated};
+use super::real::{LEAST_ROOM, Rounding, floored, precision, round_to, truncated};
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Reason, Result};
-use crate::engine::symbolic::{Condition, Relation, Size, Truth};
+use crate::engine::size::Term;
+use crate::engine::symbolic::{Condition, Size, Truth};
 use crate::engine::tensor::Dtype;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Arithmetic {
-    Add,
-    Sub,
-    Mul,
-    Div,
-    /// With the divisor's sign.
-    Mod,
-    /// With the dividend's sign.
-    Fmod,
-    Pow,
-    Min,
-    Max,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Comparison {
-    Equal,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-}
 
 /// Arithmetic that overflows or outgrows the limits loses one element, and not its node's shape.
 pub(super) fn or_unknown<T>(outcome: Result<Option<T>>) -> Result<Option<T>> {
@@ -38,17 +17,40 @@ pub(super) fn or_unknown<T>(outcome: Result<Option<T>>) -> Result<Option<T>> {
     outcome.or_else(|error| if is_too_large(&error) { Ok(None) } else { Err(error) })
 }
 
-/// The integer as an element of this type. A narrow type wraps, so the integer is assumed to fit.
+/// The integer as an element of this type. The runtime's integers wrap, so the integer is assumed to fit.
 pub(super) fn fitting(call: &mut Call, size: Option<Size>, dtype: Dtype) -> Result<Element> {
     let Some((size, (least, most))) = size.zip(integer_range(dtype)) else { return Ok(Element::Unknown) };
     let fits = match size.as_wide() {
         Some(value) => (least.into()..=most.into()).contains(&value),
+        // A bound that leaves the sizes little room is worth less than an unknown size.
+        None if size.evaluate(&|_| Some(LEAST_ROOM)).is_none_or(|value| i64::try_from(value).is_err())
+            && may_pass_63_bits(&size) =>
+        {
+            let is_within = Condition::at_least(&size, &least.into())?.and(Condition::at_least(&most.into(), &size)?);
+            call.cx.proves(&is_within)?
+        }
         None => {
-            (least == i64::MIN || size.is_plain() || call.assume(Condition::at_least(&size, &least.into())?)?)
-                && (most == i64::MAX || call.assume(Condition::at_least(&most.into(), &size)?)?)
+            let may_wrap = may_pass_63_bits(&size);
+            ((least == i64::MIN && !may_wrap)
+                || size.is_plain()
+                || call.assume(Condition::at_least(&size, &least.into())?)?)
+                && ((most == i64::MAX && !may_wrap) || call.assume(Condition::at_least(&most.into(), &size)?)?)
         }
     };
     Ok(if fits { Element::Int(size) } else { Element::Unknown })
+}
+
+/// Whether the integer can outgrow an `i64` for tensors that fit in memory. A count of their elements cannot, nor can a
+/// modest multiple of one, but a power of a size can.
+fn may_pass_63_bits(size: &Size) -> bool {
+    const MODEST: u128 = 1 << 20;
+    let is_large = |term: Term| {
+        let symbols: Vec<_> = term.factors.iter().flat_map(|(atom, _)| Size::from(atom.clone()).symbols()).collect();
+        let repeats = symbols.iter().enumerate().any(|(index, name)| symbols[..index].contains(name));
+        let most = if term.factors.is_empty() { 1 << 62 } else { MODEST };
+        repeats || term.factors.iter().any(|(_, power)| *power > 1) || term.coefficient.unsigned_abs() > most
+    };
+    size.as_symbol().is_none() && size.all_terms().any(is_large)
 }
 
 fn float(value: f64, dtype: Dtype) -> Element {
@@ -254,39 +256,6 @@ pub(super) fn cast(call: &mut Call, element: &Element, to: Dtype) -> Result<Elem
         (Element::Real(value), None) => or_unknown(value.rounded(call, Rounding::TowardZero))?,
     };
     fitting(call, size, to)
-}
-
-/// 1 where the condition holds, and 0 elsewhere.
-fn indicator(cx: &Context, condition: &Condition) -> Result<Size> {
-    match condition {
-        Condition::Constant(holds) => Ok(i64::from(*holds).into()),
-        Condition::Compare(size, Relation::NonNegative) => cx.one_if_positive(&cx.add(size, &Size::ONE)?),
-        Condition::Compare(size, Relation::NonZero) => cx.min(&cx.max(size, &size.neg())?, &Size::ONE),
-        Condition::Compare(_, Relation::Zero) => cx.sub(&Size::ONE, &indicator(cx, &!condition.clone())?),
-        Condition::All(members) => members.iter().try_fold(Size::ONE, |all, one| cx.min(&all, &indicator(cx, one)?)),
-        Condition::Any(members) => members.iter().try_fold(Size::ZERO, |any, one| cx.max(&any, &indicator(cx, one)?)),
-    }
-}
-
-/// One expression that is `a` where the condition holds, and `b` elsewhere.
-pub(super) fn either(cx: &Context, condition: &Condition, a: &Size, b: &Size) -> Result<Size> {
-    let (same, opposite) = (Condition::equal(a, b)?, !condition.clone());
-    if cx.proves(&same.clone().or(condition.clone()))? {
-        return Ok(a.clone());
-    } else if cx.proves(&same.or(opposite.clone()))? {
-        return Ok(b.clone());
-    }
-    let wins = |high: &Size, low: &Size| {
-        let first = opposite.clone().or(Condition::at_least(high, low)?);
-        cx.proves(&first.and(condition.clone().or(Condition::at_least(low, high)?)))
-    };
-    if wins(a, b)? {
-        cx.max(a, b)
-    } else if wins(b, a)? {
-        cx.min(a, b)
-    } else {
-        cx.add(b, &cx.mul(&indicator(cx, condition)?, &cx.sub(a, b)?)?)
-    }
 }
 
 /// `a if test else b`.

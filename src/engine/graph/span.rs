@@ -47,6 +47,12 @@ impl Span {
         self.step.map(|step| (if step < 0 { &self.greatest } else { &self.least }, step))
     }
 
+    /// The span of a stored tensor. `step` is between neighbours in row-major order.
+    pub fn of_table(least: i64, greatest: i64, step: Option<i64>, shape: &[Size]) -> Self {
+        let axes = if least == greatest { 0 } else { all_long_axes(shape) };
+        Self { least: least.into(), greatest: greatest.into(), axes, step: step.filter(|_| axes.count_ones() == 1) }
+    }
+
     /// The span of listed elements, if they are all known.
     pub fn of<'e>(cx: &Context, elements: impl Iterator<Item = &'e Element>, shape: &[Size]) -> Result<Option<Self>> {
         /// Each pair of expressions is compared by a proof.

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::interface::{DeclaredPort, Interface};
+use super::long_formulas;
 use super::outputs::Naming;
 use super::periodic::merge_divisibilities;
 use super::state::State;
 use crate::engine::context::{Context, Finding};
 use crate::engine::error::Result;
-use crate::engine::signature::{PortSpec, Signature, SignatureSpec, ValueRange};
+use crate::engine::signature::{PortSpec, Signature, SignatureSpec, Unchecked, ValueRange};
 use crate::engine::symbolic::{Condition, Declaration, Name, Range, Size, is_anonymous};
 
 pub(super) struct Statement<'s, 'm> {
@@ -20,38 +21,51 @@ pub(super) struct Statement<'s, 'm> {
     pub symbols: BTreeSet<Name>,
 }
 
+/// What a signature says of its symbols.
+pub(super) struct Ties {
+    /// Those that it ties to the inputs, or that the caller does.
+    pub bounded: BTreeSet<Name>,
+    /// Those that it states in terms of older ones.
+    pub derived: BTreeSet<Name>,
+}
+
 impl Statement<'_, '_> {
-    /// The signature, and the symbols that it ties to the inputs or that the caller does.
     pub fn signature(
         mut self,
         outputs: Vec<PortSpec<'static>>,
+        unchecked: Vec<Unchecked>,
         peak_nbytes: Vec<Size>,
-    ) -> Result<(Signature, BTreeSet<Name>)> {
+    ) -> Result<(Signature, Ties)> {
         self.cx.budget.start_question();
         let findings = self.findings()?;
         self.symbols.extend(findings.iter().flat_map(|finding| finding.condition.symbols()));
+        self.symbols.extend(unchecked.iter().flat_map(Unchecked::symbols));
         self.symbols.extend(peak_nbytes.iter().flat_map(Size::symbols).chain(self.interface.mentioned.iter().cloned()));
-        self.cx.budget.start_question();
         let relations = self.relations()?;
-        let related = self.bounded_symbols(&relations);
+        self.cx.budget.start_question();
+        let derived = relations.iter().map(|(subject, _)| subject.clone()).collect();
+        let ties = Ties { bounded: self.bounded_symbols(&relations), derived };
         let stated = self.interface.constraints.iter().map(|(text, _)| text.clone());
         let input = |(index, input): (usize, &DeclaredPort)| {
             let (min, max) = self.state.value_ranges.get(&index).copied().unzip();
             PortSpec { values: ValueRange { min, max }, ..input.as_input() }
         };
-        let spec = SignatureSpec {
+        let mut spec = SignatureSpec {
             inputs: self.interface.inputs.iter().enumerate().map(input).collect(),
             outputs,
             symbols: self.declarations(),
             constraints: stated.chain(relations.iter().map(|(_, relation)| relation.to_string())).collect(),
+            findings_by_node: self.findings_by_node(&findings),
             findings,
+            unchecked,
             peak_nbytes,
         };
+        spec.assume_value_limits();
         // The walk has taken in the caller's constraints, and its own hold by construction.
-        Ok((spec.resolve(self.cx.budget)?, related))
+        Ok((spec.resolve(self.cx.budget)?, ties))
     }
 
-    /// A condition on data is never grounds for refusal.
+    /// A condition on data is never grounds for refusal. It is among the unchecked entries.
     fn findings(&self) -> Result<Vec<Finding>> {
         let mut findings = self.cx.findings()?;
         findings.retain(|finding| !(finding.is_required && self.state.is_about_data(&finding.condition)));
@@ -65,6 +79,15 @@ impl Statement<'_, '_> {
         Ok(findings)
     }
 
+    /// The required findings as the nodes made them, unless `kept` has left out and merged none.
+    fn findings_by_node(&self, kept: &[Finding]) -> Vec<Finding> {
+        let is_checkable = |finding: &&Finding| {
+            finding.is_required && finding.condition.symbols().is_subset(&self.interface.input_symbols)
+        };
+        let all: Vec<_> = self.cx.raw_findings().filter(is_checkable).cloned().collect();
+        if all.len() == kept.iter().filter(is_checkable).count() { Vec::new() } else { all }
+    }
+
     /// The bounds and definitions that the answer's symbols need, each with its symbol, earliest first.
     fn relations(&mut self) -> Result<Vec<(Name, Condition)>> {
         let number = |name: &Name| name[1..].parse::<usize>().ok();
@@ -76,23 +99,29 @@ impl Statement<'_, '_> {
                 continue;
             };
             let subject = self.naming.renamed.get(&subject).cloned().unwrap_or(subject);
-            all.push((subject, relation.map_sizes(|size| self.naming.renamed(self.cx, size))?));
+            all.push((subject, relation));
         }
         for (name, size) in &self.naming.defined {
-            all.push((
-                name.clone(),
-                Condition::equal(&Size::symbol(name.clone()), &self.naming.renamed(self.cx, size)?)?,
-            ));
+            all.push((name.clone(), Condition::equal(&Size::symbol(name.clone()), size)?));
         }
         let mut needed = Vec::new();
         for (subject, relation) in all.into_iter().rev() {
-            if self.symbols.contains(&subject) {
+            // A symbol whose relation is too hard to state is free, and so decides nothing.
+            if self.symbols.contains(&subject)
+                && let Some(relation) = self.cx.budget.unless_too_hard(self.shown(&relation))?
+            {
                 self.symbols.extend(relation.symbols());
                 needed.push((subject, relation));
             }
         }
         needed.reverse();
         Ok(needed)
+    }
+
+    fn shown(&self, relation: &Condition) -> Result<Condition> {
+        self.cx.budget.start_question();
+        let shown = relation.map_sizes(|size| self.naming.renamed(self.cx, size))?;
+        long_formulas::try_constraint(&shown, self.cx.budget).map(|()| shown)
     }
 
     fn bounded_symbols(&self, relations: &[(Name, Condition)]) -> BTreeSet<Name> {
@@ -112,8 +141,10 @@ impl Statement<'_, '_> {
         // The caller's constraints are stated too, so the ranges that they narrowed would refuse a request twice.
         let mut made = self.cx.declared_scope();
         made.extend(self.interface.declarations.scope().unwrap_or_default());
-        let made = made.into_iter();
-        let made = made.map(|(name, range)| range.declaration(self.naming.renamed.get(&name).cloned().unwrap_or(name)));
+        let made =
+            made.into_iter().map(|(name, range)| range.declaration(name)).chain(self.interface.anonymous.clone());
+        let shown = |name: Name| self.naming.renamed.get(&name).cloned().unwrap_or(name);
+        let made = made.map(|symbol| Declaration { name: shown(symbol.name), ..symbol });
         let from_zero = self.symbols.iter().map(|name| Range::ANY.declaration(name.clone()));
         made.filter(|symbol| self.symbols.contains(&symbol.name)).chain(from_zero).collect()
     }

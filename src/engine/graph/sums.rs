@@ -9,14 +9,23 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::conditional::defined_everywhere;
 use super::value::{Sequence, Tensor, Value};
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Result};
+use crate::engine::limits::MAX_TERMS;
+use crate::engine::size::sizes_bytes;
 use crate::engine::symbolic::{Bounds, Function, Prover, Size};
 use crate::engine::tensor::{Dims, Dtype, bytes_of};
 
 /// Past this many terms, a tensor's sizes are not multiplied out.
 const MOST_TERMS: usize = 16;
+/// Comparing two sums takes the product of their lengths. One this long is far from being an expression anyway.
+const MOST_COMPARED_TERMS: usize = 4 * MAX_TERMS;
+/// Of the pairs whose order is remembered. There are as many pairs as the square of the sizes.
+const MOST_REMEMBERED: usize = 1 << 15;
+/// About what one term of a tensor's bytes keeps in memory, with its product.
+const TERM_BYTES: usize = 256;
 
 /// Indices of factors, in ascending order.
 type Product = SmallVec<[usize; 6]>;
@@ -81,6 +90,13 @@ fn is_at_least(cx: &Context, large: &Size, small: &Size) -> Result<bool> {
         && Prover::over(&cx.scope, cx.budget).extremum(Function::Max, &[small.clone(), large.clone()])? == *large)
 }
 
+fn check_comparable(high: &Sum, low: &Sum) -> Result<()> {
+    if high.len().max(low.len()) > MOST_COMPARED_TERMS {
+        return Err(Error::limit("terms in a sum of live bytes", MOST_COMPARED_TERMS));
+    }
+    Ok(())
+}
+
 /// The factors and products that sums are made of, and what is known of how they compare.
 pub(super) struct Basis<'c> {
     cx: &'c Context<'c>,
@@ -117,6 +133,7 @@ impl<'c> Basis<'c> {
                 Sequence::Alike { length, item } => {
                     self.tensor_bytes(&Tensor::of(item.dtype, item.shape.iter().chain([length])), may_be_negative)
                 }
+                Sequence::Pieces { whole, .. } => self.tensor_bytes(whole, may_be_negative),
                 Sequence::Items(items) => {
                     self.cx.budget.charge(4 * items.len() as u64)?;
                     let mut total = Sum::default();
@@ -137,8 +154,13 @@ impl<'c> Basis<'c> {
         }
         let Some(bits) = tensor.dtype.bits() else { return Ok(None) };
         let cx = self.cx;
-        let simplified =
-            |size| if may_be_negative { cx.max(&cx.simplify(size)?, &Size::ZERO) } else { cx.simplify(size) };
+        let simplified = |size| {
+            if may_be_negative {
+                cx.max(&cx.simplify(&defined_everywhere(cx, size)?)?, &Size::ZERO)
+            } else {
+                cx.simplify(size)
+            }
+        };
         let mut sizes: Dims = tensor.shape.iter().map(simplified).collect::<Result<_>>()?;
         if bits % 8 == 0 {
             sizes.push(i64::from(bits / 8).into());
@@ -146,8 +168,21 @@ impl<'c> Basis<'c> {
             sizes = bytes_of(cx, &cx.product(&sizes)?, tensor.dtype)?.into_iter().collect();
         }
         let sum = Rc::new(self.multiplied_out(&sizes)?);
+        cx.budget.hold(TERM_BYTES * (1 + sum.len()) + sizes_bytes(&sizes))?;
         self.tensors.entry(kind).or_default().insert(tensor.shape.clone(), sum.clone());
         Ok(Some(sum))
+    }
+
+    /// The sum times a factor that is never negative.
+    pub fn times(&mut self, sum: &Sum, factor: &Size) -> Result<Sum> {
+        self.cx.budget.charge(factor.complexity() + 8 * sum.len() as u64)?;
+        let (factor, mut scaled) = (self.factors.index(factor.clone()), Sum::default());
+        for &(product, coefficient) in &sum.0 {
+            let mut product = self.products.items[product].clone();
+            product.insert(product.partition_point(|&other| other < factor), factor);
+            scaled.add(&Sum(smallvec![(self.products.index(product), coefficient)]), 1);
+        }
+        Ok(scaled)
     }
 
     fn multiplied_out(&mut self, sizes: &[Size]) -> Result<Sum> {
@@ -205,6 +240,10 @@ impl<'c> Basis<'c> {
         if let Some(known) = self.ratios.get(&(small, large)) {
             return Ok(*known);
         }
+        if self.ratios.len() + self.is_at_least.len() > MOST_REMEMBERED {
+            self.ratios.clear();
+            self.is_at_least.clear();
+        }
         let (mut spare, mut unmatched) = (self.products.items[large].clone(), Product::new());
         for &factor in &self.products.items[small] {
             match spare.iter().position(|&other| other == factor) {
@@ -253,6 +292,7 @@ impl<'c> Basis<'c> {
     /// What must be added to `high` for it to be at least `low` at every value. With `stops_early`, only as much
     /// as shows that something must.
     pub fn shortfall(&mut self, high: &Sum, low: &Sum, stops_early: bool) -> Result<Sum> {
+        check_comparable(high, low)?;
         self.cx.budget.charge((high.len() + low.len()) as u64)?;
         let surplus = |of: &Sum, over: &Sum| -> SmallVec<[(usize, i128); 16]> {
             let gaps = of.0.iter().map(|&(product, coefficient)| (product, coefficient - over.coefficient(product)));
@@ -288,6 +328,7 @@ impl<'c> Basis<'c> {
 
     /// Whether some multiple of `high` covers `low`. Most pairs of sums fail this at their newest product.
     pub fn may_cover(&mut self, high: &Sum, low: &Sum) -> Result<bool> {
+        check_comparable(high, low)?;
         'products: for &(product, _) in low.0.iter().rev().filter(|term| high.coefficient(term.0) == 0) {
             self.cx.budget.charge(high.len() as u64)?;
             for &(other, _) in high.0.iter().rev() {

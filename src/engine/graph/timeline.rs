@@ -2,11 +2,14 @@
 
 use super::model::ValueId;
 use super::value::Value;
+use crate::engine::symbolic::Condition;
 
 /// One run of a graph. A step is the index of a node.
 #[derive(Default)]
 pub(super) struct Timeline {
     pub steps: usize,
+    /// Where this run of a branch is made, if the sizes decide that.
+    pub taken_if: Option<Condition>,
     /// In the order of their first steps.
     pub buffers: Vec<Buffer>,
     /// The runs of subgraphs and functions, in order, each with the step of its node.

@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::derivation::{Derivation, Operation};
 use super::element::{self, Element, most_known};
-use super::model::Constant;
+use super::model::{Constant, Data};
 use super::span::Span;
 use crate::engine::context::Context;
 use crate::engine::error::Result;
@@ -41,8 +42,7 @@ pub(super) enum Contents {
     /// They are all this one, and too many to list.
     Fill(Rc<Element>),
     Span(Rc<Span>),
-    /// A span for each place on the last axis, as the coordinates of `GatherND` have.
-    Columns(Rc<[Option<Span>]>),
+    Derived(Rc<Derivation<Rc<Tensor>>>),
     /// They are all the elements of the graph's input with this index, in some order.
     Input(usize),
 }
@@ -53,6 +53,13 @@ pub(super) enum Sequence {
     Alike {
         length: Size,
         item: Rc<Tensor>,
+    },
+    /// A tensor cut along an axis into `length` pieces of the size `each`, of which the last may be shorter.
+    Pieces {
+        length: Size,
+        whole: Rc<Tensor>,
+        axis: usize,
+        each: Size,
     },
 }
 
@@ -88,6 +95,10 @@ impl Tensor {
 
     pub fn stored(constant: &Constant) -> Self {
         let tensor = Self::new(constant.dtype, constant.shape.iter().map(|&size| size.into()).collect::<Dims>());
+        if let Data::Table { least, greatest, step } = constant.data {
+            let span = Span::of_table(least, greatest, step, &tensor.shape);
+            return if span.axes == 0 { tensor.filled(Element::int(least)) } else { tensor.spanning(Some(span)) };
+        }
         let elements = listable(tensor.dtype, &tensor.shape).and_then(|counts| match counts.iter().product() {
             0 => Some(Vec::new()),
             count => element::decode(constant, count),
@@ -116,6 +127,31 @@ impl Tensor {
 
     pub fn spanning(self, span: Option<Span>) -> Self {
         self.with(span.map_or(Contents::Unknown, |span| Contents::Span(span.into())))
+    }
+
+    pub fn derived(self, operation: Operation, operands: SmallVec<[Rc<Self>; 3]>) -> Self {
+        let derivation = Derivation::new(operation, operands, |operand| operand.derivation());
+        self.with(derivation.map_or(Contents::Unknown, |derivation| Contents::Derived(derivation.into())))
+    }
+
+    pub fn derivation(&self) -> Option<&Derivation<Rc<Self>>> {
+        if let Contents::Derived(derivation) = &self.contents { Some(derivation) } else { None }
+    }
+
+    /// A tensor with the elements of each place on the last axis, as the coordinates of `GatherND` have.
+    pub fn columns(&self) -> Option<&[Rc<Self>]> {
+        let stack = self.derivation().filter(|stack| stack.operation == Operation::Stacked { axis_from_end: 0 })?;
+        Some(&stack.operands)
+    }
+
+    /// Whether the two are known to have the same element at every place.
+    pub fn has_elements_of(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+            || match (&self.contents, &other.contents) {
+                (Contents::Span(own), Contents::Span(others)) => Rc::ptr_eq(own, others),
+                (Contents::Derived(own), Contents::Derived(others)) => own == others && own.operation.is_elementwise(),
+                _ => false,
+            }
     }
 
     pub fn rank(&self) -> usize {
@@ -172,7 +208,7 @@ impl Tensor {
     pub fn reshaped(&self, shape: Dims) -> Self {
         let contents = match &self.contents {
             Contents::Span(span) => Contents::Span(span.reshaped(&self.shape, &shape).into()),
-            Contents::Columns(_) if shape.last() != self.shape.last() => Contents::Unknown,
+            Contents::Derived(_) if self.columns().is_none() || shape.last() != self.shape.last() => Contents::Unknown,
             Contents::Elements(_) if listable(self.dtype, &shape).is_none() => Contents::Unknown,
             contents => contents.clone(),
         };
@@ -213,15 +249,16 @@ impl Sequence {
     pub fn length(&self) -> Size {
         match self {
             Self::Items(items) => Size::count(items.len()),
-            Self::Alike { length, .. } => length.clone(),
+            Self::Alike { length, .. } | Self::Pieces { length, .. } => length.clone(),
         }
     }
 
-    /// Tensors that have every dtype and shape that its items have.
-    pub fn kinds(&self) -> &[Rc<Tensor>] {
+    /// Tensors that have every dtype and shape that its items have, if those can be listed.
+    pub fn kinds(&self) -> Option<&[Rc<Tensor>]> {
         match self {
-            Self::Items(items) => items,
-            Self::Alike { item, .. } => std::slice::from_ref(item),
+            Self::Items(items) => Some(items),
+            Self::Alike { item, .. } => Some(std::slice::from_ref(item)),
+            Self::Pieces { .. } => None,
         }
     }
 }

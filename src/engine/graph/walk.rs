@@ -1,22 +1,23 @@
 //! Visits a graph's nodes in order, and gives each to its rule.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
 
 use super::allowance::own_bytes;
 use super::call::{Call, Outputs, Rule, Step, Stop, fail};
-use super::model::{Function, Graph, Node, Type, ValueId};
-use super::onnx;
+use super::declared_shapes::DeclaredShapes;
+use super::model::{Function, Graph, Node, ValueId};
 use super::state::{Frame, Slot, State};
 use super::timeline::{Buffer, Storage, Timeline};
 use super::value::{Contents, Tensor, Value};
+use super::{onnx, unchecked};
 use crate::engine::context::{Context, Site};
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::limits::{MAX_GRAPH_DEPTH, MAX_LISTED_ELEMENTS, MAX_NODE_STEPS};
+use crate::engine::signature::Unchecked;
 use crate::engine::symbolic::{Prover, Range, Size};
-use crate::engine::tensor::{Dims, check_rank};
+use crate::engine::tensor::check_rank;
 use crate::engine::wording::quoted;
 
 /// What any node costs, which bounds the nodes that functions and loops can multiply to.
@@ -25,6 +26,7 @@ const STEPS_PER_NODE: u64 = 50;
 const NEVER: u64 = u64::MAX;
 /// Before it, ops broadcast by other rules, and ONNX Runtime has few of them.
 const FIRST_OPSET: i64 = 7;
+const RESTS_ON_A_DECLARATION: &str = "it rests on a shape that the file declares, which may be stale";
 
 /// Walks a graph whose inputs have their slots, and leaves its values in theirs.
 pub(super) fn walk<'m>(
@@ -35,7 +37,14 @@ pub(super) fn walk<'m>(
 ) -> Result<Timeline> {
     cx.budget.charge(STEPS_PER_NODE * (1 + graph.initializers.len() as u64))?;
     state.allowance.hold(2 * size_of::<Timeline>())?;
-    let mut walker = Walker { graph, timeline: Timeline { steps: graph.nodes.len(), ..timeline }, declared: None };
+    let (declared, is_subgraph) = (DeclaredShapes::of(cx, graph), state.depth > 0);
+    let mut walker = Walker { timeline: Timeline { steps: graph.nodes.len(), ..timeline }, declared };
+    // The main graph's inputs are its ports, which a request is checked against.
+    for input in graph.inputs.iter().filter(|_| is_subgraph) {
+        if let Some(value) = state.slot(input.id).map(|slot| slot.value.clone()) {
+            walker.declared.compare(cx, state, input.id, &value)?;
+        }
+    }
     for (step, node) in graph.nodes.iter().enumerate() {
         walker.visit(cx, state, step, node)?;
     }
@@ -135,13 +144,27 @@ fn call_function<'m>(call: &mut Call<'_, 'm>, function: &'m Function<'m>) -> Ste
     // A runtime inlines a function, so its outputs are the node's own buffers.
     timeline.buffers.retain(|buffer| buffer.last < timeline.steps);
     call.state.inner_runs.push(timeline);
+    call.mark_checked();
+    Ok(outputs)
+}
+
+/// Runs a rule, and leaves its node unchecked unless the rule vouches for it and saw all of its inputs.
+fn follow(call: &mut Call, rule: Rule) -> Step<Outputs> {
+    let mut outputs = rule(call)?;
+    let reason = |input: &Value| if let Value::Unknown(reason) = input { Some(reason.clone()) } else { None };
+    if let Some(reason) = call.inputs.iter().flatten().find_map(reason).filter(|_| call.node.op != "Identity") {
+        call.leave_unchecked(&reason)?;
+    } else if !call.is_checked {
+        call.leave_unchecked(&format!("not all that {} needs of such inputs is known", call.node.op.escape_debug()))?;
+    }
+    onnx::derive(call, &mut outputs);
     Ok(outputs)
 }
 
 fn apply(call: &mut Call, rule: Option<Rule>) -> Step<Outputs> {
     let Node { domain, op, overload, .. } = *call.node;
     if let Some(rule) = rule {
-        return rule(call);
+        return follow(call, rule);
     } else if let Some(&function) = call.state.functions.get(&[domain, op, overload]) {
         return call_function(call, function);
     }
@@ -158,16 +181,14 @@ fn apply(call: &mut Call, rule: Option<Rule>) -> Step<Outputs> {
 }
 
 struct Walker<'m> {
-    graph: &'m Graph<'m>,
     timeline: Timeline,
-    /// The types that the graph declares, indexed when the first is needed.
-    declared: Option<HashMap<ValueId, &'m Type<'m>>>,
+    declared: DeclaredShapes<'m>,
 }
 
 impl<'m> Walker<'m> {
     fn visit(&mut self, cx: &mut Context<'m>, state: &mut State<'m>, step: usize, node: &'m Node<'m>) -> Result<()> {
         cx.budget.start_share(MAX_NODE_STEPS);
-        let (mut is_activation, mut is_declared) = (false, false);
+        let (mut is_activation, mut is_declared) = (onnx::is_random(node), false);
         for slot in node.reads().filter_map(|id| state.slot(id)) {
             self.timeline.keep(state.depth, slot.storage, step);
             is_activation |= slot.storage != Storage::Constant;
@@ -187,15 +208,22 @@ impl<'m> Walker<'m> {
                 continue;
             }
             let mut is_declared = is_declared;
-            if matches!(value, Value::Unknown(_))
-                && let Some(tensor) = self.declared_tensor(cx, state, id)
-            {
-                (value, is_declared, simplified_at) = (tensor.into(), true, NEVER);
+            if matches!(value, Value::Unknown(_)) {
+                cx.budget.start_share(MAX_NODE_STEPS);
+                if let Some(tensor) = self.declared.tensor(cx, state, id) {
+                    (value, is_declared, simplified_at) = (tensor.into(), true, NEVER);
+                }
+            } else if !is_declared {
+                self.declared.compare(cx, state, id, &value)?;
             }
             let value = within_memory(state, value);
             state.allowance.hold(2 * size_of::<Buffer>() + own_bytes(&value))?;
             let storage = match shared {
                 Some(storage) => storage,
+                // A declared shape may be stale, so it bounds nothing.
+                None if is_activation && is_declared => {
+                    self.timeline.allocate(state.depth, id, &Value::unknown(RESTS_ON_A_DECLARATION), step)
+                }
                 None if is_activation => self.timeline.allocate(state.depth, id, &value, step),
                 None => Storage::Constant,
             };
@@ -203,22 +231,6 @@ impl<'m> Walker<'m> {
         }
         // A failure inside the node's subgraphs has only made its outputs unknown.
         state.allowance.hold(0).and_then(|()| state.allowance.check_time())
-    }
-
-    /// The tensor that the file declares, with a new symbol for each size that has none.
-    fn declared_tensor(&mut self, cx: &mut Context, state: &State, id: ValueId) -> Option<Tensor> {
-        let declared = self.declared.get_or_insert_with(|| {
-            let all = self.graph.value_info.iter().chain(&self.graph.outputs);
-            cx.budget.spend(self.graph.value_info.len() as u64);
-            all.filter(|one| matches!(one.kind, Type::Tensor(_, Some(_)))).map(|one| (one.id, &one.kind)).collect()
-        });
-        let (dtype, dims) = declared.get(&id)?.element()?;
-        cx.budget.start_share(MAX_NODE_STEPS);
-        let mut size = |dim| {
-            let is_in_scope = |size: &Size| size.symbols().iter().all(|name| cx.scope.contains_key(name));
-            state.labels.known_size(dim).filter(is_in_scope).or_else(|| cx.data_symbol(None, None).ok())
-        };
-        Some(Tensor::new(dtype, dims?.iter().map(&mut size).collect::<Option<Dims>>()?))
     }
 }
 
@@ -233,30 +245,45 @@ fn outputs_of<'m>(
     let has_rule = !node.domain.is_empty() || state.frame.opset >= FIRST_OPSET || onnx::is_unchanged(node.op);
     let rule = onnx::rule(node.domain, node.op).filter(|_| has_rule);
     cx.site = Site { op: node.op, node: label, line: 0 };
-    let mut run = |cx: &mut Context<'m>| {
+    let run = |cx: &mut Context<'m>, state: &mut State<'m>| {
         cx.budget
             .charge(STEPS_PER_NODE + 4 * (node.inputs.len() + node.outputs.len() + node.attributes.len()) as u64)?;
         let values = node.inputs.iter().map(|&id| Ok(state.read(cx, id)?.map(|slot| slot.value.clone())));
         let inputs = values.collect::<Result<SmallVec<[_; 4]>>>()?;
-        let was_conditional = state.is_conditional;
-        state.is_conditional |= is_declared;
-        let outcome = apply(&mut Call { cx, state, node, inputs: &inputs, walk: walk_subgraph }, rule);
-        state.is_conditional = was_conditional;
-        match outcome {
+        match apply(&mut Call { cx, state, node, inputs: &inputs, walk: walk_subgraph, is_checked: false }, rule) {
             Ok(outputs) => outputs.into_iter().map(|value| checked(cx, state, value)).collect::<Result<_>>().map(Ok),
             Err(Stop::Unknown(reason)) => Ok(Err(reason)),
             Err(Stop::Error(error)) => Err(error),
         }
     };
-    let error = match if is_declared { cx.without_requiring(run) } else { run(cx) } {
-        Ok(outputs) => return Ok(outputs),
-        Err(error) => error,
+    let entries = state.unchecked.len();
+    let outcome = if is_declared { unchecked::without_refusing(cx, state, run) } else { run(cx, state) };
+    let (cause, outputs): (Rc<str>, _) = match outcome {
+        Ok(Ok(outputs)) if !is_declared => return Ok(Ok(outputs)),
+        Ok(Ok(outputs)) => (RESTS_ON_A_DECLARATION.into(), Ok(outputs)),
+        Ok(Err(reason)) => (reason.clone(), Err(reason)),
+        Err(error) => {
+            let cause = cause_for_going_on(cx, state, node, is_declared, error)?;
+            (cause.as_str().into(), Err(format!("at node {}, {cause}", quoted(label)).into()))
+        }
     };
+    // The one entry stands for all that the rule left unchecked on its way.
+    state.unchecked.truncate(entries);
+    unchecked::note(cx, state, Unchecked::new(node.op, label, &*cause))?;
+    Ok(outputs)
+}
+
+/// Why the node's outputs are only unknown after this error. If the node is sure to fail, the error is the graph's.
+fn cause_for_going_on(cx: &Context, state: &mut State, node: &Node, is_declared: bool, error: Error) -> Result<String> {
+    let label = node.label(&state.model.names);
     let (name, op) = (quoted(label), node.op.escape_debug());
     let is_past_a_limit = matches!(error.reason(), Reason::LimitExceeded | Reason::Overflow | Reason::DependsOnSymbols);
     if (is_past_a_limit || is_declared || assumes_much(cx)) && !cx.budget.is_spent_for_good() {
+        if !is_past_a_limit {
+            state.guesses.note_failure();
+        }
         state.warnings.add(node.op, || format!("the outputs of node {name} ({op}) are not inferred: {error}"));
-        return Ok(Err(format!("at node {name}, {error}").into()));
+        return Ok(error.to_string());
     }
     // An error from a subgraph names its own node already.
     let is_placed = !error.details().subject.is_empty() || is_past_a_limit;

@@ -9,7 +9,7 @@ use super::solve::{Setter, Solver};
 use crate::engine::budget::Budget;
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Reason, Result};
-use crate::engine::symbolic::{Bounds, Function, Scope};
+use crate::engine::symbolic::{Bounds, Function, Scope, Size};
 use crate::engine::tensor::{Quantity, bytes_of};
 use crate::engine::wording::{hint, quoted};
 
@@ -31,6 +31,8 @@ pub(crate) struct Checked<'a> {
     /// Absent if the signature does not say, or says it under an assumption that is not met.
     pub peak_nbytes: Option<Quantity>,
     pub unchecked: Vec<String>,
+    /// The inputs whose values matter and were not given.
+    pub unchecked_values: Vec<String>,
 }
 
 impl Checked<'_> {
@@ -68,16 +70,21 @@ impl Signature {
         }
         let output_nbytes = output_nbytes.tightened(solver.cx.prover())?;
         solver.check_open_conditions_together()?;
+        let mut unchecked = solver.unchecked();
+        if solver.violations.is_empty() {
+            unchecked.extend(self.unsettled(&pairs, &mut solver, inference_holds)?);
+        }
         let is_in_range = solver.violations.is_empty();
         let peak_nbytes = match if inference_holds && is_in_range { self.peak(&solver.cx) } else { Ok(None) } {
-            Err(error) if !matches!(error.reason(), Reason::Overflow | Reason::LimitExceeded) => {
-                let message = format!("peak_nbytes has no value for these inputs: {error}");
-                solver.violations.push(Error::new(Reason::ConstraintViolated, message).subject("peak_nbytes"));
+            Err(error) if budget.is_spent() => return Err(error),
+            Err(error) if error.reason() == Reason::Overflow => {
+                unchecked.push("the activations may take more bytes than 63 bits can count".into());
                 None
             }
-            peak => peak?,
+            // A peak that cannot be worked out is unknown, which fails only a cap on it.
+            peak => peak.unwrap_or(None),
         };
-        let unchecked = solver.unchecked();
+        let unchecked_values = self.inputs_without_values(&pairs);
         let Solver { cx, mut violations, .. } = solver;
         let caps = [
             ("max_output_nbytes", "the outputs", request.max_output_nbytes, &output_nbytes),
@@ -104,7 +111,7 @@ impl Signature {
                 .map_err(|error| error.within("input", input.name))?;
             input_nbytes.add(cx.prover(), nbytes.flatten().as_ref())?;
         }
-        Ok(Checked { scope: cx.scope, outputs, input_nbytes, output_nbytes, peak_nbytes, unchecked })
+        Ok(Checked { scope: cx.scope, outputs, input_nbytes, output_nbytes, peak_nbytes, unchecked, unchecked_values })
     }
 
     pub(super) fn wanted_outputs(&self, names: &[String]) -> Result<Vec<&Port>> {
@@ -121,7 +128,11 @@ impl Signature {
         if self.peak_nbytes.is_empty() {
             return Ok(None);
         }
-        let sums = self.peak_nbytes.iter().map(|sum| cx.simplify(sum)?.check_i64()).collect::<Result<Vec<_>>>()?;
+        let settled = |sum: &Size| match sum.evaluate(&|name| cx.scope.get(name)?.value()) {
+            Some(bytes) => cx.budget.charge(sum.complexity()).and(Size::wide(bytes).check_i64()),
+            None => cx.simplify(sum)?.check_i64(),
+        };
+        let sums = self.peak_nbytes.iter().map(settled).collect::<Result<Vec<_>>>()?;
         if sums.iter().all(|sum| sum.as_int().is_some_and(i64::is_negative)) {
             return Err(Error::new(Reason::NegativeSize, format!("it is {}", sums[0])));
         }
@@ -145,7 +156,8 @@ fn over_cap(field: &str, what: &str, nbytes: &Quantity, most: i64) -> Option<Err
     Some(nbytes.exact.iter().fold(error.subject(field).expected(format_args!("<= {most}")), Error::actual))
 }
 
-fn mismatch(violations: Vec<Error>) -> Error {
+/// The refusal of a request, with all its faults.
+pub(crate) fn mismatch(violations: Vec<Error>) -> Error {
     const SHOWN: usize = 3;
     let mut causes: Vec<_> = violations.iter().take(SHOWN).map(Error::to_string).collect();
     causes.extend((violations.len() > SHOWN).then(|| format!("and {} more", violations.len() - SHOWN)));

@@ -4,7 +4,8 @@ use super::definition::{Constraint, Signature};
 use super::solve::{Equation, Solver};
 use crate::engine::context::Finding;
 use crate::engine::error::{Error, Reason, Result};
-use crate::engine::symbolic::{Condition, Truth};
+use crate::engine::symbolic::{Condition, Name, Relation, Size, Truth};
+use crate::engine::wording::place;
 
 impl Signature {
     /// Whether every assumed finding is met, so that what the graph inferred holds.
@@ -28,7 +29,10 @@ impl Signature {
     /// Whether a broken constraint may be one that the analysis of a graph wrote.
     fn may_rest_on_findings(&self, broken: &Condition, solver: &Solver) -> bool {
         let is_broken_by_inputs = |part: &Condition| {
-            part.symbols().is_disjoint(&self.model_symbols) && part.evaluate(&|name| solver.value(name)) == Some(false)
+            // A division in a definition asks for its divisor not to be 0, which a finding has assumed.
+            !matches!(part, Condition::Compare(_, Relation::NonZero))
+                && part.symbols().is_disjoint(&self.model_symbols)
+                && part.evaluate(&|name| solver.value(name)) == Some(false)
         };
         !self.findings.is_empty()
             && self.outputs.iter().any(|port| port.is_inferred)
@@ -64,7 +68,7 @@ impl Signature {
     }
 
     /// What is left of a constraint may be about the model's own symbols alone. That says what the model does and
-    /// not what the request must, so it is a fact. One that is no bound is still listed as open.
+    /// not what the request must, so it is a fact. One that is no bound and no definition is still listed as open.
     fn takes_as_fact(&self, condition: &Condition, solver: &mut Solver) -> Result<bool> {
         let symbols = condition.symbols();
         let is_open = !symbols.is_empty()
@@ -73,7 +77,8 @@ impl Signature {
         if !is_open || !solver.cx.try_learn(condition)? {
             return Ok(false);
         }
-        solver.open.extend((!condition.conjuncts().iter().all(Condition::is_inequality)).then(|| condition.clone()));
+        let asks_nothing = condition.conjuncts().iter().all(|part| part.is_inequality() || is_definition(part));
+        solver.open.extend((!asks_nothing).then(|| condition.clone()));
         Ok(true)
     }
 
@@ -93,22 +98,51 @@ impl Signature {
             match truth {
                 Truth::Always => {}
                 _ if !finding.is_required => {
-                    solver.unmet_assumption = Some(finding.condition.to_string());
+                    solver.open_findings.push(open_finding(finding, &finding.condition));
                     return Ok(false);
                 }
                 // The outputs exist only if the model runs, so they may count on it.
-                Truth::Depends if solver.cx.try_learn(&condition)? => solver.open.push(condition),
+                Truth::Depends if solver.cx.try_learn(&condition)? => {
+                    solver.open_findings.push(open_finding(finding, &condition))
+                }
                 _ => {
-                    solver.violations.push(broken(finding, solver));
+                    solver.violations.push(broken(finding, self.first_to_fail(solver)?, solver));
                     return Ok(false);
                 }
             }
         }
         Ok(true)
     }
+
+    /// The finding of the first node that fails. `findings` may have dropped it, if a later node's condition implies it.
+    fn first_to_fail(&self, solver: &Solver) -> Result<Option<&Finding>> {
+        solver.cx.budget.charge(self.findings_by_node.iter().map(|finding| finding.condition.complexity()).sum())?;
+        let is_broken = |finding: &&Finding| finding.condition.evaluate(&|name| solver.value(name)) == Some(false);
+        Ok(self.findings_by_node.iter().find(is_broken))
+    }
 }
 
-fn broken(finding: &Finding, solver: &Solver) -> Error {
+/// A finding as `unchecked` lists it. `condition` is what is left of it.
+pub(super) fn open_finding(finding: &Finding, condition: &Condition) -> String {
+    match (place(&finding.op, &finding.node), finding.is_required) {
+        (None, _) => condition.to_string(),
+        (Some(place), true) => format!("{condition}, which {place} needs"),
+        (Some(place), false) => format!("{condition}, which the analysis assumed for {place}"),
+    }
+}
+
+/// Whether the condition only says what one symbol stands for, as `samples == 600*frames` does.
+fn is_definition(condition: &Condition) -> bool {
+    let Some(difference) = condition.as_equality() else { return false };
+    let is_defined_by_the_rest = |name: Name| {
+        let symbol = Size::symbol(name.clone());
+        let rests = [difference.sub(&symbol), difference.add(&symbol)];
+        rests.into_iter().flatten().any(|rest| !rest.symbols().is_empty() && !rest.symbols().contains(&name))
+    };
+    difference.symbols().into_iter().any(is_defined_by_the_rest)
+}
+
+fn broken(finding: &Finding, first: Option<&Finding>, solver: &Solver) -> Error {
     let (condition, symbols) = (finding.condition.to_string(), finding.condition.symbols());
     let blamed: Vec<&Equation> = symbols.iter().filter_map(|name| solver.equation_that_set(name)).collect();
     let sizes = blamed
@@ -116,16 +150,15 @@ fn broken(finding: &Finding, solver: &Solver) -> Error {
         .map(|Equation { input, dim, given, .. }| format!("{} has {given} in dimension {dim}", input.escape_debug()));
     let lead =
         if blamed.is_empty() { String::new() } else { format!("{}, but ", sizes.collect::<Vec<_>>().join(" and ")) };
-    let asker = match (finding.op.as_str(), finding.node.as_str()) {
-        ("", "") => String::new(),
-        (op, "") => format!(", which {} needs", op.escape_debug()),
-        ("", node) => format!(", which node \"{}\" needs", node.escape_debug()),
-        (op, node) => format!(", which {} at node \"{}\" needs", op.escape_debug(), node.escape_debug()),
+    let first = first.filter(|first| first.node != finding.node).and_then(|first| place(&first.op, &first.node));
+    let (asker, first) = match (first, place(&finding.op, &finding.node)) {
+        (Some(first), _) => (String::new(), format!(", first in {first}")),
+        (None, asker) => (asker.map(|place| format!(", which {place} needs")).unwrap_or_default(), String::new()),
     };
     let values = solver.values_of(symbols);
     let mut error = Error::new(
         Reason::ConstraintViolated,
-        format!("{lead}the model runs only if {condition}{asker}; that fails{values}"),
+        format!("{lead}the model runs only if {condition}{asker}; that fails{values}{first}"),
     )
     .expected(&condition);
     error = match blamed.first() {

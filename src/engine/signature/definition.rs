@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arcstr::{ArcStr, Substr};
 
+use super::unchecked::Unchecked;
 use crate::engine::budget::Budget;
 use crate::engine::context::{Context, Finding};
 use crate::engine::error::{Error, Reason, Result};
@@ -18,6 +19,7 @@ pub(crate) struct PortSpec<'a> {
     pub is_optional: bool,
     pub form: PortForm<'a>,
     pub values: ValueRange,
+    pub is_range_assumed: bool,
     pub is_inferred: bool,
 }
 
@@ -43,6 +45,8 @@ pub(crate) struct SignatureSpec<'a> {
     pub symbols: Vec<Declaration>,
     pub constraints: Vec<String>,
     pub findings: Vec<Finding>,
+    pub findings_by_node: Vec<Finding>,
+    pub unchecked: Vec<Unchecked>,
     pub peak_nbytes: Vec<Size>,
 }
 
@@ -51,6 +55,8 @@ pub(crate) struct Port {
     pub is_optional: bool,
     pub dtype: Option<Dtype>,
     pub values: ValueRange,
+    /// Whether a value outside `values` is only unchecked. Otherwise it is refused.
+    pub is_range_assumed: bool,
     /// An output that holds only where the assumed findings do.
     pub is_inferred: bool,
     /// Absent if the port is unranked. Unlike a descriptor, it may be valid for only some values, as a
@@ -74,6 +80,9 @@ pub(crate) struct Signature {
     pub scope: Scope,
     pub constraints: Vec<Constraint>,
     pub findings: Vec<Finding>,
+    /// The required findings before any was left out or merged. They only name the node that fails first.
+    pub findings_by_node: Vec<Finding>,
+    pub unchecked: Vec<Unchecked>,
     /// The peak of activations is the largest of these. Empty if it is not known.
     pub peak_nbytes: Vec<Size>,
     /// The symbols that the model decides and no input has, such as the length of its speech.
@@ -118,6 +127,7 @@ impl SignatureSpec<'_> {
 
         let mut model_symbols: BTreeSet<Name> = symbols_of(&outputs).cloned().collect();
         let stated = self.findings.iter().map(|finding| ("findings", finding.condition.symbols()));
+        let stated = stated.chain(self.unchecked.iter().map(|entry| ("unchecked", entry.symbols())));
         for (field, symbols) in stated.chain(self.peak_nbytes.iter().map(|size| ("peak_nbytes", size.symbols()))) {
             check_declared(&cx.scope, symbols.iter().cloned(), "the signature")
                 .map_err(|error| error.while_doing(field))?;
@@ -125,7 +135,7 @@ impl SignatureSpec<'_> {
         }
         model_symbols.extend(cx.scope.keys().filter(|name| is_anonymous(name)).cloned());
         symbols_of(&inputs).for_each(|name| drop(model_symbols.take(name)));
-        let (findings, peak_nbytes) = (self.findings, self.peak_nbytes);
+        let (findings, unchecked, peak_nbytes) = (self.findings, self.unchecked, self.peak_nbytes);
         let input_places = inputs.iter().enumerate().map(|(place, port)| (port.name.clone(), place)).collect();
         Ok(Signature {
             inputs,
@@ -133,6 +143,8 @@ impl SignatureSpec<'_> {
             scope: cx.scope,
             constraints,
             findings,
+            findings_by_node: self.findings_by_node,
+            unchecked,
             peak_nbytes,
             model_symbols,
             input_places,
@@ -168,7 +180,14 @@ fn check_names(side: &str, ports: &[PortSpec]) -> Result<()> {
 impl<'a> PortSpec<'a> {
     /// A required port whose elements may have any value.
     pub fn new(name: String, form: PortForm<'a>) -> Self {
-        Self { name, is_optional: false, form, values: ValueRange::default(), is_inferred: false }
+        Self {
+            name,
+            is_optional: false,
+            form,
+            values: ValueRange::default(),
+            is_range_assumed: false,
+            is_inferred: false,
+        }
     }
 
     /// Adds to `needs` that a divisor is not 0, where the port's normal form no longer shows the division.
@@ -181,7 +200,7 @@ impl<'a> PortSpec<'a> {
         shared: &mut SharedTensors,
     ) -> Result<Port> {
         cx.budget.charge(16)?;
-        let Self { is_optional, form, values, is_inferred, .. } = self;
+        let Self { is_optional, form, values, is_range_assumed, is_inferred, .. } = self;
         values.check().map_err(|error| error.within(side, &name))?;
         let (dtype, entry) = match &form {
             PortForm::Unranked(dtype) => (*dtype, None),
@@ -199,11 +218,19 @@ impl<'a> PortSpec<'a> {
         };
         let tensor = entry.as_ref().map(|entry| entry.key().clone());
         let spec = entry.map(|entry| entry.or_insert_with_key(|tensor| Arc::new(TensorSpec::of(cx, tensor))).clone());
-        Ok(Port { name, is_optional, dtype, values, is_inferred, tensor, spec })
+        Ok(Port { name, is_optional, dtype, values, is_range_assumed, is_inferred, tensor, spec })
     }
 }
 
 impl ValueRange {
+    /// The part of it from `min` to `max`.
+    pub fn within(self, min: i64, max: i64) -> Self {
+        Self {
+            min: Some(self.min.map_or(min, |own| own.max(min))),
+            max: Some(self.max.map_or(max, |own| own.min(max))),
+        }
+    }
+
     pub(super) fn check(self) -> Result<()> {
         match self.min.zip(self.max) {
             Some((min, max)) if min > max => {
@@ -239,8 +266,8 @@ impl Signature {
                 }
                 None => PortForm::Unranked(port.dtype),
             };
-            let Port { is_optional, values, is_inferred, .. } = *port;
-            PortSpec { name: port.name.to_string(), is_optional, form, values, is_inferred }
+            let Port { is_optional, values, is_range_assumed, is_inferred, .. } = *port;
+            PortSpec { name: port.name.to_string(), is_optional, form, values, is_range_assumed, is_inferred }
         };
         SignatureSpec {
             inputs: self.inputs.iter().map(stated).collect(),
@@ -248,6 +275,8 @@ impl Signature {
             symbols: self.scope.keys().filter_map(declaration).collect(),
             constraints: self.constraints.iter().map(|constraint| constraint.text.clone()).collect(),
             findings: self.findings.clone(),
+            findings_by_node: self.findings_by_node.clone(),
+            unchecked: self.unchecked.clone(),
             peak_nbytes: self.peak_nbytes.clone(),
         }
     }
@@ -257,10 +286,12 @@ impl Signature {
         const BYTES_PER_PART: u64 = 32;
         let ports = || self.inputs.iter().chain(&self.outputs);
         let conditions = self.constraints.iter().map(|constraint| &constraint.condition);
-        let conditions = conditions.chain(self.findings.iter().map(|finding| &finding.condition));
+        let conditions =
+            conditions.chain(self.findings.iter().chain(&self.findings_by_node).map(|finding| &finding.condition));
         let tensors: HashSet<_> = ports().flat_map(|port| &port.tensor).collect();
         let parts = (tensors.iter().map(|tensor| tensor.complexity()))
             .chain(conditions.map(|condition| 4 + condition.complexity()))
+            .chain(self.unchecked.iter().map(Unchecked::complexity))
             .chain(self.peak_nbytes.iter().map(Size::complexity));
         let fixed =
             size_of::<Self>() + ports().count() * size_of::<Port>() + tensors.len() * size_of::<(Tensor, TensorSpec)>();

@@ -1,6 +1,11 @@
 //! The bytes that a model needs as a function of its sizes, and the largest size that fits.
 
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
 use super::definition::Signature;
+use super::limit::Limit;
+use super::unchecked::Unchecked;
 use crate::engine::budget::Budget;
 use crate::engine::context::Context;
 use crate::engine::error::Result;
@@ -15,6 +20,8 @@ pub(crate) struct Footprint {
     scope: Scope,
     /// Where the model runs, and what was assumed about it holds.
     valid: Condition,
+    /// The parts of `valid`, in the order in which they are blamed.
+    limits: Rc<Vec<Limit>>,
     /// It needs the largest of these.
     candidates: Vec<Size>,
 }
@@ -25,7 +32,7 @@ pub(crate) enum Capacity {
     Nothing,
     /// The next valid value is not proved to fit.
     Memory(i64),
-    /// The model takes no larger value.
+    /// The model is not known to run at a larger value.
     Model(i64),
     Unlimited,
 }
@@ -56,7 +63,23 @@ impl Footprint {
     pub fn new(signature: &Signature, candidates: Vec<Size>) -> Self {
         let constraints = signature.constraints.iter().map(|constraint| &constraint.condition);
         let valid = Condition::all(constraints.chain(signature.findings.iter().map(|found| &found.condition)).cloned());
-        Self { scope: signature.scope.clone(), valid, candidates }
+        // A graph's constraints may rest on its findings.
+        let limits = signature.findings.iter().map(Limit::from).chain(signature.constraints.iter().map(Limit::from));
+        Self { scope: signature.scope.clone(), valid, limits: Rc::new(limits.collect()), candidates }
+    }
+
+    /// The same, kept to the sizes at which unchecked nodes are known to run. A condition that only excuses empty
+    /// inputs is no such limit.
+    pub fn within_proved_limits(mut self, signature: &Signature) -> Result<Self> {
+        for entry in signature.unchecked.iter().filter(|entry| entry.values.is_none()) {
+            let symbols = entry.unless.symbols().into_iter().map(Size::symbol);
+            let is_filled = Condition::try_all(symbols.map(|symbol| Condition::at_least(&symbol, &Size::ONE)))?;
+            if self.allows(entry.unless.clone().and(is_filled))? {
+                self.valid = self.valid.and(entry.unless.clone());
+                Rc::make_mut(&mut self.limits).push(entry.into());
+            }
+        }
+        Ok(self)
     }
 
     pub fn range(&self, name: &str) -> Range {
@@ -82,7 +105,7 @@ impl Footprint {
 
     /// The same with a symbol at no more than the first value from 1 at which the model runs.
     pub fn lowered(&self, name: &Name) -> Result<Self> {
-        let too_small = last_passing(1, FAR, |most| Ok(!self.capped(name, most).can_run()?))?;
+        let too_small = last_passing(1, FAR, |most| Ok(!self.nonempty(name).capped(name, most).can_run()?))?;
         Ok(self.capped(name, too_small.map_or(1, |most| most + 1)))
     }
 
@@ -104,6 +127,64 @@ impl Footprint {
 
     pub fn can_run(&self) -> Result<bool> {
         self.allows(true.into())
+    }
+
+    /// Whether the symbols' ranges alone settle the entry.
+    pub fn settles(&self, entry: &Unchecked) -> Result<bool> {
+        self.ask(|prover| prover.proves(&entry.unless))
+    }
+
+    /// The limit that rules out every size in range, if one does.
+    pub fn broken_limit(&self) -> Result<Option<&Limit>> {
+        self.limit_against(true.into())
+    }
+
+    /// The limit that keeps a symbol from passing this value. There is none if its range does that.
+    pub fn limit_past(&self, name: &Name, value: i64) -> Result<Option<&Limit>> {
+        self.limit_against(Condition::greater(&Size::symbol(name.clone()), &value.into())?)
+    }
+
+    fn limit_against(&self, wish: Condition) -> Result<Option<&Limit>> {
+        if self.ask(|prover| prover.refutes(&wish))? {
+            return Ok(None);
+        }
+        let all: Vec<_> = self.limits.iter().collect();
+        let Some(last) = self.first_to_rule_out(wish.clone(), &all)? else { return Ok(None) };
+        // A required limit is to blame only if it needs no help from one that is not.
+        let (required, others): (Vec<&Limit>, Vec<_>) = all[..=last].iter().partition(|limit| limit.is_required);
+        let wish = wish.and(Condition::all(required.iter().map(|limit| limit.condition.clone())));
+        if !all[last].is_required || self.ask(|prover| prover.refutes(&wish))? {
+            return Ok(Some(all[last]));
+        }
+        Ok(self.first_to_rule_out(wish, &others)?.map(|place| others[place]))
+    }
+
+    /// The place of the first limit that, with those before it, leaves no size for the wish.
+    fn first_to_rule_out(&self, mut wish: Condition, limits: &[&Limit]) -> Result<Option<usize>> {
+        for (place, limit) in limits.iter().enumerate() {
+            wish = wish.and(limit.condition.clone());
+            if self.ask(|prover| prover.refutes(&wish))? {
+                return Ok(Some(place));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The same with the ranges that the limits give, one after another. One proof cannot follow the dozens of sizes
+    /// that the data decides in a model of speech, each bounded by earlier ones.
+    fn narrowed(&self) -> Self {
+        let budget = Budget::default();
+        let mut cx = Context::over(self.scope.clone(), &budget);
+        for limit in self.limits.iter() {
+            // A limit that is too hard to learn only leaves the ranges wider.
+            drop(cx.try_learn(&limit.condition));
+        }
+        Self { scope: cx.scope, ..self.clone() }
+    }
+
+    /// The symbols for which no greatest value is found.
+    pub fn unbounded_symbols(&self) -> BTreeSet<Name> {
+        self.narrowed().scope.into_iter().filter(|(_, range)| range.max.is_none()).map(|(name, _)| name).collect()
     }
 
     /// Whether the symbol has one value wherever the model runs, as `total` has once `past` and `seq` do.
@@ -152,16 +233,18 @@ impl Footprint {
     /// The most that it needs wherever the model runs. Absent if that has no bound.
     pub fn most_bytes(&self) -> Result<Option<i64>> {
         const ENOUGH: i64 = i64::MAX / 2;
-        if !self.stays_within(ENOUGH)? {
+        let narrowed = self.narrowed();
+        if !narrowed.stays_within(ENOUGH)? {
             return Ok(None);
         }
-        let too_few = last_passing(0, ENOUGH, |bytes| Ok(!self.stays_within(bytes)?))?;
+        let too_few = last_passing(0, ENOUGH, |bytes| Ok(!narrowed.stays_within(bytes)?))?;
         Ok(Some(too_few.map_or(0, |bytes| bytes + 1)))
     }
 
     /// The largest value from 1 at which the model runs, and up to which it fits whatever the other symbols are.
     pub fn capacity(&self, name: &Name, bytes: i64) -> Result<Capacity> {
-        let fitting = last_passing(self.range(name).min, FAR, |most| self.capped(name, most).stays_within(bytes))?;
+        let fitting =
+            last_passing(self.range(name).min, FAR, |most| self.capped(name, most).narrowed().stays_within(bytes))?;
         let Some(value @ 1..) = fitting.map(|most| self.largest_valid(name, most)).transpose()?.flatten() else {
             return Ok(Capacity::Nothing);
         };

@@ -85,7 +85,8 @@ impl Port {
                 Error::new(Reason::NegativeSize, format!("{name} has the negative size {size} in dimension {dim}"));
             violations.push(error.subject(input.name).dim(dim).actual(size));
         }
-        violations.extend(self.stray_value(input));
+        let stray = input.values_outside(self.values).next().filter(|_| !self.is_range_assumed);
+        violations.extend(stray.map(|value| stray_value(input.name, value, self.values)));
         let mut stated = self.tensor.as_deref().map_or(&[][..], Tensor::shape);
         if self.tensor.is_some() && stated.len() != shape.len() {
             let (has, rank) = (counted(shape.len(), "dimension"), stated.len());
@@ -98,17 +99,19 @@ impl Port {
         let dims = stated.iter().zip(shape).enumerate().filter(|(_, (_, given))| **given >= 0);
         dims.map(|(dim, (stated, &given))| Equation { input: &self.name, dim, stated, given })
     }
+}
 
-    fn stray_value(&self, input: &GivenInput) -> Option<Error> {
-        let ValueRange { min, max } = self.values;
-        let is_stray = |&value: &i64| min.is_some_and(|min| value < min) || max.is_some_and(|max| value > max);
-        let value = [input.values.min, input.values.max]
-            .into_iter()
-            .flatten()
-            .find(is_stray)
-            .filter(|_| !input.shape.contains(&0))?;
-        let range = Declaration { name: "value".into(), min, max };
-        let message = format!("{} holds the value {value}, but the model needs {range}", self.name.escape_debug());
-        Some(Error::new(Reason::ConstraintViolated, message).subject(input.name).expected(range).actual(value))
+impl GivenInput<'_> {
+    /// Those of its least and greatest element that the range does not hold.
+    pub(super) fn values_outside(&self, ValueRange { min, max }: ValueRange) -> impl Iterator<Item = i64> {
+        let is_stray = move |&value: &i64| min.is_some_and(|min| value < min) || max.is_some_and(|max| value > max);
+        let ends = [self.values.min, self.values.max].into_iter().flatten();
+        ends.filter(|_| !self.shape.contains(&0)).filter(is_stray)
     }
+}
+
+pub(super) fn stray_value(input: &str, value: i64, ValueRange { min, max }: ValueRange) -> Error {
+    let range = Declaration { name: "value".into(), min, max };
+    let message = format!("{} holds the value {value}, but the signature allows only {range}", input.escape_debug());
+    Error::new(Reason::ConstraintViolated, message).subject(input).expected(range).actual(value)
 }

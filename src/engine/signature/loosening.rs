@@ -1,6 +1,6 @@
 //! Which limits are lost when one signature replaces another.
 
-use super::definition::Signature;
+use super::definition::{Signature, ValueRange};
 use super::demands::Demand;
 use crate::engine::budget::Budget;
 use crate::engine::error::Result;
@@ -32,7 +32,9 @@ impl Signature {
             }
         }
         for (old, new) in self.inputs.iter().filter_map(|old| Some((old, newer.input(&old.name)?))) {
-            let (name, was, is) = (&old.name, old.values, new.values);
+            // A range that is only assumed refuses nothing by itself, so it is no limit to lose.
+            let was = if old.is_range_assumed { ValueRange::default() } else { old.values };
+            let (name, is) = (&old.name, new.values);
             let min = was.min.filter(|&min| is.min.is_none_or(|now| now < min));
             let max = was.max.filter(|&max| is.max.is_none_or(|now| now > max));
             lost.extend(min.map(|min| format!("the values of {name} are at least {min}")));

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::check::InputCheck;
-use super::definition::Signature;
+use super::conditions::open_finding;
+use super::definition::{Port, Signature, ValueRange};
 use super::demands::{Demand, Solution};
 use super::inputs::GivenInput;
 use crate::engine::budget::Budget;
@@ -21,6 +22,8 @@ pub(crate) struct RangeChecked<'a> {
     pub output_nbytes: Quantity,
     pub peak_nbytes: Option<Quantity>,
     pub unchecked: Vec<String>,
+    /// The inputs whose values matter and were not given.
+    pub unchecked_values: Vec<String>,
 }
 
 /// One check of a range. A refusal is that of a real request, whose symbols are in its `fails_at`.
@@ -43,8 +46,11 @@ impl Signature {
         let mut cx = Context::over(requests.scope.clone(), budget);
         cx.is_tolerant = true;
         let mut check = RangeCheck { signature: self, requests, template, cx };
-        // Names, dtypes and ranks are the same in every request.
+        // Names, dtypes and ranks are the same in every request, and so are the values of an input that has any.
         check.try_request(&Point::new())?;
+        let sizes = requests.inputs.iter().flat_map(|port| &port.tensor).flat_map(|tensor| tensor.shape());
+        let is_filled = Condition::try_all(sizes.map(|size| Condition::at_least(size, &Size::ONE)))?;
+        check.cx.prover().example(&is_filled)?.map_or(Ok(()), |point| check.try_request(&point))?;
         let bindings = template.bindings.iter().filter(|(name, _)| self.scope.contains_key(name.as_str()));
         let values = bindings.map(|(name, &value)| (Name::from(name.as_str()), value.into())).collect();
         let mut solution = self.solve_for(requests, values, budget)?;
@@ -52,6 +58,7 @@ impl Signature {
         demands.iter().try_for_each(|demand| check.require(demand))?;
         let inference_holds = check.findings(&solution, &mut unchecked)?;
         check.declare_the_rest(&mut solution, inference_holds)?;
+        unchecked.extend(check.unsettled(&solution)?);
         check.results(&solution, inference_holds, unchecked)
     }
 }
@@ -102,14 +109,45 @@ impl<'a> RangeCheck<'a> {
                     self.require(&Demand { text, condition: excused.clone().or(condition) })?
                 }
                 Some(condition) if self.cx.proves(&condition)? => {}
-                None if finding.is_required => unchecked.push(text),
+                None if finding.is_required => unchecked.push(open_finding(finding, &finding.condition)),
                 condition => {
-                    unchecked.push(text);
+                    unchecked.push(open_finding(finding, &finding.condition));
                     excused = excused.or(condition.map_or(true.into(), |condition| !condition));
                 }
             }
         }
         Ok(excused == false.into())
+    }
+
+    /// Each input with its port, in a shape that has elements, since some request in the range may have.
+    fn filled_inputs(&self) -> Vec<(&'a Port, GivenInput<'a>)> {
+        let paired =
+            |input: &GivenInput<'a>| Some((self.signature.input(input.name)?, GivenInput { shape: &[], ..*input }));
+        self.template.inputs.iter().filter_map(paired).collect()
+    }
+
+    /// Describes each of the signature's entries that some request in the range may not settle.
+    fn unsettled(&self, solution: &Solution) -> Result<Vec<String>> {
+        let (inputs, mut unsettled) = (self.filled_inputs(), Vec::new());
+        for entry in &self.signature.unchecked {
+            self.cx.budget.start_question();
+            let mut settles = entry.unless.clone();
+            if let Some(limit) = &entry.values
+                && let Some((port, input)) = inputs.iter().find(|(_, input)| input.name == limit.input)
+                && let Some(ValueRange { min: Some(min), max: Some(max) }) = port.values_of(Some(input))
+            {
+                let ends = [Condition::at_least(&min.into(), &limit.min), Condition::at_least(&limit.max, &max.into())];
+                settles = settles.or(Condition::try_all(ends)?);
+            }
+            let settles = solution.condition(&settles)?.unwrap_or(false.into());
+            if !self.cx.proves(&settles)? {
+                self.cx.prover().example(&!settles)?.map_or(Ok(()), |point| self.try_request(&point))?;
+                unsettled.push(entry.to_string());
+            }
+        }
+        let pairs: Vec<_> = inputs.iter().map(|(port, input)| (*port, input)).collect();
+        unsettled.extend(self.signature.outside_assumed_ranges(&pairs));
+        Ok(unsettled)
     }
 
     /// Brings the symbols that have no value into scope, with the constraints that bound them.
@@ -163,7 +201,11 @@ impl<'a> RangeCheck<'a> {
         let peak =
             (!sums.is_empty()).then(|| Quantity::of_count(cx.prover(), cx.prover().extremum(Function::Max, &sums)?));
         let peak_nbytes = peak.transpose()?;
-        Ok(RangeChecked { scope: cx.scope.clone(), outputs, input_nbytes, output_nbytes, peak_nbytes, unchecked })
+        let inputs = self.filled_inputs();
+        let pairs: Vec<_> = inputs.iter().map(|(port, input)| (*port, input)).collect();
+        let unchecked_values = signature.inputs_without_values(&pairs);
+        let scope = cx.scope.clone();
+        Ok(RangeChecked { scope, outputs, input_nbytes, output_nbytes, peak_nbytes, unchecked, unchecked_values })
     }
 
     /// With no `sums`, the bytes are not known, and so no cap is met.

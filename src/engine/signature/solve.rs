@@ -6,7 +6,7 @@ use super::definition::Constraint;
 use crate::engine::budget::Budget;
 use crate::engine::context::{Context, assignments};
 use crate::engine::error::{Error, Reason, Result};
-use crate::engine::symbolic::{Condition, Name, Range, Scope, Size};
+use crate::engine::symbolic::{Condition, Name, Range, Scope, Size, Truth};
 use crate::engine::wording::listed;
 
 /// One dimension of an input: the size that its port states, and the one that was given.
@@ -53,8 +53,8 @@ pub(super) struct Solver<'a> {
     pub violations: Vec<Error>,
     /// What the inputs neither meet nor break.
     pub open: Vec<Condition>,
-    /// The first assumed finding that does not hold, or may not.
-    pub unmet_assumption: Option<String>,
+    /// The findings that are neither met nor grounds for refusal, as they are shown.
+    pub open_findings: Vec<String>,
     /// Whether some symbol was given a value outside its range.
     pub has_stray_value: bool,
 }
@@ -68,7 +68,7 @@ impl<'a> Solver<'a> {
             setters: BTreeMap::new(),
             violations: Vec::new(),
             open: Vec::new(),
-            unmet_assumption: None,
+            open_findings: Vec::new(),
             has_stray_value: false,
         }
     }
@@ -85,6 +85,16 @@ impl<'a> Solver<'a> {
     #[inline]
     pub fn number(&self, size: &Size) -> Option<i64> {
         size.as_int().or_else(|| size.evaluate(&|name| self.value(name))?.try_into().ok())
+    }
+
+    /// Whether the condition holds for the request. One that divides by zero is not known to.
+    pub fn truth(&self, condition: &Condition) -> Result<Truth> {
+        if let Some(holds) = condition.evaluate(&|name| self.value(name)) {
+            return Ok(holds.into());
+        }
+        let prover = self.cx.prover();
+        let truth = prover.simplify_condition(condition).and_then(|simpler| prover.truth(&simpler));
+        self.cx.budget.charge(1).map(|()| truth.unwrap_or(Truth::Depends))
     }
 
     /// Gives the symbol its value, or says why that is out of range.
@@ -180,7 +190,7 @@ impl<'a> Solver<'a> {
         let open = self.open.iter().filter(|condition| condition.evaluate(&|name| self.value(name)) != Some(true));
         let mut seen = BTreeSet::new();
         open.map(Condition::to_string)
-            .chain(self.unmet_assumption.clone())
+            .chain(self.open_findings.iter().cloned())
             .filter(|text| seen.insert(text.clone()))
             .collect()
     }

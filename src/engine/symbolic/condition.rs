@@ -232,6 +232,13 @@ impl Condition {
         parts
     }
 
+    /// About what it keeps on the heap.
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let mut bytes = 0;
+        self.visit_sizes(&mut |size| bytes += 2 * size_of::<Self>() + size.heap_bytes());
+        bytes
+    }
+
     fn depth(&self) -> u32 {
         match self {
             Self::All(members) | Self::Any(members) => 1 + members.iter().map(Self::depth).max().unwrap_or(0),

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::condition::Condition;
+use super::joints::{Joint, Joints, Number};
 use super::memo::Memo;
-use crate::engine::budget::Budget;
-use crate::engine::error::Result;
-use crate::engine::size::{Atom, Monomial, Name, Size};
+use super::scope::{Range, Scope};
+use crate::engine::size::{Name, Size};
 
 /// With nothing known and nothing asked, it holds no memory.
 #[derive(Default)]
@@ -16,31 +16,38 @@ pub(crate) struct Facts {
     relations: Option<Rc<Relations>>,
     memo: OnceCell<Box<Memo>>,
     without_ranges: OnceCell<Box<Facts>>,
+    /// The oldest first.
+    checkpoints: Vec<Checkpoint>,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Relations {
     /// Symbols that an equality replaces. No value here, and no joint condition, has one of them.
     pub solved: BTreeMap<Name, Size>,
-    pub joint: Vec<Joint>,
+    /// Each symbol of a value in `solved`, with the symbol that has that value.
+    uses: BTreeSet<(Name, Name)>,
+    pub joint: Joints,
     /// Symbols that data or a definition gives, rather than the inputs. No other is rewritten to them.
     pub derived: BTreeSet<Name>,
 }
 
-/// A condition that is joined to each goal that shares a symbol with it.
-#[derive(Clone)]
-pub(super) struct Joint {
-    pub condition: Condition,
-    pub symbols: BTreeSet<Name>,
-    pub rewrite: Option<Rewrite>,
-}
+impl Relations {
+    /// The solved symbols whose values have this one.
+    pub fn solved_with<'a>(&'a self, name: &'a Name) -> impl Iterator<Item = &'a Name> {
+        let from_first = self.uses.range((name.clone(), Name::default())..);
+        from_first.take_while(move |(used, _)| used == name).map(|(_, solved)| solved)
+    }
 
-#[derive(Clone)]
-pub(super) enum Rewrite {
-    /// `dividend == divisor * quotient`, where `quotient` is the atom `dividend // divisor`.
-    Multiple { dividend: Size, divisor: i128, quotient: Atom },
-    /// A product of atoms with one value, as in `(h // 8)*(w // 8) == 16`.
-    Product { factors: Monomial, value: Size },
+    /// Gives the value that the symbol had.
+    fn replace_solution(&mut self, name: &Name, value: Option<Size>) -> Option<Size> {
+        let symbols = value.as_ref().map(Size::symbols).unwrap_or_default();
+        let old = put_or_remove(&mut self.solved, name, value);
+        for used in old.iter().flat_map(Size::symbols) {
+            self.uses.remove(&(used, name.clone()));
+        }
+        self.uses.extend(symbols.into_iter().map(|used| (used, name.clone())));
+        old
+    }
 }
 
 impl Facts {
@@ -63,30 +70,29 @@ impl Facts {
         self.without_ranges.get_or_init(Box::default)
     }
 
-    /// Must follow every change to a symbol's range.
-    pub fn forget_answers(&mut self) {
+    fn forget_answers(&mut self) {
         self.memo.take();
     }
 
     /// How many conditions are known that ranges cannot hold.
     #[inline]
     pub fn count(&self) -> usize {
-        self.relations.as_ref().map_or(0, |relations| relations.solved.len() + relations.joint.len())
+        self.relations.as_ref().map_or(0, |relations| relations.solved.len() + relations.joint.count())
     }
 
     /// Adds a condition as it stands, to be joined to goals. It narrows and rewrites nothing.
     pub fn join(&mut self, condition: Condition) {
-        self.relations_mut().joint.push(Joint { symbols: condition.symbols(), condition, rewrite: None });
+        self.relations_mut().joint.add(condition, None);
     }
 
     pub fn mark_derived(&mut self, name: Name) {
         self.relations_mut().derived.insert(name);
     }
 
-    /// Marks the symbols that were derived in a branch, since they outlive it.
-    pub fn keep_derived(&mut self, branch: &Self) {
+    /// Marks the symbols that later facts know to be derived.
+    pub fn keep_derived(&mut self, later: &Self) {
         let count = |facts: &Self| facts.relations().map_or(0, |relations| relations.derived.len());
-        if let Some(inner) = branch.relations().filter(|_| count(branch) > count(self)) {
+        if let Some(inner) = later.relations().filter(|_| count(later) > count(self)) {
             self.relations_mut().derived.clone_from(&inner.derived);
         }
     }
@@ -109,17 +115,122 @@ impl Facts {
     }
 }
 
-impl Relations {
-    /// Up to `most` joint conditions that have one of the symbols, or that chain to one. The nearest come first.
-    pub fn related(&self, mut symbols: BTreeSet<Name>, most: usize, budget: &Budget) -> Result<Vec<&Joint>> {
-        let (mut found, mut rest): (Vec<&Joint>, Vec<&Joint>) = (Vec::new(), self.joint.iter().rev().collect());
-        while found.len() < most && !symbols.is_empty() {
-            budget.charge(rest.len() as u64)?;
-            let start = found.len();
-            found.extend(rest.extract_if(.., |joint| !joint.symbols.is_disjoint(&symbols)));
-            symbols = found[start..].iter().flat_map(|joint| joint.symbols.iter().cloned()).collect();
+/// What has changed since some moment, as it was then. Going back costs as much as the changes did, where a copy
+/// would cost as much as all that is known. New symbols, and which are derived, outlive it.
+#[derive(Default)]
+struct Checkpoint {
+    ranges: BTreeMap<Name, Option<Range>>,
+    solutions: BTreeMap<Name, Option<Size>>,
+    removed_joints: Vec<(Number, Rc<Joint>)>,
+    first_new_joint: Number,
+    answers: OnceCell<Box<Memo>>,
+}
+
+impl Checkpoint {
+    fn restore(&self, scope: &mut Scope, facts: &mut Facts) {
+        for (name, range) in &self.ranges {
+            put_or_remove(scope, name, *range);
         }
-        found.truncate(most);
-        Ok(found)
+        if facts.relations.is_none() {
+            return;
+        }
+        let relations = facts.relations_mut();
+        for (name, value) in &self.solutions {
+            relations.replace_solution(name, value.clone());
+        }
+        relations.joint.remove_from(self.first_new_joint);
+        self.removed_joints.iter().for_each(|(number, removed)| relations.joint.put(*number, removed.clone()));
+    }
+
+    fn note_removed(&mut self, number: Number, joint: Rc<Joint>) {
+        if number < self.first_new_joint {
+            self.removed_joints.push((number, joint));
+        }
+    }
+}
+
+/// Gives what the map held.
+fn put_or_remove<T>(map: &mut BTreeMap<Name, T>, name: &Name, value: Option<T>) -> Option<T> {
+    match value {
+        Some(value) => map.insert(name.clone(), value),
+        None => map.remove(name),
+    }
+}
+
+/// Changes that can be taken back.
+impl Facts {
+    /// `keep_changes` or `roll_back` must follow.
+    pub(super) fn set_checkpoint(&mut self) {
+        let first_new_joint = self.relations().map_or(0, |relations| relations.joint.next_number());
+        self.checkpoints.push(Checkpoint { first_new_joint, ..Checkpoint::default() });
+    }
+
+    /// A checkpoint that is sure to be rolled back to, so the answers so far are kept for then.
+    pub fn begin_branch(&mut self) {
+        self.set_checkpoint();
+        if let Some(checkpoint) = self.checkpoints.last_mut() {
+            checkpoint.answers = std::mem::take(&mut self.memo);
+        }
+    }
+
+    pub(super) fn keep_changes(&mut self) {
+        let (Some(inner), Some(outer)) = (self.checkpoints.pop(), self.checkpoints.last_mut()) else { return };
+        for (name, range) in inner.ranges {
+            outer.ranges.entry(name).or_insert(range);
+        }
+        for (name, value) in inner.solutions {
+            outer.solutions.entry(name).or_insert(value);
+        }
+        inner.removed_joints.into_iter().for_each(|(number, joint)| outer.note_removed(number, joint));
+    }
+
+    pub fn roll_back(&mut self, scope: &mut Scope) {
+        if let Some(checkpoint) = self.checkpoints.pop() {
+            checkpoint.restore(scope, self);
+            self.memo = checkpoint.answers;
+        }
+    }
+
+    /// A copy of what is known outside every branch.
+    pub fn outside_branches(&self, scope: &Scope) -> (Scope, Self) {
+        let (mut scope, mut facts) = (scope.clone(), self.fork());
+        self.checkpoints.iter().rev().for_each(|checkpoint| checkpoint.restore(&mut scope, &mut facts));
+        (scope, facts)
+    }
+
+    pub fn set_range(&mut self, scope: &mut Scope, name: &Name, range: Range) {
+        let old = scope.insert(name.clone(), range);
+        self.forget_answers();
+        if let Some(checkpoint) = self.checkpoints.last_mut() {
+            checkpoint.ranges.entry(name.clone()).or_insert(old);
+        }
+    }
+
+    /// Gives a symbol its range outside the running branches too, since a value that is made in one can outlive it.
+    pub fn introduce(&mut self, scope: &mut Scope, name: &Name, range: Range) {
+        if scope.insert(name.clone(), range).is_none() {
+            return;
+        }
+        self.forget_answers();
+        for checkpoint in &mut self.checkpoints {
+            checkpoint.ranges.remove(name);
+            checkpoint.answers.take();
+        }
+    }
+
+    pub(super) fn set_solution(&mut self, name: &Name, value: Option<Size>) {
+        let old = self.relations_mut().replace_solution(name, value);
+        if let Some(checkpoint) = self.checkpoints.last_mut() {
+            checkpoint.solutions.entry(name.clone()).or_insert(old);
+        }
+    }
+
+    pub(super) fn take_joint(&mut self, number: Number) -> Option<Condition> {
+        let joint = self.relations_mut().joint.take(number)?;
+        let condition = joint.condition.clone();
+        if let Some(checkpoint) = self.checkpoints.last_mut() {
+            checkpoint.note_removed(number, joint);
+        }
+        Some(condition)
     }
 }

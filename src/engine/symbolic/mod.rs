@@ -5,6 +5,7 @@ mod condition;
 mod division;
 mod facts;
 mod interval;
+mod joints;
 mod memo;
 mod print;
 mod prover;

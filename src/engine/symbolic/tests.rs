@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 
-use super::{Condition, Largest, Prover, Range, Scope, Size, Truth, without_enumeration};
+use super::{Condition, Facts, Largest, Name, Prover, Range, Scope, Size, Truth, learn, without_enumeration};
 use crate::engine::python::{parse_condition, parse_size};
 use crate::engine::tests::seeded;
 use crate::engine::{Budget, Reason};
@@ -121,6 +121,17 @@ fn holds_at(condition: &Condition, point: Point) -> bool {
     condition.map_sizes(|size| Ok(Size::wide(value_at(size, point)))).unwrap() == true.into()
 }
 
+fn all_known(scope: &Scope, facts: &Facts) -> String {
+    let (relations, symbols) = (facts.relations().cloned().unwrap_or_default(), NAMES.map(Into::into).into());
+    let joints = relations.joint.related(symbols, usize::MAX, &Budget::default()).unwrap();
+    let joints: Vec<_> = joints.iter().map(|joint| joint.condition.to_string()).collect();
+    for name in NAMES.map(Name::from) {
+        let users = relations.solved.iter().filter(|(_, value)| value.symbols().contains(&name));
+        assert!(relations.solved_with(&name).eq(users.map(|(solved, _)| solved)));
+    }
+    format!("{scope:?} {:?} {joints:?} {}", relations.solved, facts.count())
+}
+
 /// Discards the rare expression that is past a limit.
 fn within_limits<T>(parsed: Result<T, crate::Error>) -> Result<T, TestCaseError> {
     parsed.map_err(|error| {
@@ -184,6 +195,35 @@ proptest! {
         let read_back = parse_condition(&text, &budget)?;
         for point in ranges.points() {
             prop_assert_eq!(holds_at(&read_back, point), tree.value(point) == 1, "{} at {:?}", text, point);
+        }
+    }
+
+    #[test]
+    fn a_branch_and_a_contradiction_leave_the_facts_as_they_were(
+        outside in prop::collection::vec(condition(), 0..3),
+        inside in prop::collection::vec(condition(), 1..4),
+        ranges in ranges(),
+    ) {
+        let (mut scope, mut facts, budget) = (ranges.scope(), Facts::default(), Budget::new(u64::MAX / 2));
+        let take_in = |tree: &Tree, scope: &mut Scope, facts: &mut Facts| {
+            let before = all_known(scope, facts);
+            let is_learned = learn(scope, facts, &within_limits(parse_condition(&tree.text(), &budget))?, &budget);
+            prop_assert!(is_learned == Ok(true) || all_known(scope, facts) == before);
+            Ok(())
+        };
+        outside.iter().try_for_each(|tree| take_in(tree, &mut scope, &mut facts))?;
+        let mut befores = Vec::new();
+        for tree in &inside {
+            befores.push(all_known(&scope, &facts));
+            facts.begin_branch();
+            take_in(tree, &mut scope, &mut facts)?;
+            take_in(&inside[0], &mut scope, &mut facts)?;
+        }
+        let (outer_scope, outer_facts) = facts.outside_branches(&scope);
+        prop_assert_eq!(&all_known(&outer_scope, &outer_facts), &befores[0]);
+        for before in befores.into_iter().rev() {
+            facts.roll_back(&mut scope);
+            prop_assert_eq!(all_known(&scope, &facts), before);
         }
     }
 

@@ -11,7 +11,7 @@ use crate::formats::fuzz::{config, damaged};
 use crate::formats::model::Model;
 
 fn read(file: &[u8]) -> Result<Model, Problem> {
-    header::read(Cursor::new(file), file.len() as u64)?.into_model()
+    header::read(Cursor::new(file), file.len() as u64).map(header::Header::into_model)
 }
 
 /// A decoder with a vocabulary, and a q8_0 tensor for each of these counts of rows.

@@ -9,7 +9,8 @@ use super::types::dtype_of;
 use crate::engine::limits::MAX_RANK;
 use crate::engine::{Descriptor, Dtype};
 use crate::formats::error::{Problem, invalid};
-use crate::formats::model::MAX_TENSORS;
+use crate::formats::extents::Extents;
+use crate::formats::model::{MAX_TENSORS, Model};
 
 /// The largest vocabularies take about a tenth of this.
 const MAX_HEADER_BYTES: u64 = 256 << 20;
@@ -20,12 +21,15 @@ const MAX_NAME_BYTES: u64 = 65_535;
 const MAX_DEPTH: usize = 8;
 /// Longer strings and arrays are the tokenizer's, and are skipped. A setting has at most one item for each layer.
 const MAX_KEPT_ITEMS: u64 = 1024;
+/// Far more than any model has. An item takes 32 bytes in memory, and may take one in the file.
+const MAX_KEPT_ITEMS_IN_ALL: usize = 1 << 20;
 const DEFAULT_ALIGNMENT: u64 = 32;
 
 pub(super) struct Header {
     /// Integers, booleans, short strings and short arrays of integers or booleans. Any other value is null.
     pub(super) keys: BTreeMap<String, Value>,
-    pub(super) tensors: Vec<(String, Descriptor)>,
+    /// With only its tensors.
+    pub(super) model: Model,
 }
 
 #[derive(Clone, Copy)]
@@ -60,10 +64,15 @@ pub(super) fn read(file: impl Read + Seek, length: u64) -> Result<Header, Proble
             return invalid(format!("the header claims {count} {noun}; the limit is {limit}"));
         }
     }
-    let mut keys = BTreeMap::new();
+    let (mut keys, mut kept_items) = (BTreeMap::new(), 0);
     for _ in 0..key_count {
         let (key, kind) = (reader.name()?, reader.value_type()?);
-        if keys.insert(key.clone(), reader.value(kind)?).is_some() {
+        let value = reader.value(kind)?;
+        kept_items += value.as_array().map_or(0, Vec::len);
+        if kept_items > MAX_KEPT_ITEMS_IN_ALL {
+            return invalid(format!("the settings up to `{key}` list more than {MAX_KEPT_ITEMS_IN_ALL} numbers"));
+        }
+        if keys.insert(key.clone(), value).is_some() {
             return invalid(format!("the key `{key}` is there twice"));
         }
     }
@@ -71,9 +80,7 @@ pub(super) fn read(file: impl Read + Seek, length: u64) -> Result<Header, Proble
         Some(alignment) if alignment.is_power_of_two() && alignment <= u32::MAX.into() => alignment,
         _ => return invalid("general.alignment is not a power of two"),
     };
-    let placed = (0..tensor_count).map(|_| reader.tensor()).collect::<Result<Vec<_>, _>>()?;
-    check_places(&placed, reader.position.next_multiple_of(alignment), alignment, length)?;
-    Ok(Header { keys, tensors: placed.into_iter().map(|placed| (placed.name, placed.tensor)).collect() })
+    Ok(Header { keys, model: reader.tensors(tensor_count, alignment)? })
 }
 
 struct PlacedTensor {
@@ -82,25 +89,6 @@ struct PlacedTensor {
     /// From the start of the data.
     offset: u64,
     bytes: u64,
-}
-
-fn check_places(tensors: &[PlacedTensor], data_start: u64, alignment: u64, length: u64) -> Result<(), Problem> {
-    let mut in_order: Vec<_> = tensors.iter().collect();
-    in_order.sort_by_key(|tensor| (tensor.offset, tensor.bytes));
-    let mut end = 0;
-    for PlacedTensor { name, offset, bytes, .. } in in_order {
-        if offset % alignment != 0 {
-            return invalid(format!("tensor `{name}` has the offset {offset}, which is not a multiple of {alignment}"));
-        }
-        if *offset < end {
-            return invalid(format!("tensor `{name}` has the offset {offset}, but the data before it ends at {end}"));
-        }
-        end = offset.saturating_add(*bytes);
-    }
-    match data_start.saturating_add(end) {
-        needed if end > 0 && needed > length => Err(Problem::CutShort { needed, found: length }),
-        _ => Ok(()),
-    }
 }
 
 struct Reader<R> {
@@ -216,8 +204,35 @@ impl<R: Read + Seek> Reader<R> {
         }
     }
 
+    /// Each is checked before the next is read, so a header takes no memory for what follows a bad entry.
+    fn tensors(&mut self, count: u64, alignment: u64) -> Result<Model, Problem> {
+        let (mut model, mut extents, mut data_end) = (Model::default(), Extents::default(), 0);
+        for _ in 0..count {
+            let PlacedTensor { name, tensor, offset, bytes } = self.tensor()?;
+            if offset % alignment != 0 {
+                return invalid(format!(
+                    "tensor `{name}` has the offset {offset}, which is not a multiple of {alignment}"
+                ));
+            }
+            let end = offset.saturating_add(bytes);
+            data_end = data_end.max(end);
+            // Past this the file is cut short, and the rest is read only to say how long it should be.
+            if data_end <= self.length {
+                extents.add(&name, offset, end)?;
+                model.insert(name, tensor)?;
+            }
+        }
+        match self.position.next_multiple_of(alignment).saturating_add(data_end) {
+            needed if data_end > 0 && needed > self.length => Err(Problem::CutShort { needed, found: self.length }),
+            _ => Ok(model),
+        }
+    }
+
     fn tensor(&mut self) -> Result<PlacedTensor, Problem> {
-        let (name, rank) = (self.name()?, self.integer(4)?);
+        let (start, name, rank) = (self.position, self.name()?, self.integer(4)?);
+        if name.is_empty() {
+            return invalid(format!("the header is damaged: the tensor at byte {start} has no name"));
+        }
         if rank > MAX_RANK as u64 {
             return invalid(format!("tensor `{name}` has {rank} dimensions; the limit is {MAX_RANK}"));
         }

@@ -19,7 +19,7 @@ pub(super) fn read(path: &Path, mut progress: impl FnMut(usize, usize)) -> Resul
     let named = in_file(path, || open(path).and_then(|(file, length)| header::read(file, length)))?;
     let count = match named.number("split.count") {
         Some(count @ 2..) => count,
-        _ => return in_file(path, || named.into_model()),
+        _ => return Ok(named.into_model()),
     };
     let Some(parts) = ShardSet::of_path(path).filter(|parts| parts.count == count) else {
         let advice = format!("give them their names, from NAME-00001-of-{count:05}.gguf on");
@@ -57,14 +57,13 @@ impl Header {
         self.keys.get(key)?.as_u64()?.try_into().ok()
     }
 
-    fn into_model(self) -> Result<Model, Problem> {
-        let mut model = Model::default();
-        self.add_to(&mut model).map(|()| model)
+    fn into_model(self) -> Model {
+        Model { cache: Some(cache::from_gguf(&self.keys)), ..self.model }
     }
 
     fn add_to(self, model: &mut Model) -> Result<(), Problem> {
         // The first part has the model's keys.
         model.cache.get_or_insert_with(|| cache::from_gguf(&self.keys));
-        self.tensors.into_iter().try_for_each(|(name, tensor)| model.insert(name, tensor))
+        self.model.tensors.into_iter().try_for_each(|(name, tensor)| model.insert(name, tensor))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Cursor;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use proptest::collection::vec;
@@ -17,7 +18,7 @@ use crate::engine::graph::{Details, Knowledge, analyze};
 use crate::formats::fuzz::{config, damaged};
 use crate::formats::{Limits, Problem};
 
-const EVERYTHING: Details = Details { values: true, memory: true };
+const EVERYTHING: Details = Details { values: true, memory: true, stops_at_failure: false };
 const SMALL_MODELS: [&str; 7] =
     ["branch.text", "loop.text", "cond.dynamo", "squeeze.ts16", "spectrogram.ts17", "detector.ts16", "lstm.ts14"];
 
@@ -30,10 +31,16 @@ fn number() -> impl Strategy<Value = i64> + Clone {
     prop_oneof![6 => 1..3_i64, 3 => -3..7_i64, 1 => select(&[i64::MIN, i64::MAX, 1 << 31, 1 << 40, -(1 << 62), 64][..])]
 }
 
+fn files_in(path: PathBuf) -> BTreeSet<PathBuf> {
+    match std::fs::read_dir(&path) {
+        Ok(folder) => folder.flat_map(|entry| files_in(entry.unwrap().path())).collect(),
+        Err(_) => [path].into(),
+    }
+}
+
 /// The words that each file of rules quotes. So a new op or attribute is fuzzed without being listed here.
 static WORDS: LazyLock<Vec<Vec<&str>>> = LazyLock::new(|| {
-    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/engine/graph/onnx")).unwrap();
-    let paths: BTreeSet<_> = folder.map(|entry| entry.unwrap().path()).collect();
+    let paths = files_in(concat!(env!("CARGO_MANIFEST_DIR"), "/src/engine/graph/onnx").into());
     let words = |path| {
         let quoted = std::fs::read_to_string(path).unwrap().leak().split('"').skip(1).step_by(2);
         quoted.filter(|text| text.chars().all(|c| c.is_alphanumeric() || c == '_')).collect()

@@ -1,6 +1,7 @@
 //! ONNX: the initializers become tensors, and the analysis of the graph the signature.
 
 mod annotate;
+mod declared;
 #[cfg(test)]
 mod fuzz;
 mod mend;
@@ -13,5 +14,6 @@ mod tensors;
 mod wire;
 
 pub(crate) use annotate::Shaped;
+pub(super) use declared::declared_ports;
 pub(super) use read::read;
 pub(crate) use read::{OnnxFile, parse_onnx};

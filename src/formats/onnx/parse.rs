@@ -106,7 +106,7 @@ impl<'a> Parser<'a, '_> {
         let elements = match &constant.data {
             Data::Ints(ints) => ints.capacity(),
             Data::Floats(floats) => floats.capacity(),
-            Data::Absent | Data::Raw(_) => 0,
+            Data::Absent | Data::Raw(_) | Data::Table { .. } => 0,
         };
         self.allowance.hold(CONSTANT_BYTES + 8 * elements + 32 * constant.shape.len())?;
         Ok(constant)
@@ -129,6 +129,9 @@ impl<'a> Parser<'a, '_> {
                 graph::INITIALIZER | graph::SPARSE_INITIALIZER => {
                     let (name, constant) =
                         if number == graph::INITIALIZER { dense(message) } else { from_sparse(message) }?;
+                    if into.initializers.len() == MAX_GRAPH_NODES {
+                        return Err(Error::limit("initializers in a graph", MAX_GRAPH_NODES).into());
+                    }
                     into.initializers.push((self.id(name.as_bytes())?, self.keep(constant)?));
                 }
                 graph::INPUT => into.inputs.push(self.declared(message)?),

@@ -41,7 +41,7 @@ pub(in crate::formats) fn read(
         Knowledge { symbols: limits.symbols.clone(), constraints: limits.constraints.clone(), ..Knowledge::default() };
     let analysis = graph::analyze(&mut graph, &known, Details::default()).or_else(|error| {
         // A fault in the limits or in the ports comes up here too, and is then the one to report.
-        let declared = graph::declared(&graph, &known)?;
+        let declared = graph::declared(&graph, &known, &error)?;
         model
             .warn(format!("the signature is only what the file declares, since the graph cannot be analysed: {error}"));
         model.analysis_failure = Some(error.to_string());
@@ -51,7 +51,7 @@ pub(in crate::formats) fn read(
         analysis.renamed.into_iter().map(|(label, symbol)| Note::Renamed { label, symbol: symbol.to_string() }),
     );
     model.notes.extend(analysis.warnings.into_iter().map(Note::Warning));
-    Ok(Model { signature: Some(analysis.signature), ..model })
+    Ok(Model { signature: Some(analysis.signature), unbounded: analysis.unbounded, ..model })
 }
 
 /// An ONNX file, or the one in a folder.

@@ -6,9 +6,9 @@ use std::path::{Component, Path};
 
 use super::numbers::{attribute, entry, function, graph, model, node, sparse, tensor};
 use super::protobuf::{Reader, Value};
-use super::tensors::{dense, is_small, text};
+use super::tensors::{dense, is_small, is_table, text};
 use super::wire::{Field, fields, put_bytes, put_header};
-use crate::engine::limits::{MAX_GRAPH_DEPTH, MAX_KNOWN_ELEMENTS};
+use crate::engine::limits::{MAX_GRAPH_DEPTH, MAX_INDEX_TABLE_ELEMENTS, MAX_KNOWN_ELEMENTS};
 use crate::engine::{Error, quoted};
 use crate::formats::files::open;
 use crate::formats::{Problem, invalid};
@@ -19,6 +19,8 @@ const MAX_SKIMMED_BYTES: usize = 512 << 20;
 const MAX_NAME_BYTES: u64 = 1 << 20;
 /// More than the data of any small constant takes, as a list of tagged varints.
 const MAX_DATA_BYTES: u64 = 11 * MAX_KNOWN_ELEMENTS as u64;
+/// The raw data of the longest table of indices.
+const MAX_TABLE_BYTES: u64 = 8 * MAX_INDEX_TABLE_ELEMENTS as u64;
 
 #[derive(Default)]
 pub(crate) struct Skimmed {
@@ -110,7 +112,13 @@ impl Skimmer<'_> {
                 (Action::Keep | Action::KeepList, _) => reader.copy(number, value, out)?,
                 (Action::Empty, Value::Bytes(_)) => put_header(number, 0, out),
                 _ if message == Message::Tensor && is_data(number) => {
-                    data = data.take().filter(|data| data.len() as u64 + length <= MAX_DATA_BYTES);
+                    // A tensor's dtype and shape come before its raw data, so a weight is told from a table unread.
+                    let is_long_table = number == tensor::RAW_DATA
+                        && (MAX_DATA_BYTES..=MAX_TABLE_BYTES).contains(&length)
+                        && out.len() < MAX_SKIMMED_BYTES / 2
+                        && dense(&out[start..]).is_ok_and(|(_, constant)| is_table(&constant));
+                    let most = if is_long_table { MAX_TABLE_BYTES } else { MAX_DATA_BYTES };
+                    data = data.take().filter(|data| data.len() as u64 + length <= most);
                     data.as_mut().map_or(Ok(()), |data| reader.copy(number, value, data))?;
                 }
                 _ if message == Message::Tensor
@@ -153,7 +161,7 @@ impl Skimmer<'_> {
     fn add_data(&mut self, start: usize, data: Vec<u8>, place: &[u8]) -> Result<(), Problem> {
         self.kept.has_external_data |= !place.is_empty();
         let (name, constant) = dense(&self.kept.bytes[start..])?;
-        if !is_small(&constant) {
+        if !(is_small(&constant) || (is_table(&constant) && self.kept.bytes.len() < MAX_SKIMMED_BYTES / 2)) {
             return Ok(());
         }
         let Some((folder, bits)) = self.folder.zip(constant.dtype.bits()).filter(|_| !place.is_empty()) else {

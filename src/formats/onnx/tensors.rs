@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use super::numbers::{kind, sparse, tensor};
 use super::wire::{Field, fields, malformed};
 use crate::engine::graph::model::{Constant, DTYPES, Data, Dimension, Type, dtype_of};
-use crate::engine::graph::most_known;
-use crate::engine::limits::{MAX_GRAPH_DEPTH, MAX_KNOWN_ELEMENTS, MAX_RANK};
+use crate::engine::graph::{is_index, most_known};
+use crate::engine::limits::{MAX_GRAPH_DEPTH, MAX_INDEX_TABLE_ELEMENTS, MAX_KNOWN_ELEMENTS, MAX_RANK};
 use crate::engine::{Dtype, quoted};
 use crate::formats::{Problem, invalid};
 
@@ -45,6 +45,22 @@ pub(super) fn is_small(constant: &Constant) -> bool {
     constant.numel() <= most_known(constant.dtype) as i64
 }
 
+/// Whether the analysis reads the least and the greatest element of such a tensor, which may index another.
+pub(super) fn is_table(constant: &Constant) -> bool {
+    is_index(constant.dtype) && constant.numel() <= MAX_INDEX_TABLE_ELEMENTS as i64
+}
+
+fn table(constant: &Constant, raw: &[u8]) -> Option<Data<'static>> {
+    let values: Vec<i64> = match constant.dtype {
+        Dtype::Int32 => raw.as_chunks().0.iter().map(|&bytes| i32::from_le_bytes(bytes).into()).collect(),
+        _ => raw.as_chunks().0.iter().map(|&bytes| i64::from_le_bytes(bytes)).collect(),
+    };
+    let mut gaps = values.windows(2).map(|pair| pair[1].checked_sub(pair[0]));
+    let step = gaps.next()?.filter(|&step| gaps.all(|gap| gap == Some(step)));
+    let (least, greatest) = (*values.iter().min()?, *values.iter().max()?);
+    (values.len() as i64 == constant.numel()).then_some(Data::Table { least, greatest, step })
+}
+
 /// A `TensorProto` with its name.
 pub(super) fn dense(message: &[u8]) -> Result<(&str, Constant<'_>), Problem> {
     let (mut name, mut code, mut shape) = ("", 0, SmallVec::new());
@@ -55,8 +71,8 @@ pub(super) fn dense(message: &[u8]) -> Result<(&str, Constant<'_>), Problem> {
             (tensor::DIMS, _) => add_sizes(field, &mut shape)?,
             (tensor::DATA_TYPE, Field::Integer(value)) => code = value,
             (tensor::NAME, Field::Bytes(bytes)) => name = text(bytes)?,
-            _ if is_long || ints.len() + floats.len() > MAX_KNOWN_ELEMENTS => {}
             (tensor::RAW_DATA, Field::Bytes(bytes)) => raw = Some(bytes),
+            _ if is_long || ints.len() + floats.len() > MAX_KNOWN_ELEMENTS => {}
             (tensor::INT32_DATA | tensor::INT64_DATA | tensor::UINT64_DATA, _) => field.add_integers(&mut ints)?,
             (tensor::FLOAT_DATA, _) => field.add_floats(&mut floats),
             (tensor::DOUBLE_DATA, _) => field.add_doubles(&mut floats),
@@ -69,6 +85,8 @@ pub(super) fn dense(message: &[u8]) -> Result<(&str, Constant<'_>), Problem> {
     let is_float = matches!(constant.dtype, Dtype::Float32 | Dtype::Float64);
     if is_small(&constant) {
         constant.data = raw.map_or(if is_float { Data::Floats(floats) } else { Data::Ints(ints) }, Data::Raw);
+    } else if let Some(raw) = raw.filter(|raw| is_table(&constant) && raw.len() <= 8 * MAX_INDEX_TABLE_ELEMENTS) {
+        constant.data = table(&constant, raw).unwrap_or(Data::Absent);
     }
     Ok((name, constant))
 }

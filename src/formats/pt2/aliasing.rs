@@ -1,6 +1,6 @@
 //! Which ops give a result that shares the buffer of their input.
 
-use super::schema::{Graph, Node, SymInt, TensorMeta};
+use super::schema::{Graph, Node, SymInt};
 
 #[rustfmt::skip]
 const VIEWS: &[&str] = &[
@@ -18,28 +18,21 @@ const CONVERSIONS: &[&str] = &["contiguous", "resolve_conj", "resolve_neg", "to"
 /// They give their input back unless they are training.
 const DROPOUTS: &[&str] = &["alpha_dropout", "dropout", "feature_alpha_dropout", "feature_dropout"];
 
-#[rustfmt::skip]
-const REARRANGING: &[&str] = &[
-    "_to_copy", "_unsafe_view", "alias", "clone", "contiguous", "detach", "expand", "expand_as", "flatten", "permute",
-    "repeat", "reshape", "squeeze", "t", "to", "transpose", "unsqueeze", "view",
-];
-
 /// The tensor whose buffer the node's results share, if they have none of their own.
 pub(super) fn shared_input<'a>(graph: &Graph, node: &'a Node) -> Option<&'a str> {
     let (op, source) = (node.op(), node.tensors_read().next()?);
     let (input, output) = (graph.tensor_values.get(source)?, graph.tensor_values.get(node.tensors_written().next()?)?);
-    let flag = |name| node.argument(name).and_then(|argument| argument.as_bool);
     let shares = if RESHAPES.contains(&op) {
         // A copy is contiguous, and a view is contiguous only if its input is.
-        is_contiguous(input)? || !is_contiguous(output)?
+        input.is_contiguous()? || !output.is_contiguous()?
     } else if CONVERSIONS.contains(&op) {
         let is_same =
             |a: &[SymInt], b: &[SymInt]| a == b || a.iter().map(SymInt::example).eq(b.iter().map(SymInt::example));
         (input.dtype, &input.device) == (output.dtype, &output.device)
             && is_same(&input.strides, &output.strides)
-            && flag("copy") != Some(true)
+            && node.flag("copy") != Some(true)
     } else if DROPOUTS.contains(&op) {
-        flag("train") == Some(false) || node.argument("p")?.as_float.as_ref()? == 0.0
+        node.flag("train") == Some(false) || node.argument("p")?.as_float.as_ref()? == 0.0
     } else {
         VIEWS.contains(&op) || op == "detach_" || writes_in_place(node)
     };
@@ -52,23 +45,15 @@ pub(super) fn writes_in_place(node: &Node) -> bool {
     op.ends_with('_') && (!op.ends_with("__") || op.starts_with("__i")) && op != "detach_"
 }
 
-/// Whether the result has the same elements as the first input, only arranged in another way.
-pub(super) fn keeps_elements(graph: &Graph, node: &Node) -> bool {
-    let dtype = |name: Option<&str>| graph.tensor_values.get(name?).map(|tensor| tensor.dtype);
-    REARRANGING.contains(&node.op()) && dtype(node.tensors_written().next()) == dtype(node.tensors_read().next())
+/// Whether the op may give a view of its input, at some sizes and strides. Each result of an op on a list of tensors
+/// is a view of one of those.
+pub(super) fn may_give_view(node: &Node) -> bool {
+    let op = node.op();
+    [VIEWS, RESHAPES, CONVERSIONS, DROPOUTS].iter().any(|ops| ops.contains(&op))
+        || matches!(op, "broadcast_tensors" | "detach_" | "einsum" | "meshgrid")
 }
 
-/// For the inputs that were traced, where no size that varies is 0 or 1.
-fn is_contiguous(tensor: &TensorMeta) -> Option<bool> {
-    let mut expected = Some(1_i64);
-    for (size, stride) in tensor.sizes.iter().zip(&tensor.strides).rev() {
-        if size.example() != Some(1) && stride.example() != expected {
-            return Some(false);
-        }
-        expected = match expected.zip(size.example()) {
-            Some((elements, size)) => Some(elements.checked_mul(size)?),
-            None => None,
-        };
-    }
-    Some(true)
+/// The name of the op that a view's copying twin, such as `slice_copy`, has the rules of.
+pub(super) fn copied_view(op: &str) -> Option<&str> {
+    op.strip_suffix("_copy").filter(|view| VIEWS.contains(view))
 }

@@ -1,4 +1,4 @@
-//! The zip that `torch.export.save` writes. Only its directory and its JSON are read.
+//! The zip that `torch.export.save` writes. Only its directory, its JSON and small tables of integers are read.
 
 use std::io::{BufReader, Read, Seek, SeekFrom};
 
@@ -61,6 +61,17 @@ impl<R: Read + Seek> Archive<R> {
     pub(super) fn length_of(&mut self, path: &str) -> Result<Option<u64>, Problem> {
         let index = self.zip.index_for_name(&format!("{}{path}", self.root));
         index.map(|index| Ok(self.zip.by_index_raw(index).map_err(damaged)?.size())).transpose()
+    }
+
+    /// Up to `most` bytes from the start of a file in the archive.
+    pub(super) fn head(&mut self, path: &str, most: u64) -> Option<Vec<u8>> {
+        let (entry, mut bytes) = (self.zip.by_name(&format!("{}{path}", self.root)).ok()?, Vec::new());
+        entry.take(most).read_to_end(&mut bytes).ok().map(|_| bytes)
+    }
+
+    /// Whether the program was saved with no sample inputs. The loaded module then leaves its guards out.
+    pub(super) fn lacks_sample_inputs(&mut self) -> Result<bool, Problem> {
+        Ok(self.length_of(&format!("data/sample_inputs/{}.pt", self.program.1))? == Some(0))
     }
 
     fn json<T: DeserializeOwned>(&mut self, path: &str) -> Result<T, Problem> {

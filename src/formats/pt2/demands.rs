@@ -1,175 +1,254 @@
-//! What ops ask of their sizes and tracing leaves no guard for. It takes each size to be 2 or more, and sees no index.
+//! What ops ask of their sizes. Tracing leaves no guard for it where it holds of all sizes from 2 on.
 
-use std::collections::HashMap;
-
-use super::aliasing::{keeps_elements, writes_in_place};
-use super::schema::{Graph, Node};
-use super::symbols::Symbols;
-use crate::engine::{Condition, Context, Dtype, Size};
+use super::aliasing::writes_in_place;
+use super::call::{Call, all_at_least, at, at_least, axis, proves_at_least};
+use super::ledger::Demand::{self, Assumed, Required};
+use super::ops::Domain;
+use super::schema::SymInt;
+use super::{conversions, operands};
+use crate::engine::{Condition, Size};
 
 /// Reductions that have no value over no elements.
 const EXTREMES: &[&str] = &["amax", "amin", "aminmax", "argmax", "argmin", "max", "min"];
+const UNTRACED: &str = "it is not known to run at sizes of 0 or 1, which tracing never sees";
 
-pub(super) enum Demand {
-    /// The op fails without it.
-    Required(Condition),
-    /// Without it the op runs, and its result has another shape than the one that was traced.
-    Assumed(Condition),
+/// In the order in which they count. `None` if a size or an argument cannot be read.
+pub(super) fn of(call: &Call, domain: Domain) -> Option<Vec<Demand>> {
+    let (read, written) =
+        (call.dynamic_sizes(call.node.tensors_read())?, call.dynamic_sizes(call.node.tensors_written())?);
+    let mut demands = Vec::new();
+    let needs_elements = domain == Domain::NoEmptyTensor || pad_mode(call).is_some_and(|mode| mode != "constant");
+    if needs_elements {
+        demands.push(Assumed(all_at_least(&read, 1)?));
+    }
+    demands.extend(limits(call)?.into_iter().map(Required));
+    demands.extend(operands::demands(call)?);
+    demands.extend(form(call, domain)?.into_iter().map(Assumed));
+    demands.push(Assumed(all_at_least(&written, needs_elements.into())?));
+    if domain == Domain::TracedSizes || (domain != Domain::Pointwise && compares_clamped_sizes(call)) {
+        demands.push(Demand::Doubt(UNTRACED, as_traced(read.iter().chain(&written))?));
+    }
+    demands.extend(doubts(call)?);
+    demands.extend(conversions::demands(call));
+    Some(demands)
 }
 
-/// Reads one graph's nodes, in their order.
-pub(super) struct Demands<'s, 'a> {
-    graph: &'a Graph,
-    symbols: &'s Symbols<'a>,
-    cx: &'s Context<'a>,
-    /// One more than the greatest element of each tensor of positions, which `arange` began.
-    position_ends: HashMap<&'a str, Size>,
+/// That each symbol in these sizes is at least 2.
+pub(super) fn as_traced<'s>(sizes: impl Iterator<Item = &'s Size>) -> Option<Condition> {
+    all_at_least(&sizes.flat_map(Size::symbols).map(Size::symbol).collect::<Vec<_>>(), 2)
 }
 
-impl<'s, 'a> Demands<'s, 'a> {
-    pub(super) fn new(graph: &'a Graph, symbols: &'s Symbols<'a>, cx: &'s Context<'a>) -> Self {
-        Self { graph, symbols, cx, position_ends: HashMap::new() }
-    }
+/// Tracing takes `min(n, 2)` to equal 2, and so leaves no guard where two operands must agree on those.
+fn compares_clamped_sizes(call: &Call) -> bool {
+    let is_clamped =
+        |size: &SymInt| size.expression().is_some_and(|text| text.contains("Min(") || text.contains("Max("));
+    let mut sizes = call.node.tensors_read().filter_map(|tensor| call.meta(tensor)).flat_map(|meta| &meta.sizes);
+    call.node.tensors_read().nth(1).is_some() && sizes.any(is_clamped)
+}
 
-    pub(super) fn of(&mut self, node: &'a Node) -> Vec<Demand> {
-        self.cx.budget.start_question();
-        let limits = self.limits(node).or_else(|| self.lookups(node)).unwrap_or_default();
-        let required = limits.iter().filter_map(|(size, least)| Condition::at_least(size, least).ok());
-        let demands = required.map(Demand::Required).chain(self.form(node).map(Demand::Assumed)).collect();
-        if writes_in_place(node) {
-            self.position_ends.clear();
-        } else if let Some((name, end)) = node.tensors_written().next().zip(self.position_end(node)) {
-            self.position_ends.insert(name, end);
-        }
-        demands
-    }
-
-    fn shape(&self, tensor: Option<&str>) -> Option<Vec<Size>> {
-        self.symbols.shape(self.cx, self.graph.tensor_values.get(tensor?)?)
-    }
-
-    /// An argument that is an integer, fixed or not.
-    fn integer(&self, node: &Node, name: &str) -> Option<Size> {
-        let argument = node.argument(name)?;
-        let named = || self.symbols.size(self.cx, self.graph.sym_int_values.get(argument.integer_name()?)?);
-        argument.as_int.map(Size::from).or_else(named)
-    }
-
-    /// Sizes, each with the least at which the op runs.
-    fn limits(&self, node: &Node) -> Option<Vec<(Size, Size)>> {
-        let (input, output) = (|| self.shape(node.tensors_read().next()), || self.shape(node.tensors_written().next()));
-        let along = |default| Some(at(&input()?, node.number("dim").or(default)?)?.clone());
-        let nonempty = |sizes: Vec<Size>| Some(sizes.into_iter().map(|size| (size, Size::ONE)).collect());
-        match node.op() {
-            "select" => {
-                let index = node.number("index")?;
-                Some(vec![(along(None)?, if index < 0 { index.checked_neg()? } else { index.checked_add(1)? }.into())])
-            }
-            "narrow" => {
-                let (start, length) = (node.number("start")?, self.integer(node, "length")?);
-                let least = if start < 0 { start.checked_neg()?.into() } else { length.add(&start.into()).ok()? };
-                Some(vec![(along(None)?, least)])
-            }
-            "topk" | "kthvalue" => Some(vec![(along(Some(-1))?, self.integer(node, "k")?)]),
-            "unfold" => Some(vec![(at(&input()?, node.number("dimension")?)?.clone(), self.integer(node, "size")?)]),
-            op if EXTREMES.contains(&op) && node.tensors_read().count() == 1 => nonempty(in_dims(input()?, node)?),
-            // A size of -1 cannot be inferred beside one of 0.
-            "view" | "reshape" | "_unsafe_view" => {
-                let (stated, mut sizes) = (node.inputs.get(1)?.arg.numbers()?, output()?);
-                let inferred = stated.iter().position(|size| *size == Some(-1)).filter(|&dim| dim < sizes.len())?;
-                sizes.remove(inferred);
-                nonempty(sizes)
-            }
-            op if op.starts_with("reflection_pad") || (op == "pad" && node.text("mode") == Some("reflect")) => {
-                let (pads, sizes) = (node.inputs.get(1)?.arg.numbers()?, input()?);
-                let sides = sizes.iter().rev().flat_map(|size| [size, size]).zip(pads);
-                Some(sides.filter_map(|(size, pad)| Some((size.clone(), pad?.checked_add(1)?.into()))).collect())
-            }
-            // A window must fit at least once. The first two dimensions are the batch and the channels.
-            op if ["conv", "max_pool", "avg_pool"].iter().any(|family| op.starts_with(family)) => {
-                nonempty(output()?.into_iter().skip(2).collect())
-            }
-            _ => None,
-        }
-    }
-
-    /// The sizes of a table that positions index, each with the rows that they reach.
-    fn lookups(&self, node: &Node) -> Option<Vec<(Size, Size)>> {
-        let (first, indices) = match node.op() {
-            "embedding" => (0, vec![node.argument("indices")?.tensor()]),
-            "index_select" | "gather" => (node.number("dim")?, vec![node.argument("index")?.tensor()]),
-            "index" => (0, node.argument("indices")?.places()),
-            _ => return None,
-        };
-        // A mask stands for as many dimensions as it has.
-        let is_mask = |name: &str| {
-            self.graph
-                .tensor_values
-                .get(name)
-                .is_none_or(|mask| matches!(mask.dtype(), Some(Dtype::Bool | Dtype::Uint8)))
-        };
-        let table = self.shape(node.tensors_read().next())?;
-        let reach = |(place, index): (usize, Option<&str>)| {
-            Some((at(&table, first.checked_add(place as i64)?)?.clone(), self.position_ends.get(index?)?.clone()))
-        };
-        Some(
-            indices.into_iter().take_while(|index| !index.is_some_and(is_mask)).enumerate().filter_map(reach).collect(),
-        )
-    }
-
-    fn position_end(&self, node: &Node) -> Option<Size> {
-        let source = || self.position_ends.get(node.tensors_read().next()?);
-        let is_one = |name| node.argument(name).is_none_or(|argument| argument.as_int == Some(1));
-        match node.op() {
-            "arange" if is_one("step") => self.integer(node, "end"),
-            "add" if is_one("alpha") => source()?.add(&self.integer(node, "other")?).ok(),
-            _ => source().filter(|_| keeps_elements(self.graph, node)).cloned(),
-        }
-    }
-
-    /// What the result's shape hangs on.
-    fn form(&self, node: &Node) -> Option<Condition> {
-        let (input, output) = (|| self.shape(node.tensors_read().next()), || self.shape(node.tensors_written().next()));
-        match node.op() {
-            "squeeze" => {
-                let kept = in_dims(input()?, node)?.into_iter().filter(|size| size.as_int().is_none());
-                Condition::try_all(kept.map(|size| Condition::is(&size, 1).map(|is_one| !is_one))).ok()
-            }
-            "slice" => {
-                let dim = node.number("dim").unwrap_or(0);
-                let size = at(&input()?, dim).filter(|size| size.as_int().is_none())?.clone();
-                Condition::equal(&self.slice_length(node, &size)?, at(&output()?, dim)?).ok()
-            }
-            _ => None,
-        }
-    }
-
-    /// As Python clamps it. `None` if a bound varies, since tracing guards those.
-    fn slice_length(&self, node: &Node, size: &Size) -> Option<Size> {
-        let bound = |name, default: &Size| match node.argument(name) {
-            Some(argument) if argument.as_sym_int.is_some() => None,
-            argument => match argument.and_then(|argument| argument.as_int) {
-                Some(i64::MAX) => Some(size.clone()),
-                None => Some(default.clone()),
-                Some(index @ 0..) => self.cx.min(&index.into(), size).ok(),
-                Some(index) => self.cx.max(&size.add(&index.into()).ok()?, &Size::ZERO).ok(),
-            },
-        };
-        let span = self.cx.max(&bound("end", size)?.sub(&bound("start", &Size::ZERO)?).ok()?, &Size::ZERO).ok()?;
-        let step = if node.argument("step").is_some() { node.number("step").filter(|&step| step > 0)? } else { 1 };
-        self.cx.prover().floor_div(&span.add(&(step - 1).into()).ok()?, &step.into()).ok()
+fn pad_mode<'a>(call: &Call<'_, 'a>) -> Option<&'a str> {
+    match call.op {
+        "pad" => Some(call.node.text("mode").unwrap_or("constant")),
+        "constant_pad_nd" => Some("constant"),
+        op if op.starts_with("reflection_pad") => Some("reflect"),
+        op if op.starts_with("replication_pad") => Some("replicate"),
+        _ => None,
     }
 }
 
-fn at(sizes: &[Size], dim: i64) -> Option<&Size> {
-    sizes.get(dim.checked_rem_euclid(sizes.len() as i64)? as usize)
+/// Conditions without which the op fails.
+fn limits(call: &Call) -> Option<Vec<Condition>> {
+    let (cx, node) = (call.cx, call.node);
+    let fits = |part: &Size, whole: &Size| Condition::at_least(whole, part).ok();
+    Some(match call.op {
+        "select" | "select_scatter" => {
+            let (size, index) = (call.size_along(0)?, call.integer("index")?);
+            vec![fits(&index.neg(), &size)?, Condition::greater(&size, &index).ok()?]
+        }
+        "narrow" => {
+            let (size, start, length) = (call.size_along(0)?, call.integer("start")?, call.integer("length")?);
+            let (from_start, end) = (at_least(&start, 0)?, cx.add(&start, &length).ok()?);
+            let from_end = fits(&start.neg(), &size)?.and(fits(&end, &Size::ZERO)?);
+            vec![at_least(&length, 0)?, (!from_start.clone()).or(fits(&end, &size)?), from_start.or(from_end)]
+        }
+        "topk" | "kthvalue" => {
+            let count = call.integer("k")?;
+            vec![at_least(&count, (call.op == "kthvalue").into())?, fits(&count, &call.size_along(-1)?)?]
+        }
+        "unfold" => {
+            let window = call.integer("size")?;
+            vec![fits(&window, at(&call.input()?, node.number("dimension")?)?)?]
+        }
+        op if EXTREMES.contains(&op) => vec![all_at_least(&call.sizes_in_dims()?, 1)?],
+        // A size of -1 cannot be inferred beside one of 0.
+        "view" | "reshape" | "_unsafe_view" | "unflatten" if node.argument("dtype").is_none() => {
+            let stated = node.inputs.last()?.arg.numbers()?;
+            let Some(inferred) = stated.iter().position(|size| *size == Some(-1)) else { return Some(Vec::new()) };
+            let output = call.output()?;
+            let first = if call.op == "unflatten" { axis(call.dim(0)?, call.input()?.len())? } else { 0 };
+            let others = output.iter().skip(first).take(stated.len()).enumerate().filter(|(dim, _)| *dim != inferred);
+            vec![Condition::try_all(others.map(|(_, size)| Condition::is(size, 0).map(|is_empty| !is_empty))).ok()?]
+        }
+        "arange" => match (call.integer_or("start", 0), call.integer("end"), call.integer_or("step", 1)) {
+            (Some(start), Some(end), Some(step)) => {
+                let (rises, falls) = (at_least(&step, 1)?, at_least(&step.neg(), 1)?);
+                vec![rises.and(fits(&start, &end)?).or(falls.and(fits(&end, &start)?))]
+            }
+            _ => Vec::new(),
+        },
+        "gather" | "scatter" | "scatter_add" | "scatter_reduce" => {
+            let (table, index) = (call.input()?, call.shape(node.tensor("index")?)?);
+            let dim = axis(call.dim(0)?, table.len().max(1))?;
+            let source = node.tensor("src").map_or(Some(Vec::new()), |source| call.shape(source))?;
+            let others = index.iter().zip(&table).enumerate().filter(|(axis, _)| *axis != dim).map(|(_, pair)| pair);
+            let all_fit: Vec<_> =
+                others.chain(index.iter().zip(&source)).map(|(a, b)| fits(a, b)).collect::<Option<_>>()?;
+            vec![(!all_at_least(&index, 1)?).or(Condition::all(all_fit))]
+        }
+        // A window must fit at least once. The first two dimensions are the batch and the channels.
+        op if ["conv", "max_pool", "avg_pool"].iter().any(|family| op.starts_with(family)) && !is_transposed(call) => {
+            let mut conditions = vec![all_at_least(call.output()?.get(2..).unwrap_or_default(), 1)?];
+            // This kernel alone does not count the padding.
+            if op == "avg_pool3d" {
+                let (sizes, kernel) = (call.input()?, call.integers()?);
+                for (size, window) in sizes.iter().rev().zip(kernel.iter().rev().cycle()).take(3) {
+                    conditions.push(fits(window, size)?);
+                }
+            }
+            conditions
+        }
+        _ => match pad_mode(call) {
+            Some(mode @ ("reflect" | "circular")) => {
+                let (sizes, spare) = (call.input()?, Size::from(i64::from(mode == "reflect")));
+                let sides = sizes.iter().rev().flat_map(|size| [size, size]).zip(call.integers()?);
+                sides.map(|(size, pad)| fits(&cx.add(&pad, &spare).ok()?, size)).collect::<Option<_>>()?
+            }
+            _ => Vec::new(),
+        },
+    })
 }
 
-/// The sizes in the node's `dim`, which may be one or a list, or all of them if it names none.
-fn in_dims(sizes: Vec<Size>, node: &Node) -> Option<Vec<Size>> {
-    let stated = node.argument("dim").and_then(|dim| dim.as_int.map(|dim| vec![Some(dim)]).or_else(|| dim.numbers()));
-    match stated.filter(|dims| !dims.is_empty() || node.op() == "squeeze") {
-        Some(dims) => dims.into_iter().map(|dim| at(&sizes, dim?).cloned()).collect(),
-        None => Some(sizes),
+/// Some kernels of a transposed convolution give an empty result where others fail.
+fn is_transposed(call: &Call) -> bool {
+    call.op.starts_with("conv_transpose") || call.node.flag("transposed") == Some(true)
+}
+
+/// What the results' shapes hang on.
+fn form(call: &Call, domain: Domain) -> Option<Vec<Condition>> {
+    let (cx, node) = (call.cx, call.node);
+    let equal = |a: &Size, b: &Size| Condition::equal(a, b).ok();
+    Some(match call.op {
+        _ if domain == Domain::Pointwise => broadcasts(call, node.tensors_read())?,
+        "broadcast_tensors" => broadcasts(call, node.tensors_read())?,
+        "expand" | "expand_as" | "broadcast_to" => broadcasts(call, node.tensors_read().take(1))?,
+        "view" | "reshape" | "_unsafe_view" | "unflatten" | "view_as" | "reshape_as" => match node.argument("dtype") {
+            Some(_) => vec![as_traced(call.input()?.iter())?],
+            None => vec![equal(&cx.product(&call.input()?).ok()?, &cx.product(&call.output()?).ok()?)?],
+        },
+        "squeeze" => {
+            let mut sizes = call.sizes_in_dims()?;
+            let dropped = call.input()?.len().checked_sub(call.output()?.len())?;
+            let is_one = |size: &Size| Condition::is(size, 1).is_ok_and(|is_one| cx.proves(&is_one).unwrap_or(false));
+            let count = sizes.len();
+            sizes.retain(|size| !is_one(size));
+            let kept = sizes.iter().map(|size| Some(!equal(size, &Size::ONE)?));
+            kept.chain([Some((count - sizes.len() == dropped).into())]).collect::<Option<_>>()?
+        }
+        "diff" => {
+            let dim = call.dim(-1)?;
+            let add_length = |total: Size, tensor| cx.add(&total, at(&call.shape(tensor)?, dim)?).ok();
+            let joined = node.tensors_read().try_fold(Size::ZERO, add_length)?;
+            vec![equal(&cx.sub(&joined, &call.integer_or("n", 1)?).ok()?, at(&call.output()?, dim)?)?]
+        }
+        "slice" if call.slices_everything() => Vec::new(),
+        "slice" => slice_has_length(call, at(&call.output()?, call.dim(0)?)?)?,
+        "slice_scatter" => slice_has_length(call, at(&call.shape(node.tensor("src")?)?, call.dim(0)?)?)?,
+        // Tracing settles the number of pieces.
+        "chunk" | "split" | "split_with_sizes" | "unbind" | "unsafe_chunk" | "unsafe_split" => {
+            let (size, dim) = (call.size_along(0)?, call.dim(0)?);
+            if call.op == "unbind" {
+                return Some(vec![equal(&size, &Size::count(node.tensors_written().count()))?]);
+            }
+            let piece = |tensor| at(&call.shape(tensor)?, dim).cloned();
+            let pieces: Vec<_> = node.tensors_written().map(piece).collect::<Option<_>>()?;
+            let total = pieces.iter().try_fold(Size::ZERO, |total, piece| cx.add(&total, piece).ok())?;
+            let is_listed = call.integers().is_some() || size.as_int() == Some(0);
+            let last_is_short = Condition::at_least(pieces.first()?, pieces.last()?).ok()?;
+            let are_even = if is_listed { true.into() } else { all_at_least(&pieces, 1)?.and(last_is_short) };
+            vec![equal(&total, &size)?, are_even]
+        }
+        _ => Vec::new(),
+    })
+}
+
+/// That each tensor broadcasts to the result's shape.
+fn broadcasts<'t>(call: &Call, tensors: impl Iterator<Item = &'t str>) -> Option<Vec<Condition>> {
+    let (output, mut conditions) = (call.output()?, Vec::new());
+    for tensor in tensors {
+        for (size, whole) in call.shape(tensor)?.iter().rev().zip(output.iter().rev()) {
+            conditions.push(operands::stretches_to(size, whole)?);
+        }
     }
+    Some(conditions)
+}
+
+fn slice_has_length(call: &Call, length: &Size) -> Option<Vec<Condition>> {
+    let (cx, size, step) = (call.cx, call.size_along(0)?, call.integer_or("step", 1)?);
+    let mut conditions = vec![at_least(&step, 1)?];
+    for index in [call.integer_or("start", 0)?, call.integer_or("end", 0)?] {
+        let from_start = at_least(&index, 0)?;
+        conditions.push(if call.counts_from_end(&index) { !from_start } else { from_start });
+    }
+    let span = cx.sub(&call.slice_bound("end", &size)?, &call.slice_bound("start", &size)?).ok()?;
+    conditions.push(Condition::equal(&cx.ceiling(&cx.max(&span, &Size::ZERO).ok()?, &step).ok()?, length).ok()?);
+    Some(conditions)
+}
+
+/// Uses of an op that its list does not vouch for.
+fn doubts(call: &Call) -> Option<Vec<Demand>> {
+    let (node, mut doubts) = (call.node, Vec::new());
+    let mut doubt = |cause, unless| doubts.push(Demand::Doubt(cause, unless));
+    let traced = || as_traced(call.dynamic_sizes(node.tensors_read().chain(node.tensors_written()))?.iter());
+    match call.op {
+        "arange" if ["start", "end", "step"].iter().any(|name| call.integer_or(name, 0).is_none()) => {
+            doubt(UNTRACED, traced()?);
+        }
+        "batch_norm" if node.flag("training") != Some(false) => doubt(UNTRACED, traced()?),
+        "_assert_tensor_metadata" if node.argument("size").or(node.argument("stride")).is_some() => {
+            doubt(UNTRACED, traced()?);
+        }
+        "searchsorted" if node.argument("sorter").is_some() => doubt("its sorter is not followed", false.into()),
+        "repeat_interleave" if node.tensor("repeats").and(node.argument("output_size")).is_some() => {
+            doubt("its repeats may not add up to its output_size", false.into());
+        }
+        "stft" => {
+            let length = call.input()?.last()?.clone();
+            doubt(
+                "its signal may be shorter than a frame",
+                Condition::at_least(&length, &call.integer("n_fft")?).ok()?,
+            );
+        }
+        _ if pad_mode(call).is_some() => {
+            let (sizes, pads) = (call.input()?, call.integers()?);
+            for (size, sides) in sizes.iter().rev().zip(pads.chunks(2)) {
+                let cuts = sides.iter().filter(|pad| !proves_at_least(call.cx, pad, 0));
+                let cuts: Vec<_> = cuts.map(|pad| call.cx.min(pad, &Size::ZERO).ok()).collect::<Option<_>>()?;
+                if !cuts.is_empty() {
+                    let left = cuts.iter().try_fold(size.clone(), |left, cut| call.cx.add(&left, cut).ok())?;
+                    let is_plain = pad_mode(call) == Some("constant");
+                    let unless = if is_plain { at_least(&left, 1)? } else { all_at_least(sides, 0)? };
+                    doubt("its negative padding may cut off too much", unless);
+                }
+            }
+        }
+        _ => {}
+    }
+    if writes_in_place(node) {
+        let target = call.meta(node.tensors_read().next()?)?;
+        let is_repeated = |(size, stride): (&SymInt, &SymInt)| stride.number() == Some(0) && size.number() != Some(1);
+        if target.sizes.iter().zip(&target.strides).any(is_repeated) {
+            doubt("it writes to a tensor whose elements overlap", false.into());
+        }
+    }
+    Some(doubts)
 }

@@ -8,6 +8,7 @@ use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
 use super::archive::Archive;
+use super::tables::Tables;
 use super::{expression, read, signature};
 use crate::engine::{Budget, Context, Scope, Size};
 use crate::formats::error::Problem;
@@ -103,7 +104,7 @@ proptest! {
             *value = if value.is_string() { other.unwrap_or(json!("")) } else { json!(number) };
         }
         let mut model = Model::default();
-        let outcome = serde_json::from_value(program).ok().and_then(|program| signature::add_to(&mut model, &program).ok());
+        let outcome = serde_json::from_value(program).ok().and_then(|program| signature::add_to(&mut model, &program, Tables::default(), true).ok());
         prop_assert_eq!(outcome.is_some(), model.signature.is_some());
     }
 }

@@ -1,17 +1,31 @@
-//! The `.pt2` of `torch.export.save`. It states every value's shape, so no op needs a rule.
+//! The `.pt2` of `torch.export.save`. It states every value's shape, so an op's rule only says when the op fails.
 
 mod aliasing;
 mod archive;
 mod arguments;
-mod conditions;
+mod call;
+mod contents;
+mod conversions;
 mod demands;
 mod expression;
 #[cfg(test)]
 mod fuzz;
+mod guards;
+mod indices;
+mod ledger;
+mod memory;
+mod operands;
+mod ops;
 mod peak;
+mod pointwise;
+mod scalars;
 mod schema;
 mod signature;
+mod span;
 mod symbols;
+mod tables;
+mod values;
+mod walk;
 mod weights;
 
 use std::io::{Read, Seek};
@@ -31,6 +45,7 @@ pub(super) fn read(file: impl Read + Seek) -> Result<Model, Problem> {
         let found = program.schema_version.major;
         return invalid(format!("the program has the schema version {found}, and this release reads {SCHEMA_VERSION}"));
     }
-    let mut model = weights::read(&mut archive, &program.graph_module)?;
-    signature::add_to(&mut model, &program).map(|()| model)
+    let (mut model, tables) = weights::read(&mut archive, &program.graph_module)?;
+    let enforces_guards = !archive.lacks_sample_inputs()?;
+    signature::add_to(&mut model, &program, tables, enforces_guards).map(|()| model)
 }

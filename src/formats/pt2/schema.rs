@@ -14,8 +14,8 @@ pub(super) struct Program {
     /// Keyed by a symbol, or by an expression such as `2*s0`.
     pub(super) range_constraints: BTreeMap<String, RangeConstraint>,
     pub(super) schema_version: SchemaVersion,
-    #[serde(default)]
-    pub(super) guards_code: Vec<String>,
+    /// Absent up to PyTorch 2.8.
+    pub(super) guards_code: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -58,7 +58,9 @@ pub(super) struct Graph {
     #[serde(default)]
     pub(super) sym_int_values: HashMap<String, SymInt>,
     #[serde(default)]
-    pub(super) sym_bool_values: HashMap<String, SymBool>,
+    pub(super) sym_bool_values: HashMap<String, SymScalar>,
+    #[serde(default)]
+    pub(super) sym_float_values: HashMap<String, SymScalar>,
 }
 
 #[derive(Deserialize)]
@@ -86,10 +88,14 @@ pub(super) struct Argument {
     pub(super) as_graph: Option<Box<Subgraph>>,
     pub(super) as_sym_int: Option<SymbolicArgument>,
     pub(super) as_sym_bool: Option<SymbolicArgument>,
+    pub(super) as_sym_float: Option<SymbolicArgument>,
+    as_none: Option<bool>,
     pub(super) as_bool: Option<bool>,
     pub(super) as_int: Option<i64>,
-    as_ints: Option<Vec<i64>>,
-    as_sym_ints: Option<Vec<Argument>>,
+    pub(super) as_ints: Option<Vec<i64>>,
+    pub(super) as_sym_ints: Option<Vec<SymbolicArgument>>,
+    as_sym_floats: Option<Vec<SymbolicArgument>>,
+    as_sym_bools: Option<Vec<SymbolicArgument>>,
     as_string: Option<String>,
     /// A string if it is not finite.
     pub(super) as_float: Option<serde_json::Value>,
@@ -108,6 +114,7 @@ pub(super) struct Subgraph {
 #[derive(Deserialize)]
 pub(super) struct SymbolicArgument {
     pub(super) as_name: Option<String>,
+    pub(super) as_int: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -134,8 +141,9 @@ pub(super) enum SymInt {
 }
 
 #[derive(Deserialize)]
-pub(super) struct SymBool {
+pub(super) struct SymScalar {
     pub(super) as_expr: Option<SymExpr>,
+    pub(super) as_bool: Option<bool>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -168,6 +176,15 @@ pub(super) struct InputSpec {
 #[derive(Deserialize)]
 pub(super) struct OutputSpec {
     pub(super) user_output: Option<UserValue>,
+    #[serde(alias = "parameter_mutation")]
+    pub(super) buffer_mutation: Option<Mutation>,
+}
+
+/// A weight that each call replaces.
+#[derive(Deserialize)]
+pub(super) struct Mutation {
+    #[serde(alias = "parameter_name")]
+    pub(super) buffer_name: String,
 }
 
 #[derive(Deserialize)]
@@ -195,14 +212,39 @@ pub(super) struct Payload {
     pub(super) tensor_meta: Option<TensorMeta>,
 }
 
+impl Graph {
+    /// The expression of a number or a truth value, unless it is fixed.
+    pub(super) fn expression_of(&self, name: &str) -> Option<&str> {
+        let other = || self.sym_bool_values.get(name).or_else(|| self.sym_float_values.get(name))?.as_expr.as_ref();
+        match self.sym_int_values.get(name) {
+            Some(size) => size.expression(),
+            None => Some(&other()?.expr_str),
+        }
+    }
+}
+
 impl Node {
     /// `add` for `torch.ops.aten.add.Tensor`, and `cond` for `torch.ops.higher_order.cond`.
     pub(super) fn op(&self) -> &str {
         self.target.strip_prefix("torch.ops.").and_then(|rest| rest.split('.').nth(1)).unwrap_or(&self.target)
     }
 
+    /// Absent if it is `None`, or is left at its default.
     pub(super) fn argument(&self, name: &str) -> Option<&Argument> {
-        self.inputs.iter().find(|input| input.name == name).map(|input| &input.arg)
+        self.inputs.iter().find(|input| input.name == name).map(|input| &input.arg).filter(|arg| arg.as_none.is_none())
+    }
+
+    pub(super) fn tensor(&self, name: &str) -> Option<&str> {
+        self.argument(name)?.tensor()
+    }
+
+    pub(super) fn flag(&self, name: &str) -> Option<bool> {
+        self.argument(name)?.as_bool
+    }
+
+    /// Older programs name only a node's results.
+    pub(super) fn label(&self) -> &str {
+        self.name.as_deref().or_else(|| self.tensors_written().next()).unwrap_or_default()
     }
 
     /// An argument that is a fixed integer.
@@ -229,10 +271,11 @@ impl Node {
 
 impl Argument {
     pub(super) fn tensor(&self) -> Option<&str> {
-        self.as_tensor.as_ref().map(|tensor| tensor.name.as_str())
+        let plain = self.as_optional_tensor.as_deref().unwrap_or(self);
+        plain.as_tensor.as_ref().map(|tensor| tensor.name.as_str())
     }
 
-    /// The names of all the tensors in it.
+    /// The names of all the tensors in it. Among a branch's operands, numbers are listed as tensors too.
     pub(super) fn tensors(&self) -> impl Iterator<Item = &str> {
         let listed = self.as_tensors.iter().chain(self.as_nested_tensors.iter().flatten()).flatten();
         let optional = self.as_optional_tensor.as_deref().into_iter().chain(self.as_optional_tensors.iter().flatten());
@@ -253,6 +296,13 @@ impl Argument {
         fixed.or_else(|| Some(self.as_sym_ints.as_ref()?.iter().map(|number| number.as_int).collect()))
     }
 
+    /// The names of the numbers and truth values in it that vary.
+    pub(super) fn scalars(&self) -> impl Iterator<Item = &str> {
+        let single = [&self.as_sym_int, &self.as_sym_bool, &self.as_sym_float].into_iter().flatten();
+        let listed = [&self.as_sym_ints, &self.as_sym_bools, &self.as_sym_floats].into_iter().flatten().flatten();
+        single.chain(listed).filter_map(|scalar| scalar.as_name.as_deref())
+    }
+
     pub(super) fn integer_name(&self) -> Option<&str> {
         self.as_sym_int.as_ref()?.as_name.as_deref()
     }
@@ -261,6 +311,10 @@ impl Argument {
 impl SymInt {
     pub(super) fn number(&self) -> Option<i64> {
         if let Self::AsInt(number) = self { Some(*number) } else { None }
+    }
+
+    pub(super) fn expression(&self) -> Option<&str> {
+        if let Self::AsExpr(expression) = self { Some(&expression.expr_str) } else { None }
     }
 
     /// Its value for the inputs that were traced. A size that depends on data has none.
@@ -273,6 +327,21 @@ impl SymInt {
 }
 
 impl TensorMeta {
+    /// For the inputs that were traced, where no size that varies is 0 or 1.
+    pub(super) fn is_contiguous(&self) -> Option<bool> {
+        let mut expected = Some(1_i64);
+        for (size, stride) in self.sizes.iter().zip(&self.strides).rev() {
+            if size.example() != Some(1) && stride.example() != expected {
+                return Some(false);
+            }
+            expected = match expected.zip(size.example()) {
+                Some((elements, size)) => Some(elements.checked_mul(size)?),
+                None => None,
+            };
+        }
+        Some(true)
+    }
+
     pub(super) fn dtype(&self) -> Option<Dtype> {
         Some(match self.dtype {
             1 => Dtype::Uint8,
@@ -299,4 +368,9 @@ impl TensorMeta {
             _ => return None,
         })
     }
+}
+
+/// Sizes or strides, if all are fixed.
+pub(super) fn numbers(sizes: &[SymInt]) -> Option<Vec<i64>> {
+    sizes.iter().map(SymInt::number).collect()
 }

@@ -2,31 +2,40 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::conditions::{data_bounds, findings, index_ranges};
+use super::guards;
+use super::ledger::Ledger;
 use super::peak::Peak;
 use super::schema::{Graph, Program};
 use super::symbols::Symbols;
-use crate::engine::{Budget, Context, Dtype, PortForm, PortSpec, SignatureSpec, Size, TensorInput};
+use super::tables::Tables;
+use super::walk::Walk;
+use crate::engine::{
+    Budget, Context, Dtype, PortForm, PortSpec, Range, SignatureSpec, Size, TensorInput, Unchecked, folded, quoted,
+};
 use crate::formats::error::{Problem, invalid};
 use crate::formats::model::Model;
+use crate::formats::symbol_names::name_after;
 
 /// The steps of work for one program, which are a few seconds' worth.
 const MAX_STEPS: u64 = 100_000_000;
-/// Unread guards that get a warning each.
-const SHOWN_GUARDS: usize = 8;
 
-pub(super) fn add_to(model: &mut Model, program: &Program) -> Result<(), Problem> {
+pub(super) fn add_to(
+    model: &mut Model,
+    program: &Program,
+    mut tables: Tables,
+    enforces_guards: bool,
+) -> Result<(), Problem> {
     let (graph, stated) = (&program.graph_module.graph, &program.graph_module.signature);
     let (symbols, budget) = (Symbols::of(program)?, Budget::new(MAX_STEPS));
     let cx = symbols.context(&budget);
     let given = || stated.input_specs.iter().filter_map(|spec| Some(&spec.user_input.as_ref()?.arg));
     let mut spec = SignatureSpec::default();
 
-    let (ranges, mut input_symbols) = (index_ranges(graph), BTreeSet::new());
+    let mut input_symbols = BTreeSet::new();
     for name in given().filter_map(|input| input.tensor()) {
         let (port, shape) = port(model, graph, name, &symbols, &cx)?;
         input_symbols.extend(shape.iter().flat_map(Size::symbols));
-        spec.inputs.push(PortSpec { values: ranges.get(name).copied().unwrap_or_default(), ..port });
+        spec.inputs.push(port);
     }
     for name in given().filter_map(|input| input.integer_name()) {
         let size = graph.sym_int_values.get(name).and_then(|size| symbols.size(&cx, size));
@@ -47,25 +56,42 @@ pub(super) fn add_to(model: &mut Model, program: &Program) -> Result<(), Problem
         }
     }
 
-    let unread;
-    (spec.findings, unread) = findings(program, &symbols, &cx, &input_symbols)?;
+    let run = |tables: &Tables| {
+        let mut ledger = Ledger::new(&cx, &input_symbols);
+        guards::note(program, &symbols, &cx, enforces_guards, &mut ledger);
+        let mut walk = Walk::new(&symbols, &cx, ledger);
+        (walk.program(&program.graph_module, tables), walk)
+    };
+    let (changed, mut walk) = run(&tables);
+    // What a weight holds in the file is known only of the first call, if the program changes it.
+    if tables.forget(changed.into_iter()) {
+        walk = run(&tables).1;
+    }
+    let Walk { mut ledger, constraints, .. } = walk;
+    (spec.findings, spec.constraints) = (ledger.findings(), constraints);
     let has_assumptions = spec.findings.iter().any(|finding| !finding.is_required);
     spec.outputs.iter_mut().for_each(|port| port.is_inferred = has_assumptions);
-    for guard in unread.iter().take(SHOWN_GUARDS) {
-        model.warn(format!(
-            "this guard cannot be read, so it is not enforced: {}",
-            guard.chars().take(200).collect::<String>()
-        ));
+    for port in &mut spec.inputs {
+        port.values = ledger.ranges.get(&port.name).copied().unwrap_or_default();
+        if let PortForm::Unranked(_) = port.form {
+            let cause = format!("the dtype or a size of the input {} could not be read", quoted(&port.name));
+            ledger.unchecked.push(Unchecked::new("", "", cause));
+        }
     }
-    if unread.len() > SHOWN_GUARDS {
-        model.warn(format!("{} more guards cannot be read", unread.len() - SHOWN_GUARDS));
-    }
-    spec.constraints = data_bounds(graph, &symbols, &cx, &input_symbols);
-    match (Peak { symbols: &symbols, cx: &cx }).of(graph, given().filter_map(|input| input.tensor())) {
+    spec.unchecked = folded(std::mem::take(&mut ledger.unchecked));
+    spec.assume_value_limits();
+
+    let mut scope = symbols.scope.clone();
+    let unknown = name_after("unknown_nbytes", "", |name| scope.contains_key(name));
+    let peak = Peak { symbols: &symbols, reading: &cx, ledger: &ledger, unknown: Size::symbol(unknown.clone()) };
+    match peak.of(graph, given().filter_map(|input| input.tensor())) {
         Some(candidates) => spec.peak_nbytes = candidates,
         None => model.warn("the peak of activations is not known: a size cannot be read, or their sum is too long"),
     }
-    spec.symbols = symbols.scope.iter().map(|(name, range)| range.declaration(name.clone())).collect();
+    if spec.peak_nbytes.iter().any(|sum| sum.symbols().contains(&unknown)) {
+        scope.insert(unknown, Range::ANY);
+    }
+    spec.symbols = scope.iter().map(|(name, range)| range.declaration(name.clone())).collect();
     model.signature = Some(spec.build(&Budget::default())?);
     Ok(())
 }

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use super::expression;
-use super::schema::{Graph, Program, RangeConstraint, SymInt, TensorMeta};
+use super::schema::{Argument, Graph, Program, RangeConstraint, SymInt, TensorMeta};
 use crate::engine::limits::{MAX_RANK, MAX_SYMBOLS};
-use crate::engine::{Budget, Context, Name, Range, Scope, Size};
+use crate::engine::{Budget, Condition, Context, Name, Range, Scope, Size};
 use crate::formats::error::{Problem, invalid};
 use crate::formats::symbol_names::name_after;
 
@@ -22,9 +22,13 @@ pub(super) struct Symbols<'a> {
 }
 
 /// The labels of the symbols in an expression.
-fn labels(size: &SymInt) -> impl Iterator<Item = &str> {
-    let text = if let SymInt::AsExpr(expression) = size { expression.expr_str.as_str() } else { "" };
+pub(super) fn labels(text: &str) -> impl Iterator<Item = &str> {
     text.split("Symbol('").skip(1).filter_map(|rest| Some(rest.split_once('\'')?.0))
+}
+
+/// Tracing takes every size to be 2 or more, so the loaded module enforces only a greater minimum.
+pub(super) fn enforced_minimum(range: RangeConstraint) -> Option<i64> {
+    range.min_val.filter(|&min| min > 2)
 }
 
 fn stands_alone(size: &SymInt) -> bool {
@@ -57,7 +61,7 @@ impl<'a> Symbols<'a> {
     fn name_all(&mut self, program: &Program, places: &[(&str, Option<usize>, &'a SymInt)]) -> Result<(), Problem> {
         for (is_whole, suffix) in [(true, ""), (false, "_base")] {
             for (owner, dim, size) in places.iter().filter(|(.., size)| stands_alone(size) == is_whole) {
-                for label in labels(size) {
+                for label in labels(size.expression().unwrap_or_default()) {
                     if !self.by_label.contains_key(label) {
                         let place = dim.map_or(String::new(), |dim| format!("_dim{dim}{suffix}"));
                         let range = program.range_constraints.get(label).copied().unwrap_or_default();
@@ -74,11 +78,7 @@ impl<'a> Symbols<'a> {
             return invalid(format!("the program's sizes have more than the limit of {MAX_SYMBOLS} symbols"));
         }
         let name = name_after(owner, place, |name| self.scope.contains_key(name));
-        // Tracing takes every size to be 2 or more, but the loaded module runs at 1.
-        let min = match range.min_val {
-            Some(2) => 1,
-            min => min.unwrap_or(0).max(0),
-        };
+        let min = enforced_minimum(range).unwrap_or(0);
         let max = range.max_val.filter(|&max| max < NO_MAXIMUM);
         if max.is_some_and(|max| max < min) {
             return invalid(format!("the symbol {label} has a range with no size in it"));
@@ -88,18 +88,33 @@ impl<'a> Symbols<'a> {
         Ok(())
     }
 
+    pub(super) fn name_of(&self, label: &str) -> Option<&Name> {
+        self.by_label.get(label)
+    }
+
     pub(super) fn by_label(&self, label: &str) -> Option<Size> {
         self.by_label.get(label).cloned().map(Size::symbol)
     }
 
     /// `cx` has this scope.
     pub(super) fn size(&self, cx: &Context, size: &'a SymInt) -> Option<Size> {
-        let text = match size {
-            SymInt::AsInt(number) => return (*number >= 0).then(|| Size::from(*number)),
-            SymInt::AsExpr(expression) => expression.expr_str.as_str(),
-        };
+        match size {
+            SymInt::AsInt(number) => (*number >= 0).then(|| Size::from(*number)),
+            SymInt::AsExpr(expression) => self.integer(cx, &expression.expr_str),
+        }
+    }
+
+    pub(super) fn integer(&self, cx: &Context, text: &'a str) -> Option<Size> {
         let read = || expression::size(cx, text, &|label| self.by_label(label));
         self.sizes.borrow_mut().entry(text).or_insert_with(read).clone()
+    }
+
+    /// What a truth value says of the sizes.
+    pub(super) fn truth(&self, cx: &Context, graph: &Graph, argument: &Argument) -> Option<Condition> {
+        let Some(name) = argument.scalars().next() else { return argument.as_bool.map(Condition::from) };
+        let stated = graph.sym_bool_values.get(name)?;
+        let read = || expression::condition(cx, &stated.as_expr.as_ref()?.expr_str, &|label| self.by_label(label));
+        stated.as_bool.map(Condition::from).or_else(read)
     }
 
     pub(super) fn shape(&self, cx: &Context, tensor: &'a TensorMeta) -> Option<Vec<Size>> {

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::io::{Read, Seek};
 
 use super::archive::Archive;
-use super::schema::{GraphModule, Payload, Payloads, SymInt, TensorMeta};
+use super::schema::{GraphModule, Payload, Payloads, TensorMeta, numbers};
+use super::tables::Tables;
 use crate::formats::error::{Problem, invalid};
 use crate::formats::model::Model;
 
-pub(super) fn read(archive: &mut Archive<impl Read + Seek>, module: &GraphModule) -> Result<Model, Problem> {
-    let mut model = Model::default();
+pub(super) fn read(archive: &mut Archive<impl Read + Seek>, module: &GraphModule) -> Result<(Model, Tables), Problem> {
+    let (mut model, mut tables) = (Model::default(), Tables::default());
     for weight in module.signature.input_specs.iter().filter_map(|spec| spec.parameter.as_ref()) {
         let (name, tensor) = (&weight.parameter_name, module.graph.tensor_values.get(&weight.arg.name));
         let shape = tensor.and_then(|tensor| numbers(&tensor.sizes));
@@ -26,16 +27,15 @@ pub(super) fn read(archive: &mut Archive<impl Read + Seek>, module: &GraphModule
         for (name, payload) in archive.payloads::<Payloads>(kind)?.into_iter().flat_map(|payloads| payloads.config) {
             let path = format!("data/{kind}/{}", payload.path_name);
             let place = check_payload(archive, &name, &path, &payload)?;
+            if let Some((tensor, (_, end))) = payload.tensor_meta.as_ref().zip(place) {
+                tables.read(archive, &name, &path, tensor, end);
+            }
             if place.is_some_and(|place| !places.insert((path, place))) {
                 model.tied.insert(name);
             }
         }
     }
-    Ok(model)
-}
-
-fn numbers(sizes: &[SymInt]) -> Option<Vec<i64>> {
-    sizes.iter().map(SymInt::number).collect()
+    Ok((model, tables))
 }
 
 /// Checks that the archive has the bytes that the tensor reaches, and gives the first and the last of them.

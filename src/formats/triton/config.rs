@@ -1,8 +1,9 @@
 //! What a `config.pbtxt` says about a model's inputs and outputs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::text_format::{self, Field};
+use super::versions::VersionPolicy;
 use crate::engine::limits::MAX_RANK;
 use crate::engine::{Dtype, hint};
 use crate::formats::error::{Problem, invalid};
@@ -55,11 +56,56 @@ pub(super) struct Config {
     pub(super) outputs: Vec<PortConfig>,
     /// The model's inputs that Triton fills in by itself: controls, states and facts about the batch.
     pub(super) supplied_inputs: BTreeSet<String>,
+    pub(super) batch_inputs: Vec<BatchInput>,
+    /// Each `batch_output`, with the input that it takes its sizes from.
+    pub(super) scattered_outputs: BTreeMap<String, String>,
+    pub(super) has_dynamic_batching: bool,
+    pub(super) has_sequence_batching: bool,
+    /// Those of an ensemble.
+    pub(super) steps: Vec<Step>,
     /// The platform and the backend, if they are stated.
     pub(super) backends: Vec<String>,
     pub(super) model_filename: Option<String>,
-    /// The versions that are served, if the config lists them.
-    pub(super) versions: Vec<i64>,
+    pub(super) version_policy: VersionPolicy,
+}
+
+/// Inputs that Triton fills with facts about another one.
+#[derive(Debug)]
+pub(super) struct BatchInput {
+    pub(super) kind: BatchInputKind,
+    pub(super) targets: Vec<String>,
+    pub(super) source: String,
+}
+
+/// Triton's kinds, as far as they differ in shape.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum BatchInputKind {
+    Count,
+    CountAfterZero,
+    CountAsShape,
+    ItemShapes,
+    FlatItemShapes,
+}
+
+/// In the order of their numbers, from 0.
+const BATCH_INPUT_KINDS: [(&str, BatchInputKind); 6] = [
+    ("BATCH_ELEMENT_COUNT", BatchInputKind::Count),
+    ("BATCH_ACCUMULATED_ELEMENT_COUNT", BatchInputKind::Count),
+    ("BATCH_ACCUMULATED_ELEMENT_COUNT_WITH_ZERO", BatchInputKind::CountAfterZero),
+    ("BATCH_MAX_ELEMENT_COUNT_AS_SHAPE", BatchInputKind::CountAsShape),
+    ("BATCH_ITEM_SHAPE", BatchInputKind::ItemShapes),
+    ("BATCH_ITEM_SHAPE_FLATTEN", BatchInputKind::FlatItemShapes),
+];
+
+/// An ensemble's call of another model.
+#[derive(Debug)]
+pub(super) struct Step {
+    pub(super) model: String,
+    /// Absent for the newest.
+    pub(super) version: Option<i64>,
+    /// Each of the model's ports, with the ensemble's tensor that it is.
+    pub(super) inputs: BTreeMap<String, String>,
+    pub(super) outputs: BTreeMap<String, String>,
 }
 
 #[derive(Debug)]
@@ -95,9 +141,20 @@ impl Config {
             "output" => self.outputs.push(PortConfig::parse(field, &OUTPUT)?),
             "platform" | "backend" => self.backends.extend(Some(field.text()?).filter(|name| !name.is_empty())),
             "default_model_filename" => self.model_filename = Some(field.text()?).filter(|name| !name.is_empty()),
-            "version_policy" => self.versions = below(field, &["specific", "versions"], Field::integer)?,
-            "batch_input" => self.supplied_inputs.extend(below(field, &["target_name"], Field::text)?),
+            "version_policy" => self.version_policy = version_policy(field)?,
+            "batch_input" => {
+                let input = BatchInput::parse(field)?;
+                self.supplied_inputs.extend(input.targets.iter().cloned());
+                self.batch_inputs.push(input);
+            }
+            "batch_output" => {
+                let (targets, source) = (below(field, &["target_name"], Field::text)?, text_in(field, "source_input")?);
+                self.scattered_outputs.extend(targets.into_iter().map(|target| (target, source.clone())));
+            }
+            "ensemble_scheduling" => self.steps = below(field, &["step"], Step::parse)?,
+            "dynamic_batching" => self.has_dynamic_batching = true,
             "sequence_batching" => {
+                self.has_sequence_batching = true;
                 self.supplied_inputs.extend(below(field, &["control_input", "name"], Field::text)?);
                 self.supplied_inputs.extend(below(field, &["state", "input_name"], Field::text)?);
             }
@@ -124,6 +181,52 @@ fn below<'a, T>(
         values.extend(below(inner, rest, read)?);
     }
     Ok(values)
+}
+
+fn version_policy(policy: &Field) -> Result<VersionPolicy, Problem> {
+    let has = |name| below(policy, &[name], |_| Ok(())).map(|found| !found.is_empty());
+    Ok(if has("specific")? {
+        VersionPolicy::Specific(below(policy, &["specific", "versions"], Field::integer)?)
+    } else if has("latest")? {
+        let count = below(policy, &["latest", "num_versions"], Field::integer)?.pop();
+        VersionPolicy::Latest(count.and_then(|count| count.try_into().ok()).unwrap_or(0))
+    } else {
+        VersionPolicy::All
+    })
+}
+
+fn text_in(message: &Field, name: &str) -> Result<String, Problem> {
+    below(message, &[name], Field::text)?
+        .into_iter()
+        .next()
+        .map_or_else(|| message.wrong(&format!("has no {name}")), Ok)
+}
+
+impl BatchInput {
+    fn parse(input: &Field) -> Result<Self, Problem> {
+        let kind = |field: &Field| {
+            let by_number = || BATCH_INPUT_KINDS.get(usize::try_from(field.integer().ok()?).ok()?);
+            let kind = BATCH_INPUT_KINDS.iter().find(|(name, _)| field.word() == Some(name)).or_else(by_number);
+            kind.map_or_else(|| field.wrong("is not a kind of batch_input that Triton has"), |(_, kind)| Ok(*kind))
+        };
+        Ok(Self {
+            kind: below(input, &["kind"], kind)?.pop().unwrap_or(BatchInputKind::Count),
+            targets: below(input, &["target_name"], Field::text)?,
+            source: text_in(input, "source_input")?,
+        })
+    }
+}
+
+impl Step {
+    fn parse(step: &Field) -> Result<Self, Problem> {
+        let map = |name| below(step, &[name], |pair| Ok((text_in(pair, "key")?, text_in(pair, "value")?)));
+        Ok(Self {
+            model: text_in(step, "model_name")?,
+            version: below(step, &["model_version"], Field::integer)?.pop().filter(|version| *version >= 0),
+            inputs: map("input_map")?.into_iter().collect(),
+            outputs: map("output_map")?.into_iter().collect(),
+        })
+    }
 }
 
 impl Schema {
@@ -163,6 +266,11 @@ impl PortConfig {
             return port.wrong(&format!("`{}` has {MAX_RANK} dimensions or more", parsed.name));
         }
         Ok(parsed)
+    }
+
+    /// Whether Triton can hand it to a model that has a scalar.
+    pub(super) fn is_scalar(&self) -> bool {
+        self.model_dims().iter().all(|dim| *dim == 1)
     }
 
     /// What the model itself has, after the batch.

@@ -1,11 +1,12 @@
 //! Joins a config with its ONNX file. The config's sizes go into the graph's analysis, and its ports come out of it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Display;
 
+use super::batching::{Shapes, too_few_rows};
 use super::config::{Config, PortConfig, VARIABLE};
-use super::ports::{BATCH, FreshSymbols};
-use crate::engine::{Budget, Dtype, Name, Port, PortForm, PortSpec, Signature, Size, TensorInput, hint, listed};
+use super::ports::{BATCH, FreshSymbols, ranked};
+use crate::engine::{Budget, Name, Port, PortForm, PortSpec, Signature, Size, Unchecked, hint, listed};
 use crate::formats::error::{Problem, invalid};
 use crate::formats::limits::{Limits, PortShape, edited};
 use crate::formats::symbol_names::name_after;
@@ -16,31 +17,18 @@ fn contradiction<T>(port: &str, in_config: impl Display, in_file: impl Display) 
     ))
 }
 
+fn check_dtype(port: &PortConfig, in_file: &Port) -> Result<(), Problem> {
+    match in_file.dtype.filter(|&dtype| dtype != port.dtype) {
+        Some(dtype) => contradiction(&port.name, format_args!("the dtype {}", port.dtype), dtype),
+        None => Ok(()),
+    }
+}
+
 fn by_name<'a, T>(items: &'a [T], name: impl Fn(&'a T) -> &'a str) -> HashMap<&'a str, &'a T> {
     items.iter().map(|item| (name(item), item)).collect()
 }
 
 impl Config {
-    /// Completes a config that lists no inputs or no outputs, as Triton does.
-    pub(super) fn complete(&mut self, declared: &Signature) {
-        let batch_dims = usize::from(self.max_batch_size > 0);
-        let implied = |port: &Port| PortConfig {
-            name: port.name.to_string(),
-            dtype: port.dtype.unwrap_or(Dtype::Float32),
-            dims: port.tensor.iter().flat_map(|tensor| tensor.shape()).skip(batch_dims).map(|_| VARIABLE).collect(),
-            reshape: None,
-            is_optional: port.is_optional,
-            is_shape_tensor: false,
-            is_ragged: false,
-            is_implied: true,
-        };
-        for (stated, ports) in [(&mut self.inputs, &declared.inputs), (&mut self.outputs, &declared.outputs)] {
-            if stated.is_empty() {
-                stated.extend(ports.iter().filter(|port| !self.supplied_inputs.contains(&*port.name)).map(implied));
-            }
-        }
-    }
-
     /// The sizes that the config hands to the model or takes from it. `None` is one that varies.
     fn model_sizes(&self, port: &PortConfig) -> Vec<Option<Size>> {
         let batch = self.batches(port).then(|| Some(Size::symbol(BATCH.into())));
@@ -50,12 +38,10 @@ impl Config {
     /// The file's sizes for a port, once its dtype, rank and numbers agree with the config's. `None` if the file's
     /// say nothing about a request's.
     fn comparable_sizes<'a>(&self, port: &PortConfig, in_file: &'a Port) -> Result<Option<&'a [Size]>, Problem> {
-        if let Some(dtype) = in_file.dtype.filter(|&dtype| dtype != port.dtype) {
-            return contradiction(&port.name, format_args!("the dtype {}", port.dtype), dtype);
-        }
+        check_dtype(port, in_file)?;
         let Some(sizes) = in_file.tensor.as_ref().map(|tensor| tensor.shape()) else { return Ok(None) };
         // Triton joins ragged inputs into one row, and has a config state a scalar as [1].
-        if port.is_ragged || (sizes.is_empty() && !self.batches(port) && port.model_dims() == [1]) {
+        if port.is_ragged || (sizes.is_empty() && port.is_scalar()) {
             return Ok(None);
         }
         let stated = self.model_sizes(port);
@@ -105,22 +91,30 @@ impl Config {
             }
             limits.inputs.push(PortShape { name: port.name.clone(), dtype: port.dtype, sizes: joined });
         }
-        for port in declared.outputs.iter().filter(|port| !port.is_inferred) {
-            let Some(tensor) = &port.tensor else { continue };
+        // The other ports share labels with those.
+        let relabelled = |port: &Port| {
+            let tensor = port.tensor.as_ref()?;
             let sizes = tensor.shape().iter().map(|size| size.substituted(&known, &Budget::default()));
-            limits.outputs.push(PortShape {
-                name: port.name.to_string(),
-                dtype: tensor.dtype,
-                sizes: sizes.collect::<Result<_, _>>()?,
-            });
+            let shape = |sizes| PortShape { name: port.name.to_string(), dtype: tensor.dtype, sizes };
+            Some(sizes.collect::<Result<_, _>>().map(shape))
+        };
+        let done: HashSet<_> = limits.inputs.iter().map(|input| input.name.clone()).collect();
+        for shape in declared.inputs.iter().filter(|port| !done.contains(port.name.as_str())).filter_map(relabelled) {
+            limits.inputs.push(shape?);
         }
+        limits.outputs = declared
+            .outputs
+            .iter()
+            .filter(|port| !port.is_inferred)
+            .filter_map(relabelled)
+            .collect::<Result<_, _>>()?;
         let has_batch = limits.inputs.iter().flat_map(|input| &input.sizes).any(|size| size.symbols().contains(BATCH));
         limits.symbols.extend(self.batch_range().filter(|_| has_batch));
         Ok(limits)
     }
 
     /// The analysed signature, with the config's ports in the shapes that a caller of Triton sees.
-    pub(super) fn served(&self, analysed: &Signature) -> Result<Signature, Problem> {
+    pub(super) fn served(&self, analysed: &Signature, mut doubts: Vec<Unchecked>) -> Result<Signature, Problem> {
         let listed_inputs = by_name(&self.inputs, |port| &port.name);
         let is_given =
             |port: &&Port| listed_inputs.contains_key(&*port.name) || self.supplied_inputs.contains(&*port.name);
@@ -128,51 +122,60 @@ impl Config {
             return invalid(format!("the ONNX file needs the input `{name}`, which the config does not list"));
         }
         edited(analysed, |spec| {
-            let mut symbols = FreshSymbols::beside(analysed.scope.keys().cloned());
-            let mut served = |ports, in_file, side| {
-                let pairs = paired(ports, in_file, side)?.into_iter();
-                pairs.map(|(port, in_file)| self.served_port(port, in_file, &mut symbols)).collect::<Result<_, _>>()
-            };
-            spec.inputs = served(&self.inputs, &analysed.inputs, "input")?;
-            spec.outputs = served(&self.outputs, &analysed.outputs, "output")?;
+            let (mut symbols, mut request) = (FreshSymbols::beside(analysed.scope.keys().cloned()), Shapes::new());
+            (spec.inputs, spec.outputs) = Default::default();
+            for (port, in_file) in paired(&self.inputs, &analysed.inputs, "input")? {
+                let sizes = match self.comparable_sizes(port, in_file)? {
+                    Some(sizes) => self.before_reshape(port, sizes)?,
+                    None => symbols.sizes(self, port)?,
+                };
+                request.insert(&port.name, self.after_reshape(port, &sizes)?);
+                // The graph cannot run without an input that it has no default for, whatever the config allows.
+                let is_optional = port.is_optional && in_file.is_optional;
+                let Port { values, is_range_assumed, .. } = *in_file;
+                spec.inputs.push(PortSpec { is_optional, values, is_range_assumed, ..ranked(port, sizes) });
+            }
+            for (port, in_file) in paired(&self.outputs, &analysed.outputs, "output")? {
+                spec.outputs.push(self.served_output(port, in_file, &request, &mut symbols, &mut doubts)?);
+            }
             spec.symbols.extend(symbols.declared.into_iter().chain(self.batch_range()));
+            spec.unchecked.append(&mut doubts);
+            let tied = self.tie_made_inputs(analysed, &request, spec)?;
+            self.doubt_hidden_inputs(analysed, &request, spec);
+            self.doubt_shared_batches(&tied, spec)?;
+            spec.unchecked.retain(|entry| entry.unless != true.into());
             Ok(())
         })
     }
 
-    fn served_port(
+    fn served_output(
         &self,
         port: &PortConfig,
         in_file: &Port,
+        request: &Shapes,
         symbols: &mut FreshSymbols,
+        doubts: &mut Vec<Unchecked>,
     ) -> Result<PortSpec<'static>, Problem> {
-        let ranked = |sizes| PortForm::Ranked(TensorInput::shaped(port.dtype, sizes));
-        let (form, is_inferred) = match self.comparable_sizes(port, in_file)? {
-            None if port.is_implied => (PortForm::Unranked(in_file.dtype), false),
-            None => (symbols.port(self, port)?.form, false),
-            Some(sizes) if port.reshape.is_none() => (ranked(sizes.to_vec()), in_file.is_inferred),
-            Some(sizes) => (ranked(self.before_reshape(port, sizes)?), in_file.is_inferred),
-        };
-        // The graph cannot run without an input that it has no default for, whatever the config allows.
-        let is_optional = port.is_optional && in_file.is_optional;
-        Ok(PortSpec { name: port.name.clone(), is_optional, form, values: in_file.values, is_inferred })
-    }
-
-    /// The sizes that vary are the same on both sides of a reshape, and in the same order.
-    fn before_reshape(&self, port: &PortConfig, in_model: &[Size]) -> Result<Vec<Size>, Problem> {
-        let (batch, rest) = in_model.split_at(usize::from(self.batches(port)));
-        let mut varying = rest.iter().zip(port.model_dims()).filter(|(_, dim)| **dim == VARIABLE).map(|(size, _)| size);
-        let sizes =
-            port.dims.iter().map(|&dim| if dim == VARIABLE { varying.next().cloned() } else { Some(dim.into()) });
-        match batch.iter().cloned().map(Some).chain(sizes).collect() {
-            Some(sizes) if varying.next().is_none() => Ok(sizes),
-            _ => invalid(format!("`{}` has another number of -1 in its dims than in its reshape", port.name)),
+        check_dtype(port, in_file)?;
+        if let Some(sizes) = self.scattered_output(port, in_file, request, doubts)? {
+            return Ok(ranked(port, self.before_reshape(port, &sizes)?));
         }
+        if let Some(sizes) = self.comparable_sizes(port, in_file)? {
+            let sizes = self.before_reshape(port, &self.split_output(port, sizes, doubts)?)?;
+            return Ok(PortSpec { is_inferred: in_file.is_inferred, ..ranked(port, sizes) });
+        }
+        if self.batches(port) {
+            doubts.push(too_few_rows(port));
+        }
+        Ok(match in_file.tensor {
+            None if port.is_implied => PortSpec::new(port.name.clone(), PortForm::Unranked(in_file.dtype)),
+            _ => ranked(port, symbols.sizes(self, port)?),
+        })
     }
 }
 
 /// Each of the config's ports with the file's port of that name.
-fn paired<'a>(
+pub(super) fn paired<'a>(
     ports: &'a [PortConfig],
     in_file: &'a [Port],
     side: &str,

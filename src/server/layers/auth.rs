@@ -8,13 +8,21 @@ use subtle::ConstantTimeEq;
 
 use super::middleware::{HttpRequest, HttpResult, Next};
 use crate::server::error::ServeError;
+use crate::server::hosts::AllowedHosts;
 use crate::server::methods::Method;
 use crate::server::methods::Permission::{self, Admin, Public, Read, Write};
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
-/// Turns away a call whose token does not allow its method. With no tokens, every caller is admin.
-pub(crate) async fn authorize(tokens: Option<&Tokens>, request: HttpRequest, next: Next) -> HttpResult {
+/// Turns away a call whose token does not allow its method. With no tokens, every caller is admin who
+/// names an allowed host.
+pub(crate) async fn authorize(
+    tokens: Option<&Tokens>,
+    hosts: &AllowedHosts,
+    request: HttpRequest,
+    next: Next,
+) -> HttpResult {
+    hosts.check(&request)?;
     let Some(tokens) = tokens else { return next.run(request).await };
     let method = Method::of(&request);
     let held = if method.permission == Public { Public } else { tokens.scope_of(request.headers())? };

@@ -10,7 +10,7 @@ use tonic::body::Body;
 use tonic::metadata::MetadataValue;
 
 use crate::server::error::{malformed, too_large, unsupported_encoding};
-use crate::server::limits::MAX_TRANSFER;
+use crate::server::limits::{MAX_TRANSFER, SizeLimit};
 use crate::server::methods::Method;
 use crate::server::resources::{Buffer, Buffers};
 use crate::wire::Failure;
@@ -78,12 +78,12 @@ impl Deframer {
     /// Checks the header, once it is complete, and gives the length with the header.
     fn frame_length(&self, start: &[u8]) -> Result<Option<usize>, Status> {
         let Some(&[flag, ref length @ ..]) = start.first_chunk::<HEADER_BYTES>() else { return Ok(None) };
-        let (length, limit) = (u32::from_be_bytes(*length) as usize, self.method.max_request_bytes);
+        let (length, limit) = (u32::from_be_bytes(*length) as usize, self.method.request_limit);
         match (flag, self.encoding.as_ref().filter(|encoding| *encoding != "identity")) {
             (2.., _) => Err(malformed(format_args!("its compression flag is {flag}, not 0 or 1")).into()),
             (1, None) => Err(malformed("it is marked as compressed, but grpc-encoding does not say how").into()),
             (1, Some(encoding)) if encoding != "gzip" => Err(unsupported(encoding)),
-            _ if length > limit => Err(too_large(format_args!("has {length} bytes"), limit).into()),
+            _ if length > limit.bytes => Err(too_large(format_args!("has {length} bytes"), limit).into()),
             _ => Ok(Some(HEADER_BYTES + length)),
         }
     }
@@ -107,7 +107,7 @@ pub(crate) fn write_header(frame: &mut [u8], is_compressed: bool) {
 }
 
 /// The frame as it would have come uncompressed.
-pub(super) fn inflate(frame: &[u8], limit: usize, buffers: &Buffers) -> Result<Bytes, Failure> {
+pub(super) fn inflate(frame: &[u8], limit: SizeLimit, buffers: &Buffers) -> Result<Bytes, Failure> {
     let mut plain = Buffer::default();
     plain.bytes.extend([0; HEADER_BYTES]);
     buffers.inflate(&frame[HEADER_BYTES..], &mut plain, limit)?;
@@ -130,7 +130,7 @@ mod tests {
     use std::io::Write;
 
     use super::*;
-    use crate::server::limits::{MAX_BUFFERED_BYTES, MAX_REQUEST_BYTES};
+    use crate::server::limits::MAX_BUFFERED_BYTES;
     use crate::server::telemetry::Metrics;
 
     #[test]
@@ -139,7 +139,7 @@ mod tests {
         let mut encoder = flate2::write::GzEncoder::new(vec![1; HEADER_BYTES], flate2::Compression::fast());
         encoder.write_all(&vec![0; size]).unwrap();
         let buffers = Buffers::new(&Metrics::new(false));
-        let plain = inflate(&encoder.finish().unwrap(), MAX_REQUEST_BYTES, &buffers).unwrap();
+        let plain = inflate(&encoder.finish().unwrap(), SizeLimit::REQUEST, &buffers).unwrap();
         assert_eq!(plain.len(), HEADER_BYTES + size);
 
         let rest = buffers.overdraw(MAX_BUFFERED_BYTES - plain.len());

@@ -49,13 +49,13 @@ async fn prepare(mut frame: Bytes, method: &Method, placement: &Placement, buffe
     placement.connection.wait_for_turn().await;
     if is_compressed(&frame) && frame.len() <= QUICK_GZIP_BYTES {
         // If this fails a worker tries again, and says what is wrong, if anything.
-        frame = inflate(&frame, method.max_request_bytes.min(QUICK_BYTES), buffers).unwrap_or(frame);
+        frame = inflate(&frame, method.request_limit.at_most(QUICK_BYTES), buffers).unwrap_or(frame);
     }
     if is_compressed(&frame) || frame.len() > QUICK_BYTES {
         placement.move_to(Some(Job::UNPACK)).await;
     }
     if is_compressed(&frame) {
-        frame = inflate(&frame, method.max_request_bytes, buffers)?;
+        frame = inflate(&frame, method.request_limit, buffers)?;
     }
 
     let decoded_bytes = method.decoded_size.estimate(&frame[HEADER_BYTES..])?;

@@ -5,14 +5,18 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
+use scopeguard::ScopeGuard;
 
 use super::middleware::{HttpRequest, HttpResult, Next, extension, map_frames};
+use crate::questions::Caller;
 use crate::server::methods::Method;
 use crate::server::resources::{ConnectionState, Job, Permit, Workers};
 use crate::wire::Failure;
@@ -22,7 +26,7 @@ const LONG_POLL: Duration = Duration::from_micros(200);
 
 pub(crate) async fn offload(workers: &'static Workers, mut request: HttpRequest, next: Next) -> HttpResult {
     let (method, connection) = (Method::of(&request), extension::<ConnectionState>(request.extensions()).clone());
-    let placement = Arc::new(Placement { workers, connection, state: Mutex::default() });
+    let placement = Arc::new(Placement { workers, connection, state: Mutex::default(), is_abandoned: false.into() });
     request.extensions_mut().insert(placement.clone());
     let response = placement.run(next.run(request)).await??;
     if !method.streams_responses {
@@ -41,6 +45,13 @@ pub(crate) struct Placement {
     workers: &'static Workers,
     pub(crate) connection: Arc<ConnectionState>,
     state: Mutex<State>,
+    is_abandoned: AtomicBool,
+}
+
+impl Caller for Placement {
+    fn has_left(&self) -> bool {
+        self.is_abandoned.load(Relaxed)
+    }
 }
 
 /// A place is a job on a worker, or `None` for the connection's thread.
@@ -74,6 +85,8 @@ impl Placement {
 
     /// Starts on the connection's thread, and holds no worker once it is done.
     async fn run<T: Send + 'static>(self: &Arc<Self>, mut work: BoxFuture<'static, T>) -> Result<T, Failure> {
+        // hyper drops the future of a cancelled call, which a worker in the midst of computing would not notice.
+        let on_drop = scopeguard::guard((), |()| self.is_abandoned.store(true, Relaxed));
         loop {
             let (this, job) = (self.clone(), self.state.lock().wanted);
             self.state.lock().current = job;
@@ -98,6 +111,7 @@ impl Placement {
             };
             if let Poll::Ready(output) = progress {
                 *self.state.lock() = State::default();
+                ScopeGuard::into_inner(on_drop);
                 return Ok(output);
             }
         }

@@ -9,7 +9,7 @@ use flate2::read::MultiGzDecoder;
 use super::connection::ConnectionState;
 use super::quota::{Permit, Quota};
 use crate::server::error::{malformed, too_large};
-use crate::server::limits::{MAX_BUFFERED_BYTES, MODEST_BYTES};
+use crate::server::limits::{MAX_BUFFERED_BYTES, MODEST_BYTES, SizeLimit};
 use crate::server::methods::Work;
 use crate::server::telemetry::Metrics;
 use crate::wire::Failure;
@@ -53,10 +53,10 @@ impl Buffers {
         Ok(())
     }
 
-    /// Adds what `gzip` holds to `plain`, unless that is more than `limit` bytes.
-    pub(crate) fn inflate(&self, gzip: &[u8], plain: &mut Buffer, limit: usize) -> Result<(), Failure> {
+    /// Adds what `gzip` holds to `plain`, unless that is more than `limit` allows.
+    pub(crate) fn inflate(&self, gzip: &[u8], plain: &mut Buffer, limit: SizeLimit) -> Result<(), Failure> {
         let (mut decoder, mut chunk) = (MultiGzDecoder::new(gzip), [0; UNCOUNTED_BYTES]);
-        let at_most = plain.bytes.len() + limit;
+        let at_most = plain.bytes.len() + limit.bytes;
         loop {
             match decoder.read(&mut chunk).map_err(|error| malformed(format_args!("bad gzip data: {error}")))? {
                 0 => return Ok(()),

@@ -7,7 +7,7 @@ use tonic::{Extensions, Request, Response, Status};
 
 use super::recordings::Recordings;
 use crate::catalog::Context;
-use crate::questions::{Question, Runner};
+use crate::questions::{Patience, Question, Runner};
 use crate::server::layers::deadline::Deadline;
 use crate::server::layers::middleware::extension;
 use crate::server::layers::offload::Placement;
@@ -61,7 +61,9 @@ impl Handlers {
     }
 
     pub(super) fn runner(&self, call: &Extensions) -> Runner {
-        Runner { deadline: call.get().map(|Deadline(deadline)| *deadline), events: self.recordings.clone() }
+        let deadline = call.get().map(|Deadline(deadline)| *deadline);
+        let patience = Patience { deadline, caller: extension::<Placement>(call).clone() };
+        Runner { patience, events: self.recordings.clone() }
     }
 
     async fn fetch(&self, question: &impl Question, call: &Extensions) -> Result<Snapshot, Failure> {

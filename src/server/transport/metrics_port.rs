@@ -10,6 +10,7 @@ use tokio::net::TcpListener;
 use tonic::body::Body;
 
 use super::listener::accept;
+use crate::server::hosts::AllowedHosts;
 use crate::server::limits::MAX_HANDSHAKE;
 use crate::server::resources::{Quota, Shutdown};
 use crate::server::telemetry::Metrics;
@@ -18,14 +19,17 @@ use crate::server::web::{health_page, text_page};
 const MAX_CONNECTIONS: usize = 64;
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub(crate) async fn serve(listener: TcpListener, metrics: Arc<Metrics>, shutdown: Shutdown) {
+pub(crate) async fn serve(listener: TcpListener, hosts: AllowedHosts, metrics: Arc<Metrics>, shutdown: Shutdown) {
     let connections = Quota::new("metrics_connections", MAX_CONNECTIONS, &metrics);
     loop {
         let (socket, _) = accept(&listener).await;
         let Ok(permit) = connections.take(1) else { continue };
-        let (metrics, shutdown) = (metrics.clone(), shutdown.clone());
+        let (hosts, metrics, shutdown) = (hosts.clone(), metrics.clone(), shutdown.clone());
         let pages = move |request: Request<_>| {
-            std::future::ready(Ok::<_, Infallible>(page(request.uri().path(), &metrics, &shutdown)))
+            std::future::ready(Ok::<_, Infallible>(match hosts.check(&request) {
+                Ok(()) => page(request.uri().path(), &metrics, &shutdown),
+                Err(failure) => text_page(StatusCode::FORBIDDEN, "text/plain", format!("{}\n", failure.0.message)),
+            }))
         };
         let connection = http1::Builder::new()
             .keep_alive(false)

@@ -20,7 +20,7 @@ use super::protocol::{Encoding, Protocol};
 use crate::server::error::{internal_fault, too_large, unsupported_encoding};
 use crate::server::layers::framing::{HEADER_BYTES, write_header};
 use crate::server::layers::middleware::{HttpRequest, HttpResult, Next, body_of, extension, failure_status};
-use crate::server::limits::MAX_JSON_BYTES;
+use crate::server::limits::SizeLimit;
 use crate::server::methods::Method;
 use crate::server::resources::{Buffer, Buffers, ConnectionState, Job, QUICK_GZIP_BYTES, Workers};
 use crate::wire::Failure;
@@ -92,18 +92,19 @@ struct Call {
 }
 
 impl Call {
-    /// The body as one gRPC frame.
+    /// The body as one gRPC frame. An empty one is the empty message, whatever its encoding.
     async fn read_request(self, body: Body, is_gzip: bool) -> Result<Bytes, Status> {
         if self.encoding == Encoding::Protobuf {
-            let mut frame = self.receive(body, HEADER_BYTES, self.method.max_request_bytes).await?;
-            write_header(&mut frame.bytes, is_gzip);
+            let mut frame = self.receive(body, HEADER_BYTES, self.method.request_limit).await?;
+            let has_content = frame.bytes.len() > HEADER_BYTES;
+            write_header(&mut frame.bytes, is_gzip && has_content);
             return Ok(frame.freeze());
         }
-        let limit = self.method.max_request_bytes.min(MAX_JSON_BYTES);
+        let limit = self.method.request_limit.in_json();
         let mut text = self.receive(body, 0, limit).await?.freeze();
         self.connection.wait_for_turn().await;
-        if is_gzip {
-            let quickly = || self.inflate(&text, limit.min(QUICK_JSON_BYTES)).ok();
+        if is_gzip && !text.is_empty() {
+            let quickly = || self.inflate(&text, limit.at_most(QUICK_JSON_BYTES)).ok();
             text = match (text.len() <= QUICK_GZIP_BYTES).then(quickly).flatten() {
                 Some(plain) => plain,
                 None => {
@@ -141,15 +142,11 @@ impl Call {
     }
 
     /// Gathers the body after `headroom` bytes, and charges it as it arrives.
-    async fn receive(&self, mut body: Body, headroom: usize, limit: usize) -> Result<Buffer, Status> {
-        let refuse = || match self.encoding {
-            Encoding::Json if limit == MAX_JSON_BYTES => {
-                too_large("is too large for JSON, though gRPC takes more", limit)
-            }
-            _ => too_large("is too large", limit),
-        };
-        let at_most = headroom + body.size_hint().exact().map_or(limit, |length| limit.min(length as usize));
-        if body.size_hint().lower() > limit as u64 {
+    async fn receive(&self, mut body: Body, headroom: usize, limit: SizeLimit) -> Result<Buffer, Status> {
+        let refuse = || too_large("is too large", limit);
+        let at_most =
+            headroom + body.size_hint().exact().map_or(limit.bytes, |length| limit.bytes.min(length as usize));
+        if body.size_hint().lower() > limit.bytes as u64 {
             return Err(refuse().into());
         }
         let mut buffer = Buffer::default();
@@ -164,7 +161,7 @@ impl Call {
         Ok(buffer)
     }
 
-    fn inflate(&self, gzip: &[u8], limit: usize) -> Result<Bytes, Failure> {
+    fn inflate(&self, gzip: &[u8], limit: SizeLimit) -> Result<Bytes, Failure> {
         let mut plain = Buffer::default();
         self.buffers.inflate(gzip, &mut plain, limit).map(|()| plain.freeze())
     }

@@ -24,7 +24,7 @@ pub(crate) fn in_front_of(grpc: Next<Infallible>, stack: &'static Stack, origins
     let web = ServiceBuilder::new()
         .layer(ValidateRequestHeaderLayer::custom(origins))
         .layer(cors())
-        .layer(ValidateRequestHeaderLayer::custom(Pages(&stack.shutdown)))
+        .layer(ValidateRequestHeaderLayer::custom(Pages { hosts: &stack.hosts, shutdown: &stack.shutdown }))
         .layer(from_fn(|request, next| connect(&stack.buffers, &stack.workers, request, next)))
         .service(Next(Arc::new(move |request| grpc_web.clone().oneshot(request).boxed())));
     Next(Arc::new(

@@ -9,6 +9,7 @@ use tower_http::validate_request::ValidateRequest;
 
 use super::json::error_response;
 use super::protocol::Protocol;
+use crate::server::hosts::AllowedHosts;
 use crate::server::methods;
 use crate::server::resources::Shutdown;
 use crate::wire::Failure;
@@ -32,17 +33,31 @@ GET /healthz says whether it is serving.
 
 /// Lets calls through.
 #[derive(Clone)]
-pub(super) struct Pages(pub(super) &'static Shutdown);
+pub(super) struct Pages {
+    pub(super) hosts: &'static AllowedHosts,
+    pub(super) shutdown: &'static Shutdown,
+}
 
 impl ValidateRequest<Body> for Pages {
     type ResponseBody = Body;
 
     fn validate(&mut self, request: &mut Request<Body>) -> Result<(), Response<Body>> {
+        // A call to another host is refused further down, in its own protocol.
+        self.pass_if_call(request).map_err(|page| match self.hosts.check(request) {
+            Ok(()) => page,
+            Err(failure) => error_response(StatusCode::FORBIDDEN, &failure.into()),
+        })
+    }
+}
+
+impl Pages {
+    #[allow(clippy::result_large_err, reason = "it is the result of `validate`")]
+    fn pass_if_call(&self, request: &mut Request<Body>) -> Result<(), Response<Body>> {
         let (path, method) = (request.uri().path(), methods::Method::of(request));
         match (request.method(), path) {
             (&Method::POST, _) => {}
             (&Method::GET | &Method::HEAD, "/") => return Err(text_page(StatusCode::OK, PLAIN_TEXT, USAGE.into())),
-            (&Method::GET | &Method::HEAD, "/healthz") => return Err(health_page(self.0)),
+            (&Method::GET | &Method::HEAD, "/healthz") => return Err(health_page(self.shutdown)),
             _ if method.descriptor.is_none() => {
                 let failure =
                     Failure::new(Reason::NotFound, format!("there is no page {path:?}; GET / says how to call"));

@@ -132,3 +132,13 @@ fn misleading_labels_do_not_mislead_a_check() {
     check("unk", &["a=f32[2,2]", "b=f32[3,3]"]).fails(1, "refused");
     check("ir3", &["x=f32[1,2]", "b=f32[2]"]).fails(1, "no input \"b\"");
 }
+
+#[test]
+fn a_peak_with_strings_is_a_lower_bound_everywhere() {
+    let folder = Folder::new();
+    let graph = "input x f32[n]; output y f32[n]; text = Cast(x) to=8; y = Cast(text) to=1;";
+    let path = folder.write("m.onnx", model(graph));
+    let printed = local(&["analyze", &path, "--bind", "n=10"]).ok();
+    assert!(printed.contains("at least 80 bytes") && printed.contains("the peak is at least 80 B"), "{printed}");
+    assert_rows(&printed, &["unknown text string[10]"]);
+}

@@ -49,23 +49,25 @@ fn import_replaces_a_model_and_a_refused_one_changes_nothing() {
     assert_eq!(stored(&server), ["m-large/old", "m/old"]);
     assert_eq!(remote(&server, &["list", "--signatures"]).ok(), "");
 
-    insta::assert_snapshot!(import(&onnx, &["--name", "m", "--symbol", "n<=4"]).ok(), @"
+    insta::assert_snapshot!(import(&onnx, &["--name", "m", "--symbol", "n<=4"]).ok(), @r#"
     stored: m/ with 1 tensor, 2 elements, 8 bytes
     stored: the signature m
 
     input   x  i64[n]
     output  y  f32[n, 3]
     symbol  0 <= n <= 4
-    ");
-    insta::assert_snapshot!(remote(&server, &["check", "m", "x = INT64[ 2, ]"]).ok(), @"
+    unchecked no node writes the output "y"
+    "#);
+    insta::assert_snapshot!(remote(&server, &["check", "m", "x = INT64[ 2, ]"]).ok(), @r#"
     accepted: n = 2
+    unchecked: no node writes the output "y"
 
     output  tensor     bytes
     y       f32[2, 3]   24 B
 
     inputs   16 bytes
     outputs  24 bytes
-    ");
+    "#);
     assert_eq!(stored(&server), ["m-large/old", "m/new"]);
     assert_eq!(remote(&server, &["list", "--signatures"]).ok(), "m\n");
     remote(&server, &["check", "m", "x=i64"]).fails(2, "sizes or their ranges");

@@ -11,7 +11,7 @@ use super::run::{Ran, assert_rows, local, remote};
 use crate::support::Server;
 
 /// PyTorch wrote these. Their weights are zeros, and their sample inputs and debugging data are left out.
-fn fixture(name: &str) -> String {
+pub(super) fn fixture(name: &str) -> String {
     format!("{}/tests/fixtures/exported/{name}.pt2", env!("CARGO_MANIFEST_DIR"))
 }
 
@@ -76,12 +76,16 @@ fn an_input_that_is_given_new_names_keeps_its_guards_and_its_outputs() {
     check("x=f32[2, 3, 20, 24]").fails(1, "% 8");
 }
 
-/// `cond`'s input, of `f32[x_dim0, x_dim1, 8]`, under these nodes. Each writes a tensor of the input's shape.
+/// `cond`'s input, of `f32[x_dim0, x_dim1, 8]`, under these nodes. `arange` and `add` write `i64[x_dim1]`, and
+/// any other a tensor like the input.
 fn with_nodes(nodes: &[(&str, Value)]) -> Vec<u8> {
     with_program("cond", |program| {
         let graph = &mut program["graph_module"]["graph"];
         let x = graph["tensor_values"]["x"].clone();
         graph["sym_int_values"]["length"] = x["sizes"][1].clone();
+        let mut positions = x.clone();
+        positions["dtype"] = json!(5);
+        (positions["sizes"], positions["strides"]) = (json!([x["sizes"][1]]), json!([{ "as_int": 1 }]));
         for (op, arguments) in nodes {
             let named = |pair: &Value| json!({ "name": pair[0], "arg": pair[1] });
             let inputs: Value = arguments.as_array().unwrap().iter().map(named).collect();
@@ -89,7 +93,8 @@ fn with_nodes(nodes: &[(&str, Value)]) -> Vec<u8> {
             let node =
                 json!({ "target": format!("torch.ops.aten.{op}.default"), "inputs": inputs, "outputs": outputs });
             graph["nodes"].as_array_mut().unwrap().push(node);
-            graph["tensor_values"][format!("{op}_out")] = x.clone();
+            let written = if matches!(*op, "arange" | "add") { &positions } else { &x };
+            graph["tensor_values"][format!("{op}_out")] = written.clone();
         }
     })
 }
@@ -118,6 +123,13 @@ fn ops_are_checked_where_tracing_left_no_guard() {
 }
 
 #[test]
+fn fit_passes_over_a_size_of_1_that_was_not_traced() {
+    let arguments = json!([["self", { "as_tensor": { "name": "x" } }], ["dim", { "as_int": 0 }]]);
+    let report = run_on(&with_nodes(&[("squeeze", arguments)]), "fit", &["--memory", "1MiB"]).ok();
+    assert!(report.contains("largest x_dim0"), "{report}");
+}
+
+#[test]
 fn the_peak_counts_a_branch_and_no_view() {
     // The input, the branch's result and the product: 4 * (2*3*8 + 2*3*8 + 2*3*3).
     let checked = local(&["check", &fixture("cond"), "x=f32[2, 3, 8]", "--json"]).json();
@@ -126,7 +138,7 @@ fn the_peak_counts_a_branch_and_no_view() {
 }
 
 #[test]
-fn guards_are_python_and_one_that_cannot_be_read_gets_a_warning() {
+fn guards_are_python_and_one_that_cannot_be_read_is_unchecked() {
     let n = "L['x'].size()[1]";
     for (guard, accepted) in [
         (format!("math.ceil({n} / 3) == 2"), vec![4, 5, 6]),
@@ -139,8 +151,9 @@ fn guards_are_python_and_one_that_cannot_be_read_gets_a_warning() {
         assert_eq!((1..8).filter(runs).collect::<Vec<_>>(), accepted, "{guard}");
     }
     for guard in [format!("math.trunc(0.7*{n}) > 2"), "L['y'].size()[0] == 1".into(), "(".repeat(5000)] {
-        let ran = run_on(&with_program("cond", |program| program["guards_code"] = json!([guard])), "inspect", &[]);
-        assert!(ran.code == Some(0) && ran.err.contains("this guard cannot be read"), "{ran:?}");
+        let file = with_program("cond", |program| program["guards_code"] = json!([guard]));
+        let report = run_on(&file, "check", &["x=f32[1, 5, 8]"]).ok();
+        assert!(report.contains("unchecked: the guard") && report.contains("could not be read"), "{report}");
     }
 }
 

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::files::{Folder, gguf, onnx, safetensors};
 use super::run::{Ran, assert_rows, local};
+use crate::graphs::text::model;
 
 /// 4 layers that each cache 2 heads of 8: 256 bytes a token.
 fn llama() -> Value {
@@ -171,4 +172,55 @@ fn bytes_may_have_units() {
     for text in ["24G", "1,5GB", "lots", "1-2", "99999999EiB"] {
         fit(text).fails(2, "write bytes like 24GiB");
     }
+}
+
+fn fit_graph(graph: &str, args: &str) -> Ran {
+    let folder = Folder::new();
+    let path = folder.write("m.onnx", model(graph));
+    local(&[&["fit", &path, "--memory", "1GiB"], &args.split_whitespace().collect::<Vec<_>>()[..]].concat())
+}
+
+#[test]
+fn a_limit_is_named_with_its_source() {
+    let graph = "input x f32[n]; weight w f32[8]; output y f32[8]; y = Add(x, w);";
+    let printed = fit_graph(graph, "--largest n").ok();
+    assert!(printed.contains("n = 8 fits in 1.00 GiB, and the model takes no more: it runs only if"), "{printed}");
+    assert_eq!(fit_graph(graph, "--json").json()["limit"], "refused");
+    let refusal = fit_graph(graph, "--bind n=9").fails(1, "refused: the model does not run at these sizes");
+    assert!(refusal.contains("which Add at node"), "{refusal}");
+
+    let graph = "input x f32[n]; output y f32[n]; y = Relu(x);";
+    assert!(fit_graph(graph, "--symbol n<=5").ok().contains("n = 5 fits in 1.00 GiB, and its range ends there"));
+    fit_graph(graph, "--constraint n%8==0 --bind n=9").fails(1, "it has the constraint n%8==0");
+    assert_eq!(fit_graph(graph, "--json").json()["limit"], "memory");
+}
+
+#[test]
+fn many_sizes_that_the_data_decides_are_bounded_through_the_inputs() {
+    let each = |part: fn(usize) -> String| (0..30).map(part).collect::<String>();
+    let graph = format!(
+        "{} all = Concat({}) axis=1; count = Size(all); output count i64[];",
+        each(|index| format!("input x{index} f32[b, s]; y{index} = NonZero(x{index});")),
+        each(|index| format!("y{index}, ")),
+    );
+    // Each input has 100 floats. Their indices, in two rows, are live before and after they are joined.
+    assert_eq!(fit_graph(&graph, "--bind b=1 --bind s=100 --json").json()["activations"], 30 * (400 + 2 * 1600));
+    let printed = fit_graph(&graph, "--bind b=1 --bind s=100").ok();
+    assert!(printed.lines().all(|line| line.len() < 120), "{printed}");
+}
+
+#[test]
+fn the_hint_names_each_size_to_bound_and_leads_to_an_answer() {
+    let graph = "input a i64[]; input b i64[]; output y i64[]; \
+        first = Range(0, a, 1); second = Range(0, b, 1); both = Concat(first, second) axis=0; y = Size(both);";
+    let error = fit_graph(graph, "").err;
+    assert!(error.contains("; likewise `_1`, which Range at node \"second\" makes"), "{error}");
+    let error = fit_graph(graph, "--symbol _0<=10").err;
+    assert!(error.contains("hint: bound `_1`, which Range at node \"second\" makes"), "{error}");
+    let error = fit_graph(graph, "--bind _1=10").err;
+    assert!(
+        error.contains("hint: bound `_0`, which Range at node \"first\" makes, with --symbol '_0<=N'\n"),
+        "{error}"
+    );
+    assert_eq!(fit_graph(graph, "--symbol _0<=10 --symbol _1<=10 --json").json()["activations"], 16 + 2 * 160);
 }

@@ -1,6 +1,4 @@
-//! Triton's configs, folders and repositories, and requests in KServe's JSON.
-
-use serde_json::json;
+//! Triton's configs, folders and repositories.
 
 use super::files::Folder;
 use super::files::onnx::{FLOAT, initializer, input, model, node, output};
@@ -102,7 +100,7 @@ fn the_newest_onnx_file_is_joined_with_the_config() {
     let expected = ["input mask i64[batch, seq]", "output y f32[batch, seq, 4]", "symbol 1 <= batch <= 4"];
     assert_rows(&joined(&ports(ANY, ANY, Y)).ok(), &expected);
     assert_rows(&joined("max_batch_size: 4").ok(), &expected);
-    assert_rows(&joined("").ok(), &["input mask i64[n, seq]"]);
+    assert_rows(&joined("").ok(), &expected);
     assert_rows(&joined(&ports("data_type: TYPE_INT64 dims: 16", ANY, Y)).ok(), &["input mask i64[batch, 16]"]);
     let reshaped = "data_type: TYPE_INT64 dims: [1, -1] reshape { shape: -1 }";
     assert_rows(&joined(&ports(ANY, reshaped, Y)).ok(), &["input mask i64[batch, 1, seq]"]);
@@ -182,37 +180,4 @@ fn a_folder_that_was_taken_for_a_name_gets_a_hint() {
     folder.write("ranker/config.pbtxt", CONFIG);
     finish(tensormeta(&["check", "ranker", "--server", &server.url()]).current_dir(folder.path("")))
         .fails(1, "for the path, write ./ranker");
-}
-
-#[test]
-fn a_request_is_read_as_it_is() {
-    let folder = Folder::new();
-    let signature = json!({
-        "inputs": [{ "name": "ids", "text": "i64[b, s<=3]", "minValue": 0, "maxValue": 99 }],
-        "outputs": [{ "name": "y", "text": "f32[b]" }, { "name": "z", "text": "f32[s]" }],
-    });
-    let signature = folder.write("signature.json", signature.to_string());
-    let check =
-        |request: &[u8]| local(&["check", &signature, "--request", &folder.write("request.json", request), "--json"]);
-    let with = |input| json!({ "id": "1", "inputs": [input], "outputs": [{ "name": "z" }] }).to_string().into_bytes();
-    let ids = |shape: &[i64], data| with(json!({ "name": "ids", "datatype": "INT64", "shape": shape, "data": data }));
-
-    let flat = ids(&[2, 2], json!([0, 1, 2, 99]));
-    assert_eq!(check(&flat).json()["outputNbytes"]["value"], "8");
-    let wide: Vec<_> = [0xff, 0xfe].into_iter().chain(flat.iter().flat_map(|&byte| [byte, 0])).collect();
-    let binary =
-        with(json!({ "name": "ids", "datatype": "INT64", "shape": [2, 2], "parameters": { "binary_data_size": 32 } }));
-    for same in [ids(&[2, 2], json!([[0, 1], [2, 99]])), wide, [binary, vec![0xff; 32]].concat()] {
-        assert_eq!(check(&same), check(&flat));
-    }
-    let from_python =
-        |name| format!(r#"{{"inputs": [{{"name": "{name}", "shape": [1, 3], "data": [NaN, -Infinity, 1]}}]}}"#);
-    check(from_python("ids").as_bytes()).ok();
-    check(from_python(r#"\"NaN"#).as_bytes()).fails(1, "NaN");
-    check(&ids(&[1, 2], json!([[5, 100]]))).fails(1, "holds the value 100");
-    check(&ids(&[1, 2], json!([-1, 5]))).fails(1, "holds the value -1");
-    check(&ids(&[1, 4], json!([1, 2, 3, 4]))).fails(1, "outside its range");
-    check(&ids(&[1, 3], json!([1, 2]))).fails(1, "of 3 elements, but its data has 2");
-    check(&flat[..flat.len() - 9]).fails(1, "cut short");
-    check(br#"{ "instances": [] }"#).fails(1, "not a KServe v2 request");
 }

@@ -2,6 +2,7 @@
 //!
 //! `TENSORMETA_GRAPHS` may name another folder that `export.py` and `record.py` wrote.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -69,6 +70,10 @@ struct Score {
     varying: Share,
     failures: Share,
     peaks: Share,
+    /// Of the valid requests whose every size is at least 1, those that are proved.
+    ordinary: Share,
+    /// The models of which all those are.
+    models: Share,
 }
 
 impl Share {
@@ -120,18 +125,25 @@ struct Replay<'a> {
     server: &'a Server,
     name: String,
     signature: pb::Signature,
+    ordinary: RefCell<Share>,
 }
 
 impl Replay<'_> {
-    /// The answer to inputs of these sizes, which must be no refusal if the model `runs`.
+    /// The answer to inputs of these sizes, which must be no refusal if the model `runs`, and no proof if not.
     async fn check(&self, bindings: &Point, runs: bool) -> Option<pb::CheckInputsResponse> {
         let input = |port: &pb::Port| {
             let shape = sizes(port).unwrap().iter().map(|size| evaluate(size, bindings).unwrap()).collect();
             pb::Input { name: port.name.clone(), shape, ..Default::default() }
         };
         let source = Some(pb::check_inputs_request::Source::Name(self.name.clone()));
-        let inputs = self.signature.inputs.iter().map(input).collect();
+        let inputs: Vec<_> = self.signature.inputs.iter().map(input).collect();
+        let is_ordinary = runs && inputs.iter().flat_map(|input| &input.shape).all(|&size| size >= 1);
         let outcome = check(self.server, pb::CheckInputsRequest { source, inputs, ..Default::default() }).await;
+        let is_proved = outcome.as_ref().is_ok_and(|answer| answer.unchecked.is_empty());
+        assert!(runs || !is_proved, "{} proved {bindings:?}, which fails", self.name);
+        if is_ordinary {
+            self.ordinary.borrow_mut().count(is_proved);
+        }
         let is_fair = |error: &pb::ErrorDetail| !runs && error.reason() == pb::Reason::SignatureMismatch;
         outcome
             .inspect_err(|error| assert!(is_fair(error), "{} refused {bindings:?}: {}", self.name, error.message))
@@ -159,7 +171,7 @@ async fn replay(server: &Server, path: &Path, score: &mut Score) {
     assert!(!reply.warnings.iter().any(|warning| warning.contains("not inferred")), "{name}: {:?}", reply.warnings);
     let put = pb::PutSignatureRequest { name: name.clone(), signature: reply.signature.clone() };
     server.signatures().put_signature(put).await.unwrap();
-    let replay = Replay { server, name, signature: reply.signature.unwrap() };
+    let replay = Replay { server, name, signature: reply.signature.unwrap(), ordinary: RefCell::default() };
 
     for Sweep { bindings, ok } in &truth.sweeps {
         let answers = join_all(bindings.iter().zip(ok).map(|(bindings, &runs)| replay.check(bindings, runs))).await;
@@ -200,6 +212,9 @@ async fn replay(server: &Server, path: &Path, score: &mut Score) {
     }
     let varying = seen.iter().filter(|(name, (shapes, _))| shapes.len() > 1 && !truth.on_data.contains(**name));
     varying.for_each(|(_, (_, all_exact))| score.varying.count(*all_exact));
+    let Share(proved, all) = replay.ordinary.take();
+    score.ordinary = Share(score.ordinary.0 + proved, score.ordinary.1 + all);
+    score.models.count(proved == all);
 }
 
 #[tokio::test]
@@ -211,6 +226,7 @@ async fn recorded_runs_are_predicted() {
     for path in files.filter(|path| path.extension().is_some_and(|extension| extension == "onnx")) {
         replay(&server, &path, &mut score).await;
     }
+    println!("ordinary requests proved: {:?}, and models with all proved: {:?}", score.ordinary, score.models);
     for (Share(right, all), percent) in [(score.varying, 99), (score.failures, 98), (score.peaks, 98)] {
         assert!(all > 0 && 100 * right >= percent * all, "{score:?}");
     }

@@ -1,11 +1,18 @@
 //! `AnalyzeGraph`, and the signatures that it gives.
 
+mod control;
 mod corpus;
+mod declarations;
 mod hostile;
+mod kernels;
 mod memory;
+mod networks;
+mod oddities;
 mod ports;
 mod rules;
 pub mod text;
+mod values;
+mod variations;
 
 use crate::support::pb::graph_service_client::GraphServiceClient;
 use crate::support::{Server, detail, pb};

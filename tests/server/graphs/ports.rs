@@ -69,7 +69,8 @@ async fn a_broken_assumption_leaves_out_what_was_inferred() {
     let server = Server::start();
     let signature = analyze(&server, "input x f32[n, 3]; output y; y = Squeeze(x);").await.unwrap().signature.unwrap();
     let answer = check(&server, check_request(&signature, &[("x", &[1, 3])])).await.unwrap();
-    assert_eq!((answer.unchecked, answer.outputs, answer.peak_nbytes), (vec!["n != 1".into()], vec![], None));
+    let assumption = r#"n != 1, which the analysis assumed for Squeeze at node "y""#;
+    assert_eq!((answer.unchecked, answer.outputs, answer.peak_nbytes), (vec![assumption.into()], vec![], None));
 }
 
 #[tokio::test]

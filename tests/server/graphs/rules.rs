@@ -175,13 +175,13 @@ async fn loops_keep_shapes_and_count_trips() {
         |body: &str| format!("{start} y, all = Loop(n, _, x) body={{ input i; input c; input v; output c; {body} }};");
     assert_shown(&[
         (&looped("output v; output row; row = Gather(x, i);"), "[n, 4]; [n, 4]; ?n >= 1"),
-        (&looped("output w; output x; w = Concat(v, x) axis=0;"), "[n**2 + n, 4]; [n, n, 4]; ?n >= 1"),
+        (&looped("output w; output x; w = Concat(v, x) axis=0;"), "[n**2 + n, 4]; [n, n, 4]; ?n >= 1; where max(n - 1, 0) >= _0"),
         ("input x f32[n, 4]; output y; y = Scan(x) num_scan_inputs=1 body={ input r; output d; d = Concat(r, r) axis=0; };", "[n, 8]; ?n >= 1"),
         (
             "input x f32[n, 4]; output y; s = Shape(x); n = Gather(s, 0); e = SequenceEmpty();
              rows = Loop(n, _, e) body={ input i; input c; input v; output c; output w; r = Gather(x, i); w = SequenceInsert(v, r); };
              y = ConcatFromSequence(rows) axis=1 new_axis=1;",
-            "[4, n]",
+            "[4, n]; n >= 1",
         ),
     ])
     .await;

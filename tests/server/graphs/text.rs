@@ -7,7 +7,7 @@
 //! ```
 //!
 //! A number or a list among a node's inputs becomes a `Constant`, and `_` is an input that is left out. An op may start
-//! with `ms.` or `local.`, for its domain.
+//! with `ms.` or `local.`, for its domain. The opset is 21, unless a statement such as `opset 7;` gives another.
 
 use std::collections::VecDeque;
 
@@ -19,13 +19,14 @@ const DTYPES: [&str; 10] = ["f32", "u8", "i8", "u16", "i16", "i32", "i64", "stri
 pub fn model(text: &str) -> Vec<u8> {
     let spaced = text.chars().flat_map(|c| if "()[]{},=;".contains(c) { vec![' ', c, ' '] } else { vec![c] });
     let spaced: String = spaced.collect();
-    let mut writer = Writer { words: spaced.split_whitespace().collect(), functions: Vec::new(), constants: 0 };
+    let words = spaced.split_whitespace().collect();
+    let mut writer = Writer { words, functions: Vec::new(), constants: 0, opset: 21 };
     let graph = [writer.graph(false), field(2, "test")].concat();
-    [integer(1, 10), field(7, graph), opsets(8), writer.functions].concat()
+    [integer(1, 10), field(7, graph), opsets(8, writer.opset), writer.functions].concat()
 }
 
-fn opsets(number: u32) -> Vec<u8> {
-    let imports = [("", 21), (DOMAINS[0].1, 1), (DOMAINS[1].1, 1)];
+fn opsets(number: u32, opset: i64) -> Vec<u8> {
+    let imports = [("", opset), (DOMAINS[0].1, 1), (DOMAINS[1].1, 1)];
     imports
         .iter()
         .flat_map(|(domain, version)| field(number, [field(1, domain), integer(2, *version)].concat()))
@@ -45,6 +46,7 @@ struct Writer<'a> {
     words: VecDeque<&'a str>,
     functions: Vec<u8>,
     constants: usize,
+    opset: i64,
 }
 
 impl<'a> Writer<'a> {
@@ -81,11 +83,13 @@ impl<'a> Writer<'a> {
     fn graph(&mut self, is_function: bool) -> Vec<u8> {
         let mut graph = Vec::new();
         while !self.words.is_empty() && !self.eat("}") {
-            match ["input", "output", "value", "weight", "function"].into_iter().find(|word| self.eat(word)) {
+            match ["input", "output", "value", "weight", "function", "opset"].into_iter().find(|word| self.eat(word)) {
                 None => self.node(if is_function { 7 } else { 1 }, &mut graph),
+                Some("opset") => self.opset = self.next().parse().unwrap(),
                 Some("function") => {
                     let (name, _, body) = (self.next(), self.next(), self.graph(true));
-                    self.functions.extend(field(25, [field(1, name), field(10, "local"), opsets(9), body].concat()));
+                    self.functions
+                        .extend(field(25, [field(1, name), field(10, "local"), opsets(9, self.opset), body].concat()));
                 }
                 Some("weight") => {
                     let (name, (dtype, dims)) = (self.next(), self.shaped());

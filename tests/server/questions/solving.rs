@@ -106,7 +106,8 @@ async fn findings_values_and_the_peak_are_enforced() {
     // After a false assumption, neither a later finding nor anything inferred applies.
     let empty = check(&server, sending(&model, &[0, 3])).await.unwrap();
     let names: Vec<_> = empty.outputs.iter().map(|output| output.name.as_str()).collect();
-    assert_eq!((names, &empty.unchecked[..], empty.peak_nbytes), (vec!["pooled"], &["b >= 1".to_owned()][..], None));
+    let assumption = r#"b >= 1, which the analysis assumed for Add at node "positions""#;
+    assert_eq!((names, &empty.unchecked[..], empty.peak_nbytes), (vec!["pooled"], &[assumption.to_owned()][..], None));
     assert_eq!(empty.output_nbytes.unwrap().upper_bound, None);
 
     for (shape, most, passes) in [([2, 4], 512, true), ([2, 4], 511, false), ([0, 4], 1 << 40, false)] {
@@ -148,13 +149,15 @@ async fn a_broken_finding_is_reported_beside_other_violations() {
 }
 
 #[tokio::test]
-async fn a_peak_with_no_value_is_a_violation() {
+async fn a_peak_with_no_value_is_unknown_and_refuses_only_under_a_cap() {
     let server = Server::start();
     for peak in ["n - 10", "8 // (n - 3)"] {
         let model = pb::Signature { peak_nbytes: vec![peak.into()], ..signature(&["x=f32[n]"], &[], &[]) };
-        assert!(check(&server, sending(&model, &[11])).await.is_ok());
-        let refusal = check(&server, sending(&model, &[3])).await.unwrap_err();
-        assert_eq!(refusal, [(Reason::ConstraintViolated, "peak_nbytes".to_owned(), None)]);
+        assert!(check(&server, sending(&model, &[11])).await.unwrap().peak_nbytes.is_some());
+        assert_eq!(check(&server, sending(&model, &[3])).await.unwrap().peak_nbytes, None);
+        let capped = pb::CheckInputsRequest { max_peak_nbytes: Some(1 << 30), ..sending(&model, &[3]) };
+        let refusal = check(&server, capped).await.unwrap_err();
+        assert_eq!(refusal, [(Reason::ConstraintViolated, "max_peak_nbytes".to_owned(), None)]);
     }
 }
 

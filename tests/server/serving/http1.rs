@@ -12,6 +12,7 @@ use super::raw::Response;
 use crate::support::Server;
 
 pub const JSON: (&str, &str) = ("content-type", "application/json");
+pub const PROTO: (&str, &str) = ("content-type", "application/proto");
 pub const GRPC_WEB: (&str, &str) = ("content-type", "application/grpc-web+proto");
 pub const GRPC_WEB_TEXT: [(&str, &str); 2] =
     [("content-type", "application/grpc-web-text"), ("accept", "application/grpc-web-text")];
@@ -56,8 +57,9 @@ pub async fn send_on(
 ) -> Response {
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await.unwrap();
     tokio::spawn(connection);
-    let request = Request::builder().method(method).uri(path).header("host", "localhost");
-    let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+    let request = Request::builder().method(method).uri(path);
+    let host = [("host", "localhost")].iter().filter(|_| headers.iter().all(|(name, _)| *name != "host"));
+    let request = host.chain(headers).fold(request, |request, (name, value)| request.header(*name, *value));
     sender.send_request(request.body(Full::new(body.into())).unwrap()).await.unwrap()
 }
 

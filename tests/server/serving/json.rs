@@ -8,8 +8,9 @@ use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
+use super::graphs::ANALYZE;
 use super::http1::*;
-use super::raw::{Connection, HEALTH_CHECK, QUERY, STREAM_QUERY, framed, gzipped};
+use super::raw::{Connection, HEALTH_CHECK, QUERY, STREAM_QUERY, framed, gzipped, nested};
 use super::watching::{WITH_METRICS, eventually, in_use, metric};
 use super::{expands, query_with_large_answers};
 use crate::support::{Server, pb};
@@ -38,11 +39,42 @@ async fn json_is_answered_over_both_versions_of_http_however_it_was_saved() {
 }
 
 #[tokio::test]
+async fn an_empty_body_is_the_empty_message_even_if_it_is_called_compressed() {
+    let server = Server::start();
+    assert_eq!(post(&server, HEALTH_CHECK, &GZIPPED_JSON, "").await.json(), json!({"status": "SERVING"}));
+    let reply = post(&server, HEALTH_CHECK, &[PROTO, GZIPPED_JSON[1]], "").await;
+    assert_eq!((reply.status, &*reply.body), (200, &b"\x08\x01"[..]));
+    let over_http2 = Connection::to(&server).await.send(HEALTH_CHECK, &GZIPPED_JSON, "".into()).await;
+    assert_eq!(Reply::read(over_http2).await.status, 200);
+}
+
+#[tokio::test]
+async fn a_graph_that_is_too_large_is_given_advice_that_works() {
+    let server = Server::start();
+    let with_doc_string = |bytes| {
+        let model = std::fs::read("conformance/graphs/models/ceil_pool.small.onnx").unwrap();
+        pb::AnalyzeGraphRequest { onnx: [model, nested(&[6], &vec![b' '; bytes])].concat(), ..Default::default() }
+    };
+    let (large, huge) = (with_doc_string(LIMIT), with_doc_string(8 * LIMIT));
+    let text = json!({"onnx": STANDARD_NO_PAD.encode(&large.onnx)}).to_string();
+    for (headers, body, advice) in [
+        (&GZIPPED_JSON[..], gzipped(text.as_bytes()).slice(5..), "application/proto"),
+        (&[JSON], text.into(), "application/proto"),
+        (&[PROTO], huge.encode_to_vec().into(), "leave out the model's weights"),
+    ] {
+        let reply = Reply::read(Connection::to(&server).await.send(ANALYZE, headers, body).await).await;
+        let message = reply.refused(429, "resource_exhausted", "MESSAGE_TOO_LARGE");
+        assert!(message.contains(advice) && !message.contains("split"), "{message}");
+    }
+    assert_eq!(post(&server, ANALYZE, &[PROTO], large.encode_to_vec()).await.status, 200);
+}
+
+#[tokio::test]
 async fn a_large_query_has_the_same_answers_in_every_encoding() {
     let server = Server::start();
     let request = pb::QueryRequest { questions: expands(5000) };
     let expected = Connection::to(&server).await.call(QUERY, &[], framed(&request)).await.unwrap().slice(5..);
-    let (proto, encoded) = (("content-type", "application/proto"), request.encode_to_vec());
+    let (proto, encoded) = (PROTO, request.encode_to_vec());
     assert!(post(&server, QUERY, &[proto], encoded.clone()).await.body == expected);
     assert!(post(&server, QUERY, &[proto, GZIPPED_JSON[1]], gzipped(&encoded).slice(5..)).await.body == expected);
 
@@ -134,7 +166,7 @@ async fn the_size_limit_is_exact_and_its_refusal_reaches_a_client_that_sends_on(
     let head = format!("POST {GET_SHAPE} HTTP/1.1\r\ncontent-type: application/json\r\ncontent-length: {}", body.len());
     socket.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await.unwrap();
     socket.read_to_string(&mut response).await.unwrap();
-    assert!(response.starts_with("HTTP/1.1 429") && response.contains("gRPC takes more"), "{response}");
+    assert!(response.starts_with("HTTP/1.1 429") && response.contains("application/proto"), "{response}");
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ mod browsers;
 mod cancelling;
 mod connections;
 mod discovery;
+mod exposure;
 mod graphs;
 mod http1;
 mod json;

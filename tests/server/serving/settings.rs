@@ -15,6 +15,9 @@ fn a_bad_setting_stops_the_start_with_its_cause() {
         (["--log-format", "xml"], "text, json"),
         (["--max-connections", "0"], "--max-connections"),
         (["--token-file", "/no/such/file"], "/no/such/file"),
+        (["--allow-host", "*.example.com"], "no wildcard"),
+        (["--allow-host", "*"], "--no-auth"),
+        (["--allow-host", "example.com/meta"], "no path"),
         (["--store", "mysql://ann:hunter2@db/meta"], "sqlite:PATH"),
     ] {
         let log = Server::try_with(&flags).err().unwrap();
@@ -32,12 +35,6 @@ fn help_hides_the_password_and_the_manual_has_every_flag() {
         let has_row = |end| include_str!("../../../docs/operations.md").contains(&format!("| `--{flag}{end}"));
         assert!(has_row(' ') || has_row('`'), "{flag}");
     }
-}
-
-#[test]
-fn listening_beyond_loopback_with_no_tokens_is_warned_of() {
-    assert!(Server::with(&["--listen", "0.0.0.0:0"]).log().contains("every caller is admin"));
-    assert!(!Server::with(&["--listen", "localhost:0"]).log().contains("WARN"));
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class AnalyzeGraphRequest(_message.Message):
-    __slots__ = ("onnx", "symbols", "constraints", "bindings", "include_values", "include_memory")
+    __slots__ = ("onnx", "symbols", "constraints", "bindings", "include_values", "include_memory", "stop_at_failure")
     class BindingsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -23,13 +23,15 @@ class AnalyzeGraphRequest(_message.Message):
     BINDINGS_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_VALUES_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    STOP_AT_FAILURE_FIELD_NUMBER: _ClassVar[int]
     onnx: bytes
     symbols: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.SymbolRange]
     constraints: _containers.RepeatedScalarFieldContainer[str]
     bindings: _containers.ScalarMap[str, int]
     include_values: bool
     include_memory: bool
-    def __init__(self, onnx: _Optional[bytes] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., constraints: _Optional[_Iterable[str]] = ..., bindings: _Optional[_Mapping[str, int]] = ..., include_values: _Optional[bool] = ..., include_memory: _Optional[bool] = ...) -> None: ...
+    stop_at_failure: bool
+    def __init__(self, onnx: _Optional[bytes] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., constraints: _Optional[_Iterable[str]] = ..., bindings: _Optional[_Mapping[str, int]] = ..., include_values: _Optional[bool] = ..., include_memory: _Optional[bool] = ..., stop_at_failure: _Optional[bool] = ...) -> None: ...
 
 class AnalyzeGraphResponse(_message.Message):
     __slots__ = ("signature", "values", "weight_nbytes", "peak_nbytes", "warnings", "memory")
@@ -62,7 +64,7 @@ class GraphValue(_message.Message):
     def __init__(self, name: _Optional[str] = ..., op: _Optional[str] = ..., dtype: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., shape: _Optional[_Iterable[str]] = ..., unknown: _Optional[str] = ...) -> None: ...
 
 class MemoryProfile(_message.Message):
-    __slots__ = ("bindings", "live_nbytes", "peak_index", "peak_node", "peak_op", "live_at_peak")
+    __slots__ = ("bindings", "live_nbytes", "peak_index", "peak_node", "peak_op", "live_at_peak", "is_lower_bound")
     class BindingsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -76,13 +78,15 @@ class MemoryProfile(_message.Message):
     PEAK_NODE_FIELD_NUMBER: _ClassVar[int]
     PEAK_OP_FIELD_NUMBER: _ClassVar[int]
     LIVE_AT_PEAK_FIELD_NUMBER: _ClassVar[int]
+    IS_LOWER_BOUND_FIELD_NUMBER: _ClassVar[int]
     bindings: _containers.ScalarMap[str, int]
     live_nbytes: _containers.RepeatedScalarFieldContainer[int]
     peak_index: int
     peak_node: str
     peak_op: str
     live_at_peak: _containers.RepeatedCompositeFieldContainer[LiveValue]
-    def __init__(self, bindings: _Optional[_Mapping[str, int]] = ..., live_nbytes: _Optional[_Iterable[int]] = ..., peak_index: _Optional[int] = ..., peak_node: _Optional[str] = ..., peak_op: _Optional[str] = ..., live_at_peak: _Optional[_Iterable[_Union[LiveValue, _Mapping]]] = ...) -> None: ...
+    is_lower_bound: bool
+    def __init__(self, bindings: _Optional[_Mapping[str, int]] = ..., live_nbytes: _Optional[_Iterable[int]] = ..., peak_index: _Optional[int] = ..., peak_node: _Optional[str] = ..., peak_op: _Optional[str] = ..., live_at_peak: _Optional[_Iterable[_Union[LiveValue, _Mapping]]] = ..., is_lower_bound: _Optional[bool] = ...) -> None: ...
 
 class LiveValue(_message.Message):
     __slots__ = ("value", "nbytes")

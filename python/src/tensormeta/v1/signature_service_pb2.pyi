@@ -8,23 +8,55 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Signature(_message.Message):
-    __slots__ = ("inputs", "outputs", "symbols", "constraints", "findings", "peak_nbytes")
+    __slots__ = ("inputs", "outputs", "symbols", "constraints", "findings", "peak_nbytes", "unchecked", "findings_by_node")
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     SYMBOLS_FIELD_NUMBER: _ClassVar[int]
     CONSTRAINTS_FIELD_NUMBER: _ClassVar[int]
     FINDINGS_FIELD_NUMBER: _ClassVar[int]
     PEAK_NBYTES_FIELD_NUMBER: _ClassVar[int]
+    UNCHECKED_FIELD_NUMBER: _ClassVar[int]
+    FINDINGS_BY_NODE_FIELD_NUMBER: _ClassVar[int]
     inputs: _containers.RepeatedCompositeFieldContainer[Port]
     outputs: _containers.RepeatedCompositeFieldContainer[Port]
     symbols: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.SymbolRange]
     constraints: _containers.RepeatedScalarFieldContainer[str]
     findings: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Finding]
     peak_nbytes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, inputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., constraints: _Optional[_Iterable[str]] = ..., findings: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., peak_nbytes: _Optional[_Iterable[str]] = ...) -> None: ...
+    unchecked: _containers.RepeatedCompositeFieldContainer[Unchecked]
+    findings_by_node: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Finding]
+    def __init__(self, inputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., constraints: _Optional[_Iterable[str]] = ..., findings: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., peak_nbytes: _Optional[_Iterable[str]] = ..., unchecked: _Optional[_Iterable[_Union[Unchecked, _Mapping]]] = ..., findings_by_node: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ...) -> None: ...
+
+class Unchecked(_message.Message):
+    __slots__ = ("op", "node", "cause", "unless", "values", "more_nodes")
+    OP_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    UNLESS_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    MORE_NODES_FIELD_NUMBER: _ClassVar[int]
+    op: str
+    node: str
+    cause: str
+    unless: str
+    values: ValueLimit
+    more_nodes: int
+    def __init__(self, op: _Optional[str] = ..., node: _Optional[str] = ..., cause: _Optional[str] = ..., unless: _Optional[str] = ..., values: _Optional[_Union[ValueLimit, _Mapping]] = ..., more_nodes: _Optional[int] = ...) -> None: ...
+
+class ValueLimit(_message.Message):
+    __slots__ = ("input", "min", "max", "is_required")
+    INPUT_FIELD_NUMBER: _ClassVar[int]
+    MIN_FIELD_NUMBER: _ClassVar[int]
+    MAX_FIELD_NUMBER: _ClassVar[int]
+    IS_REQUIRED_FIELD_NUMBER: _ClassVar[int]
+    input: str
+    min: str
+    max: str
+    is_required: bool
+    def __init__(self, input: _Optional[str] = ..., min: _Optional[str] = ..., max: _Optional[str] = ..., is_required: _Optional[bool] = ...) -> None: ...
 
 class Port(_message.Message):
-    __slots__ = ("name", "spec", "text", "unranked", "is_optional", "min_value", "max_value", "is_inferred")
+    __slots__ = ("name", "spec", "text", "unranked", "is_optional", "min_value", "max_value", "is_inferred", "is_range_assumed")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
@@ -33,6 +65,7 @@ class Port(_message.Message):
     MIN_VALUE_FIELD_NUMBER: _ClassVar[int]
     MAX_VALUE_FIELD_NUMBER: _ClassVar[int]
     IS_INFERRED_FIELD_NUMBER: _ClassVar[int]
+    IS_RANGE_ASSUMED_FIELD_NUMBER: _ClassVar[int]
     name: str
     spec: _tensor_pb2.TensorSpec
     text: str
@@ -41,7 +74,8 @@ class Port(_message.Message):
     min_value: int
     max_value: int
     is_inferred: bool
-    def __init__(self, name: _Optional[str] = ..., spec: _Optional[_Union[_tensor_pb2.TensorSpec, _Mapping]] = ..., text: _Optional[str] = ..., unranked: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., is_optional: _Optional[bool] = ..., min_value: _Optional[int] = ..., max_value: _Optional[int] = ..., is_inferred: _Optional[bool] = ...) -> None: ...
+    is_range_assumed: bool
+    def __init__(self, name: _Optional[str] = ..., spec: _Optional[_Union[_tensor_pb2.TensorSpec, _Mapping]] = ..., text: _Optional[str] = ..., unranked: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., is_optional: _Optional[bool] = ..., min_value: _Optional[int] = ..., max_value: _Optional[int] = ..., is_inferred: _Optional[bool] = ..., is_range_assumed: _Optional[bool] = ...) -> None: ...
 
 class PutSignatureRequest(_message.Message):
     __slots__ = ("name", "signature")
@@ -141,7 +175,7 @@ class Input(_message.Message):
     def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., dtype_name: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., min_value: _Optional[int] = ..., max_value: _Optional[int] = ...) -> None: ...
 
 class CheckInputsResponse(_message.Message):
-    __slots__ = ("bindings", "outputs", "input_nbytes", "output_nbytes", "unchecked", "peak_nbytes")
+    __slots__ = ("bindings", "outputs", "input_nbytes", "output_nbytes", "unchecked", "peak_nbytes", "unchecked_values")
     class BindingsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -155,10 +189,12 @@ class CheckInputsResponse(_message.Message):
     OUTPUT_NBYTES_FIELD_NUMBER: _ClassVar[int]
     UNCHECKED_FIELD_NUMBER: _ClassVar[int]
     PEAK_NBYTES_FIELD_NUMBER: _ClassVar[int]
+    UNCHECKED_VALUES_FIELD_NUMBER: _ClassVar[int]
     bindings: _containers.ScalarMap[str, int]
     outputs: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.NamedTensor]
     input_nbytes: _tensor_pb2.Quantity
     output_nbytes: _tensor_pb2.Quantity
     unchecked: _containers.RepeatedScalarFieldContainer[str]
     peak_nbytes: _tensor_pb2.Quantity
-    def __init__(self, bindings: _Optional[_Mapping[str, int]] = ..., outputs: _Optional[_Iterable[_Union[_tensor_pb2.NamedTensor, _Mapping]]] = ..., input_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., output_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., unchecked: _Optional[_Iterable[str]] = ..., peak_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ...) -> None: ...
+    unchecked_values: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, bindings: _Optional[_Mapping[str, int]] = ..., outputs: _Optional[_Iterable[_Union[_tensor_pb2.NamedTensor, _Mapping]]] = ..., input_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., output_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., unchecked: _Optional[_Iterable[str]] = ..., peak_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., unchecked_values: _Optional[_Iterable[str]] = ...) -> None: ...

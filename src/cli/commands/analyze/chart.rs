@@ -106,7 +106,8 @@ impl Plot {
         self.add(format_args!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="4" class="peak"/>"#));
         let place = escaped(&format!("{} {}", memory.peak_op, memory.peak_node), LABEL_CHARS);
         let (anchor, shift) = if x < WIDTH / 2.0 { ("start", 8.0) } else { ("end", -8.0) };
-        self.text((x + shift, TOP - 12.0), "peak", anchor, &format!("peak {} at {place}", bytes(peak)));
+        let amount = format!("{}{}", if memory.is_lower_bound { "at least " } else { "" }, bytes(peak));
+        self.text((x + shift, TOP - 12.0), "peak", anchor, &format!("peak {amount} at {place}"));
     }
 }
 
@@ -117,7 +118,8 @@ pub(super) fn draw(model: &str, memory: &pb::MemoryProfile) -> String {
     plot.add(format_args!(r#"<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="0 0 {WIDTH} {HEIGHT}">"#));
     plot.add(format_args!(r#"<style>{STYLE}</style><rect {size} fill="white"/>"#));
     plot.text((LEFT, 28.0), "title", "start", &format!("Live activations of {}", escaped(model, HEADING_CHARS / 2)));
-    plot.text((LEFT, 49.0), "", "start", &escaped(&assignments(&memory.bindings), HEADING_CHARS));
+    let lead = if memory.is_lower_bound { "At least these bytes, since some sizes have no bound. " } else { "" };
+    plot.text((LEFT, 49.0), "", "start", &escaped(&format!("{lead}{}", assignments(&memory.bindings)), HEADING_CHARS));
     plot.axes(peak);
     if !memory.live_nbytes.is_empty() {
         plot.area(&memory.live_nbytes);

@@ -55,8 +55,23 @@ impl Analyze {
             bindings: self.bindings.into_map()?,
             include_values: self.values || self.output.is_some(),
             include_memory: self.chart.is_some() || !out.is_json(),
+            stop_at_failure: false,
         };
-        let mut response = ask(&self.client, request)?;
+        let up_to_failure = (self.values && !out.is_json())
+            .then(|| pb::AnalyzeGraphRequest { stop_at_failure: true, ..request.clone() });
+        let mut response = match ask(&self.client, request) {
+            Ok(response) => response,
+            Err(error) => {
+                // Where a node cannot run, the values before it show why.
+                let is_of_a_node = error.reason() != pb::Reason::Unspecified;
+                if let Some(Ok(partial)) =
+                    up_to_failure.filter(|_| is_of_a_node).map(|request| ask(&self.client, request))
+                {
+                    report::print_values(out, &partial.values)?;
+                }
+                return Err(error);
+            }
+        };
         response.warnings.extend(skimmed.warning);
         if let Some(copy) = &self.output {
             let shapes = shapes(&response);

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::cli::arguments::{integer, named_tensor};
 use crate::cli::error::{Error, Result};
-use crate::formats::{RequestInput, read_request};
+use crate::formats::{Request, RequestInput, read_body};
 use crate::wire::pb::{self, input::ElementType};
 
 #[derive(Clone)]
@@ -32,26 +32,17 @@ pub(super) fn input_argument(argument: &str) -> Result<InputArgument, &'static s
     Ok(InputArgument { input, sizes: sizes.into(), is_range })
 }
 
-pub(super) fn value_range(argument: &str) -> Result<(String, (i64, i64)), &'static str> {
-    const ADVICE: &str = "write an input's name, and its least and greatest element: input_ids=0..30521";
-    let (name, range) = argument.rsplit_once('=').ok_or(ADVICE)?;
-    let (min, max) = range.split_once("..").ok_or(ADVICE)?;
-    Ok((name.trim().into(), (integer(min)?, integer(max)?)))
-}
-
 /// The inputs and the wanted outputs of a KServe request. `-` is standard input.
 pub(super) fn from_request(path: &Path) -> Result<(Vec<pb::Input>, Vec<String>)> {
-    let request = if path == "-" {
-        read_request(io::stdin(), Path::new("standard input"))
+    let body = if path == "-" {
+        read_body(io::stdin(), Path::new("standard input"))
     } else {
-        read_request(File::open(path).map_err(|error| Error::unreadable(path, error))?, path)
+        read_body(File::open(path).map_err(|error| Error::unreadable(path, error))?, path)
     };
-    let request = request.map_err(Error::failed)?;
-    let input = |input: RequestInput| {
-        let (min_value, max_value) = input.data.and_then(|data| data.range).unzip();
-        let element_type = input.datatype.map(ElementType::DtypeName);
-        pb::Input { name: input.name, shape: input.shape, element_type, min_value, max_value }
+    let Request { inputs, outputs } = Request::parse(&body.map_err(Error::failed)?)?;
+    let input = |RequestInput { name, datatype, shape, range }| {
+        let (min_value, max_value) = range.unzip();
+        pb::Input { name, shape, element_type: Some(ElementType::DtypeName(datatype.into())), min_value, max_value }
     };
-    let outputs = request.outputs.into_iter().flatten().map(|output| output.name);
-    Ok((request.inputs.into_iter().map(input).collect(), outputs.collect()))
+    Ok((inputs.into_iter().map(input).collect(), outputs))
 }

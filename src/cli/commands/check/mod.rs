@@ -5,18 +5,20 @@ mod range;
 
 use std::path::{Path, PathBuf};
 
-use crate::cli::arguments::{Bindings, byte_count, distinct};
+use crate::cli::arguments::{Bindings, byte_count, distinct, value_range};
 use crate::cli::ask::{ask_here, ask_server, stored_signature, unexpected_answer};
 use crate::cli::client::ClientOptions;
 use crate::cli::error::{Error, Result};
 use crate::cli::model_file::{Amendments, ModelFile};
+use crate::cli::output::formulas::is_unreadable;
 use crate::cli::output::tensors::print_tensors;
 use crate::cli::output::units::{exact_bytes, quantity};
-use crate::cli::output::{GOOD, NOTICE, Output, Table};
+use crate::cli::output::{FAINT, GOOD, NOTICE, Output, Table};
+use crate::engine::{self, Reason, mismatch};
 use crate::wire::encode_signature;
 use crate::wire::pb::check_inputs_request::Source;
 use crate::wire::pb::{self, answer, question};
-use inputs::{InputArgument, from_request, input_argument, value_range};
+use inputs::{InputArgument, from_request, input_argument};
 
 #[derive(clap::Args)]
 pub(crate) struct Check {
@@ -27,7 +29,7 @@ pub(crate) struct Check {
     /// With no dtype, only the shape is checked
     #[arg(value_name = "INPUT=TENSOR", value_parser = input_argument)]
     inputs: Vec<InputArgument>,
-    /// Take the inputs from a KServe v2 request in JSON, or with - from standard input
+    /// Take the inputs from the body of a KServe v2 request, binary data included, or with - from standard input
     #[arg(long, value_name = "FILE", conflicts_with = "inputs")]
     request: Option<PathBuf>,
     #[command(flatten)]
@@ -57,12 +59,15 @@ impl Check {
             Some(path) => from_request(path)?,
             None => (self.inputs.iter().map(|given| given.input.clone()).collect(), Vec::new()),
         };
+        let outputs_in_body = outputs.clone();
         outputs.extend(self.output);
         for (name, (min, max)) in distinct("--values", self.values)? {
             let Some(input) = inputs.iter_mut().find(|input| input.name == name) else {
                 return Err(Error::Usage(format!("--values names `{name}`, which is not among the inputs given")));
             };
-            (input.min_value, input.max_value) = (Some(min), Some(max));
+            // `--values` may widen the range found in a request's data, but must not hide a value that is there.
+            input.min_value = Some(input.min_value.map_or(min, |found| found.min(min)));
+            input.max_value = Some(input.max_value.map_or(max, |found| found.max(max)));
         }
         let source = if is_file {
             Source::Signature(signature_of(&self.name, self.amendments)?)
@@ -96,9 +101,9 @@ impl Check {
             pb::Reason::NotFound | pb::Reason::Unspecified if !is_file && Path::new(&self.name).exists() => {
                 error.hint(format!("{0} was taken for a stored name; for the path, write ./{0}", self.name))
             }
-            _ => error,
+            _ => refuse_unknown_output(error, &outputs_in_body),
         })?;
-        out.response(&response, |out| print(out, &response, is_range))
+        out.response(&response, |out| print(out, &response, is_range, self.request.is_some()))
     }
 
     /// A model is often stored under the name of its folder, so a folder is meant only if it is clearly a path.
@@ -122,20 +127,42 @@ fn signature_of(path: &str, amendments: Amendments) -> Result<pb::Signature> {
     signature.as_ref().map(encode_signature).ok_or_else(missing)
 }
 
+/// An output that a body asks for in vain is a fault of that request, and not of the command line.
+fn refuse_unknown_output(error: Error, outputs_in_body: &[String]) -> Error {
+    match &error {
+        Error::Failed { detail, .. }
+            if detail.reason() == pb::Reason::UnknownName && outputs_in_body.contains(&detail.subject) =>
+        {
+            let violation = engine::Error::new(Reason::UnknownName, detail.message.clone()).subject(&detail.subject);
+            mismatch(vec![violation]).into()
+        }
+        _ => error,
+    }
+}
+
 fn checked(answer: answer::Kind) -> Result<pb::CheckInputsResponse> {
     if let answer::Kind::CheckInputs(response) = answer { Ok(*response) } else { Err(unexpected_answer()) }
 }
 
-fn print(out: &mut Output, response: &pb::CheckInputsResponse, is_range: bool) -> Result {
+fn print(out: &mut Output, response: &pb::CheckInputsResponse, is_range: bool, has_body: bool) -> Result {
     let bindings: Vec<_> = response.bindings.iter().map(|(name, value)| format!("{name} = {value}")).collect();
     let verdict = match bindings.join(", ") {
         _ if is_range => "every request in the range fits".into(),
         none if none.is_empty() => "the inputs fit".into(),
         values => values,
     };
-    out.labelled(GOOD, "accepted", &verdict)?;
+    if is_range && !response.unchecked.is_empty() {
+        out.labelled(NOTICE, "not proved", "no request in the range is known to fail, but some are unchecked")?;
+    } else {
+        out.labelled(GOOD, "accepted", &verdict)?;
+    }
     for condition in &response.unchecked {
         out.labelled(NOTICE, "unchecked", condition)?;
+    }
+    if !response.unchecked_values.is_empty() {
+        let inputs = response.unchecked_values.join(", ");
+        let flags = if has_body { "the body does not hold them, but --values" } else { "--values or --request" };
+        out.labelled(FAINT, "note", &format!("the values of {inputs} matter too; {flags} checks them"))?;
     }
     if !response.outputs.is_empty() {
         out.blank()?;
@@ -144,8 +171,11 @@ fn print(out: &mut Output, response: &pb::CheckInputsResponse, is_range: bool) -
     let mut totals = Table::new(&[]);
     totals.row(["inputs", &quantity(response.input_nbytes.as_ref(), exact_bytes)]);
     totals.row(["outputs", &quantity(response.output_nbytes.as_ref(), exact_bytes)]);
-    if response.peak_nbytes.is_some() {
-        totals.row(["peak", &quantity(response.peak_nbytes.as_ref(), exact_bytes)]);
+    if let Some(peak) = &response.peak_nbytes {
+        // For one request, a formula with no bound is in sizes that the data decides. Only its least value says much.
+        let kind = peak.kind.clone().filter(|_| is_range || peak.upper_bound.is_some());
+        let kind = kind.filter(|kind| !matches!(kind, pb::quantity::Kind::Expr(formula) if is_unreadable(formula)));
+        totals.row(["peak", &quantity(Some(&pb::Quantity { kind, ..*peak }), exact_bytes)]);
     }
     out.blank()?;
     totals.print(out)

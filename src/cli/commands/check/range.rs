@@ -40,6 +40,7 @@ fn encode(checked: &RangeChecked) -> pb::CheckInputsResponse {
         output_nbytes: Some(encode_quantity(&checked.output_nbytes)),
         peak_nbytes: checked.peak_nbytes.as_ref().map(encode_quantity),
         unchecked: checked.unchecked.clone(),
+        unchecked_values: checked.unchecked_values.clone(),
     }
 }
 

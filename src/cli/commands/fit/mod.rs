@@ -4,14 +4,15 @@ mod needs;
 mod plan;
 mod report;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use crate::cli::arguments::{Bindings, byte_count};
 use crate::cli::error::{Error, Result};
 use crate::cli::model_file::ModelFile;
 use crate::cli::output::Output;
-use crate::engine::{Capacity, Dtype, Footprint, Name, check_declared};
+use crate::engine::{self, Capacity, Dtype, Footprint, Limit, Name, Reason, Size, check_declared, mismatch};
+use crate::formats::Model;
 use needs::{Needs, Part};
 use plan::{Outcome, Question};
 use report::Report;
@@ -45,7 +46,8 @@ impl Fit {
         if let Some(name) = largest.as_ref().filter(|name| bindings.contains_key(&***name)) {
             return Err(Error::Usage(format!("--bind gives {name} a value, so --largest has none to find; keep one")));
         }
-        let mut needs = Needs::of(&self.file.read_with_open_limits()?, &self.file.limits()?, self.cache_dtype)?;
+        let model = self.file.read_with_open_limits()?;
+        let mut needs = Needs::of(&model, &self.file.limits()?, self.cache_dtype)?;
         let named = bindings.keys().map(|name| name.as_str().into()).chain(largest.clone());
         check_declared(&needs.scope, named, "the model")?;
         let question = Question {
@@ -54,18 +56,26 @@ impl Fit {
             largest,
             context_length: needs.context_length,
         };
-        let (formulas, outcome) = match &needs.footprint {
+        let (formulas, outcome, answered) = match &needs.footprint {
             Ok(footprint) => {
                 let footprint = with_values(footprint, &bindings)?;
                 let outcome = question.answer(&footprint)?;
                 let shown = match &outcome {
                     Outcome::Largest { symbol, .. } | Outcome::Trade { symbol, .. } => footprint.nonempty(symbol),
-                    Outcome::Verdict { .. } | Outcome::Unbounded => footprint,
+                    Outcome::Verdict { .. } | Outcome::Unbounded(_) => footprint,
                 };
-                (shown.formulas()?, Ok(outcome))
+                let formulas = shown.formulas()?;
+                let answered = match &outcome {
+                    Outcome::Largest { symbol, capacity: Capacity::Memory(most) | Capacity::Model(most), .. } => {
+                        shown.capped(symbol, *most)
+                    }
+                    _ => shown,
+                };
+                (formulas, Ok(outcome), Some(answered))
             }
-            Err(reason) => (Vec::new(), Err(reason.clone())),
+            Err(reason) => (Vec::new(), Err(reason.clone()), None),
         };
+        needs.remarks.splice(..0, unsettled(&model, answered.as_ref())?);
         needs.remarks.extend(past_context(&needs, &bindings, &outcome));
         let report = Report { needs: &needs, memory: self.memory, formulas, outcome };
         if out.is_json() { out.json(&report.to_json()) } else { report.print(out) }?;
@@ -76,20 +86,53 @@ impl Fit {
             (None, Err(reason), Part::Activations) => {
                 Err(Error::failed(format!("the activations are not known: {reason}")))
             }
-            (None, Ok(_), _) => Err(Error::failed("the activations have no bound, since a size depends on the data")
-                .hint("`inspect` shows the symbols; bound that one with --symbol or --constraint")),
+            (None, Ok(Outcome::Unbounded(symbols)), _) => Err(no_bound(&model, symbols, &report.formulas)),
+            (None, Ok(_), _) => Err(Error::AnsweredNo),
         }
     }
+}
+
+/// A remark for each entry about sizes that those of the answer do not settle.
+fn unsettled(model: &Model, answered: Option<&Footprint>) -> Result<Vec<String>> {
+    let mut remarks = Vec::new();
+    for entry in model.signature.iter().flat_map(|signature| &signature.unchecked) {
+        if entry.values.is_none() && !answered.map_or(Ok(false), |sizes| sizes.settles(entry))? {
+            remarks.push(format!("unchecked: {entry}"));
+        }
+    }
+    Ok(remarks)
+}
+
+/// Says which of the `unbounded` symbols to bound. Only an ONNX graph says which node makes each.
+fn no_bound(model: &Model, unbounded: &BTreeSet<Name>, formulas: &[Size]) -> Error {
+    let made = model.unbounded.iter().filter(|size| size.is_in_peak && unbounded.contains(&size.symbol));
+    let mut sizes: Vec<_> = made.map(|size| (&size.symbol, size.to_string())).collect();
+    if sizes.is_empty() {
+        let counted: BTreeSet<_> = formulas.iter().flat_map(Size::symbols).collect();
+        sizes.extend(unbounded.iter().filter(|name| counted.contains(*name)).map(|name| (name, format!("`{name}`"))));
+    }
+    let Some(((symbol, first), rest)) = sizes.split_first() else {
+        return Error::failed("the bytes at these sizes may be too many to count");
+    };
+    let rest: String = rest.iter().map(|(_, size)| format!("; likewise {size}")).collect();
+    Error::failed("the activations have no bound, since a size depends on the data")
+        .hint(format!("bound {first}, with --symbol '{symbol}<=N'{rest}"))
 }
 
 fn with_values(footprint: &Footprint, bindings: &BTreeMap<String, i64>) -> Result<Footprint> {
     let bind = |footprint: Footprint, (name, &value): (&String, _)| footprint.bound(&name.as_str().into(), value);
     let footprint = bindings.iter().try_fold(footprint.clone(), bind)?;
-    if !footprint.can_run()? {
-        return Err(Error::failed("the model does not run at these sizes, or its analysis leaves them out")
-            .hint("`inspect` shows its conditions"));
+    if footprint.can_run()? {
+        return Ok(footprint);
     }
-    Ok(footprint)
+    Err(match footprint.broken_limit()? {
+        Some(Limit { is_required: true, text, .. }) => {
+            let message = format!("the model does not run at these sizes: {text}");
+            mismatch(vec![engine::Error::new(Reason::ConstraintViolated, message)]).into()
+        }
+        Some(Limit { text, .. }) => Error::failed(format!("these sizes are unchecked, and may run or fail: {text}")),
+        None => Error::failed("the model is not known to run at these sizes").hint("`inspect` shows its conditions"),
+    })
 }
 
 /// A context length is no hard limit, since positions can be scaled, so passing it gets only a remark.

@@ -41,7 +41,7 @@ impl Needs {
             (Some(_), _) if cache_dtype.is_some() => {
                 Err(Error::Usage("--cache-dtype is for a checkpoint; a graph's cache is among its inputs".into()))
             }
-            (Some(signature), _) => Ok(Self::of_graph(weights, signature)),
+            (Some(signature), _) => Ok(Self::of_graph(weights, signature)?),
             (None, Some(Ok(cache))) => {
                 let dtype = cache_dtype.or(cache.dtype).unwrap_or_else(|| main_float_dtype(model));
                 Ok(Self::of_checkpoint(weights, Ok((cache, dtype)), limits)?)
@@ -69,13 +69,14 @@ impl Needs {
         }
     }
 
-    fn of_graph(weights: i64, signature: &Signature) -> Self {
+    fn of_graph(weights: i64, signature: &Signature) -> Result<Self, engine::Error> {
         let footprint = match &signature.peak_nbytes[..] {
             [] => Err("the graph has values whose size is unknown".into()),
-            candidates => Ok(Footprint::new(signature, candidates.to_vec())),
+            candidates => Ok(Footprint::new(signature, candidates.to_vec()).within_proved_limits(signature)?),
         };
         let remark = "the activations are those of a runtime that neither fuses ops nor keeps spare memory";
-        Self { remarks: vec![remark.into()], ..Self::new(weights, Part::Activations, signature, footprint) }
+        let remarks = vec![remark.into()];
+        Ok(Self { remarks, ..Self::new(weights, Part::Activations, signature, footprint) })
     }
 
     fn of_checkpoint(

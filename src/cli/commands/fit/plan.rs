@@ -1,8 +1,8 @@
 //! Works out what fits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::engine::{Capacity, Error, Footprint, Name};
+use crate::engine::{Capacity, Error, Footprint, Limit, Name};
 
 /// The rows that a trade has at most.
 const TRADE_ROWS: usize = 8;
@@ -21,12 +21,12 @@ pub(super) struct Question {
 pub(super) enum Outcome {
     /// Every symbol has its value.
     Verdict { bytes: i64, fits: bool },
-    /// `bytes` is at the largest value, or at the smallest if none fits.
-    Largest { symbol: Name, capacity: Capacity, bytes: Option<i64> },
+    /// `bytes` is at the largest value, or at the smallest if none fits. `limit` is what stops it short of memory.
+    Largest { symbol: Name, capacity: Capacity, bytes: Option<i64>, limit: Option<Limit> },
     /// The largest value of `symbol` at each bound on the `others`.
     Trade { symbol: Name, others: Vec<Name>, rows: BTreeMap<i64, Capacity> },
-    /// A size that no input sets has no bound.
-    Unbounded,
+    /// No bound on the bytes was found, nor on these symbols.
+    Unbounded(BTreeSet<Name>),
 }
 
 impl Question {
@@ -37,7 +37,9 @@ impl Question {
         }
         let Some(symbol) = self.largest.as_ref().or(open.first().copied()).cloned() else {
             let verdict = |bytes| Outcome::Verdict { bytes, fits: bytes <= self.room };
-            return Ok(footprint.most_bytes()?.map_or(Outcome::Unbounded, verdict));
+            return Ok(footprint
+                .most_bytes()?
+                .map_or_else(|| Outcome::Unbounded(footprint.unbounded_symbols()), verdict));
         };
         let (mut trial, mut others) = (footprint.lowered(&symbol)?, Vec::new());
         for name in open {
@@ -48,7 +50,7 @@ impl Question {
             }
         }
         if trial.most_bytes()?.is_none() {
-            return Ok(Outcome::Unbounded);
+            return Ok(Outcome::Unbounded(trial.unbounded_symbols()));
         }
         if !others.is_empty() {
             return Ok(Outcome::Trade { rows: self.trade(footprint, &symbol, &others)?, symbol, others });
@@ -60,7 +62,11 @@ impl Question {
             Capacity::Unlimited => footprint.clone(),
         };
         let bytes = if shown.can_run()? { shown.most_bytes()? } else { None };
-        Ok(Outcome::Largest { symbol, capacity, bytes })
+        let limit = match capacity {
+            Capacity::Model(value) => footprint.limit_past(&symbol, value)?.cloned(),
+            _ => None,
+        };
+        Ok(Outcome::Largest { symbol, capacity, bytes, limit })
     }
 
     /// Doubles the bound until nothing fits, and keeps the last rows.

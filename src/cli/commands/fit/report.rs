@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use super::needs::{Needs, Part};
 use super::plan::Outcome;
 use crate::cli::error::Result;
+use crate::cli::output::formulas::{UNREADABLE, is_unreadable};
 use crate::cli::output::units::{bytes, count};
 use crate::cli::output::{BAD, FAINT, GOOD, NOTICE, Output, Table};
-use crate::engine::{Capacity, Name, Size};
+use crate::engine::{Capacity, Limit, Name, Size};
 
 pub(super) struct Report<'a> {
     pub(super) needs: &'a Needs,
@@ -34,7 +35,7 @@ impl Report<'_> {
             Ok(Outcome::Verdict { fits, .. }) => Some(*fits),
             Ok(Outcome::Largest { capacity, .. }) => Some(*capacity != Capacity::Nothing),
             Ok(Outcome::Trade { rows, .. }) => Some(!rows.is_empty()),
-            Ok(Outcome::Unbounded) | Err(_) => None,
+            Ok(Outcome::Unbounded(_)) | Err(_) => None,
         }
     }
 
@@ -68,12 +69,19 @@ impl Report<'_> {
             "total": self.total_bytes(),
             "formula": self.formula(),
             "largest": null,
+            "limit": null,
             "fits": self.fits(),
             "notes": self.needs.remarks,
         });
         match &self.outcome {
-            Ok(Outcome::Largest { symbol, capacity, .. }) => {
+            Ok(Outcome::Largest { symbol, capacity, limit, .. }) => {
                 (json["symbol"], json["largest"]) = (json!(**symbol), json!(number(*capacity)));
+                json["limit"] = match capacity {
+                    Capacity::Nothing | Capacity::Memory(_) => json!("memory"),
+                    Capacity::Model(_) if limit.as_ref().is_none_or(|limit| limit.is_required) => json!("refused"),
+                    Capacity::Model(_) => json!("unchecked"),
+                    Capacity::Unlimited => Value::Null,
+                };
             }
             Ok(Outcome::Trade { symbol, others, rows }) => {
                 let row = |(most, capacity): (&i64, &Capacity)| {
@@ -82,7 +90,7 @@ impl Report<'_> {
                 };
                 (json["symbol"], json["trade"]) = (json!(**symbol), rows.iter().map(row).collect());
             }
-            Ok(Outcome::Verdict { .. } | Outcome::Unbounded) | Err(_) => {}
+            Ok(Outcome::Verdict { .. } | Outcome::Unbounded(_)) | Err(_) => {}
         }
         json
     }
@@ -103,9 +111,11 @@ impl Report<'_> {
                     out.labelled(BAD, "does not fit", &format!("it needs {margin} more than {memory}"))?;
                 }
             }
-            Ok(Outcome::Largest { symbol, capacity, .. }) => print_largest(out, symbol, *capacity, &memory)?,
+            Ok(Outcome::Largest { symbol, capacity, limit, .. }) => {
+                print_largest(out, symbol, *capacity, limit.as_ref(), &memory)?
+            }
             Ok(Outcome::Trade { symbol, rows, .. }) if rows.is_empty() => {
-                print_largest(out, symbol, Capacity::Nothing, &memory)?;
+                print_largest(out, symbol, Capacity::Nothing, None, &memory)?;
             }
             Ok(Outcome::Trade { symbol, others, rows }) => {
                 let others = others.join(" and ");
@@ -117,16 +127,18 @@ impl Report<'_> {
                 out.blank()?;
                 out.labelled(FAINT, "note", &format!("for one answer, set {others} with --bind"))?;
             }
-            Ok(Outcome::Unbounded) | Err(_) => out.labelled(NOTICE, "unknown", "whether it fits")?,
+            Ok(Outcome::Unbounded(_)) | Err(_) => out.labelled(NOTICE, "unknown", "whether it fits")?,
         }
         self.needs.remarks.iter().try_for_each(|remark| out.labelled(FAINT, "note", remark))
     }
 
     fn print_parts(&self, out: &mut Output) -> Result {
         let (weights, formula) = (self.needs.weights, self.formula());
+        let is_hidden = self.formulas.iter().any(|formula| is_unreadable(&formula.to_string()));
+        let formula = if is_hidden { Some(UNREADABLE.into()) } else { formula };
         let heading = match &self.outcome {
             Ok(Outcome::Largest { symbol, capacity: Capacity::Nothing, .. }) => format!(">at the smallest {symbol}"),
-            Ok(Outcome::Largest { symbol, capacity, bytes: Some(_) }) => {
+            Ok(Outcome::Largest { symbol, capacity, bytes: Some(_), .. }) => {
                 number(*capacity).map_or(">at most".into(), |value| format!(">at {symbol} = {value}"))
             }
             _ => ">size".into(),
@@ -147,8 +159,8 @@ impl Report<'_> {
             ([only], _) if let Some(total) = only.as_int().and_then(|size| size.checked_add(weights)) => {
                 total.to_string()
             }
-            (_, Some(formula)) if weights == 0 => formula,
-            ([_], Some(formula)) => format!("{formula} + {weights}"),
+            (_, Some(formula)) if weights == 0 && !is_hidden => formula,
+            ([_], Some(formula)) if !is_hidden => format!("{formula} + {weights}"),
             (_, Some(_)) => format!("activations + {weights}"),
             (_, None) => "unknown".into(),
         };
@@ -157,14 +169,19 @@ impl Report<'_> {
     }
 }
 
-fn print_largest(out: &mut Output, symbol: &Name, capacity: Capacity, memory: &str) -> Result {
+fn print_largest(out: &mut Output, symbol: &Name, capacity: Capacity, limit: Option<&Limit>, memory: &str) -> Result {
     match capacity {
         Capacity::Nothing => {
             out.labelled(BAD, "does not fit", &format!("even the smallest {symbol} needs more than {memory}"))
         }
         Capacity::Memory(value) => out.labelled(GOOD, "largest", &format!("{symbol} = {value} fits in {memory}")),
         Capacity::Model(value) => {
-            out.labelled(GOOD, "largest", &format!("{symbol} = {value} fits in {memory}, and the model takes no more"))
+            let end = match limit {
+                Some(Limit { is_required: true, text, .. }) => format!("the model takes no more: {text}"),
+                Some(Limit { text, .. }) => format!("more is unchecked: {text}"),
+                None => "its range ends there".into(),
+            };
+            out.labelled(GOOD, "largest", &format!("{symbol} = {value} fits in {memory}, and {end}"))
         }
         Capacity::Unlimited => {
             out.labelled(GOOD, "fits", &format!("what is counted stays within {memory} at any {symbol}"))

@@ -7,14 +7,15 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use crate::cli::arguments::{distinct, value_range};
 use crate::cli::ask::{signature_names, stored_signature};
 use crate::cli::client::{Client, ClientOptions};
-use crate::cli::error::Result;
+use crate::cli::error::{Error, Result};
 use crate::cli::model_file::{self, ModelFile};
 use crate::cli::output::tensors::{print_signature, totals};
 use crate::cli::output::{GOOD, NOTICE, Output, remark, to_json};
 use crate::engine::{self, Budget, Signature};
-use crate::formats::Model;
+use crate::formats::{Model, with_values};
 use crate::wire::{decode_signature, encode_signature, pb};
 use upload::Upload;
 
@@ -25,6 +26,9 @@ pub(crate) struct Import {
     /// Tensors replace all under NAME/, and a signature is stored as NAME. A Triton repository's are NAME/<model>
     #[arg(long, value_parser = model_name)]
     name: String,
+    /// Refuse an input's elements outside this range, such as input_ids=0..30521. Repeatable
+    #[arg(long, value_name = "INPUT=MIN..MAX", value_parser = value_range)]
+    values: Vec<(String, (i64, i64))>,
     #[command(flatten)]
     client: ClientOptions,
 }
@@ -51,8 +55,11 @@ impl Import {
         let repository = self.file.read_repository()?;
         let is_repository = repository.is_some();
         let models = match repository {
+            Some(_) if !self.values.is_empty() => {
+                return Err(Error::Usage("--values is about one model's inputs; name its folder".into()));
+            }
             Some(models) => models.into_iter().map(|(name, model)| (format!("{}/{name}", self.name), model)).collect(),
-            None => vec![(self.name.clone(), self.file.read()?)],
+            None => vec![(self.name.clone(), self.read_model()?)],
         };
         let imported =
             models.iter().map(|(name, model)| Imported::of(&client, name, model)).collect::<Result<Vec<_>>>()?;
@@ -91,6 +98,21 @@ impl Import {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The one model, within `--values`.
+    fn read_model(&self) -> Result<Model> {
+        let ranges = distinct("--values", self.values.iter().cloned())?;
+        if let Some((name, (min, max))) = ranges.iter().find(|(_, (min, max))| min > max) {
+            return Err(Error::Usage(format!("--values gives `{name}` {min}..{max}; write the least element first")));
+        }
+        let mut model = self.file.read()?;
+        if !ranges.is_empty() {
+            let refuse = |cause: &str| Error::failed(format!("--values: {cause}"));
+            let signature = model.signature.as_ref().ok_or_else(|| refuse("a checkpoint has no inputs"))?;
+            model.signature = Some(with_values(signature, &ranges).map_err(|cause| refuse(&cause))?);
+        }
+        Ok(model)
     }
 }
 

@@ -1,12 +1,15 @@
 //! Broadcasting of shapes, and of the contents that go with them.
 
+use std::slice::from_ref;
+
 use smallvec::SmallVec;
 
 use crate::engine::context::Context;
 use crate::engine::error::Result;
 use crate::engine::graph::call::Call;
 use crate::engine::graph::element::Element;
-use crate::engine::graph::value::{Contents, Counts, Tensor, broadcast_axes, listable, positions};
+use crate::engine::graph::unchecked::ON_DATA;
+use crate::engine::graph::value::{Counts, Tensor, broadcast_axes, listable, positions};
 use crate::engine::shape;
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dims;
@@ -26,6 +29,8 @@ pub(super) fn broadcast(call: &mut Call, left: &[Size], right: &[Size]) -> Resul
         } else if *b == Size::ONE {
             b.clone_from(a);
         } else if a != b && (call.state.is_on_data(a) || call.state.is_on_data(b)) {
+            let either_fits = broadcasts_to(from_ref(a), from_ref(b))?.or(Condition::is(b, 1)?);
+            call.leave_unchecked_unless(either_fits, ON_DATA)?;
             *a = joined_on_data(call, a, b)?;
             b.clone_from(a);
         } else {
@@ -63,7 +68,7 @@ pub(super) fn expanded(cx: &Context, tensor: &Tensor, shape: Dims) -> Result<Ten
         (_, Some(((elements, from), to))) => {
             result.holding(positions(0, &broadcast_axes(&from, &to)).map(|at| elements[at].clone()))
         }
-        _ if matches!(tensor.contents, Contents::Columns(_)) && result.shape.last() == tensor.shape.last() => {
+        _ if tensor.columns().is_some() && result.shape.last() == tensor.shape.last() => {
             result.with(tensor.contents.clone())
         }
         _ => {

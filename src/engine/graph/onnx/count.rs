@@ -1,5 +1,6 @@
 //! That a new shape has as many elements as the old one.
 
+use super::operands::{are_filled, is_empty};
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Result};
 use crate::engine::graph::call::Call;
@@ -83,7 +84,7 @@ pub(super) fn require_no_stray_zero(call: &mut Call, from: &[Size], target: &[El
             continue;
         }
         let plain = from.iter().filter(|size| size.is_plain());
-        let filled = Condition::try_all(plain.map(|size| Condition::at_least(size, &Size::ONE)))?;
+        let filled = are_filled(plain)?;
         let Some(at_zero) = call.cx.supposing(&Condition::is(size, 0)?.and(filled.clone()))? else { continue };
         if never_fits(&at_zero, from, target)? && call.assume(filled)? {
             call.require_at_least("a size of the new shape", size, &Size::ONE)?;
@@ -106,12 +107,11 @@ fn never_fits(cx: &Context, from: &[Size], target: &[Element]) -> Result<bool> {
             return Ok(true);
         }
     }
-    let is_zero = |sizes: &[Size]| Condition::try_any(sizes.iter().map(|size| Condition::is(size, 0)));
     // A -1 beside a 0 has no one answer.
     if sizes.len() < target.len() {
-        return cx.proves(&is_zero(&sizes)?);
+        return cx.proves(&is_empty(&sizes)?);
     }
-    Ok(cx.proves(&is_zero(from)?.and(!is_zero(&sizes)?))?
+    Ok(cx.proves(&is_empty(from)?.and(!is_empty(&sizes)?))?
         || cx.prover().refutes(&Condition::equal(&cx.product(from)?, &cx.product(&sizes)?)?)?)
 }
 

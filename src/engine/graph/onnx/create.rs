@@ -5,17 +5,19 @@ use smallvec::smallvec;
 use super::vectors;
 use crate::engine::context::Context;
 use crate::engine::error::Result;
-use crate::engine::graph::call::{Call, Outputs, Step, dims, fail, needed, one};
+use crate::engine::graph::call::{Call, Outputs, Step, dims, fail, needed, one, wrong_rank};
 use crate::engine::graph::element::{Element, Real};
 use crate::engine::graph::model::Attribute;
 use crate::engine::graph::real::{Rounding, precision};
 use crate::engine::graph::scalar::{self, Arithmetic, or_unknown};
 use crate::engine::graph::span::{Span, axis_bit};
 use crate::engine::graph::value::{Tensor, listable, strides};
-use crate::engine::symbolic::Size;
+use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::{Dims, Dtype, check_rank};
+use crate::engine::wording::listed;
 
 pub(super) fn constant(call: &mut Call) -> Step<Outputs> {
+    call.mark_checked();
     let float = |value: &f32| Element::Float((*value).into());
     one(match call.node.attributes.iter().find_map(|(name, _)| call.attribute(name)) {
         Some(Attribute::Tensor(constant)) => Tensor::stored(constant),
@@ -29,20 +31,48 @@ pub(super) fn constant(call: &mut Call) -> Step<Outputs> {
     })
 }
 
+pub(super) fn identity(call: &mut Call) -> Step<Outputs> {
+    call.mark_checked();
+    one(call.value(0)?.clone())
+}
+
+/// Requires an input that is given to have exactly one element.
+pub(super) fn require_one_element(call: &mut Call, what: &str, index: usize) -> Step<()> {
+    let Some(tensor) = call.known(index) else { return Ok(()) };
+    let is_single = Condition::try_all(tensor.shape.iter().map(|size| Condition::is(size, 1)))?;
+    Ok(call.require(is_single, || format!("{what} has the shape {}, but needs one element", listed(&tensor.shape)))?)
+}
+
+/// Requires an input that is given to be a scalar, or a vector of one element.
+pub(super) fn require_scalar(call: &mut Call, what: &str, index: usize) -> Step<()> {
+    match call.known(index) {
+        Some(tensor) if tensor.rank() > 1 => Err(wrong_rank(tensor, "at most 1 dimension")),
+        _ => require_one_element(call, what, index),
+    }
+}
+
+/// Requires an input that is given to have one dimension.
+pub(super) fn require_vector(call: &Call, index: usize) -> Step<()> {
+    call.known(index).map_or(Ok(()), |tensor| dims::<1>(tensor).map(drop))
+}
+
 pub(super) fn shape(call: &mut Call) -> Step<Outputs> {
     let shape = &call.input(0)?.shape;
     let rank = shape.len() as i64;
     let clamped = |index: i64| (if index < 0 { index + rank } else { index }).clamp(0, rank) as usize;
     let sizes = shape.get(clamped(call.int_or("start", 0)?)..clamped(call.int_or("end", rank)?)).unwrap_or_default();
+    call.mark_checked();
     one(Tensor::vector(Dtype::Int64, sizes.iter().cloned().map(Element::Int)))
 }
 
 pub(super) fn size(call: &mut Call) -> Step<Outputs> {
+    call.mark_checked();
     one(Tensor::scalar(Dtype::Int64, Element::Int(call.cx.product(&call.input(0)?.shape)?)))
 }
 
 /// The shape that an input lists.
 pub(super) fn listed_shape(call: &mut Call, index: usize) -> Step<Dims> {
+    require_vector(call, index)?;
     let elements = call.list(index)?;
     check_rank(elements.len())?;
     Ok(elements.iter().map(|element| call.size_from("a size", element)).collect::<Result<_>>()?)
@@ -60,7 +90,9 @@ pub(super) fn constant_of_shape(call: &mut Call) -> Step<Outputs> {
         Some(Attribute::Tensor(constant)) => Tensor::stored(constant),
         Some(_) => return fail("its attribute value is not a tensor"),
     };
-    one(Tensor::new(value.dtype, listed_shape(call, 0)?).filled(value.uniform().cloned().unwrap_or(Element::Unknown)))
+    let shape = listed_shape(call, 0)?;
+    call.mark_checked();
+    one(Tensor::new(value.dtype, shape).filled(value.uniform().cloned().unwrap_or(Element::Unknown)))
 }
 
 /// The tensor with integers that go from `first` in even steps along one axis.
@@ -86,9 +118,20 @@ pub(super) fn range(call: &mut Call) -> Step<Outputs> {
     if delta.as_number() == Some(0.0) {
         return fail("its delta is 0");
     }
+    ["its start", "its limit", "its delta"]
+        .iter()
+        .enumerate()
+        .try_for_each(|(index, what)| require_scalar(call, what, index))?;
+    match &delta {
+        Element::Int(delta) => call.require(!Condition::is(delta, 0)?, || "its delta is 0".into())?,
+        Element::Float(_) => {}
+        _ => call.leave_unchecked("its delta depends on data, and may be 0")?,
+    }
+    call.mark_checked();
     let count = match or_unknown(steps_between(call, &start, &limit, &delta, dtype))? {
         Some(count) => call.cx.max(&count, &Size::ZERO)?,
-        None => call.data_size(None)?,
+        // The data may ask for more elements than can be counted.
+        None => call.size_from("its length", &Element::Unknown)?,
     };
     let result = Tensor::of(dtype, [&count]);
     one(match (start, delta.as_int()) {
@@ -134,8 +177,27 @@ pub(super) fn shaped_by_attribute(call: &mut Call, dtype_attribute: &str) -> Ste
     one(Tensor::new(call.dtype(dtype_attribute)?.unwrap_or(Dtype::Float32), shape))
 }
 
+pub(super) fn random(call: &mut Call) -> Step<Outputs> {
+    call.mark_checked();
+    shaped_by_attribute(call, "dtype")
+}
+
+pub(super) fn random_like(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    call.mark_checked();
+    one(Tensor::of(call.dtype("dtype")?.unwrap_or(x.dtype), &x.shape))
+}
+
+pub(super) fn eye_like(call: &mut Call) -> Step<Outputs> {
+    dims::<2>(call.input(0)?)?;
+    random_like(call)
+}
+
 pub(super) fn multinomial(call: &mut Call) -> Step<Outputs> {
-    let [batch, _] = dims(call.input(0)?)?;
+    let [batch, classes] = dims(call.input(0)?)?;
+    call.require_at_least("the batch", batch, &Size::ONE)?;
+    call.require_at_least("the number of classes", classes, &Size::ONE)?;
+    call.mark_checked();
     let samples = call.size_from("sample_size", &Element::int(call.int_or("sample_size", 1)?))?;
     one(Tensor::of(call.dtype("dtype")?.unwrap_or(Dtype::Int32), [batch, &samples]))
 }
@@ -143,7 +205,11 @@ pub(super) fn multinomial(call: &mut Call) -> Step<Outputs> {
 pub(super) fn one_hot(call: &mut Call) -> Step<Outputs> {
     let mut shape = call.input(0)?.shape.clone();
     let depth = scalar_size(call, "the depth", 1)?;
+    require_scalar(call, "the depth", 1)?;
+    call.require_at_least("the depth", &depth, &Size::ONE)?;
+    call.require_shape("the pair of values", 2, &[&2.into()])?;
     shape.insert(call.axis_or(-1, shape.len() + 1)?, depth.clone());
+    call.mark_checked();
     one(vectors::holding(Tensor::new(call.input(2)?.dtype, shape), || vectors::one_hot(call, depth.as_int()?)))
 }
 

@@ -3,10 +3,15 @@
 use std::rc::Rc;
 
 use super::broadcast::{broadcast, expanded, map_elements};
+use super::create::{require_one_element, require_scalar};
+use super::operands::{is_empty, require_like};
+use super::quotient::require_no_overflow;
 use crate::engine::context::Context;
-use crate::engine::error::Result;
-use crate::engine::graph::call::{Call, Outputs, Step, needed, one, several};
-use crate::engine::graph::element::{Element, is_index};
+use crate::engine::error::{Error, Result};
+use crate::engine::graph::call::{Call, Outputs, Step, fail, needed, one, several};
+use crate::engine::graph::element::{Element, integer_range, is_index};
+use crate::engine::graph::estimate::{Estimate, estimate};
+use crate::engine::graph::extent::Extent;
 use crate::engine::graph::real::{Rounding, truncated};
 use crate::engine::graph::scalar::{self, Arithmetic, Comparison, or_unknown};
 use crate::engine::graph::span::Span;
@@ -14,6 +19,7 @@ use crate::engine::graph::value::{Contents, Tensor};
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dtype;
 
+/// The first input's dtype and shape. It checks nothing.
 pub(super) fn like_input(call: &mut Call) -> Step<Outputs> {
     one(call.input(0)?.blank())
 }
@@ -23,13 +29,31 @@ pub(super) fn retyped(call: &mut Call, dtype: Dtype) -> Step<Outputs> {
     one(Tensor::new(dtype, call.input(0)?.shape.clone()))
 }
 
-/// The first input's shape, with the dtype that an attribute names or else its own.
-pub(super) fn retyped_by(call: &mut Call, attribute: &str) -> Step<Outputs> {
-    retyped(call, call.dtype(attribute)?.unwrap_or(call.input(0)?.dtype))
+/// A function of each element, which no tensor makes fail.
+pub(super) fn on_any_tensor(call: &mut Call) -> Step<Outputs> {
+    call.mark_checked();
+    like_input(call)
+}
+
+/// The same for several inputs, which need only broadcast.
+pub(super) fn on_any_tensors(call: &mut Call) -> Step<Outputs> {
+    call.mark_checked();
+    broadcast_inputs(call)
+}
+
+pub(super) fn test_each(call: &mut Call) -> Step<Outputs> {
+    call.mark_checked();
+    retyped(call, Dtype::Bool)
 }
 
 pub(super) fn dropout(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
+    let is_ratio = |ratio: Element| ratio.as_number().is_some_and(|ratio| (0.0..1.0).contains(&ratio));
+    if call.node.op == "Dropout" && (!call.has_input(1) || is_ratio(call.scalar(1)?)) {
+        require_one_element(call, "its ratio", 1)?;
+        require_one_element(call, "its training mode", 2)?;
+        call.mark_checked();
+    }
     let mask = if call.opset() < 10 { x.dtype } else { Dtype::Bool };
     several([x.dtype, mask].map(|dtype| Tensor::new(dtype, x.shape.clone())))
 }
@@ -47,6 +71,7 @@ pub(super) fn unary(
     function: impl Fn(&mut Call, &Element, Dtype) -> Result<Element>,
 ) -> Step<Outputs> {
     let x = call.input(0)?;
+    call.mark_checked();
     if !matches!(x.contents, Contents::Elements(_) | Contents::Fill(_)) {
         return one(x.blank());
     }
@@ -65,6 +90,7 @@ pub(super) fn whole(call: &mut Call, rounding: Rounding) -> Step<Outputs> {
 
 pub(super) fn neg(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
+    call.mark_checked();
     match &x.contents {
         Contents::Span(span) => one(Tensor::clone(x).spanning(Some(span.negated()))),
         _ => unary(call, scalar::negated),
@@ -98,6 +124,7 @@ pub(super) fn not(call: &mut Call) -> Step<Outputs> {
 pub(super) fn logic(call: &mut Call, join: fn(Condition, Condition) -> Condition) -> Step<Outputs> {
     let (a, b) = (call.input(0)?, call.input(1)?);
     let result = Tensor::new(Dtype::Bool, broadcast(call, &a.shape, &b.shape)?);
+    call.mark_checked();
     one(map_elements(call, [a, b], result, |call, pair| match pair {
         [Element::Bool(a), Element::Bool(b)] => scalar::boolean(call.cx, join(a.clone(), b.clone())),
         _ => Ok(Element::Unknown),
@@ -112,37 +139,108 @@ pub(super) fn cast_like(call: &mut Call) -> Step<Outputs> {
     cast_to(call, call.input(1)?.dtype)
 }
 
+pub(super) fn bit_cast(call: &mut Call) -> Step<Outputs> {
+    let (from, to) = (call.input(0)?.dtype, needed("to", call.dtype("to")?)?);
+    if from.bits().is_some() && from.bits() == to.bits() {
+        call.mark_checked();
+    }
+    retyped(call, to)
+}
+
 fn cast_to(call: &mut Call, dtype: Dtype) -> Step<Outputs> {
     let x = call.input(0)?;
+    // Text that is no number fails.
+    if x.dtype != Dtype::String || dtype == Dtype::String {
+        call.mark_checked();
+    }
     if dtype == x.dtype {
         return one(x.clone());
     }
     let result = Tensor::new(dtype, x.shape.clone());
-    one(match x.contents {
+    one(match &x.contents {
         Contents::Elements(_) | Contents::Fill(_) => {
             map_elements(call, [x], result, |call, [element]| scalar::cast(call, element, dtype))?
         }
-        _ if is_index(dtype) => result.with(x.contents.clone()),
+        Contents::Span(_) | Contents::Input(_) if dtype == Dtype::Int64 => result.with(x.contents.clone()),
+        Contents::Span(span) if is_index(dtype) => result.spanning(fitting_span(call, Span::clone(span), dtype)?),
         _ => result,
     })
 }
 
+/// The ops of any number of inputs broadcast them only since opset 8.
+fn require_alike_before_opset_8(call: &mut Call) -> Step<()> {
+    let shape = &call.input(0)?.shape;
+    if call.opset() < 8 {
+        (1..call.inputs.len()).try_for_each(|index| require_like(call, "before opset 8, an input", index, shape))?;
+    }
+    Ok(())
+}
+
+pub(super) fn mean(call: &mut Call) -> Step<Outputs> {
+    require_alike_before_opset_8(call)?;
+    on_any_tensors(call)
+}
+
 /// The op over all of the node's inputs, from the left.
 pub(super) fn arithmetic(call: &mut Call, op: Arithmetic) -> Step<Outputs> {
+    require_alike_before_opset_8(call)?;
     let inputs = call.inputs_from(0)?;
+    call.mark_checked();
     one(inputs[1..].iter().try_fold(inputs[0].clone(), |so_far, next| combine(call, op, &so_far, next))?)
 }
 
 pub(super) fn binary(call: &mut Call, op: Arithmetic) -> Step<Outputs> {
-    one(combine(call, op, call.input(0)?, call.input(1)?)?)
+    let (a, b) = (call.input(0)?, call.input(1)?);
+    let result = combine(call, op, a, b)?;
+    if matches!(op, Arithmetic::Div | Arithmetic::Mod | Arithmetic::Fmod) && integer_range(b.dtype).is_some() {
+        require_divisor(call, b)?;
+    }
+    if op == Arithmetic::Div {
+        require_no_overflow(call, [a, b], &result.shape)?;
+    }
+    call.mark_checked();
+    one(result)
+}
+
+/// Integers fail to divide by 0.
+fn require_divisor(call: &mut Call, divisor: &Tensor) -> Result<()> {
+    let listed = divisor.uniform().map(std::slice::from_ref).or(divisor.elements());
+    if let Some(sizes) = listed.and_then(|all| all.iter().map(Element::size).collect::<Option<Vec<_>>>()) {
+        let has_zero = Condition::try_any(sizes.into_iter().map(|size| Condition::is(size, 0)))?;
+        return call.require_unless_empty(&divisor.shape, !has_zero, || Error::argument("it divides an integer by 0"));
+    }
+    if let Some(Span { least, greatest, step: Some(1 | -1), .. }) = divisor.span(call.cx)? {
+        let has_one_sign = Condition::greater(&least, &Size::ZERO)?.or(Condition::greater(&Size::ZERO, &greatest)?);
+        return call
+            .require_unless_empty(&divisor.shape, has_one_sign, || Error::argument("it divides an integer by 0"));
+    }
+    let Estimate { extent, holds_if, .. } = estimate(call.cx, divisor, &Extent::default())?;
+    let above = extent.least.map(|end| Condition::greater(&end.value, &Size::ZERO));
+    let below = extent.greatest.map(|end| Condition::greater(&Size::ZERO, &end.value));
+    let has_one_sign = holds_if.and(Condition::try_any(above.into_iter().chain(below))?);
+    let is_empty = is_empty(&divisor.shape)?;
+    call.leave_unchecked_unless(has_one_sign.or(is_empty), "its divisor depends on data, and may be 0")
+}
+
+/// The span if its ends fit the type. If not, its elements wrap.
+fn fitting_span(call: &mut Call, span: Span, dtype: Dtype) -> Result<Option<Span>> {
+    let mut fits = |end: &Size| Ok(scalar::fitting(call, Some(end.clone()), dtype)? != Element::Unknown) as Result<_>;
+    Ok((fits(&span.least)? && fits(&span.greatest)?).then_some(span))
 }
 
 pub(super) fn modulo(call: &mut Call) -> Step<Outputs> {
-    binary(call, if call.flag("fmod")? { Arithmetic::Fmod } else { Arithmetic::Mod })
+    let is_truncated = call.flag("fmod")?;
+    if !is_truncated && call.opset() < 28 && integer_range(call.input(0)?.dtype).is_none() {
+        return fail("before opset 28, it takes floats only with the attribute fmod");
+    }
+    binary(call, if is_truncated { Arithmetic::Fmod } else { Arithmetic::Mod })
 }
 
 pub(super) fn clip(call: &mut Call) -> Step<Outputs> {
     let mut x = call.input(0)?.clone();
+    require_scalar(call, "its minimum", 1)?;
+    require_scalar(call, "its maximum", 2)?;
+    call.mark_checked();
     if x.contents == Contents::Unknown || call.opset() < 11 {
         return one(x.blank());
     }
@@ -167,7 +265,8 @@ fn combine(call: &mut Call, op: Arithmetic, a: &Rc<Tensor>, b: &Tensor) -> Resul
     if !is_blank && result.contents == Contents::Unknown && is_index(a.dtype) {
         let span_of = |x: &Tensor| Ok(x.span(call.cx)?.map(|span| span.broadcast(&x.shape, &result.shape)));
         if let Some((a, b)) = or_unknown(span_of(a))?.zip(or_unknown(span_of(b))?) {
-            result = result.spanning(or_unknown(combine_spans(call.cx, op, &a, &b))?);
+            let (span, dtype) = (or_unknown(combine_spans(call.cx, op, &a, &b))?, result.dtype);
+            result = result.spanning(span.map(|span| fitting_span(call, span, dtype)).transpose()?.flatten());
         }
     }
     Ok(result.into())
@@ -185,6 +284,10 @@ fn combine_spans(cx: &Context, op: Arithmetic, a: &Span, b: &Span) -> Result<Opt
         Arithmetic::Min => a.mapped(|end| cx.min(end, by))?,
         Arithmetic::Max => a.mapped(|end| cx.max(end, by))?,
         Arithmetic::Div if is_at_least(1)? => a.mapped(|end| truncated(cx, end, by))?,
+        // Counting up from 0 reaches every remainder in turn.
+        Arithmetic::Mod | Arithmetic::Fmod if a.as_ramp() == Some((&Size::ZERO, 1)) && is_at_least(1)? => {
+            a.mapped(|end| cx.min(end, &cx.sub(by, &Size::ONE)?))?
+        }
         Arithmetic::Mul if is_at_least(0)? => {
             let step = a.step.zip(by.as_int()).and_then(|(step, by)| step.checked_mul(by));
             Span { step, ..a.mapped(|end| cx.mul(end, by))? }
@@ -197,6 +300,7 @@ fn combine_spans(cx: &Context, op: Arithmetic, a: &Span, b: &Span) -> Result<Opt
 pub(super) fn compare(call: &mut Call, comparison: Comparison) -> Step<Outputs> {
     let (a, b) = (call.input(0)?, call.input(1)?);
     let result = Tensor::new(Dtype::Bool, broadcast(call, &a.shape, &b.shape)?);
+    call.mark_checked();
     // Exporters wrap negative indices with Where(index < 0, ..), which a span can settle.
     if let (Contents::Span(span), Some(Element::Int(other))) = (&a.contents, b.uniform()) {
         let at = |comparison, end: &Size| scalar::compare_sizes(comparison, end, other);
@@ -220,9 +324,21 @@ pub(super) fn select(call: &mut Call) -> Step<Outputs> {
     let (test, a, b) = (call.input(0)?, call.input(1)?, call.input(2)?);
     let shape = broadcast(call, &test.shape, &a.shape)?;
     let shape = broadcast(call, &shape, &b.shape)?;
+    call.mark_checked();
     if let Some(Element::Bool(Condition::Constant(holds))) = test.uniform() {
         return one(expanded(call.cx, if *holds { a } else { b }, shape)?);
     }
     let result = Tensor::new(a.dtype, shape);
     one(map_elements(call, [test, a, b], result, |call, [test, a, b]| scalar::select(call.cx, test, a, b))?)
+}
+
+/// The specification keeps the input's shape, but the runtime broadcasts the input to the slope's too.
+pub(super) fn prelu(call: &mut Call) -> Step<Outputs> {
+    let (x, outputs) = (call.input(0)?, on_any_tensors(call)?);
+    if let Some(result) = outputs[0].tensor() {
+        let is_stretched = |(from, to): (&Size, &Size)| *from == Size::ONE && *to != Size::ONE;
+        call.state.has_nonstandard_shape |=
+            x.rank() != result.rank() || x.shape.iter().zip(&result.shape).any(is_stretched);
+    }
+    Ok(outputs)
 }

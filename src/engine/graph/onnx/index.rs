@@ -1,51 +1,32 @@
 //! Gathers and scatters, whose indices are where most of a model's hidden limits come from.
 
+use smallvec::smallvec;
+
+use super::operands::is_empty;
 use super::slice::taken;
+use super::value_range::require_values;
 use super::vectors;
-use crate::engine::error::{Error, Reason, Result};
+use crate::engine::error::{Error, Result};
 use crate::engine::graph::call::{Call, Outputs, Step, fail, one, unknown, wrong_rank};
+use crate::engine::graph::derivation::Operation;
 use crate::engine::graph::element::Element;
-use crate::engine::graph::span::Span;
 use crate::engine::graph::value::{Contents, Tensor, listable, strides};
-use crate::engine::shape::{from_start, indexed, is_in_bounds};
+use crate::engine::shape::{from_start, indexed};
 use crate::engine::symbolic::{Condition, Size};
+use crate::engine::tensor::Dtype;
 use crate::engine::wording::listed;
 
-/// Whether an index may count from the end.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Negatives {
-    Wrap,
-    Fail,
-}
-
-fn require_span(call: &mut Call, span: &Span, size: &Size, negatives: Negatives, unless_empty: &[Size]) -> Result<()> {
-    let mut fits = is_in_bounds(&span.least, &span.greatest, size)?;
-    if negatives == Negatives::Fail {
-        fits = fits.and(Condition::is_nonnegative(&span.least)?);
-    }
-    call.require_unless_empty(unless_empty, fits, || {
-        let message = format!("indices from {} to {} do not fit in a size of {size}", span.least, span.greatest);
-        Error::new(Reason::IndexOutOfRange, message).expected(size).actual(&span.greatest)
-    })
-}
-
-/// Requires the indices to lie in a dimension. If they are an input of the graph, that is its range.
-pub(super) fn require_indices(call: &mut Call, indices: &Tensor, size: &Size, negatives: Negatives) -> Result<()> {
-    if let (Contents::Input(input), Some(size @ 1..)) = (&indices.contents, size.as_int())
-        && !call.state.is_conditional
-    {
-        let (least, greatest) = call.state.value_ranges.entry(*input).or_insert((i64::MIN, i64::MAX));
-        *least = (*least).max(if negatives == Negatives::Wrap { -size } else { 0 });
-        *greatest = (*greatest).min(size - 1);
-    }
-    indices.span(call.cx)?.map_or(Ok(()), |span| require_span(call, &span, size, negatives, &indices.shape))
+/// Requires the indices to lie in a dimension. A negative one counts from its end.
+pub(super) fn require_indices(call: &mut Call, indices: &Tensor, size: &Size) -> Result<()> {
+    require_values(call, indices, &size.neg(), &call.cx.sub(size, &Size::ONE)?, &[])
 }
 
 pub(super) fn gather(call: &mut Call) -> Step<Outputs> {
     let (x, indices) = (call.input(0)?, call.input(1)?);
     let axis = call.axis_or(0, x.rank())?;
     let (result, size) = (Tensor::new(x.dtype, indexed(&x.shape, axis, &indices.shape)?), &x.shape[axis]);
-    require_indices(call, indices, size, Negatives::Wrap)?;
+    require_indices(call, indices, size)?;
+    call.mark_checked();
     if let Some(element) = x.uniform() {
         return one(result.filled(element.clone()));
     }
@@ -73,17 +54,18 @@ fn require_elementwise_indices(call: &mut Call, x: &Tensor, indices: &Tensor) ->
         return Err(wrong_rank(indices, format_args!("the rank of {}", listed(&x.shape))));
     }
     for dim in (0..x.rank()).filter(|&dim| dim != axis && x.shape[dim] != indices.shape[dim]) {
-        call.require_unless_empty(&x.shape, Condition::at_least(&x.shape[dim], &indices.shape[dim])?, || {
+        call.require_or(Condition::at_least(&x.shape[dim], &indices.shape[dim])?, || {
             Error::argument(format!("indices of shape {} reach past {}", listed(&indices.shape), listed(&x.shape)))
                 .dim(dim)
         })?;
     }
-    Ok(require_indices(call, indices, &x.shape[axis], Negatives::Wrap)?)
+    Ok(require_indices(call, indices, &x.shape[axis])?)
 }
 
 pub(super) fn gather_elements(call: &mut Call) -> Step<Outputs> {
     let (x, indices) = (call.input(0)?, call.input(1)?);
     require_elementwise_indices(call, x, indices)?;
+    call.mark_checked();
     one(picked_from(x, indices, Tensor::new(x.dtype, indices.shape.clone())))
 }
 
@@ -94,11 +76,31 @@ fn picked_from(x: &Tensor, indices: &Tensor, result: Tensor) -> Tensor {
     }
 }
 
+/// The runtime loads a scatter of any dtype, and finds that it lacks the reduction only at the first update.
+/// That refuses nothing, since its GPU kernels have more of them.
+fn check_reduction(call: &mut Call, dtype: Dtype, updates: &[Size]) -> Step<()> {
+    let reduction = call.text_or("reduction", "none")?;
+    let is_lacking = match reduction {
+        "add" => matches!(dtype, Dtype::Float16 | Dtype::Bfloat16),
+        "mul" => matches!(dtype, Dtype::Float16 | Dtype::Bfloat16 | Dtype::String),
+        "min" | "max" if dtype == Dtype::Float16 => call.node.op == "ScatterND",
+        "min" | "max" => matches!(dtype, Dtype::Bfloat16 | Dtype::String | Dtype::Bool),
+        _ => false,
+    };
+    if is_lacking {
+        let cause = format!("ONNX Runtime's CPU kernel lacks the reduction {reduction} for its dtype");
+        call.leave_unchecked_unless(is_empty(updates)?, &cause)?;
+    }
+    Ok(())
+}
+
 pub(super) fn scatter_elements(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     if let Some(indices) = call.known(1) {
         require_elementwise_indices(call, x, indices)?;
         call.require_shape("the update", 2, &indices.shape.iter().collect::<Vec<_>>())?;
+        check_reduction(call, x.dtype, &indices.shape)?;
+        call.mark_checked();
     }
     one(vectors::holding(Tensor::of(x.dtype, &x.shape), || vectors::scattered(call)))
 }
@@ -116,15 +118,15 @@ fn picked(x: &Tensor, indices: &Tensor, skipped: usize) -> Step<(Tensor, usize)>
 }
 
 fn require_coordinates(call: &mut Call, indices: &Tensor, sizes: &[Size], unless_empty: &[Size]) -> Result<()> {
-    for (column, size) in sizes.iter().enumerate() {
-        let span = match &indices.contents {
-            Contents::Columns(columns) => columns.get(column).cloned().flatten(),
-            Contents::Elements(all) => Span::of(call.cx, all.iter().skip(column).step_by(sizes.len()), &[])?,
-            Contents::Input(_) if sizes.len() == 1 => return require_indices(call, indices, size, Negatives::Wrap),
-            _ if sizes.len() == 1 || indices.uniform().is_some() => indices.span(call.cx)?,
-            _ => None,
+    for (place, size) in sizes.iter().enumerate() {
+        let blank = Tensor::of(indices.dtype, &indices.shape[..indices.rank() - 1]);
+        let column = match (indices.columns(), indices.elements()) {
+            (Some(columns), _) => columns.get(place).map_or(blank, |column| Tensor::clone(column)),
+            (_, Some(all)) => blank.holding(all.iter().skip(place).step_by(sizes.len()).cloned()),
+            _ if sizes.len() == 1 || indices.uniform().is_some() => indices.clone(),
+            _ => blank.derived(Operation::Picked, smallvec![indices.clone().into()]),
         };
-        span.map_or(Ok(()), |span| require_span(call, &span, size, Negatives::Wrap, unless_empty))?;
+        require_values(call, &column, &size.neg(), &call.cx.sub(size, &Size::ONE)?, unless_empty)?;
     }
     Ok(())
 }
@@ -133,7 +135,13 @@ pub(super) fn gather_nd(call: &mut Call) -> Step<Outputs> {
     let (x, indices) = (call.input(0)?, call.input(1)?);
     let Ok(skipped) = usize::try_from(call.int_or("batch_dims", 0)?) else { return fail("its batch_dims is negative") };
     let (result, depth) = picked(x, indices, skipped)?;
+    if skipped >= indices.rank() {
+        return fail("its batch_dims leaves its indices no coordinates");
+    }
+    let same_batch = x.shape.iter().zip(&indices.shape).take(skipped).map(|(own, other)| Condition::equal(own, other));
+    call.leave_unchecked_unless(Condition::try_all(same_batch)?, "its data and its indices may differ in batch")?;
     require_coordinates(call, indices, &x.shape[skipped..][..depth], &result.shape)?;
+    call.mark_checked();
     one(picked_from(x, indices, result))
 }
 
@@ -142,7 +150,19 @@ pub(super) fn scatter_nd(call: &mut Call) -> Step<Outputs> {
     if let Some(indices) = call.known(1).filter(|indices| indices.shape.last().and_then(Size::as_int).is_some()) {
         let (update, depth) = picked(x, indices, 0)?;
         call.require_shape("the update", 2, &update.shape.iter().collect::<Vec<_>>())?;
-        require_coordinates(call, indices, &x.shape[..depth], &update.shape)?;
+        require_coordinates(call, indices, &x.shape[..depth], &[])?;
+        check_reduction(call, x.dtype, &indices.shape[..indices.rank() - 1])?;
+        call.mark_checked();
     }
     one(vectors::holding(Tensor::of(x.dtype, &x.shape), || vectors::scattered(call)))
+}
+
+pub(super) fn reverse_sequence(call: &mut Call) -> Step<Outputs> {
+    let (x, lengths) = (call.input(0)?, call.input(1)?);
+    let [first, second, ..] = &x.shape[..] else { return Err(wrong_rank(x, "2 dimensions or more")) };
+    let (steps, batch) = if call.int_or("time_axis", 0)? == 0 { (first, second) } else { (second, first) };
+    call.require_shape("the list of lengths", 1, &[batch])?;
+    require_values(call, lengths, &Size::ZERO, steps, &[])?;
+    call.mark_checked();
+    one(x.blank())
 }

@@ -1,14 +1,12 @@
-//! Matrix products, plain, fused and quantised, and `Einsum`.
+//! Matrix products, plain and fused.
 
-use std::collections::BTreeMap;
-
-use super::broadcast::{broadcast, broadcasts_to};
+use super::broadcast::broadcasts_to;
 use crate::engine::graph::call::{Call, Outputs, Step, dims, fail, one, wrong_rank};
 use crate::engine::graph::value::Tensor;
 use crate::engine::shape;
-use crate::engine::symbolic::Size;
+use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::{Dims, Dtype};
-use crate::engine::wording::{listed, quoted};
+use crate::engine::wording::listed;
 
 /// The product of the first input and the one at `right`.
 pub(super) fn product(call: &mut Call, right: usize, dtype: Dtype) -> Step<Outputs> {
@@ -16,7 +14,22 @@ pub(super) fn product(call: &mut Call, right: usize, dtype: Dtype) -> Step<Outpu
 }
 
 pub(super) fn matmul(call: &mut Call) -> Step<Outputs> {
+    call.mark_checked();
     product(call, 1, call.input(0)?.dtype)
+}
+
+/// `MatMulInteger16`.
+pub(super) fn short_matmul(call: &mut Call) -> Step<Outputs> {
+    call.mark_checked();
+    product(call, 1, Dtype::Int32)
+}
+
+pub(super) fn inverse(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    let [.., rows, columns] = &x.shape[..] else { return Err(wrong_rank(x, "2 dimensions or more")) };
+    call.leave_unchecked_unless(Condition::equal(rows, columns)?, "it may crash on a matrix that is not square")?;
+    call.mark_checked();
+    one(x.blank())
 }
 
 /// An operand's shape after the attributes that transpose it, whose names end in `side`.
@@ -36,6 +49,10 @@ fn operand(call: &Call, index: usize, side: char) -> Step<Dims> {
 
 pub(super) fn fused_matmul(call: &mut Call) -> Step<Outputs> {
     let (left, right) = (operand(call, 0, 'A')?, operand(call, 1, 'B')?);
+    if (call.flag("transBatchA")? || call.flag("transBatchB")?) && (left.len() < 3 || left.len() != right.len()) {
+        return fail("to transpose a batch, its inputs need the same number of dimensions, and 3 or more");
+    }
+    call.mark_checked();
     one(Tensor::new(call.input(0)?.dtype, shape::matmul(call.cx, &left, &right)?))
 }
 
@@ -51,19 +68,19 @@ pub(super) fn gemm(call: &mut Call, right: usize, bias: usize, dtype: Dtype) -> 
     }
     let shape = shape::matmul(call.cx, &left, &right)?;
     if let Some(bias) = call.known(bias) {
-        let fits = broadcasts_to(&bias.shape, &shape)?;
+        let fits = broadcasts_to(&bias.shape, &shape)?.and((bias.rank() <= shape.len()).into());
         call.require(fits, || format!("the bias {} does not broadcast to {}", listed(&bias.shape), listed(&shape)))?;
     }
     one(Tensor::new(dtype, shape))
 }
 
-/// A product with packed weights, whose sizes are the attributes `K` and `N`.
-pub(super) fn packed_matmul(call: &mut Call) -> Step<Outputs> {
-    let (x, mut weights) = (call.input(0)?, [call.positive("K")?, call.positive("N")?]);
-    if call.int_or("transB", 1)? == 0 {
-        weights.reverse();
+/// The runtime has no kernel for the other ranks that the newest opset allows.
+pub(super) fn float_gemm(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    if x.rank() == 2 {
+        call.mark_checked();
     }
-    one(Tensor::new(x.dtype, shape::matmul(call.cx, &x.shape, &weights)?))
+    gemm(call, 1, 2, x.dtype)
 }
 
 pub(super) fn grouped_matmul(call: &mut Call) -> Step<Outputs> {
@@ -74,46 +91,9 @@ pub(super) fn grouped_matmul(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn distances(call: &mut Call) -> Step<Outputs> {
-    let (x, [rows, _], [columns, _]) = (call.input(0)?, dims(call.input(0)?)?, dims(call.input(1)?)?);
+    let (x, [rows, width], [columns, other]) = (call.input(0)?, dims(call.input(0)?)?, dims(call.input(1)?)?);
+    call.require_at_least("the number of a point's coordinates", width, &Size::ONE)?;
+    call.require_equal("the number of the other points' coordinates", other, width)?;
+    call.mark_checked();
     one(Tensor::of(x.dtype, [rows, columns]))
-}
-
-/// The letters before and after the ellipsis of one term, and whether it has one.
-fn subscripts(term: &str) -> Step<(&[u8], &[u8], bool)> {
-    let (before, after) = term.split_once("...").unwrap_or((term, ""));
-    if !before.bytes().chain(after.bytes()).all(|letter| letter.is_ascii_alphabetic()) {
-        return fail(format!("{} is not a term of an equation", quoted(term)));
-    }
-    Ok((before.as_bytes(), after.as_bytes(), before.len() < term.len()))
-}
-
-pub(super) fn einsum(call: &mut Call) -> Step<Outputs> {
-    let (inputs, equation) = (call.inputs_from(0)?, call.text_or("equation", "")?);
-    call.cx.budget.charge(equation.len() as u64)?;
-    let equation = equation.replace(' ', "");
-    let (terms, output) = equation.split_once("->").map_or((&*equation, None), |(terms, output)| (terms, Some(output)));
-    if terms.split(',').count() != inputs.len() {
-        return fail(format!("its equation {} does not have one term for each input", quoted(&equation)));
-    }
-    // Each letter's size and how often it occurs.
-    let (mut letters, mut batch) = (BTreeMap::new(), Dims::new());
-    for (term, x) in terms.split(',').zip(&inputs) {
-        let (before, after, has_ellipsis) = subscripts(term)?;
-        let spare = x.rank().checked_sub(before.len() + after.len()).filter(|&spare| has_ellipsis || spare == 0);
-        let Some(spare) = spare else { return Err(wrong_rank(x, format_args!("the dimensions {}", quoted(term)))) };
-        let (leading, (middle, trailing)) = (&x.shape[..before.len()], x.shape[before.len()..].split_at(spare));
-        batch = broadcast(call, &batch, middle)?;
-        for (&letter, size) in before.iter().chain(after).zip(leading.iter().chain(trailing)) {
-            let (known, count) = letters.entry(letter).or_insert((Size::ONE, 0));
-            *known = broadcast(call, std::slice::from_ref(known), std::slice::from_ref(size))?.remove(0);
-            *count += 1;
-        }
-    }
-    let once: Vec<u8> = letters.iter().filter(|(_, (_, count))| *count == 1).map(|(letter, _)| *letter).collect();
-    let (before, after, has_ellipsis) = output.map_or(Ok((&[][..], &once[..], true)), subscripts)?;
-    let sizes = |part: &[u8]| part.iter().map(|letter| Some(&letters.get(letter)?.0)).collect::<Option<Vec<_>>>();
-    let Some((before, after)) = sizes(before).zip(sizes(after)) else {
-        return fail(format!("the output of {} has a letter that no input has", quoted(&equation)));
-    };
-    one(Tensor::of(inputs[0].dtype, before.into_iter().chain(batch.iter().filter(|_| has_ellipsis)).chain(after)))
 }

@@ -4,9 +4,10 @@ use smallvec::{SmallVec, smallvec};
 
 use super::broadcast::{broadcast, expanded};
 use super::count::{remaining_size, require_no_stray_zero, require_same_count};
-use super::create::listed_shape;
+use super::create::{listed_shape, require_vector};
+use super::operands::{are_filled, is_one};
 use crate::engine::error::{Error, Reason, Result};
-use crate::engine::graph::call::{Call, Outputs, Step, dims, fail, needed, one, unknown};
+use crate::engine::graph::call::{Call, Outputs, Step, dims, fail, needed, one, unknown, wrong_rank};
 use crate::engine::graph::element::Element;
 use crate::engine::graph::span::Span;
 use crate::engine::graph::value::{Contents, Tensor, broadcast_axes, listable, positions, strides};
@@ -43,7 +44,7 @@ fn target_at(call: &mut Call, element: &Element, kept: Option<&Size>, allows_zer
 }
 
 pub(super) fn reshape(call: &mut Call) -> Step<Outputs> {
-    let (x, elements, allows_zero) = (call.input(0)?, call.list(1)?, call.flag("allowzero")?);
+    let (x, elements, allows_zero) = (call.input(0)?, call.list(1)?, is_one(call, "allowzero", 0)?);
     check_rank(elements.len())?;
     if !allows_zero {
         require_no_stray_zero(call, &x.shape, &elements)?;
@@ -62,13 +63,21 @@ pub(super) fn reshape(call: &mut Call) -> Step<Outputs> {
         let message = format!("cannot give {} the shape {}", listed(&x.shape), listed(&asked));
         Error::new(Reason::NumelMismatch, message).shape(&x.shape)
     };
+    require_vector(call, 1)?;
+    if target.contains(&Target::Unknown) {
+        call.leave_unchecked("its new shape could not be followed")?;
+    }
+    call.mark_checked();
     let rest = match target.len() - known.len() {
         0 => return require_same_count(call, &x.shape, &known, refuse).map_err(Into::into).and(one(x.reshaped(known))),
         // Without allowzero, a -1 beside a 0 fails. Otherwise the others must be known to leave just one answer.
-        1 if (target.contains(&Target::Rest) && !allows_zero) || all_positive(call, &known)? => {
+        1 if target.contains(&Target::Rest) && !allows_zero => {
+            let is_clear = are_filled(&known)?;
+            call.require_or(is_clear, refuse)?;
             Some(remaining_size(call, &x.shape, &known, refuse)?)
         }
-        _ => None,
+        1 if all_positive(call, &known)? => Some(remaining_size(call, &x.shape, &known, refuse)?),
+        _ => call.leave_unchecked("its new shape could not be followed").map(|()| None)?,
     };
     let shape = target.into_iter().map(|place| match place {
         Target::Size(size) => Ok(size),
@@ -84,12 +93,14 @@ fn all_positive(call: &mut Call, sizes: &[Size]) -> Result<bool> {
 pub(super) fn flatten(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let axis = if call.int_or("axis", 1)? == x.rank() as i64 { x.rank() } else { call.axis_or(1, x.rank())? };
+    call.mark_checked();
     one(x.reshaped(smallvec![call.cx.product(&x.shape[..axis])?, call.cx.product(&x.shape[axis..])?]))
 }
 
 pub(super) fn squeeze(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let mut is_dropped: SmallVec<[bool; 8]> = smallvec![false; x.rank()];
+    require_vector(call, 1)?;
     match call.numbers("axes", 1)?.filter(|axes| !axes.is_empty()) {
         Some(axes) => {
             for axis in axes {
@@ -100,24 +111,29 @@ pub(super) fn squeeze(call: &mut Call) -> Step<Outputs> {
         }
         None => {
             for (size, is_dropped) in x.shape.iter().zip(&mut is_dropped) {
-                let is_one = Condition::is(size, 1)?;
-                *is_dropped = !call.assume(!is_one.clone())?;
-                if *is_dropped && !call.cx.proves(&is_one)? {
+                let is_unit = Condition::is(size, 1)?;
+                *is_dropped = !call.assume(!is_unit.clone())?;
+                if *is_dropped && !call.cx.proves(&is_unit)? {
                     return unknown("whether Squeeze drops a dimension depends on data");
                 }
             }
         }
     }
+    call.mark_checked();
     one(x.reshaped(reduced(&x.shape, |axis| is_dropped[axis], false)))
 }
 
 pub(super) fn unsqueeze(call: &mut Call) -> Step<Outputs> {
     let (x, axes) = (call.input(0)?, needed("axes", call.numbers("axes", 1)?)?);
+    if let Some(listed) = call.known(1).filter(|listed| listed.rank() > 1) {
+        return Err(wrong_rank(listed, "at most 1 dimension"));
+    }
     check_rank(x.rank() + axes.len())?;
     let mut axes = resolve_distinct_dims(&axes, x.rank() + axes.len())?;
     axes.sort_unstable();
     let mut shape = x.shape.clone();
     indices(&axes).for_each(|axis| shape.insert(axis, Size::ONE));
+    call.mark_checked();
     one(x.reshaped(shape))
 }
 
@@ -129,6 +145,7 @@ pub(super) fn transpose(call: &mut Call) -> Step<Outputs> {
         Some(order) => return fail(format!("its perm has {} axes, but its input has {}", order.len(), x.rank())),
     };
     let result = Tensor::of(x.dtype, order.iter().map(|&axis| &x.shape[axis]));
+    call.mark_checked();
     one(match (x.listed(), &x.contents) {
         (Some((elements, counts)), _) => {
             let strides = strides(&counts);
@@ -144,6 +161,7 @@ pub(super) fn transpose(call: &mut Call) -> Step<Outputs> {
 pub(super) fn expand(call: &mut Call) -> Step<Outputs> {
     let (x, target) = (call.input(0)?, listed_shape(call, 1)?);
     let shape = broadcast(call, &x.shape, &target)?;
+    call.mark_checked();
     if shape == x.shape { one(x.clone()) } else { one(expanded(call.cx, x, shape)?) }
 }
 
@@ -155,6 +173,7 @@ pub(super) fn tile(call: &mut Call) -> Step<Outputs> {
     let shape: Dims =
         x.shape.iter().zip(&repeats).map(|(size, times)| call.cx.mul(size, times)).collect::<Result<_>>()?;
     let result = Tensor::new(x.dtype, shape);
+    call.mark_checked();
     one(match (x.uniform(), x.listed().zip(listable(x.dtype, &result.shape))) {
         (Some(element), _) => result.filled(element.clone()),
         (_, Some(((elements, from), to))) => {
@@ -170,6 +189,7 @@ pub(super) fn depth_to_space(call: &mut Call) -> Step<Outputs> {
     let (x, block) = (call.input(0)?, call.positive("blocksize")?);
     let [batch, channels, height, width] = dims(x)?;
     let channels = call.divide_evenly("the number of channels", channels, &call.cx.mul(&block, &block)?)?;
+    call.mark_checked();
     one(Tensor::of(x.dtype, [batch, &channels, &call.cx.mul(height, &block)?, &call.cx.mul(width, &block)?]))
 }
 
@@ -178,5 +198,6 @@ pub(super) fn space_to_depth(call: &mut Call) -> Step<Outputs> {
     let [batch, channels, height, width] = dims(x)?;
     let (height, width) =
         (call.divide_evenly("the height", height, &block)?, call.divide_evenly("the width", width, &block)?);
+    call.mark_checked();
     one(Tensor::of(x.dtype, [batch, &call.cx.product([channels, &block, &block])?, &height, &width]))
 }

@@ -1,17 +1,41 @@
-//! Ops that resample images.
+//! `Resize` and `Upsample`.
 
 use super::create::listed_shape;
+use super::operands::has_shape;
 use super::slice::listed_axes;
 use crate::engine::error::Result;
-use crate::engine::graph::call::{Call, Outputs, Step, dims, fail, needed, one, wrong_rank};
+use crate::engine::graph::call::{Call, Outputs, Step, fail, one};
 use crate::engine::graph::element::Element;
 use crate::engine::graph::model::Attribute;
 use crate::engine::graph::scalar::{self, Arithmetic};
 use crate::engine::graph::value::Tensor;
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::{Dims, Dtype, Order, indices};
+use crate::engine::wording::listed;
 
-/// `Resize` and `Upsample`.
+const UNKNOWN_SCALE: &str = "a scale is not a fixed number, and may be one that it does not take";
+
+/// What happens to one dimension.
+#[derive(Clone)]
+struct Scaling {
+    size: Size,
+    /// Where the scale is known to be 1, and where it is known to be 1 or more.
+    is_kept: Condition,
+    never_shrinks: Condition,
+    /// Whether those are false everywhere else.
+    is_known: bool,
+}
+
+impl Scaling {
+    fn by_number(size: Size, scale: f64) -> Self {
+        Self { size, is_kept: (scale == 1.0).into(), never_shrinks: (scale >= 1.0).into(), is_known: true }
+    }
+
+    fn by_unknown(size: Size) -> Self {
+        Self { size, is_kept: false.into(), never_shrinks: false.into(), is_known: false }
+    }
+}
+
 pub(super) fn resize(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let scales_at = if call.node.op == "Upsample" || call.opset() < 11 { 1 } else { 2 };
@@ -22,23 +46,25 @@ pub(super) fn resize(call: &mut Call) -> Step<Outputs> {
         _ if call.has_input(scales_at) => call.list(scales_at)?,
         _ => [].into(),
     };
-    let mut shape = x.shape.clone();
+    let mut scalings: Vec<_> = x.shape.iter().map(|size| Scaling::by_number(size.clone(), 1.0)).collect();
+    let sizes = if scales.is_empty() { listed_shape(call, 3)? } else { Dims::new() };
+    let axes = resized_axes(call, scales.len() + sizes.len(), x.rank())?;
     if scales.is_empty() {
-        let sizes = listed_shape(call, 3)?;
-        let axes = resized_axes(call, sizes.len(), x.rank())?;
-        for (axis, size) in indices(&axes).zip(with_aspect_ratio(call, x, &axes, sizes)?) {
-            if size != shape[axis] {
-                let is_scaled = Condition::at_least(&size, &Size::ONE)?.or(Condition::is(&shape[axis], 0)?);
-                call.require(is_scaled, || format!("dimension {axis} would be resized to nothing"))?;
-            }
-            shape[axis] = size;
+        for (axis, scaling) in indices(&axes).zip(to_sizes(call, x, &axes, &sizes)?) {
+            scalings[axis] = scaling;
         }
-    } else {
-        for (axis, scale) in indices(&resized_axes(call, scales.len(), x.rank())?).zip(scales.iter()) {
-            shape[axis] = scaled(call, &shape[axis], scale)?;
-        }
+    } else if call.has_input(3) {
+        call.leave_unchecked("it has both scales and sizes")?;
     }
-    one(Tensor::new(x.dtype, shape))
+    for (axis, scale) in indices(&axes).zip(scales.iter()) {
+        scalings[axis] = by_scale(call, &x.shape[axis], scale)?;
+    }
+    require_mode(call, x, &scalings)?;
+    expect_region(call, x.rank(), axes.len())?;
+    if !axes.is_empty() {
+        call.mark_checked();
+    }
+    one(Tensor::of(x.dtype, scalings.iter().map(|scaling| &scaling.size)))
 }
 
 fn resized_axes(call: &Call, count: usize, rank: usize) -> Step<Order> {
@@ -49,73 +75,104 @@ fn resized_axes(call: &Call, count: usize, rank: usize) -> Step<Order> {
 }
 
 /// The runtime multiplies in float32, and cuts the product to an integer.
-fn scaled(call: &mut Call, size: &Size, scale: &Element) -> Step<Size> {
+fn by_scale(call: &mut Call, size: &Size, scale: &Element) -> Step<Scaling> {
+    let only_grows = call.node.op == "Upsample";
     match scale.as_number() {
-        Some(1.0) => return Ok(size.clone()),
+        Some(1.0) => return Ok(Scaling::by_number(size.clone(), 1.0)),
         Some(scale @ ..=0.0) => return fail(format!("a scale is {scale}, but must be positive")),
+        Some(scale @ ..1.0) if only_grows => return fail(format!("a scale is {scale}, but must be 1 or more")),
         _ => {}
     }
     let float = scalar::cast(call, &Element::Int(size.clone()), Dtype::Float32)?;
     let product = scalar::arithmetic(call, Arithmetic::Mul, &float, scale, Dtype::Float32)?;
     let product = scalar::cast(call, &product, Dtype::Int64)?;
-    Ok(call.size_from("a scaled size", &product)?)
+    let scaled = call.size_from("a scaled size", &product)?;
+    if let Some(scale) = scale.as_number().filter(|scale| scale.is_finite()) {
+        return Ok(Scaling::by_number(scaled, scale));
+    }
+    // The result shows that the scale was large enough.
+    let is_taken = Condition::greater(&scaled, if only_grows { size } else { &Size::ZERO })?;
+    call.leave_unchecked_unless(is_taken, UNKNOWN_SCALE)?;
+    Ok(Scaling::by_unknown(scaled))
 }
 
-/// The sizes that `keep_aspect_ratio_policy` makes of those asked for.
-fn with_aspect_ratio(call: &mut Call, x: &Tensor, axes: &Order, sizes: Dims) -> Step<Dims> {
-    let pick = match call.text_or("keep_aspect_ratio_policy", "stretch")? {
-        "stretch" => return Ok(sizes),
-        "not_larger" => f32::min,
-        "not_smaller" => f32::max,
+/// The runtime turns each size into a scale, which must be positive. From 0 to 0 counts as 1.
+fn to_sizes(call: &mut Call, x: &Tensor, axes: &Order, sizes: &[Size]) -> Step<Vec<Scaling>> {
+    match call.text_or("keep_aspect_ratio_policy", "stretch")? {
+        "stretch" => {}
+        "not_larger" => return with_aspect_ratio(call, x, axes, sizes, f32::min),
+        "not_smaller" => return with_aspect_ratio(call, x, axes, sizes, f32::max),
         _ => return fail("its keep_aspect_ratio_policy is none of stretch, not_larger and not_smaller"),
+    }
+    let stretched = |(axis, new): (usize, &Size)| {
+        let old = &x.shape[axis];
+        if new != old {
+            let (was_empty, is_empty) = (Condition::is(old, 0)?, Condition::is(new, 0)?);
+            let is_filled = Condition::at_least(new, &Size::ONE)?.or(was_empty);
+            call.require(is_filled, || format!("dimension {axis} would be resized to nothing"))?;
+            let has_source = Condition::at_least(old, &Size::ONE)?.or(is_empty);
+            call.require(has_source, || format!("dimension {axis} is empty, and cannot be resized to {new}"))?;
+        }
+        let (is_kept, never_shrinks) = (Condition::equal(new, old)?, Condition::at_least(new, old)?);
+        Ok(Scaling { size: new.clone(), is_kept, never_shrinks, is_known: true })
     };
+    indices(axes).zip(sizes).map(stretched).collect()
+}
+
+/// One scale for all the axes, which `pick` chooses from those that the sizes ask for.
+fn with_aspect_ratio(
+    call: &mut Call,
+    x: &Tensor,
+    axes: &Order,
+    sizes: &[Size],
+    pick: fn(f32, f32) -> f32,
+) -> Step<Vec<Scaling>> {
     let float = |size: &Size| size.as_int().filter(|&size| size > 0).map(|size| size as f32);
     let pairs: Option<Vec<_>> =
-        indices(axes).zip(&sizes).map(|(axis, new)| float(&x.shape[axis]).zip(float(new))).collect();
-    let Some(pairs) = pairs else { return Ok(sizes.iter().map(|_| call.data_size(None)).collect::<Result<_>>()?) };
-    let scale = pairs.iter().map(|(old, new)| new / old).reduce(pick).unwrap_or(1.0);
-    Ok(pairs.iter().map(|(old, _)| ((scale * old).round() as i64).into()).collect())
-}
-
-pub(super) fn grid_sample(call: &mut Call) -> Step<Outputs> {
-    let (x, grid) = (call.input(0)?, call.input(1)?);
-    let ([batch, channels, ..], [grids, spatial @ .., _]) = (&x.shape[..], &grid.shape[..]) else {
-        return Err(wrong_rank(x, "a batch and channels"));
+        indices(axes).zip(sizes).map(|(axis, new)| float(&x.shape[axis]).zip(float(new))).collect();
+    let Some(pairs) = pairs else {
+        let is_positive = |size| Condition::at_least(size, &Size::ONE);
+        let has_scale = Condition::try_all(indices(axes).map(|axis| &x.shape[axis]).chain(sizes).map(is_positive))?;
+        call.leave_unchecked_unless(has_scale, UNKNOWN_SCALE)?;
+        return Ok(sizes.iter().map(|_| call.data_size(None).map(Scaling::by_unknown)).collect::<Result<_>>()?);
     };
-    call.require_equal("the grid's batch", grids, batch)?;
-    one(Tensor::of(x.dtype, [batch, channels].into_iter().chain(spatial)))
+    let scale = pairs.iter().map(|(old, new)| new / old).reduce(pick).unwrap_or(1.0);
+    Ok(pairs.iter().map(|(old, _)| Scaling::by_number(((scale * old).round() as i64).into(), scale.into())).collect())
 }
 
-pub(super) fn affine_grid(call: &mut Call) -> Step<Outputs> {
-    let (theta, image) = (call.input(0)?, listed_shape(call, 1)?);
-    let [batch, _, spatial @ ..] = &image[..] else { return fail("its size must list a batch, channels and more") };
-    one(Tensor::of(theta.dtype, [batch].into_iter().chain(spatial).chain([&Size::count(spatial.len())])))
-}
-
-/// One crop of `height` by `width` for each row of the second input.
-fn crops(call: &mut Call, height: &Element, width: &Element) -> Step<Outputs> {
-    let (x, [regions, _]) = (call.input(0)?, dims(call.input(1)?)?);
-    let [_, channels, _, _] = dims(x)?;
-    one(Tensor::of(
-        x.dtype,
-        [regions, channels, &call.size_from("the height", height)?, &call.size_from("the width", width)?],
-    ))
-}
-
-pub(super) fn roi_align(call: &mut Call) -> Step<Outputs> {
-    crops(call, &Element::int(call.int_or("output_height", 1)?), &Element::int(call.int_or("output_width", 1)?))
-}
-
-pub(super) fn max_roi_pool(call: &mut Call) -> Step<Outputs> {
-    match needed("pooled_shape", call.ints("pooled_shape")?)? {
-        &[height, width] => crops(call, &Element::int(height), &Element::int(width)),
-        _ => fail("its pooled_shape must have 2 values"),
+/// Interpolation works on images, so it leaves the batch alone, and the channels whether they come first or last.
+fn require_mode(call: &mut Call, x: &Tensor, scalings: &[Scaling]) -> Step<()> {
+    let (mode, smooths) = (call.text_or("mode", "nearest")?, call.flag("antialias")?);
+    let kept = |axes: [usize; 2]| Condition::all(axes.map(|axis| scalings[axis].is_kept.clone()));
+    let is_taken = match (mode, scalings) {
+        ("nearest", _) | ("linear" | "bilinear", [_, _] | [_, _, _]) | ("cubic", [_, _]) => true.into(),
+        ("cubic", [_, height, width, _]) if !smooths => {
+            kept([0, 1]).or(kept([0, 3]).and(height.never_shrinks.clone()).and(width.never_shrinks.clone()))
+        }
+        ("linear" | "bilinear" | "cubic", [_, _, _, _]) => kept([0, 1]).or(kept([0, 3])),
+        ("linear" | "bilinear", [_, _, _, _, _]) => kept([0, 1]),
+        _ => false.into(),
+    };
+    if mode == "cubic" && !smooths && !matches!(x.dtype, Dtype::Float32 | Dtype::Float16) {
+        call.leave_unchecked("cubic interpolation may not take its dtype")?;
     }
+    if !scalings.iter().all(|scaling| scaling.is_known) {
+        return Ok(call.leave_unchecked_unless(is_taken, UNKNOWN_SCALE)?);
+    }
+    Ok(call.require(is_taken, || {
+        let sizes: Dims = scalings.iter().map(|scaling| scaling.size.clone()).collect();
+        format!("its mode interpolates only within images, and cannot take {} to {}", listed(&x.shape), listed(&sizes))
+    })?)
 }
 
-pub(super) fn crop_and_resize(call: &mut Call) -> Step<Outputs> {
-    match &*call.list(3)? {
-        [height, width] => crops(call, height, width),
-        _ => fail("its crop_size must have 2 values"),
+/// One way to map coordinates crops first, and only that one reads the region.
+fn expect_region(call: &mut Call, rank: usize, axes: usize) -> Step<()> {
+    if call.text_or("coordinate_transformation_mode", "")? != "tf_crop_and_resize" {
+        return Ok(());
     }
+    let has_ends = |region, count: usize| has_shape(region, &[&Size::count(2 * count)]);
+    let fits = call
+        .known(1)
+        .map_or(Ok(false.into()), |region| Condition::try_any([rank, axes].map(|count| has_ends(region, count))))?;
+    Ok(call.leave_unchecked_unless(fits, "its region does not have two ends for each axis")?)
 }

@@ -1,11 +1,10 @@
-//! Ops that take part of a tensor, or pad it.
+//! Ops that take part of a tensor.
 
 use smallvec::SmallVec;
 
-use super::create::ramp;
-use super::vectors;
+use super::create::{ramp, require_vector};
 use crate::engine::context::Context;
-use crate::engine::error::{Error, Result};
+use crate::engine::error::Result;
 use crate::engine::graph::call::{Call, Outputs, Step, fail, needed, one, several};
 use crate::engine::graph::element::Element;
 use crate::engine::graph::span::axis_bit;
@@ -76,7 +75,7 @@ pub(super) fn listed_axes(call: &Call, index: usize, count: usize, rank: usize) 
 }
 
 /// Integers that older opsets have in an attribute, and newer ones in an input.
-fn integers(call: &Call, attribute: &str, index: usize) -> Step<std::rc::Rc<[Element]>> {
+pub(super) fn integers(call: &Call, attribute: &str, index: usize) -> Step<std::rc::Rc<[Element]>> {
     if call.has_input(index) {
         return call.list(index);
     }
@@ -91,6 +90,10 @@ pub(super) fn slice(call: &mut Call) -> Step<Outputs> {
     if ends.len() != starts.len() || steps.as_ref().is_some_and(|steps| steps.len() != starts.len()) {
         return fail("its starts, ends and steps differ in length");
     }
+    if x.rank() == 0 {
+        return fail("a scalar cannot be sliced");
+    }
+    (1..=4).try_for_each(|index| require_vector(call, index))?;
     let mut result = Tensor::clone(x);
     for (index, axis) in indices(&listed_axes(call, 3, starts.len(), x.rank())?).enumerate() {
         let (size, step) = (&x.shape[axis], steps.as_ref().map_or(Some(&Size::ONE), |steps| steps[index].size()));
@@ -106,9 +109,15 @@ pub(super) fn slice(call: &mut Call) -> Step<Outputs> {
             (Some((start, end)), Some(step), _) if call.assume_positive(step)? => {
                 result.resized(axis, call.cx.ceiling(&slice_axis(call.cx, size, start, end, 1)?.1, step)?)
             }
-            _ => result.resized(axis, call.data_size(Some(size))?),
+            (_, step, _) => {
+                let is_nonzero =
+                    step.map_or(Ok(false.into()), |step| Condition::is(step, 0).map(|is_zero| !is_zero))?;
+                call.leave_unchecked_unless(is_nonzero, "its step could not be followed, and may be 0")?;
+                result.resized(axis, call.data_size(Some(size))?)
+            }
         };
     }
+    call.mark_checked();
     one(result)
 }
 
@@ -137,12 +146,18 @@ pub(super) fn pieces(call: &mut Call, x: &Tensor, axis: usize, lengths: &[Elemen
 pub(super) fn split(call: &mut Call) -> Step<Outputs> {
     let (x, count) = (call.input(0)?, call.node.outputs.len());
     let axis = call.axis_or(0, x.rank())?;
+    require_vector(call, 1)?;
+    // The runtime reads -1 as no number.
+    let stated = call.int("num_outputs")?.filter(|&stated| stated != -1);
+    if let Some(stated) = stated.filter(|&stated| usize::try_from(stated) != Ok(count)) {
+        return fail(format!("it has {count} outputs, but its num_outputs is {stated}"));
+    }
     let is_listed = call.has_input(1) || call.attribute("split").is_some();
     let listed = is_listed.then(|| integers(call, "split", 1)).transpose()?.filter(|lengths| !lengths.is_empty());
     let (size, parts) = (&x.shape[axis], Size::count(count.max(1)));
     let lengths = match listed {
         Some(lengths) => lengths.to_vec(),
-        None if call.int("num_outputs")?.is_some() => {
+        None if stated.is_some() => {
             let each = call.cx.ceiling(size, &parts)?;
             let last = call.cx.sub(size, &call.cx.mul(&each, &call.cx.sub(&parts, &Size::ONE)?)?)?;
             std::iter::repeat_n(each, count.saturating_sub(1)).chain([last]).map(Element::Int).collect()
@@ -152,45 +167,6 @@ pub(super) fn split(call: &mut Call) -> Step<Outputs> {
     if lengths.len() != count {
         return fail(format!("it has {count} outputs, but {} lengths", lengths.len()));
     }
+    call.mark_checked();
     several(pieces(call, x, axis, &lengths)?)
-}
-
-pub(super) fn pad(call: &mut Call) -> Step<Outputs> {
-    let (x, pads) = (call.input(0)?, integers(call, "pads", 1)?);
-    if pads.len() % 2 != 0 || (!call.has_input(3) && pads.len() != 2 * x.rank()) {
-        return fail(format!("it has {} pads, but needs two for each axis", pads.len()));
-    }
-    let (before, after) = pads.split_at(pads.len() / 2);
-    let (mut result, mut known) = (Tensor::new(x.dtype, x.shape.clone()), Vec::new());
-    for (index, axis) in indices(&listed_axes(call, 3, before.len(), x.rank())?).enumerate() {
-        result.shape[axis] = match before[index].size().zip(after[index].size()) {
-            Some((before, after)) if *before == Size::ZERO && *after == Size::ZERO => continue,
-            Some((before, after)) => {
-                known.push((&x.shape[axis], before, after));
-                let padded = call.cx.add(&x.shape[axis], &call.cx.add(before, after)?)?;
-                call.size_from("a padded size", &Element::Int(padded))?
-            }
-            None => call.data_size(None)?,
-        };
-    }
-    if call.text_or("mode", "constant")? == "reflect" {
-        for (size, before, after) in known {
-            let cropped = call.cx.add(&call.cx.min(before, &Size::ZERO)?, &call.cx.min(after, &Size::ZERO)?)?;
-            let (left, widest) = (call.cx.add(size, &cropped)?, call.cx.max(before, after)?);
-            let reflects = Condition::greater(&left, &widest)?.or(Condition::at_least(&Size::ZERO, &widest)?);
-            call.require_unless_empty(&result.shape, reflects, || {
-                Error::argument(format!("a size of {left} is too short to reflect {widest} elements"))
-            })?;
-        }
-    }
-    one(vectors::holding(result, || vectors::padded(call, &pads)))
-}
-
-pub(super) fn center_crop_pad(call: &mut Call) -> Step<Outputs> {
-    let (x, sizes) = (call.input(0)?, call.list(1)?);
-    let mut shape = x.shape.clone();
-    for (axis, size) in indices(&listed_axes(call, usize::MAX, sizes.len(), x.rank())?).zip(sizes.iter()) {
-        shape[axis] = call.size_from("a size", size)?;
-    }
-    one(Tensor::new(x.dtype, shape))
 }

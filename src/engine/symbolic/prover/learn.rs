@@ -8,7 +8,8 @@ use crate::engine::budget::Budget;
 use crate::engine::error::Result;
 use crate::engine::size::{Atom, Name, Size, Term};
 use crate::engine::symbolic::condition::{Condition, Relation};
-use crate::engine::symbolic::facts::{Facts, Joint, Rewrite};
+use crate::engine::symbolic::facts::Facts;
+use crate::engine::symbolic::joints::Rewrite;
 use crate::engine::symbolic::scope::{Range, Scope, is_anonymous};
 
 /// How often one condition's narrowing is passed on through the others. `a < b` and `b < a` would go on for ever.
@@ -16,15 +17,16 @@ const MOST_NARROWINGS: usize = 16;
 /// The most complex expression that takes a symbol's place. A longer one is better off with a name.
 const MOST_SOLUTION_COMPLEXITY: u64 = 64;
 
-/// False if the condition was found to contradict what is known. The facts are then of no further use.
+/// False if the condition was found to contradict what is known. Then, as after an error, nothing has changed.
 pub(crate) fn learn(scope: &mut Scope, facts: &mut Facts, condition: &Condition, budget: &Budget) -> Result<bool> {
-    let mut learner = Learner { scope, facts, budget, waiting: [condition.clone()].into(), narrowings: 0 };
-    while let Some(next) = learner.waiting.pop_front() {
-        if !learner.take_in(&next)? {
-            return Ok(false);
-        }
+    facts.set_checkpoint();
+    let outcome = Learner { scope, facts, budget, waiting: [condition.clone()].into(), narrowings: 0 }.take_in_all();
+    if matches!(outcome, Ok(true)) {
+        facts.keep_changes()
+    } else {
+        facts.roll_back(scope)
     }
-    Ok(true)
+    outcome
 }
 
 struct Learner<'a> {
@@ -38,6 +40,15 @@ struct Learner<'a> {
 impl Learner<'_> {
     fn prover(&self) -> Prover<'_> {
         Prover { scope: self.scope, facts: Some(self.facts), budget: self.budget }
+    }
+
+    fn take_in_all(&mut self) -> Result<bool> {
+        while let Some(next) = self.waiting.pop_front() {
+            if !self.take_in(&next)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn take_in(&mut self, stated: &Condition) -> Result<bool> {
@@ -72,9 +83,8 @@ impl Learner<'_> {
             }
             rewrite = as_multiple(size, self.budget)?.or_else(|| as_product(size));
         }
-        self.budget.charge(self.facts.count() as u64)?;
-        if !self.facts.relations().is_some_and(|known| known.joint.iter().any(|joint| joint.condition == condition)) {
-            self.facts.relations_mut().joint.push(Joint { symbols: condition.symbols(), condition, rewrite });
+        if !self.facts.relations().map_or(Ok(false), |known| known.joint.has(&condition, self.budget))? {
+            self.facts.relations_mut().joint.add(condition, rewrite);
         }
         Ok(true)
     }
@@ -84,8 +94,8 @@ impl Learner<'_> {
         let mut changed = BTreeSet::new();
         for ((name, interval), _) in new.0.iter().zip(&old.0).filter(|(new, old)| new.1 != old.1) {
             let range = Range { min: interval.low.try_into().unwrap_or(i64::MAX), max: interval.high.try_into().ok() };
-            if self.scope.insert(name.clone(), range) != Some(range) {
-                self.facts.forget_answers();
+            if self.scope.get(name) != Some(&range) {
+                self.facts.set_range(self.scope, name, range);
                 changed.insert(name.clone());
             }
         }
@@ -94,22 +104,19 @@ impl Learner<'_> {
 
     /// Brings what is known about these symbols up to date with their new ranges or values.
     fn revisit(&mut self, symbols: &BTreeSet<Name>) -> Result<()> {
-        if self.facts.count() == 0 {
-            return Ok(());
-        }
-        self.budget.charge(2 * self.facts.count() as u64)?;
-        let relations = self.facts.relations_mut();
-        let stale = relations.joint.extract_if(.., |joint| !joint.symbols.is_disjoint(symbols));
-        self.waiting.extend(stale.map(|joint| joint.condition));
-        let stale = relations.solved.iter().filter(|(_, value)| !value.symbols().is_disjoint(symbols));
-        for (name, value) in stale.map(|(name, value)| (name.clone(), value.clone())).collect::<Vec<_>>() {
+        let Some(known) = self.prover().relations() else { return Ok(()) };
+        let joints: BTreeSet<_> = symbols.iter().flat_map(|name| known.joint.numbers_with(name)).collect();
+        let solved: BTreeSet<_> = symbols.iter().flat_map(|name| known.solved_with(name)).collect();
+        self.budget.charge(2 * (joints.len() + solved.len()) as u64)?;
+        let solutions: Vec<_> = solved.into_iter().map(|name| (name.clone(), known.solved[name].clone())).collect();
+        self.waiting.extend(joints.into_iter().filter_map(|number| self.facts.take_joint(number)));
+        for (name, value) in solutions {
             let value = self.prover().simplify(&value)?;
-            let solved = &mut self.facts.relations_mut().solved;
             if value.as_wide().is_some() {
-                solved.remove(&name);
+                self.facts.set_solution(&name, None);
                 self.waiting.push_back(Condition::equal(&Size::symbol(name), &value)?);
             } else {
-                solved.insert(name, value);
+                self.facts.set_solution(&name, Some(value));
             }
         }
         Ok(())
@@ -143,7 +150,7 @@ impl Learner<'_> {
         let Range { min, max } = self.scope.get(&name).copied().unwrap_or(Range::ANY);
         self.waiting.push_back(Condition::at_least(&value, &min.into())?);
         self.waiting.extend(max.map(|max| Condition::at_least(&max.into(), &value)).transpose()?);
-        self.facts.relations_mut().solved.insert(name.clone(), value);
+        self.facts.set_solution(&name, Some(value));
         self.revisit(&[name].into())
     }
 }

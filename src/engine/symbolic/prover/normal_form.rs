@@ -3,7 +3,7 @@
 use super::queries::Prover;
 use crate::engine::error::Result;
 use crate::engine::limits::MAX_PROOF_STEPS;
-use crate::engine::size::{Atom, Function, Size};
+use crate::engine::size::{Atom, Function, Name, Size};
 use crate::engine::symbolic::condition::Condition;
 use crate::engine::symbolic::facts::Facts;
 use crate::engine::symbolic::scope::Scope;
@@ -55,8 +55,10 @@ impl Prover<'_> {
         if let Some(value) = size.evaluate(&value_of) {
             return self.budget.charge(size.complexity()).map(|()| Size::wide(value));
         }
-        let mut may_change = self.relations().is_some();
-        size.visit_atoms(&mut |atom| may_change |= !matches!(atom, Atom::Symbol(name) if value_of(name).is_none()));
+        let mut may_change = self.relations().is_some_and(|known| known.joint.has_rewrites());
+        let is_solved = |name: &Name| self.relations().is_some_and(|known| known.solved.contains_key(name));
+        let is_free = |name: &Name| value_of(name).is_none() && !is_solved(name);
+        size.visit_atoms(&mut |atom| may_change |= !matches!(atom, Atom::Symbol(name) if is_free(name)));
         if !may_change {
             return self.budget.charge(size.complexity()).map(|()| size.clone());
         }
@@ -128,10 +130,7 @@ impl Prover<'_> {
     fn simplify_once(self, size: &Size) -> Result<Size> {
         let size = self.substituted(size, &self.nested_atoms(size)?)?;
         let Some(relations) = self.relations() else { return Ok(size) };
-        self.budget.charge(relations.joint.len() as u64)?;
-        let symbols = size.symbols();
-        let applicable = relations.joint.iter().filter(|joint| joint.symbols.is_subset(&symbols));
-        let rewrites: Vec<_> = applicable.filter_map(|joint| joint.rewrite.as_ref()).collect();
+        let rewrites = relations.joint.rewrites_within(&size.symbols(), self.budget)?;
         if rewrites.is_empty() {
             return Ok(size);
         }

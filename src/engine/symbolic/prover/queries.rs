@@ -12,7 +12,8 @@ use crate::engine::error::Result;
 use crate::engine::limits::MAX_PROOF_STEPS;
 use crate::engine::size::{Bounds, Name, Size};
 use crate::engine::symbolic::condition::{Condition, Relation, Truth};
-use crate::engine::symbolic::facts::{Facts, Joint, Relations};
+use crate::engine::symbolic::facts::{Facts, Relations};
+use crate::engine::symbolic::joints::Joint;
 use crate::engine::symbolic::memo::{Memo, Table};
 use crate::engine::symbolic::scope::Scope;
 
@@ -65,7 +66,7 @@ impl<'a> Prover<'a> {
     }
 
     fn related(self, symbols: impl FnOnce() -> BTreeSet<Name>, most: usize) -> Result<Vec<&'a Joint>> {
-        self.relations().map_or(Ok(Vec::new()), |relations| relations.related(symbols(), most, self.budget))
+        self.relations().map_or(Ok(Vec::new()), |relations| relations.joint.related(symbols(), most, self.budget))
     }
 
     /// All the facts that bear on these symbols, as one condition.

@@ -5,7 +5,7 @@ use crate::engine::budget::Budget;
 use crate::engine::error::Result;
 use crate::engine::size::{Atom, Size, Term};
 use crate::engine::symbolic::division::{gcd, monomial_quotient};
-use crate::engine::symbolic::facts::Rewrite;
+use crate::engine::symbolic::joints::Rewrite;
 
 impl Signs<'_> {
     pub fn apply(&self, rewrites: &[&Rewrite], size: &Size, work: &Budget) -> Result<Size> {

@@ -1,0 +1,170 @@
+"""Programs whose operands must fit each other, or whose numbers must fit a dtype. Each line is one.
+
+`f(3, 4)` is an input of floats that is traced at that shape. `h` has halves, `i` indices, `b` bytes and `m` a mask.
+`n(5)` is the length of such an input.
+"""
+
+WRITES = """
+f(7, 4).index_put((i(3),), f(3, 4))
+f(7, 4).index_put((i(3),), f(4), accumulate=True)
+f(7, 4).index_put((i(3), i(3)), f(3))
+f(7, 4).index_put_((i(3, 2),), f(1, 2, 4))
+aten.index_put(f(7, 4, 5), [None, i(3)], f(7, 3, 5))
+aten.index_put(f(7, 4, 5, 6), [None, i(3), None, i(2, 1)], f(2, 3, 7, 5))
+aten.index_put(f(7, 4, 5, 6), [None, i(3), i(2, 1)], f(7, 2, 3, 6))
+f(7, 4).index_put((m(7),), f(4))
+f(7, 4, 5).index_put((m(7, 4),), f(1, 5))
+aten.index_put(f(7, 4, 5), [None, m(4)], f(7, 1, 5))
+f(7, 4).index_add(0, i(3), f(3, 4))
+f(7, 4).index_add_(-1, i(3), f(7, 3))
+f(7, 4).index_copy(0, i(3), f(3, 4))
+f(7, 4).index_fill(0, i(3), f())
+f(7, 4).scatter(0, i(3, 4), f(3, 4))
+f(7, 4).scatter_add(0, i(3, 2), f(5, 6))
+f(7, 4).scatter_reduce(1, i(3, 2), f(5, 6), "amax")
+f(7, 4).select_scatter(f(4), 0, 1)
+f(7, 4, 5).select_scatter(f(7, 4), -1, 1)
+f(7, 4).slice_scatter(f(3, 4), 0, 0, 3)
+f(7, 4).slice_scatter(f(7, 4), 1)
+f(3, 4).copy_(f(4))
+f(3, 4).add_(f(3, 4))
+f(3, 4).masked_fill_(m(3, 4), f())
+"""
+
+LOOKUPS = """
+f(7, 4)[i(3), i(3)]
+f(7, 4)[m(7, 4)]
+aten._unsafe_index(f(7, 4), [i(2, 3), i(3)])
+f(7, 4).gather(0, i(3, 2)), f(7, 4).index_select(1, i(3)), f(7, 4).take(i(3)), F.embedding(i(3), f(7, 4))
+f(3, 4).take_along_dim(i(3, 2), 1)
+f(3, 4).masked_select(m(3, 4))
+f(4).masked_select(m(3, 4))
+torch.searchsorted(f(3, 4), f(3, 2))
+torch.bucketize(f(3, 4), f(5)), torch.isin(f(3, 4), f(5))
+f(3, 4).repeat_interleave(i(3), 0)
+F.grid_sample(f(3, 4, 5, 6), f(3, 7, 8, 2), align_corners=False)
+F.grid_sample(f(3, 4, 5, 6, 2), f(3, 7, 8, 2, 3), align_corners=False)
+aten.grid_sampler_2d(f(3, 4, 5, 6), f(3, 7, 8, 2), 0, 0, False)
+F.affine_grid(f(4, 2, 3), [n(4), 1, 5, 6], align_corners=False)
+"""
+
+JOINS = """
+torch.cat([f(3, 4), f(2, 4)]), torch.concat([f(3, 4), f(3, 2)], 1), torch.concatenate([f(3, 4), f(2, 4)])
+torch.stack([f(3, 4), f(3, 4)]), torch.hstack([f(3, 4), f(3, 2)]), torch.vstack([f(3, 4), f(4)])
+torch.broadcast_tensors(f(3, 4), f(4)), f(4).expand_as(f(3, 4)), torch.meshgrid(f(3), f(4), indexing="ij")
+f(3, 4).view_as(f(6, 2)), f(3, 4).reshape_as(f(6, 2))
+f(3, 4).diff(prepend=f(3, 2), append=f(3, 5))
+torch.where(m(3, 4), f(3, 4), f(4)), f(3, 4).lerp(f(4), f(3, 4)), f(3, 4).addcmul(f(4), f(3, 4))
+f(3, 4).clamp(f(4), f(3, 4)), torch.complex(f(3, 4), f(4)), f(3, 4).isclose(f(4))
+"""
+
+PRODUCTS = """
+f(3, 4).mm(f(4, 5)), f(2, 3, 4).bmm(f(2, 4, 5)), f(3, 4).mv(f(4)), f(3).dot(f(3)), f(3).outer(f(4))
+f(2, 3, 4) @ f(2, 4, 5), f(2, 3, 4) @ f(4, 5), f(4) @ f(2, 4, 5)
+F.linear(f(3, 4), f(5, 4), f(5))
+F.linear(f(2, 3, 4), f(5, 4), f(5))
+f(3, 5).addmm(f(3, 4), f(4, 5))
+f(5).addmm(f(3, 4), f(4, 5), beta=0)
+f(3, 5).addmm_(f(3, 4), f(4, 5))
+f(2, 3, 5).baddbmm(f(2, 3, 4), f(2, 4, 5))
+f(3, 5).baddbmm(f(2, 3, 4), f(2, 4, 5), beta=0)
+torch.einsum("bij,bjk->bik", f(2, 3, 4), f(2, 4, 5)), torch.einsum("ii,i", f(3, 3), f(3))
+torch.tensordot(f(3, 4), f(4, 5), 1), torch.kron(f(3, 4), f(2, 5))
+torch.linalg.cross(f(4, 3), f(4, 3))
+F.bilinear(f(3, 4), f(3, 5), f(6, 4, 5), f(6))
+torch.cdist(f(2, 3, 4), f(2, 5, 4))
+torch.cdist(f(2, 3, 4), f(2, 5, 4), 1.0)
+F.cosine_similarity(f(3, 4), f(3, 4)), F.pairwise_distance(f(3, 4), f(3, 4))
+attend(f(2, 3, 4, 8), f(2, 3, 5, 8), f(2, 3, 5, 8), f(4, 5))
+attend(f(2, 3, 4, 8), f(2, 3, 5, 8), f(2, 3, 5, 8), m(2, 3, 4, 5))
+attend(f(2, 3, 4, 8), f(2, 3, 5, 8), f(2, 3, 5, 8), is_causal=True)
+attend(f(2, 6, 4, 8), f(2, 3, 5, 8), f(2, 3, 5, 8), enable_gqa=True)
+attend(f(2, 4, 8), f(2, 5, 8), f(2, 5, 6), f(2, 4, 5))
+"""
+
+LAYERS = """
+F.conv1d(f(2, 3, 9), f(4, 3, 2), f(4))
+F.conv1d(f(3, 9), f(4, 3, 2), f(4), padding="same")
+F.conv2d(f(2, 4, 9, 7), f(6, 2, 3, 3), f(6), groups=2)
+F.conv3d(f(2, 3, 5, 5, 5), f(4, 3, 2, 2, 2), f(4))
+F.conv_transpose1d(f(2, 3, 9), f(3, 4, 2), f(4))
+F.conv_transpose2d(f(2, 4, 9, 7), f(4, 3, 2, 2), f(6), groups=2)
+F.conv_transpose3d(f(2, 3, 5, 5, 5), f(3, 4, 2, 2, 2), f(4))
+aten.convolution(f(2, 4, 9), f(6, 2, 3), f(6), [1], [0], [1], False, [0], 2)
+F.prelu(f(3, 4), f(4))
+F.layer_norm(f(3, 4), [n(4)], f(4), f(4))
+torch.native_layer_norm(f(3, 4), [4], f(4), f(4), 0.1)
+F.rms_norm(f(3, 4), [n(4)], f(4))
+F.group_norm(f(3, 4, 5), 2, f(4), f(4))
+torch.native_group_norm(f(3, 4, 5), f(4), f(4), n(3), n(4), n(5), 2, 0.1)
+F.batch_norm(f(3, 4), f(4), f(4), f(4), f(4))
+F.batch_norm(f(3, 4, 5), f(4), f(4), f(4), f(4), training=True)
+torch.native_batch_norm(f(3, 4), f(4), f(4), f(4), f(4), False, 0.1, 0.1)
+aten._native_batch_norm_legit(f(3, 4), f(4), f(4), True, 0.1, 0.1)
+aten._native_batch_norm_legit_functional(f(3, 4), f(4), f(4), f(4), f(4), True, 0.1, 0.1)
+aten._native_batch_norm_legit_no_training(f(3, 4), f(4), f(4), f(4), f(4), 0.1, 0.1)
+F.instance_norm(f(3, 4, 5), weight=f(4), bias=f(4))
+F.instance_norm(f(3, 4, 5), f(4), f(4), use_input_stats=False)
+torch._weight_norm(f(3, 4), f(3, 1), 0)
+torch._weight_norm(f(3, 4, 5), f(1, 1, 5), 2)
+torch.gru_cell(f(3, 4), f(3, 2), f(6, 4), f(6, 2), f(6), f(6))
+torch.lstm_cell(f(3, 4), [f(3, 2), f(3, 2)], f(8, 4), f(8, 2), f(8), f(8))
+torch.gru(f(2, 3, 4), f(1, 3, 5), [f(15, 4), f(15, 5)], False, 1, 0.0, False, False, False)
+torch.lstm(f(2, 3, 4), [f(1, 3, 5), f(1, 3, 5)], [f(20, 4), f(20, 5)], False, 1, 0.0, False, False, False)
+torch.rnn_tanh(f(2, 3, 4), f(1, 3, 5), [f(5, 4), f(5, 5), f(5), f(5)], True, 1, 0.0, False, False, False)
+torch.lstm(f(2, 3, 4), [f(1, 3, 2), f(1, 3, 2)], [f(8, 4), f(8, 2), f(8), f(8)], True, 1, 0.0, False, False, False)
+torch.rnn_tanh(f(2, 3, 4), f(1, 3, 5), [f(5, 4), f(5, 5)], False, 1, 0.0, False, False, False)
+torch.rnn_relu(f(3, 2, 4), f(1, 3, 5), [f(5, 4), f(5, 5)], False, 1, 0.0, False, False, True)
+torch.stft(f(3, 40), 8, window=f(8), return_complex=True)
+F.fold(f(2, 8, 9), (4, 4), 2), F.glu(f(3, 4)), torch.view_as_complex(f(3, 2))
+F.pixel_shuffle(f(2, 8, 3, 3), 2), F.pixel_unshuffle(f(2, 3, 4, 4), 2)
+F.channel_shuffle(f(2, 4, 3), 2)
+"""
+
+LOSSES = """
+aten.mse_loss(f(3, 4), f(3, 4)), aten.l1_loss(f(3, 4), f(4)), F.kl_div(f(3, 4), f(3, 4), reduction="sum")
+aten.huber_loss(f(3, 4), f(3, 4)), aten.smooth_l1_loss(f(3, 4), f(4), 0)
+aten.binary_cross_entropy_with_logits(f(3, 4), f(3, 4), f(4), f(4))
+aten.nll_loss(f(3, 4), i(3), f(4))
+aten.nll_loss_nd(f(3, 4, 5), i(3, 5), f(4))
+aten.nll_loss_nd(f(3, 4, 5, 2), i(3, 5, 2), f(4))
+F.cross_entropy(f(3, 4), i(3), f(4), label_smoothing=0.1)
+F.cross_entropy(f(3, 4), f(3, 4), f(4))
+F.cross_entropy(f(3, 4, 5, 2), i(3, 5, 2))
+F.cross_entropy(f(3, 4, 5, 2), f(3, 4, 5, 2))
+"""
+
+NUMBERS = """
+h(3).masked_fill(m(3), -1e9)
+h(3).masked_fill(m(3), n(4) * 15000)
+h(3).masked_fill(m(3), n(4) * 15000.5)
+h(3).masked_fill(m(3), f() * 1e9)
+h(3).masked_fill(m(3), -65504.0), h(3).fill_(-torch.inf), f(3).fill_(torch.finfo(torch.float32).min)
+f(3).bfloat16().fill_(torch.finfo(torch.bfloat16).min), b(3).fill_(-128), b(3).byte().fill_(-255)
+f(3).fill_(1e39)
+f(3).bfloat16().fill_(3.4e38)
+b(4).scatter(0, i(3), 300.0)
+b(4).index_fill(0, i(3), n(4) * 30)
+b(4).byte().fill_(-1.0)
+b(3).clamp(max=n(4) * 30)
+b(3).add(b(3), alpha=n(4) * 30)
+b(3) ** (n(4) * 30)
+h(3).clamp(min=-1e9)
+h(3) ** 1e9
+300 ** b(3)
+h(3).nan_to_num(1e9)
+b(3).sub(b(3), alpha=-128)
+i(3).fill_(2.0**63)
+torch.where(m(3), h(3), -1e9)
+torch.where(m(3), n(4) * 30, b(3))
+F.pad(h(3), (1, 1), value=1e9)
+F.hardtanh(h(3), -1e9, 1e9)
+F.threshold(b(3), 0, 300)
+torch.linspace(0, n(4) * 30, 3, dtype=torch.int8)
+torch.arange(n(4) * 30, dtype=torch.int8)
+h(3).lerp(h(3), 1e9)
+h(3) // 1e9, h(3).fmod(1e9), h(3).copysign(1e9), h(3).xlogy(1e9), b(3) << 300, b(3) * 300, b(3) < 1e9
+h(3) * 1e9, h(3) + 1e9, 1e9 - h(3), h(3) / 1e9, h(3) > 1e9, h(3) % 1e9, b(3) + 300, b(3) == 300, b(3) & 300
+"""
+
+CASES = [line for line in (WRITES + LOOKUPS + JOINS + PRODUCTS + LAYERS + LOSSES + NUMBERS).splitlines() if line]

@@ -1,0 +1,56 @@
+//! The sizes that the data decides and nothing bounds, each with the node that makes it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::data_sizes::DataSize;
+use super::outputs::Naming;
+use super::state::State;
+use super::statement::Ties;
+use crate::engine::signature::Signature;
+use crate::engine::symbolic::{Name, Size};
+use crate::engine::wording::place;
+
+#[derive(Clone)]
+pub(crate) struct Unbounded {
+    /// The symbol to bound: an output's size that follows from it, if there is one.
+    pub symbol: Name,
+    /// As in `Range at node "frames"`.
+    pub maker: String,
+    pub is_in_peak: bool,
+}
+
+impl fmt::Display for Unbounded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}`, which {} makes", self.symbol, self.maker)
+    }
+}
+
+/// The signature's symbols that need a bound before the others can have one, in the order of their nodes.
+pub(super) fn unbounded(
+    state: &State,
+    naming: &Naming,
+    signature: &Signature,
+    Ties { bounded, derived }: &Ties,
+) -> Vec<Unbounded> {
+    let shown = |name: &Name| naming.renamed.get(name).unwrap_or(name).clone();
+    let mut in_peak: BTreeSet<Name> = signature.peak_nbytes.iter().flat_map(Size::symbols).collect();
+    let mut found = Vec::new();
+    for DataSize { name, site, most, .. } in state.data_sizes.in_order().iter().rev() {
+        let is_in_peak = in_peak.contains(&shown(name));
+        // A bound that was too hard to state is none to a reader of the signature.
+        let is_free = signature.scope.contains_key(&shown(name)) && !derived.contains(&shown(name));
+        if let Some(most) = most.as_ref().filter(|_| !is_free || bounded.contains(&shown(name))) {
+            in_peak.extend(most.symbols().iter().filter(|_| is_in_peak).map(shown));
+            continue;
+        }
+        let is_its_multiple = |size: &Size| size.as_linear().is_some_and(|(only, slope, _)| only == name && slope > 0);
+        let output = naming.defined.iter().find(|(_, size)| is_its_multiple(size)).map(|(label, _)| label.clone());
+        let symbol = output.unwrap_or_else(|| shown(name));
+        if signature.scope.contains_key(&symbol) && !bounded.contains(&symbol) && !bounded.contains(&shown(name)) {
+            found.extend(place(site.op, site.node).map(|maker| Unbounded { symbol, maker, is_in_peak }));
+        }
+    }
+    found.reverse();
+    found
+}

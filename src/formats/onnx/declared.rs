@@ -1,0 +1,17 @@
+//! A file's ports as it declares them, whatever its graph makes of them.
+
+use std::path::Path;
+
+use super::parse::parse;
+use super::skim::skim;
+use crate::engine::graph::{self, Knowledge};
+use crate::engine::{Error, Signature};
+use crate::formats::Problem;
+use crate::formats::files::open;
+
+pub(in crate::formats) fn declared_ports(path: &Path) -> Result<Signature, Problem> {
+    let (file, length) = open(path)?;
+    let skimmed = skim(file, length, path.parent())?;
+    let unanalysed = Error::argument("only its ports were read");
+    Ok(graph::declared(&parse(&skimmed.bytes)?, &Knowledge::default(), &unanalysed)?.signature)
+}

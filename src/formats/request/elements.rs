@@ -1,0 +1,118 @@
+//! What there is to know of a JSON value, flat or nested, without keeping it.
+
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+use super::datatype::Extremes;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum JsonKind {
+    Boolean,
+    Integer,
+    Float,
+    String,
+    Null,
+    Object,
+}
+
+impl JsonKind {
+    const ALL: [Self; 6] = [Self::Boolean, Self::Integer, Self::Float, Self::String, Self::Null, Self::Object];
+}
+
+impl fmt::Display for JsonKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Boolean => "a boolean",
+            Self::Integer => "an integer",
+            Self::Float => "a number that is not written as a 64-bit integer",
+            Self::String => "a string",
+            Self::Null => "null",
+            Self::Object => "an object",
+        })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Elements {
+    pub(super) count: u64,
+    /// How deep its lists nest. It is 0 for a value that is no list.
+    pub(super) depth: u32,
+    /// Of its numbers and booleans.
+    pub(super) extremes: Option<Extremes>,
+    /// A bit for each `JsonKind` that it has.
+    kinds: u8,
+}
+
+impl Elements {
+    fn one(kind: JsonKind, extremes: Option<Extremes>) -> Self {
+        Self { count: 1, depth: 0, extremes, kinds: 1 << kind as u8 }
+    }
+
+    /// A kind of element that it has, and that is not among these.
+    pub(super) fn kind_other_than(&self, allowed: &[JsonKind]) -> Option<JsonKind> {
+        JsonKind::ALL.into_iter().find(|kind| self.kinds & (1 << *kind as u8) != 0 && !allowed.contains(kind))
+    }
+
+    /// Whether it is one value, of one of these kinds.
+    pub(super) fn is_one_of(&self, allowed: &[JsonKind]) -> bool {
+        self.depth == 0 && self.kind_other_than(allowed).is_none()
+    }
+
+    pub(super) fn is_unsigned(&self) -> bool {
+        self.is_one_of(&[JsonKind::Integer]) && self.extremes.is_some_and(|extremes| extremes.min >= 0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Elements {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Elements {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("any value")
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Self, E> {
+        Ok(Self::one(JsonKind::Integer, Some(Extremes::of(number))))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Self, E> {
+        Ok(Self::one(JsonKind::Integer, Some(Extremes::of(number))))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Self, E> {
+        Ok(Self::one(JsonKind::Float, Some(Extremes::around(number))))
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Self, E> {
+        Ok(Self::one(JsonKind::Boolean, Some(Extremes::of(flag))))
+    }
+
+    fn visit_str<E>(self, _: &str) -> Result<Self, E> {
+        Ok(Self::one(JsonKind::String, None))
+    }
+
+    fn visit_unit<E>(self) -> Result<Self, E> {
+        Ok(Self::one(JsonKind::Null, None))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Self, A::Error> {
+        IgnoredAny.visit_map(fields).map(|_| Self::one(JsonKind::Object, None))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(Self { count, depth, extremes, kinds }) = items.next_element()? {
+            self.count += count;
+            self.depth = self.depth.max(depth);
+            self.extremes = self.extremes.into_iter().chain(extremes).reduce(Extremes::with);
+            self.kinds |= kinds;
+        }
+        Ok(Self { depth: self.depth + 1, ..self })
+    }
+}

@@ -1,0 +1,70 @@
+//! What the settings leave open, and to whom.
+
+use std::net::SocketAddr;
+
+use super::config::Config;
+use super::error::ServeError;
+use super::hosts::AllowedHosts;
+
+fn is_loopback(address: SocketAddr) -> bool {
+    address.ip().to_canonical().is_loopback()
+}
+
+impl Config {
+    fn identifies_callers(&self) -> bool {
+        self.token_file.is_some() || self.tls_client_ca.is_some()
+    }
+
+    /// Refuses to make every caller on a network an admin, unless the settings say so.
+    pub(super) fn check_exposure(&self) -> Result<(), ServeError> {
+        if self.no_auth && self.token_file.is_some() {
+            return Err(ServeError(
+                "--token-file and --no-auth (TENSORMETA_NO_AUTH) contradict each other; keep one of them".into(),
+            ));
+        }
+        if is_loopback(self.listen) || self.identifies_callers() || self.no_auth {
+            return Ok(());
+        }
+        Err(ServeError(format!(
+            "other hosts can reach {}, and every caller would be admin; require tokens with --token-file FILE \
+             (TENSORMETA_TOKEN_FILE) or certificates with --tls-client-ca FILE, or accept that with --no-auth \
+             (TENSORMETA_NO_AUTH=true)",
+            self.listen
+        )))
+    }
+
+    pub(super) fn hosts_of_calls(&self) -> AllowedHosts {
+        if self.identifies_callers() { AllowedHosts::Any } else { self.hosts_of_open_port(self.listen) }
+    }
+
+    /// For a port that asks for no token, as that of the metrics never does.
+    pub(super) fn hosts_of_open_port(&self, address: SocketAddr) -> AllowedHosts {
+        if self.no_auth || !is_loopback(address) {
+            return AllowedHosts::Any;
+        }
+        AllowedHosts::LoopbackAnd(self.named_hosts().cloned().collect())
+    }
+
+    fn named_hosts(&self) -> impl Iterator<Item = &String> {
+        self.allow_host.iter().filter(|name| !name.is_empty())
+    }
+
+    pub(super) fn warn_of_exposure(&self) {
+        if self.token_file.is_none() && self.allow_origin.iter().any(|origin| origin == "*") {
+            tracing::warn!("any web page can call, and with no --token-file every caller is admin");
+        }
+        let of_metrics = self.metrics_listen.map(|address| self.hosts_of_open_port(address));
+        let mut ports = of_metrics.into_iter().chain([self.hosts_of_calls()]);
+        if self.named_hosts().next().is_some() && ports.all(|hosts| matches!(hosts, AllowedHosts::Any)) {
+            tracing::warn!("--allow-host has no effect, since these settings serve every name");
+        }
+        if is_loopback(self.listen) {
+            return;
+        }
+        if !self.identifies_callers() {
+            tracing::warn!("other hosts can connect, and with --no-auth every caller is admin");
+        } else if self.tls_cert.is_none() {
+            tracing::warn!("other hosts can connect, and with no --tls-cert their tokens travel in the clear");
+        }
+    }
+}

@@ -65,7 +65,8 @@ impl Subject {
         join_all((0..CALLERS).map(async |caller| {
             let mut client = clients[caller % CONNECTIONS].clone();
             for call in (caller..calls).step_by(CALLERS) {
-                let (tensor, shape) = (tensor(call * 611_953 % self.count), vec![2, 8, 12, -1, 64]);
+                let tensor = tensor(call * 611_953 % self.count);
+                let shape = vec![2, 8, 12, -1, 64];
                 client
                     .validate_expand(pb::ValidateExpandRequest { tensor, shape, ..Default::default() })
                     .await
@@ -115,7 +116,8 @@ fn report(what: String, value: f64, goal: f64) -> bool {
 async fn main() -> ExitCode {
     let divisor = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(1).clamp(1, 1000);
     let [few, many, small, large, calls] = [1000, 1_000_000, 10_000, 100_000, 100_000].map(|count| count / divisor);
-    let (light, heavy) = (Subject::holding(few).await, Subject::holding(many).await);
+    let light = Subject::holding(few).await;
+    let heavy = Subject::holding(many).await;
 
     let [inline, among_few, among_many] = medians(async || {
         [

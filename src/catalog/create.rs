@@ -145,7 +145,8 @@ async fn store(context: &Context, rows: Rows, replaces: Option<NameRange>) -> Re
     let is_equivalent = |a: &[u8], b: &[u8]| decoded(a).is_some_and(|a| Some(a) == decoded(b));
     context.store.create_tensors(Batch { rows, replaces, is_equivalent }).await.map_err(|error| match error {
         StoreError::Conflict { name, stored, given } => {
-            let (what, advice) = (format!("{name:?} is already stored"), "delete it first, or choose another name");
+            let what = format!("{name:?} is already stored");
+            let advice = "delete it first, or choose another name";
             conflict(Reason::AlreadyExists, &name, what, [&stored, &given], advice)
         }
         error => error.into(),

@@ -37,7 +37,8 @@ pub(crate) async fn list_tensors(
     request: pb::ListTensorsRequest,
 ) -> Result<pb::ListTensorsResponse, Failure> {
     let listing = Listing { table: Table::Tensors, prefix: &request.prefix };
-    let (names, size) = (listing.rest(&request.page_token)?, page_size(request.page_size)?);
+    let names = listing.rest(&request.page_token)?;
+    let size = page_size(request.page_size)?;
     let add = move |page: &mut Page, name: &str, value: &[u8]| -> Result<_, Failure> {
         // The row past the page is the last of the scan, which ends more cheaply by itself than by a break.
         if page.tensors.len() == size as usize {
@@ -48,7 +49,8 @@ pub(crate) async fn list_tensors(
             page.has_more = true;
             return Ok(ControlFlow::Break(()));
         }
-        let (reading, measuring) = (Budget::default(), Budget::default());
+        let reading = Budget::default();
+        let measuring = Budget::default();
         let tensor = pb::NamedTensor::of(name.to_owned(), &decode_tensor(name, value, &reading)?, &measuring)?;
         page.steps += reading.used() + measuring.used();
         let length = tensor.encoded_len();
@@ -71,7 +73,8 @@ pub(crate) async fn list_signatures(
     request: pb::ListSignaturesRequest,
 ) -> Result<pb::ListSignaturesResponse, Failure> {
     let listing = Listing { table: Table::Signatures, prefix: &request.prefix };
-    let (names, size) = (listing.rest(&request.page_token)?, page_size(request.page_size)?);
+    let names = listing.rest(&request.page_token)?;
+    let size = page_size(request.page_size)?;
     let mut names = context.store.list_signatures(names, size + 1).await?;
     let has_more = names.len() > size as usize;
     names.truncate(size as usize);

@@ -29,7 +29,8 @@ impl Summary {
         if self.total.count % TENSORS_PER_RUN as i64 == 0 {
             self.steps = 0;
         }
-        let (reading, adding) = (Budget::default(), Budget::default());
+        let reading = Budget::default();
+        let adding = Budget::default();
         self.add(&decode_tensor(name, value, &reading)?, group, &adding).map_err(|error| {
             let mut failure =
                 Failure::from(error).within(format_args!("{name:?} cannot be added to the tensors before it"));

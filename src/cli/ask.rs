@@ -32,7 +32,8 @@ pub(super) fn stored_signature(client: &Client, name: &str) -> Result<pb::Signat
 }
 
 pub(super) fn signature_names(client: &Client, prefix: &str) -> Result<Vec<String>> {
-    let (mut names, mut page_token) = (Vec::new(), String::new());
+    let mut names = Vec::new();
+    let mut page_token = String::new();
     loop {
         // The server lowers the size of a page to its limit.
         let request = pb::ListSignaturesRequest { prefix: prefix.into(), page_size: i32::MAX, page_token };

@@ -220,7 +220,8 @@ impl Client {
         timeouts: u32,
         call: impl Future<Output = Result<Response<T>, Status>>,
     ) -> Result<T> {
-        let (url, timeout) = (&self.url, self.timeout.saturating_mul(timeouts));
+        let url = &self.url;
+        let timeout = self.timeout.saturating_mul(timeouts);
         let answer = self.block_on(async { tokio::time::timeout(timeout, call).await }).map_err(|_| {
             let message =
                 format!("the server at {url} did not answer within {timeout:?}; --timeout sets how long to wait");

@@ -64,7 +64,8 @@ fn excerpt(text: &str, line: i32, column: i32) -> Option<(String, usize)> {
     let line: Vec<char> =
         text.replace("\r\n", "\n").split(['\n', '\r']).nth(from_zero(line)?)?.trim_end().chars().collect();
     let column = from_zero(column)?.min(line.len());
-    let (start, end) = (column.saturating_sub(REACH), line.len().min(column + REACH));
+    let start = column.saturating_sub(REACH);
+    let end = line.len().min(column + REACH);
     let show = |part: &[char]| printable(&String::from_iter(part).replace('\t', "    ")).into_owned();
     let ellipsis = |is_cut| if is_cut { "..." } else { "" };
     let before = format!("{}{}", ellipsis(start > 0), show(&line[start..column]));

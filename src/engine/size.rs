@@ -229,7 +229,8 @@ impl Size {
 
     pub(super) fn assemble(terms: Vec<Term>, constant: i128) -> Self {
         let number_parts = |value: i128| if value.unsigned_abs() >> 32 == 0 { 1 } else { 3 };
-        let (mut parts, mut depth) = (number_parts(constant), 0);
+        let mut parts = number_parts(constant);
+        let mut depth = 0;
         for term in &terms {
             parts += number_parts(term.coefficient);
             for (atom, _) in &term.factors {

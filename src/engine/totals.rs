@@ -24,7 +24,8 @@ impl Totals {
     /// The totals of one tensor. Its one proof is done here, however many sums it then joins.
     pub fn of(Descriptor { tensor, scope }: &Descriptor, budget: &Budget) -> Result<Self> {
         let cx = Context::over(scope.clone(), budget);
-        let (numel, mut symbols) = (tensor.numel_quantity(&cx)?, Declarations::default());
+        let numel = tensor.numel_quantity(&cx)?;
+        let mut symbols = Declarations::default();
         for name in numel.exact.iter().flat_map(Size::symbols) {
             symbols.declare(&scope[&name].declaration(name))?;
         }

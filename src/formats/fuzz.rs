@@ -55,7 +55,8 @@ fn onnx_file(shapes: &[Vec<i64>], input: &[String], output: &[String]) -> Vec<u8
 }
 
 fn safetensors_file(shapes: &[Vec<i64>]) -> Vec<u8> {
-    let (mut header, mut end) = (serde_json::json!({ "__metadata__": { "format": "pt" } }), 0);
+    let mut header = serde_json::json!({ "__metadata__": { "format": "pt" } });
+    let mut end = 0;
     for (index, shape) in shapes.iter().enumerate() {
         let start = end;
         end += 4 * shape.iter().product::<i64>();

@@ -37,7 +37,10 @@ pub(super) fn replacing_words<'a, 's>(
     text: &'a str,
     find: impl Fn(&str, &str) -> Option<(&'s str, &'s str)>,
 ) -> Cow<'a, str> {
-    let (mut mended, mut copied, mut is_quoted, mut is_escaped) = (String::new(), 0, false, false);
+    let mut mended = String::new();
+    let mut copied = 0;
+    let mut is_quoted = false;
+    let mut is_escaped = false;
     for (index, byte) in text.bytes().enumerate() {
         if is_quoted || byte == b'"' {
             is_quoted ^= byte == b'"' && !is_escaped;

@@ -37,7 +37,8 @@ impl Limits {
         constraints: Vec<String>,
         inputs: &[(String, String)],
     ) -> Result<Self, engine::Error> {
-        let (stated, mut limits) = (Signature::of_inputs(inputs)?, Self { symbols, constraints, ..Self::default() });
+        let stated = Signature::of_inputs(inputs)?;
+        let mut limits = Self { symbols, constraints, ..Self::default() };
         let mut ranges = BTreeMap::new();
         for (port, tensor) in stated.inputs.iter().filter_map(|port| Some((&port.name, port.tensor.as_ref()?))) {
             let mut sizes = tensor.shape().to_vec();

@@ -28,7 +28,8 @@ pub(crate) fn with_values<'a>(
             // The port no longer says which values the model is known to run on, so an entry must.
             let was_assumed = port.is_range_assumed && port.values.within(min, max) != narrowed;
             if was_assumed && limits_on(signature, port).next().is_none() {
-                let (min, max) = (port.values.min.unwrap_or(min).into(), port.values.max.unwrap_or(max).into());
+                let min = port.values.min.unwrap_or(min).into();
+                let max = port.values.max.unwrap_or(max).into();
                 let values = Some(ValueLimit { input: name.clone(), min, max, is_required: false });
                 spec.unchecked.push(Unchecked { values, ..Unchecked::new("", "", "an input's range is only assumed") });
             }

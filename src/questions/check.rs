@@ -92,8 +92,8 @@ fn checked(signature: &Signature, check: &InputCheck, session: &Session) -> Resu
     let mut outputs = Vec::with_capacity(checked.outputs.len());
     for output in &checked.outputs {
         session.reserve(output.name.len() as u64)?;
-        let (spec, nbytes) =
-            (session.spec(&output.tensor, &output.scope)?, output.nbytes.as_ref().map(encode_quantity));
+        let spec = session.spec(&output.tensor, &output.scope)?;
+        let nbytes = output.nbytes.as_ref().map(encode_quantity);
         outputs.push(pb::NamedTensor { name: output.name.to_owned(), spec: Some(spec), nbytes });
     }
     let names = checked.scope.keys().map(|name| 64 + name.len());

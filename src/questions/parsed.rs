@@ -83,7 +83,8 @@ impl StoredSignatures {
     }
 
     fn parse(&self, name: &str, row: &Arc<[u8]>) -> Result<Parsed, Failure> {
-        let (budget, before) = (&self.budget, self.budget.used());
+        let budget = &self.budget;
+        let before = self.budget.used();
         budget.start_question();
         budget.charge(row.len() as u64 / 4)?;
         let stored = pb::Signature::decode(&**row).map_err(|error| damaged(Table::Signatures, name, error))?;

@@ -76,7 +76,8 @@ impl Session<'_> {
         dim: Option<i32>,
         legacy_no_scalars: bool,
     ) -> Result<Vec<i64>, Failure> {
-        let (dim, unit) = (dim.map(i64::from), [Size::ONE]);
+        let dim = dim.map(i64::from);
+        let unit = [Size::ONE];
         self.on_tensor(tensor, &[], |cx, tensor| {
             let sizes = if legacy_no_scalars && tensor.rank() == 0 { &unit } else { of(tensor) };
             let arguments = || smallvec![tensor.clone().into(), dim.map_or(Value::None, |dim| Size::from(dim).into())];

@@ -40,7 +40,8 @@ struct Field {
 
 impl Estimator {
     pub(super) fn new(request: Option<MessageDescriptor>) -> Self {
-        let (mut types, mut tables) = (Vec::from_iter(request), Vec::new());
+        let mut types = Vec::from_iter(request);
+        let mut tables = Vec::new();
         while let Some(message) = types.get(tables.len()).cloned() {
             let numbers = 0..=message.fields().map(|field| field.number()).max().unwrap_or(0);
             tables.push(numbers.map(|number| Some(Field::new(&message.get_field(number)?, &mut types))).collect());
@@ -57,7 +58,8 @@ impl Estimator {
         if depth > MAX_DEPTH {
             return Err(malformed(format_args!("it is nested more than {MAX_DEPTH} deep")));
         }
-        let (fields, mut lengths) = (&self.0[type_index][..], [0_u32; MAX_LISTS + 1]);
+        let fields = &self.0[type_index][..];
+        let mut lengths = [0_u32; MAX_LISTS + 1];
         while !rest.is_empty() {
             let (number, payload) = next_field(&mut rest)?;
             let Some(Some(field)) = fields.get(number as usize) else { continue };
@@ -104,7 +106,8 @@ fn next_field<'a>(rest: &mut &'a [u8]) -> Result<(u32, Option<&'a [u8]>), Failur
 impl Field {
     /// Adds the field's type to `types`, if it is a message that is not there yet.
     fn new(field: &FieldDescriptor, types: &mut Vec<MessageDescriptor>) -> Self {
-        let (kind, is_list) = (field.kind(), |field: &FieldDescriptor| field.is_list() || field.is_map());
+        let kind = field.kind();
+        let is_list = |field: &FieldDescriptor| field.is_list() || field.is_map();
         let place = field.parent_message().fields().filter(is_list).position(|list| list == *field);
         let list = place.map_or(0, |place| place + 1);
         assert!(list <= MAX_LISTS, "MAX_LISTS covers the contract");
@@ -129,7 +132,8 @@ impl Field {
 
     #[cold]
     fn refusal(&self, count: usize) -> Failure {
-        let (name, limit) = (&self.name, self.max_items);
+        let name = &self.name;
+        let limit = self.max_items;
         if count > limit {
             let message = format!("`{name}` has more than {limit} items, which is the limit; send fewer at once");
             return Failure::new(Reason::LimitExceeded, message).subject(name);

@@ -65,7 +65,8 @@ async fn listen(
     store: Store,
 ) -> Result<(), ServeError> {
     let mut signals = Signals::watch()?;
-    let (metrics, shutdown) = (Arc::new(Metrics::new(config.metrics_listen.is_some())), Shutdown::default());
+    let metrics = Arc::new(Metrics::new(config.metrics_listen.is_some()));
+    let shutdown = Shutdown::default();
     let origins = AllowedOrigins(config.allow_origin.iter().filter(|origin| !origin.is_empty()).cloned().collect());
     let connections = Connections {
         stack: Stack::new(tokens, config.hosts_of_calls(), metrics.clone(), shutdown.clone()),
@@ -83,7 +84,8 @@ async fn listen(
         tracing::info!("metrics on {address}");
     }
     config.warn_of_exposure();
-    let (version, tls) = (env!("CARGO_PKG_VERSION"), connections.tls.is_some());
+    let version = env!("CARGO_PKG_VERSION");
+    let tls = connections.tls.is_some();
     tracing::info!(version, store = %config.store, tls, "listening on {address}");
     let detached = CancellationToken::new();
     if config.attached {

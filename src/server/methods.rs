@@ -87,7 +87,8 @@ pub(crate) struct Method {
 impl Method {
     /// Few paths have the same length, so a search is quicker than a hash.
     pub(super) fn of<B>(request: &http::Request<B>) -> &'static Self {
-        let (path, methods) = (request.uri().path(), &**METHODS);
+        let path = request.uri().path();
+        let methods = &**METHODS;
         methods.iter().find(|method| method.path == path).unwrap_or(&methods[0])
     }
 

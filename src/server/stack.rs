@@ -34,7 +34,8 @@ impl Stack {
         shutdown: Shutdown,
     ) -> &'static Self {
         let admission = Admission::new(shutdown.clone(), &metrics);
-        let (buffers, workers) = (Buffers::new(&metrics), Workers::new(&metrics));
+        let buffers = Buffers::new(&metrics);
+        let workers = Workers::new(&metrics);
         Box::leak(Box::new(Self { tokens, hosts, admission, buffers, workers, shutdown, metrics }))
     }
 

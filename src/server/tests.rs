@@ -57,7 +57,8 @@ async fn connect(
     let endpoint = Endpoint::from_shared(format!("http://{}", listener.local_addr().unwrap())).unwrap();
     let accept = async {
         let socket = listener.accept().await.unwrap().0.into_std().unwrap();
-        let (routes, metrics) = (Routes::new(StandIn(Arc::new(handler))), Arc::new(Metrics::new(false)));
+        let routes = Routes::new(StandIn(Arc::new(handler)));
+        let metrics = Arc::new(Metrics::new(false));
         let stack = Stack::new(None, AllowedHosts::Any, metrics, Shutdown::default());
         let connections =
             Connections { stack, routes, origins: Default::default(), tls: None, max_age: Duration::ZERO };
@@ -121,7 +122,8 @@ async fn accepted_sockets_send_without_delay() {
 async fn a_handler_can_tell_a_stream_that_broke_off_from_one_that_ended() {
     let (sender, mut seen) = mpsc::unbounded_channel();
     let (mut client, socket) = connect(move |request| {
-        let (sender, decoder) = (sender.clone(), tonic_prost::ProstDecoder::new(Default::default()));
+        let sender = sender.clone();
+        let decoder = tonic_prost::ProstDecoder::new(Default::default());
         let mut requests =
             tonic::Streaming::<pb::StreamQueryRequest>::new_request(decoder, request.into_body(), None, None);
         // On a task of its own, since hyper drops the call's.

@@ -137,7 +137,8 @@ impl Backend for Memory {
             .extend(signatures.into_iter().map(|(name, value)| (name.into(), value.into())));
         let replaced = replaces.map(|names| {
             let rows = &mut contents.tables[Table::Tensors as usize];
-            let (mut later, replaced) = (rows.split_off(&*names.end), rows.split_off(&*names.start));
+            let mut later = rows.split_off(&*names.end);
+            let replaced = rows.split_off(&*names.start);
             rows.append(&mut tensors);
             rows.append(&mut later);
             replaced

@@ -72,7 +72,8 @@ impl Store {
         }
         // A hop to another thread costs more than a small read.
         if names.len() <= QUICK_NAMES {
-            let (mut snapshot, asked) = (Snapshot::with_room(QUICK_BYTES), names.asked.unwrap_or_else(Instant::now));
+            let mut snapshot = Snapshot::with_room(QUICK_BYTES);
+            let asked = names.asked.unwrap_or_else(Instant::now);
             if let Some(Ok(())) = self.backend.fetch_without_waiting(&distinct(names.keys()), asked, &mut snapshot) {
                 return Ok(snapshot);
             }
@@ -178,7 +179,8 @@ mod tests {
         let store = Store::open(&StoreUrl::Memory).unwrap();
         let rows = ["a", "b", "c"].map(|name| (name.into(), vec![])).into();
         store.create_tensors(Batch { rows, replaces: None, is_equivalent: |_, _| false }).await.unwrap();
-        let ((visit, visited), (go_on, pause)) = (mpsc::channel(), mpsc::channel::<()>());
+        let (visit, visited) = mpsc::channel();
+        let (go_on, pause) = mpsc::channel::<()>();
         let mut scan = Box::pin(store.scan_tensors(NameRange::with_prefix(""), None, (), move |(), name, _| {
             visit.send(name.to_owned()).unwrap();
             pause.recv().unwrap_err();

@@ -14,7 +14,8 @@ pub(crate) struct Failure(pub(crate) Box<ErrorDetail>);
 
 impl Failure {
     pub(crate) fn new(reason: Reason, message: impl Into<String>) -> Self {
-        let (code, message) = (code_of(reason).into(), message.into());
+        let code = code_of(reason).into();
+        let message = message.into();
         Self(Box::new(ErrorDetail { reason: reason.into(), code, message, ..Default::default() }))
     }
 

@@ -187,7 +187,8 @@ pub(crate) fn encode_numbers(tensor: &Tensor) -> pb::TensorSpec {
 }
 
 pub(crate) fn encode_tensor(tensor: &Tensor, scope: &Scope) -> pb::TensorSpec {
-    let (mut spec, layout) = (encode_numbers(tensor), &tensor.layout);
+    let mut spec = encode_numbers(tensor);
+    let layout = &tensor.layout;
     if !tensor.is_static() {
         let is_dynamic = |size: &Size| size.as_int().is_none();
         let texts = |sizes: &[Size]| {

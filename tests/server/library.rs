@@ -33,7 +33,8 @@ fn a_model_refuses_what_its_graph_cannot_run() {
     assert!(checked.peak_nbytes.bounds.upper > checked.output_nbytes.bounds.upper);
     assert_eq!(causes(&signature.check(&request(&signature, &[2, 513])).unwrap_err()), [Reason::ConstraintViolated]);
 
-    let (mut inputs, last_token) = (request(&signature, &[2, 7]), ids.values.upper.unwrap());
+    let mut inputs = request(&signature, &[2, 7]);
+    let last_token = ids.values.upper.unwrap();
     inputs[0] = inputs[0].clone().with_values(0..=last_token);
     signature.check(&inputs).unwrap();
     inputs[0] = inputs[0].clone().with_values(0..=last_token + 1);

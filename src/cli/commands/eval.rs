@@ -52,7 +52,8 @@ impl Eval {
     pub(super) fn run(self, out: &mut Output) -> Result {
         let program = self.read_program()?;
         let inputs = distinct("--input", self.input)?;
-        let (mut constants, mut bindings) = (distinct("--bind", self.bind)?, BTreeMap::new());
+        let mut constants = distinct("--bind", self.bind)?;
+        let mut bindings = BTreeMap::new();
         constants.retain(|name, text| integer(text).map(|value| bindings.insert(name.clone(), value)).is_err());
         let request = pb::EvaluateRequest {
             program: program.clone(),

@@ -30,7 +30,8 @@ impl Expand {
         if self.shape.starts_with("--") {
             return Err(Error::Usage(format!("`{}` is not a shape; write one such as 3,4", self.shape)));
         }
-        let (tensor, symbols) = (self.bindings.apply_to(&self.tensor)?, self.symbols.encode());
+        let tensor = self.bindings.apply_to(&self.tensor)?;
+        let symbols = self.symbols.encode();
         let mut request = pb::ValidateExpandRequest { tensor, symbols, ..Default::default() };
         for size in sizes(&self.shape) {
             match size.parse::<Declaration>() {

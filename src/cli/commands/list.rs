@@ -33,7 +33,8 @@ impl List {
     fn list_tensors(&self, client: &Client, out: &mut Output) -> Result {
         let mut list = pb::ListTensorsResponse::default();
         loop {
-            let (prefix, page_token) = (self.prefix.clone(), list.next_page_token);
+            let prefix = self.prefix.clone();
+            let page_token = list.next_page_token;
             let request = pb::ListTensorsRequest { prefix, page_size: PAGE_SIZE, page_token };
             let page = client.call(client.tensors().list_tensors(request))?;
             if list.tensors.len() >= TABLE_ROWS && !page.tensors.is_empty() && !out.is_json() {

@@ -36,7 +36,8 @@ impl Summary {
         }
         out.response(&response, |out| {
             out.labelled(STRONG, if prefix.is_empty() { "all" } else { &prefix }, &totals(&total))?;
-            let (mut by_dtype, mut by_group) = (Vec::from_iter(&response.by_dtype), Vec::from_iter(&response.by_group));
+            let mut by_dtype = Vec::from_iter(&response.by_dtype);
+            let mut by_group = Vec::from_iter(&response.by_group);
             by_dtype.sort_by_key(|(_, totals)| Reverse(most_bytes(totals)));
             by_group.sort_by_cached_key(|(name, _)| natural_order(name));
             print_groups(out, "dtype", &by_dtype, &total)?;

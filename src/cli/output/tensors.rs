@@ -45,7 +45,8 @@ pub(crate) fn brief(spec: &pb::TensorSpec) -> String {
 
 /// `0 <= seq <= 512`
 pub(crate) fn range(symbol: &pb::SymbolRange) -> String {
-    let (name, min) = (&symbol.name, symbol.min.unwrap_or(1));
+    let name = &symbol.name;
+    let min = symbol.min.unwrap_or(1);
     symbol.max.map_or_else(|| format!("{name} >= {min}"), |max| format!("{min} <= {name} <= {max}"))
 }
 

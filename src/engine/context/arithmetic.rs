@@ -40,7 +40,9 @@ impl Context<'_> {
     /// The number of elements of a shape. The sizes other than 0 must have a product that fits.
     #[inline]
     pub(crate) fn product<'s>(&self, sizes: impl IntoIterator<Item = &'s Size>) -> Result<Size> {
-        let (mut numbers, mut dynamic, mut is_empty) = (1_i64, Size::ONE, false);
+        let mut numbers = 1_i64;
+        let mut dynamic = Size::ONE;
+        let mut is_empty = false;
         for size in sizes {
             match size.as_int() {
                 Some(0) => is_empty = true,

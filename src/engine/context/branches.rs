@@ -62,7 +62,8 @@ impl Context<'_> {
         }
         let history = self.history_mut();
         history.branches.push(condition);
-        let (required, assumed) = (take(&mut history.required), take(&mut history.assumed));
+        let required = take(&mut history.required);
+        let assumed = take(&mut history.assumed);
         Ok(Some(Entered { required, assumed, events: history.events.len(), names: take(&mut history.names) }))
     }
 

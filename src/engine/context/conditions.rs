@@ -61,7 +61,8 @@ impl Context<'_> {
         let mut outcome = op(self);
         if self.history().is_some_and(|history| !(history.required.is_empty() && history.assumed.is_empty())) {
             let history = self.history_mut();
-            let (required, assumed) = (std::mem::take(&mut history.required), std::mem::take(&mut history.assumed));
+            let required = std::mem::take(&mut history.required);
+            let assumed = std::mem::take(&mut history.assumed);
             outcome = match outcome {
                 Ok(value) => self.conclude(required, assumed).map(|()| value),
                 Err(error) => Err(self.first_failure(required, error)),

@@ -107,7 +107,8 @@ impl Context<'_> {
 
     /// The findings in order, each with an example, and without those that the others imply.
     pub(crate) fn findings(&self) -> Result<Vec<Finding>> {
-        let (found, mut kept) = (self.raw_findings().collect::<Vec<_>>(), Vec::new());
+        let found = self.raw_findings().collect::<Vec<_>>();
+        let mut kept = Vec::new();
         if found.is_empty() {
             return Ok(kept);
         }

@@ -82,7 +82,8 @@ pub(crate) fn declared<'a>(model: &Model<'a>, known: &Knowledge, failure: &Error
     let budget = Budget::new(steps_for(model));
     let (interface, labels) = Interface::of(model, known, &budget)?;
     let everything = Unchecked::new("", "", format!("the graph cannot be analysed: {failure}"));
-    let (signature, unknown) = (interface.declared_signature(everything, &budget)?, Quantity::UNKNOWN);
+    let signature = interface.declared_signature(everything, &budget)?;
+    let unknown = Quantity::UNKNOWN;
     let (renamed, warnings) = remarks(&labels, &interface, &signature, &BTreeSet::new(), &[]);
     Ok(Analysis {
         signature,
@@ -174,7 +175,8 @@ fn check_declared_values(cx: &Context, state: &mut State) -> Result<()> {
             agrees &= stated < 0 || simplified.is_none_or(|size| size.as_int() == Some(stated));
         }
         if !agrees {
-            let (name, shape) = (quoted(state.model.name(declared.id)), listed(&tensor.shape));
+            let name = quoted(state.model.name(declared.id));
+            let shape = listed(&tensor.shape);
             let message = || format!("the shape that the file declares for {name} is stale: the graph gives {shape}");
             state.warnings.add("stale value", message);
         }

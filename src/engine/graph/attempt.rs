@@ -42,7 +42,8 @@ pub(super) struct Start<'m> {
 impl<'m> Start<'m> {
     /// The attempt with the fewest failures.
     pub fn best_attempt(&self) -> Result<Attempt<'m>> {
-        let (mut best, mut tried) = (self.attempt(BTreeSet::new())?, BTreeSet::new());
+        let mut best = self.attempt(BTreeSet::new())?;
+        let mut tried = BTreeSet::new();
         let steps_for_one = self.budget.used();
         while let Some(&suspect) = best.state.guesses.suspects.iter().find(|suspect| !tried.contains(*suspect)) {
             self.budget.start_share(4 * steps_for_one);
@@ -84,7 +85,8 @@ impl Attempt<'_> {
 
 /// Walks the main graph from its inputs.
 fn run<'m>(cx: &mut Context<'m>, state: &mut State<'m>, interface: &Interface<'m>) -> Result<Timeline> {
-    let (graph, mut timeline) = (&state.model.graph, Timeline::default());
+    let graph = &state.model.graph;
+    let mut timeline = Timeline::default();
     walk::load_initializers(state, graph);
     state.input_names = interface.inputs.iter().map(|input| input.name).collect();
     for (index, input) in interface.inputs.iter().enumerate() {

@@ -31,7 +31,8 @@ pub(crate) fn indicator(cx: &Context, condition: &Condition) -> Result<Size> {
 
 /// One expression that is `a` where the condition holds, and `b` elsewhere.
 pub(super) fn either(cx: &Context, condition: &Condition, a: &Size, b: &Size) -> Result<Size> {
-    let (same, opposite) = (Condition::equal(a, b)?, !condition.clone());
+    let same = Condition::equal(a, b)?;
+    let opposite = !condition.clone();
     if cx.proves(&same.clone().or(condition.clone()))? {
         return Ok(a.clone());
     } else if cx.proves(&same.or(opposite.clone()))? {

@@ -20,7 +20,8 @@ pub(super) fn note_misfits(cx: &Context, state: &mut State, interface: &Interfac
         return Ok(());
     }
     let stored: HashMap<_, _> = state.model.graph.initializers.iter().map(|(id, constant)| (*id, constant)).collect();
-    let (mut seen, mut shared) = (BTreeSet::new(), BTreeSet::new());
+    let mut seen = BTreeSet::new();
+    let mut shared = BTreeSet::new();
     for symbols in interface.inputs.iter().map(|input| input.symbols().collect::<BTreeSet<_>>()) {
         shared.extend(symbols.into_iter().filter(|name| !seen.insert(name.clone())));
     }
@@ -31,7 +32,8 @@ pub(super) fn note_misfits(cx: &Context, state: &mut State, interface: &Interfac
     for (index, input) in interface.inputs.iter().enumerate() {
         let Some(constant) = stored.get(&input.id) else { continue };
         cx.budget.start_question();
-        let (default, mut limits) = (Tensor::stored(constant), limits.remove(input.name).unwrap_or_default());
+        let default = Tensor::stored(constant);
+        let mut limits = limits.remove(input.name).unwrap_or_default();
         limits.extend(state.value_ranges.get(&index).map(|&(min, max)| (min.into(), max.into())));
         let unless = has_its_shape(&default, input, &shared)?.and(keeps_to(cx, &default, &limits)?);
         let cause = format!("the default of the input {} may not suit the other inputs", quoted(input.name));

@@ -145,7 +145,8 @@ impl Extent {
         if let (Some(_), Some(limit)) = (self.ends(), other.as_point()) {
             return self.mapped(|end| cx.prover().extremum(function, &[end.clone(), limit.clone()]));
         }
-        let (least, greatest) = ((&self.least, &other.least), (&self.greatest, &other.greatest));
+        let least = (&self.least, &other.least);
+        let greatest = (&self.greatest, &other.greatest);
         Ok(match function {
             Function::Min => Self {
                 least: of_both(cx, function, least.0, least.1)?,

@@ -77,7 +77,8 @@ impl<'m> Interface<'m> {
         check_declared(&declarations.scope()?, mentioned.iter().cloned(), "the model")?;
         named.iter().try_for_each(|symbol| declarations.declare(symbol))?;
         known.bindings.iter().try_for_each(|(name, value)| declarations.bind(&name.as_str().into(), *value))?;
-        let (scope, mut constraints) = (declarations.scope()?, Vec::new());
+        let scope = declarations.scope()?;
+        let mut constraints = Vec::new();
         for text in &known.constraints {
             let blame = |error: Error| error.within("constraint", text);
             let condition = parse_condition(text, budget).map_err(blame)?;
@@ -93,7 +94,8 @@ impl<'m> Interface<'m> {
         check_declared(made, self.anonymous.iter().map(|symbol| symbol.name.clone()), "the model")?;
         let ends = self.anonymous.iter().flat_map(|Declaration { name, min, max }| {
             let symbol = Size::symbol(name.clone());
-            let (least, most) = (min.map(Size::from), max.map(Size::from));
+            let least = min.map(Size::from);
+            let most = max.map(Size::from);
             [
                 least.map(|least| Condition::at_least(&symbol, &least)),
                 most.map(|most| Condition::at_least(&most, &symbol)),

@@ -110,7 +110,8 @@ impl<'a> Labels<'a> {
             return Err(Error::limit("symbols in a graph's sizes", MAX_SYMBOLS));
         }
         let stem = if is_usable(label) { label.into() } else { respell(label) };
-        let (mut symbol, mut copy) = (stem.clone(), 1);
+        let mut symbol = stem.clone();
+        let mut copy = 1;
         while self.symbols.contains(&*symbol) {
             copy += 1;
             symbol = format!("{}_{copy}", &stem[..stem.len().min(MAX_STEM_BYTES)]);

@@ -86,8 +86,10 @@ impl Sorter<'_, '_> {
 
     /// The file's order, except that a node is moved up to just before the first that needs it.
     fn dependency_order(&self, nodes: &[Node]) -> Result<Vec<usize>> {
-        let (mut is_entered, mut is_placed) = (vec![false; nodes.len()], vec![false; nodes.len()]);
-        let (mut order, mut path) = (Vec::new(), Vec::new());
+        let mut is_entered = vec![false; nodes.len()];
+        let mut is_placed = vec![false; nodes.len()];
+        let mut order = Vec::new();
+        let mut path = Vec::new();
         for root in 0..nodes.len() {
             if !std::mem::replace(&mut is_entered[root], true) {
                 path.push((root, self.sources(&nodes[root])));

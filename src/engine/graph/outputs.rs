@@ -152,7 +152,9 @@ impl Outputs<'_, '_> {
     fn warn(&mut self, declared: &DeclaredPort, inferred: &Tensor) {
         let dtype = declared.dtype.unwrap_or(inferred.dtype).short_name();
         let stated = declared.shape.as_ref().map_or(dtype.into(), |shape| format!("{dtype}{}", listed(shape)));
-        let (name, dtype, shape) = (quoted(declared.name), inferred.dtype.short_name(), listed(&inferred.shape));
+        let name = quoted(declared.name);
+        let dtype = inferred.dtype.short_name();
+        let shape = listed(&inferred.shape);
         let message = || format!("the file declares the output {name} as {stated}, but the graph gives {dtype}{shape}");
         self.state.warnings.add("stale output", message);
     }

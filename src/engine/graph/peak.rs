@@ -61,8 +61,10 @@ impl Search<'_> {
     /// The sums of live bytes that no other is known to cover.
     fn front(&mut self, timeline: &Timeline, is_nested: bool) -> Result<Vec<Candidate>> {
         let mut front = vec![Candidate { sum: Sum::default(), added: Sum::default() }];
-        let (mut born, mut inner) = (timeline.buffers.iter().peekable(), timeline.inner.iter().peekable());
-        let (mut live, mut has_grown) = (Sum::default(), false);
+        let mut born = timeline.buffers.iter().peekable();
+        let mut inner = timeline.inner.iter().peekable();
+        let mut live = Sum::default();
+        let mut has_grown = false;
         let mut dying = vec![Sum::default(); timeline.steps + 1];
         for step in 0..=timeline.steps {
             self.cx.budget.start_share(MAX_NODE_STEPS);
@@ -151,7 +153,8 @@ impl Search<'_> {
             if !self.basis.may_cover(&high.sum, low)? {
                 continue;
             }
-            let (missing, mut allowance) = (self.basis.shortfall(&high.sum, low, false)?, Sum::default());
+            let missing = self.basis.shortfall(&high.sum, low, false)?;
+            let mut allowance = Sum::default();
             allowance.add(&high.added, TIE + 1);
             allowance.add(&missing, TIE);
             if self.basis.covers(&high.sum, &allowance)? {

@@ -115,7 +115,8 @@ pub(super) fn restated(cx: &Context, condition: &Condition) -> Option<Condition>
     let given = Condition::all(found.filter(|other| repeats_in(other).as_ref() == Some(&name)).cloned());
     given.visit_sizes(&mut |size| sizes.push(size));
     let table = Table::of(cx, &name, &sizes)?;
-    let (before, own) = (table.truths(&given)?, table.truths(condition)?);
+    let before = table.truths(&given)?;
+    let own = table.truths(condition)?;
     let holds: Vec<bool> = before.iter().zip(own).map(|(before, own)| *before && own).collect();
     if holds == before { Some(true.into()) } else { described(cx, &table, &Size::symbol(name), &holds).ok()? }
 }
@@ -138,7 +139,8 @@ fn described(cx: &Context, table: &Table, symbol: &Size, holds: &[bool]) -> Resu
         [] if run == period => Some(from),
         [edge] if period % run == 0 => {
             let shifted = symbol.add(&((period - edge) % period).into())?;
-            let (whole, rounded) = (cx.quotient(&shifted, &run.into())?, cx.quotient(&shifted, &period.into())?);
+            let whole = cx.quotient(&shifted, &run.into())?;
+            let rounded = cx.quotient(&shifted, &period.into())?;
             Some(from.and(Condition::equal(&whole, &cx.mul(&rounded, &(period / run).into())?)?))
         }
         _ => None,
@@ -149,7 +151,8 @@ fn described(cx: &Context, table: &Table, symbol: &Size, holds: &[bool]) -> Resu
 pub(super) fn straightened(cx: &Context, size: &Size) -> Option<Size> {
     (size.depth() > 0 && size.terms().len() > 1).then_some(())?;
     let name = only_symbol(size.symbols())?;
-    let (table, at) = (Table::of(cx, &name, &[size])?, |value| size.evaluate(&|_| Some(value)));
+    let table = Table::of(cx, &name, &[size])?;
+    let at = |value| size.evaluate(&|_| Some(value));
     let slope = at(table.least + 1)?.checked_sub(at(table.least)?)?;
     let offset = at(table.least)?.checked_sub(slope.checked_mul(table.least.into())?)?;
     let line = Size::symbol(name).mul(&Size::wide(slope)).ok()?.add(&Size::wide(offset)).ok()?;

@@ -47,7 +47,8 @@ pub(super) fn usual_sizes(
         return Ok(sizes);
     }
     // The context's own facts bound every size that depends on data too, which makes an example hard to find.
-    let (prover, mut chosen) = (Prover::over(&cx.scope, cx.budget), known);
+    let prover = Prover::over(&cx.scope, cx.budget);
+    let mut chosen = known;
     let mut sizes = Point::new();
     for name in symbols {
         let symbol = Size::symbol(name.clone());

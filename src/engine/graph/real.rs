@@ -33,7 +33,9 @@ pub(super) fn round_to(value: f64, precision: u32) -> f64 {
 
 /// The simplest fraction that rounds to the float, from its continued fraction.
 fn simple_ratio(value: f64, precision: u32) -> Option<(i64, i64)> {
-    let (mut rest, mut previous, mut current) = (value.abs(), (0.0, 1.0), (1.0, 0.0));
+    let mut rest = value.abs();
+    let mut previous = (0.0, 1.0);
+    let mut current = (1.0, 0.0);
     loop {
         let whole = rest.floor();
         (previous, current) = (current, (whole * current.0 + previous.0, whole * current.1 + previous.1));
@@ -50,7 +52,8 @@ fn simple_ratio(value: f64, precision: u32) -> Option<(i64, i64)> {
 /// it is rounded. It rounds back while that is under half the gap to the next float.
 fn at_multiples(factor: i64, error: f64, precision: u32) -> AtIntegers {
     const MOST_TRIES: i64 = 4096;
-    let (error_size, precision) = (error.abs() * 1.000_001, precision.cast_signed());
+    let error_size = error.abs() * 1.000_001;
+    let precision = precision.cast_signed();
     if error_size < 2f64.powi(-precision - 1) {
         return AtIntegers::Exact;
     }
@@ -68,7 +71,8 @@ fn is_power_of_two(size: &Size) -> bool {
 impl Real {
     pub fn integer(cx: &Context, value: &Size, precision: u32) -> Result<Self> {
         let magnitude = if value.is_plain() { value.clone() } else { cx.max(value, &value.neg())? };
-        let (numerator, at_integers) = (value.clone(), AtIntegers::Exact);
+        let numerator = value.clone();
+        let at_integers = AtIntegers::Exact;
         Ok(Self { numerator, denominator: Size::ONE, magnitude, roundings: 0, precision, at_integers })
     }
 
@@ -80,7 +84,9 @@ impl Real {
             Element::Float(value) => simple_ratio(*value, precision).map(|(top, bottom)| {
                 let is_exact = bottom.count_ones() == 1 && top as f64 / bottom as f64 == *value;
                 let at_integers = if is_exact { AtIntegers::Exact } else { AtIntegers::Unknown };
-                let (numerator, denominator, magnitude) = (top.into(), bottom.into(), top.abs().into());
+                let numerator = top.into();
+                let denominator = bottom.into();
+                let magnitude = top.abs().into();
                 Self { numerator, denominator, magnitude, roundings: u32::from(!is_exact), precision, at_integers }
             }),
             Element::Bool(_) | Element::Unknown => None,
@@ -125,8 +131,8 @@ impl Real {
 
     pub fn plus(&self, cx: &Context, other: &Self) -> Result<Self> {
         let cross = |a: &Size, b: &Size| cx.add(&cx.mul(a, &other.denominator)?, &cx.mul(b, &self.denominator)?);
-        let (numerator, magnitude) =
-            (cross(&self.numerator, &other.numerator)?, cross(&self.magnitude, &other.magnitude)?);
+        let numerator = cross(&self.numerator, &other.numerator)?;
+        let magnitude = cross(&self.magnitude, &other.magnitude)?;
         let sum = self.joined(other, true, [numerator, cx.mul(&self.denominator, &other.denominator)?, magnitude]);
         let at_integers = match (self.is_exact(), other.is_exact()) {
             (true, _) if self.denominator == Size::ONE => other.exact_or_unknown(),

@@ -35,7 +35,8 @@ impl Source {
         let Some(derivation) = tensor.derivation().filter(|_| is_index(tensor.dtype)) else { return Ok(None) };
         let is_nonnegative = |size: &Size| cx.proves(&Condition::is_nonnegative(size)?);
         let factor = |x: &Tensor| number(x).filter(|by| matches!(by.as_int(), Some(1..=0x7fff_ffff))).cloned();
-        let (operation, mut operands) = (&derivation.operation, derivation.operands.clone());
+        let operation = &derivation.operation;
+        let mut operands = derivation.operands.clone();
         if matches!(operation, Operation::Arithmetic(Arithmetic::Add | Arithmetic::Mul))
             && number(&operands[0]).is_some()
         {

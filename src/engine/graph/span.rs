@@ -74,7 +74,8 @@ impl Span {
 
     /// The same elements in the same order, under another shape.
     pub fn reshaped(&self, from: &[Size], to: &[Size]) -> Self {
-        let (old, new) = (long_axes(from), long_axes(to));
+        let old = long_axes(from);
+        let new = long_axes(to);
         if old.clone().map(|(_, size)| size).eq(new.clone().map(|(_, size)| size)) {
             let axes = old.zip(new).filter(|((old, _), _)| self.axes & old != 0).map(|(_, (new, _))| new).sum();
             return Self { axes, step: self.step.filter(|_| axes != 0), ..self.clone() };
@@ -105,7 +106,8 @@ impl Span {
             (0, _) => other.step,
             _ => None,
         };
-        let (least, greatest) = (cx.add(&self.least, &other.least)?, cx.add(&self.greatest, &other.greatest)?);
+        let least = cx.add(&self.least, &other.least)?;
+        let greatest = cx.add(&self.greatest, &other.greatest)?;
         Ok(Some(Self { least, greatest, axes: self.axes | other.axes, step }))
     }
 

@@ -131,7 +131,8 @@ impl<'m> State<'m> {
 
     /// Runs a subgraph or a function, whose values end with it.
     pub fn nested<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
-        let (mark, inner_runs) = (self.overwritten.len(), std::mem::take(&mut self.inner_runs));
+        let mark = self.overwritten.len();
+        let inner_runs = std::mem::take(&mut self.inner_runs);
         self.depth += 1;
         let outcome = run(self);
         self.depth -= 1;
@@ -149,7 +150,8 @@ impl<'m> State<'m> {
         }
         let size = cx.data_symbol(None, most)?;
         if let Some(name) = size.as_symbol() {
-            let (name, most) = (name.clone(), most.cloned());
+            let name = name.clone();
+            let most = most.cloned();
             self.data_sizes.push(DataSize { name, site: cx.site, least: Size::ZERO, most, choice: None });
         }
         Ok(size)

@@ -176,7 +176,8 @@ impl<'c> Basis<'c> {
     /// The sum times a factor that is never negative.
     pub fn times(&mut self, sum: &Sum, factor: &Size) -> Result<Sum> {
         self.cx.budget.charge(factor.complexity() + 8 * sum.len() as u64)?;
-        let (factor, mut scaled) = (self.factors.index(factor.clone()), Sum::default());
+        let factor = self.factors.index(factor.clone());
+        let mut scaled = Sum::default();
         for &(product, coefficient) in &sum.0 {
             let mut product = self.products.items[product].clone();
             product.insert(product.partition_point(|&other| other < factor), factor);
@@ -188,7 +189,8 @@ impl<'c> Basis<'c> {
     fn multiplied_out(&mut self, sizes: &[Size]) -> Result<Sum> {
         let mut terms: Vec<(Product, i64)> = vec![(Product::new(), 1)];
         for size in sizes {
-            let (parts, mut next) = (self.parts(size, MOST_TERMS / terms.len().max(1))?, Vec::new());
+            let parts = self.parts(size, MOST_TERMS / terms.len().max(1))?;
+            let mut next = Vec::new();
             for ((product, coefficient), (factors, times)) in
                 terms.iter().flat_map(|a| parts.iter().map(move |b| (a, b)))
             {
@@ -244,14 +246,16 @@ impl<'c> Basis<'c> {
             self.ratios.clear();
             self.is_at_least.clear();
         }
-        let (mut spare, mut unmatched) = (self.products.items[large].clone(), Product::new());
+        let mut spare = self.products.items[large].clone();
+        let mut unmatched = Product::new();
         for &factor in &self.products.items[small] {
             match spare.iter().position(|&other| other == factor) {
                 Some(at) => drop(spare.remove(at)),
                 None => unmatched.push(factor),
             }
         }
-        let (mut gain, mut loss) = (Some(1_i64), Some(1_i64));
+        let mut gain = Some(1_i64);
+        let mut loss = Some(1_i64);
         for factor in unmatched {
             match self.first_at_least(&spare, factor)? {
                 Some(at) => drop(spare.remove(at)),
@@ -298,7 +302,8 @@ impl<'c> Basis<'c> {
             let gaps = of.0.iter().map(|&(product, coefficient)| (product, coefficient - over.coefficient(product)));
             gaps.filter(|&(_, gap)| gap > 0).collect()
         };
-        let (mut debts, mut missing) = (surplus(low, high), Sum::default());
+        let mut debts = surplus(low, high);
+        let mut missing = Sum::default();
         if debts.is_empty() {
             return Ok(missing);
         }
@@ -353,7 +358,8 @@ impl<'c> Basis<'c> {
     }
 
     pub fn bounds(&self, sum: &Sum) -> Result<Bounds> {
-        let (mut lower, mut upper) = (0_i64, Some(0_i64));
+        let mut lower = 0_i64;
+        let mut upper = Some(0_i64);
         for &(product, coefficient) in &sum.0 {
             let mut most = i64::try_from(coefficient).ok();
             let mut least = most.unwrap_or(i64::MAX);

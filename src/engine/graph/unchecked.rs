@@ -36,7 +36,8 @@ pub(super) fn without_refusing<'m, T>(
     state: &mut State<'m>,
     run: impl FnOnce(&mut Context<'m>, &mut State<'m>) -> Result<T>,
 ) -> Result<T> {
-    let (first, was_conditional) = (state.unchecked.len(), std::mem::replace(&mut state.is_conditional, true));
+    let first = state.unchecked.len();
+    let was_conditional = std::mem::replace(&mut state.is_conditional, true);
     let (outcome, required) = cx.without_requiring(|cx| run(cx, state));
     state.is_conditional = was_conditional;
     state.unchecked[first..].iter_mut().flat_map(|entry| &mut entry.values).for_each(|limit| limit.is_required = false);

@@ -330,7 +330,8 @@ pub(super) fn positions(start: usize, axes: &[(usize, isize)]) -> impl ExactSize
 
 /// The axes by which a tensor of sizes `from` is read when it is broadcast to `to`.
 pub(super) fn broadcast_axes(from: &[usize], to: &[usize]) -> SmallVec<[(usize, isize); 8]> {
-    let (strides, added) = (strides(from), to.len() - from.len());
+    let strides = strides(from);
+    let added = to.len() - from.len();
     let stride = |axis: usize| axis.checked_sub(added).filter(|&old| from[old] != 1).map_or(0, |old| strides[old]);
     to.iter().enumerate().map(|(axis, &count)| (count, stride(axis).cast_signed())).collect()
 }

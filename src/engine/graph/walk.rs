@@ -37,7 +37,8 @@ pub(super) fn walk<'m>(
 ) -> Result<Timeline> {
     cx.budget.charge(STEPS_PER_NODE * (1 + graph.initializers.len() as u64))?;
     state.allowance.hold(2 * size_of::<Timeline>())?;
-    let (declared, is_subgraph) = (DeclaredShapes::of(cx, graph), state.depth > 0);
+    let declared = DeclaredShapes::of(cx, graph);
+    let is_subgraph = state.depth > 0;
     let mut walker = Walker { timeline: Timeline { steps: graph.nodes.len(), ..timeline }, declared };
     // The main graph's inputs are its ports, which a request is checked against.
     for input in graph.inputs.iter().filter(|_| is_subgraph) {
@@ -188,7 +189,8 @@ struct Walker<'m> {
 impl<'m> Walker<'m> {
     fn visit(&mut self, cx: &mut Context<'m>, state: &mut State<'m>, step: usize, node: &'m Node<'m>) -> Result<()> {
         cx.budget.start_share(MAX_NODE_STEPS);
-        let (mut is_activation, mut is_declared) = (onnx::is_random(node), false);
+        let mut is_activation = onnx::is_random(node);
+        let mut is_declared = false;
         for slot in node.reads().filter_map(|id| state.slot(id)) {
             self.timeline.keep(state.depth, slot.storage, step);
             is_activation |= slot.storage != Storage::Constant;
@@ -276,7 +278,8 @@ fn outputs_of<'m>(
 /// Why the node's outputs are only unknown after this error. If the node is sure to fail, the error is the graph's.
 fn cause_for_going_on(cx: &Context, state: &mut State, node: &Node, is_declared: bool, error: Error) -> Result<String> {
     let label = node.label(&state.model.names);
-    let (name, op) = (quoted(label), node.op.escape_debug());
+    let name = quoted(label);
+    let op = node.op.escape_debug();
     let is_past_a_limit = matches!(error.reason(), Reason::LimitExceeded | Reason::Overflow | Reason::DependsOnSymbols);
     if (is_past_a_limit || is_declared || assumes_much(cx)) && !cx.budget.is_spent_for_good() {
         if !is_past_a_limit {

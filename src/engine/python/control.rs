@@ -50,8 +50,8 @@ impl Interpreter<'_, '_> {
         arm: &dyn Fn(&mut Self, bool) -> Result<Flow>,
     ) -> Result<Flow> {
         let site = Site { op: "if", node: "", line };
-        let (mut arms, steps) =
-            (Vec::new(), self.trace.as_ref().map_or((0, 0), |trace| (trace.steps.len(), trace.inputs.len())));
+        let mut arms = Vec::new();
+        let steps = self.trace.as_ref().map_or((0, 0), |trace| (trace.steps.len(), trace.inputs.len()));
         // The second is tried first, since it is most often empty.
         for is_taken in [false, true] {
             let reached = if is_taken { condition.clone() } else { !condition.clone() };
@@ -79,7 +79,8 @@ impl Interpreter<'_, '_> {
             for (general, special) in [(a, b), (b, a)] {
                 if self.covers(general, special)? {
                     self.state = general.state.clone();
-                    let (ours, theirs) = (&general.state, &special.state);
+                    let ours = &general.state;
+                    let theirs = &special.state;
                     if !(ours.last_holds == theirs.last_holds
                         && self.are_same(&special.condition, [(&ours.last.0, &theirs.last.0)])?)
                     {
@@ -122,7 +123,9 @@ impl Interpreter<'_, '_> {
 
     /// Whether what one arm gave is also right where the other is taken.
     fn covers(&self, general: &Arm, special: &Arm) -> Result<bool> {
-        let (mut pairs, ours, theirs) = (Vec::new(), &general.state, &special.state);
+        let mut pairs = Vec::new();
+        let ours = &general.state;
+        let theirs = &special.state;
         match (&general.flow, &special.flow) {
             (Flow::Return(a), Flow::Return(b)) => pairs.push((a, b)),
             (a, b) if a == b => {}
@@ -198,7 +201,8 @@ impl Interpreter<'_, '_> {
     }
 
     pub fn comprehension(&mut self, Comprehension { element, clauses, is_dict }: &Comprehension) -> Result<Value> {
-        let (mut made, since) = (Vec::new(), self.state.changes.len());
+        let mut made = Vec::new();
+        let since = self.state.changes.len();
         self.in_frame(self.frame, |this| this.clauses(element, clauses, &mut made))?;
         self.follow_changes(&mut made, since)?;
         if *is_dict { self.dict(made) } else { Value::sequence(made, true, self.cx.budget) }

@@ -55,7 +55,8 @@ pub(crate) fn parse_dimension(
     if !text.contains(['?', '<', '>']) {
         return Ok((parse_stated_size(text, divisors, budget)?, None));
     }
-    let (expression, constants) = (parse_expression(text, budget)?, Declarations::EMPTY);
+    let expression = parse_expression(text, budget)?;
+    let constants = Declarations::EMPTY;
     match (Declarer { constants: &constants, is_variable: &|_| false, budget }).bounded(&expression)? {
         Some(symbol) => {
             let name = if symbol.name.is_empty() { unnamed() } else { symbol.name };
@@ -79,7 +80,8 @@ pub(super) fn parse_condition_with(text: &str, constants: &Declarations, budget:
 
 /// An op's argument, whose names must be in scope.
 pub(crate) fn size_argument(cx: &mut Context, text: &str) -> Result<Size> {
-    let (expression, constants) = (parse_expression(text, cx.budget)?, cx.declarations);
+    let expression = parse_expression(text, cx.budget)?;
+    let constants = cx.declarations;
     Interpreter::new(cx, constants).evaluate(&expression)?.read()
 }
 
@@ -96,7 +98,8 @@ impl FromStr for Declaration {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let (budget, constants) = (Budget::default(), Declarations::EMPTY);
+        let budget = Budget::default();
+        let constants = Declarations::EMPTY;
         let symbol = Declarer { constants: &constants, is_variable: &|_| false, budget: &budget }
             .named(&parse_expression(text, &budget)?)?;
         check_symbol_name(&symbol.name).map(|()| symbol)

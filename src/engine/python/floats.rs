@@ -62,7 +62,8 @@ pub(super) fn to_float(number: &Value) -> Result<Value> {
 impl Interpreter<'_, '_> {
     /// Arithmetic on two numbers that gives a float.
     pub fn float_arithmetic(&mut self, left: &Value, operator: Operator, right: &Value) -> Result<Value> {
-        let (a, b) = (left.read::<f64>().ok(), right.read::<f64>().ok());
+        let a = left.read::<f64>().ok();
+        let b = right.read::<f64>().ok();
         if matches!(operator, Divide | FloorDivide | Remainder) {
             let is_zero = match (b, right) {
                 (Some(b), _) => (b == 0.0).into(),
@@ -97,7 +98,8 @@ impl Interpreter<'_, '_> {
             }
             _ => return Ok(Value::Float(Float::Unknown)),
         };
-        let (across, back) = (cx.wide_mul(&x.0, &y.1)?, cx.wide_mul(&y.0, &x.1)?);
+        let across = cx.wide_mul(&x.0, &y.1)?;
+        let back = cx.wide_mul(&y.0, &x.1)?;
         let are_exact = is_exact(&x) && is_exact(&y);
         Ok(match operator {
             Add | Subtract if are_exact || x.1 == Size::ONE || y.1 == Size::ONE => quotient(
@@ -120,8 +122,10 @@ impl Interpreter<'_, '_> {
             Value::Float(Float::Quotient(parts)) if rounding != Rounding::Nearest => (&parts.0, Err(&parts.1)),
             Value::Float(Float::Quotient(parts)) if let Some(count @ 1..) = parts.1.as_int() => {
                 // A tie goes to the even side, so steps up to an even number come at the half, and the others just after.
-                let (cx, count) = (&*self.cx, i128::from(count));
-                let (twice, period) = (cx.wide_add(&parts.0, &parts.0)?, Size::wide(4 * count));
+                let cx = &*self.cx;
+                let count = i128::from(count);
+                let twice = cx.wide_add(&parts.0, &parts.0)?;
+                let period = Size::wide(4 * count);
                 let steps = |lead| cx.prover().floor_div(&cx.wide_add(&twice, &Size::wide(lead))?, &period);
                 return cx.wide_add(&steps(count)?, &steps(3 * count - 1)?).map(Value::Int);
             }
@@ -170,12 +174,13 @@ impl Interpreter<'_, '_> {
             }
             ("pow", [x, y]) => return self.float_arithmetic(&to_float(x)?, Power, &to_float(y)?),
             ("log", [x, base]) => {
-                let (x, base) =
-                    (self.math(name, std::slice::from_ref(x))?, self.math(name, std::slice::from_ref(base))?);
+                let x = self.math(name, std::slice::from_ref(x))?;
+                let base = self.math(name, std::slice::from_ref(base))?;
                 return self.float_arithmetic(&x, Divide, &base);
             }
             ("gcd" | "lcm", [a, b]) => {
-                let (a, b) = (i128::from(a.read::<i64>()?).abs(), i128::from(b.read::<i64>()?).abs());
+                let a = i128::from(a.read::<i64>()?).abs();
+                let b = i128::from(b.read::<i64>()?).abs();
                 let gcd = gcd(a, b);
                 return Ok(Size::wide(if name == "gcd" { gcd } else { a * b / gcd.max(1) }).into());
             }
@@ -230,8 +235,10 @@ pub(super) fn round_to(number: &Value, digits: i64) -> Result<Value> {
     match (number, digits) {
         (Value::Int(_), 0..) => Ok(number.clone()),
         (Value::Int(_), -18..0) => {
-            let (number, unit) = (i128::from(number.read::<i64>()?), 10_i128.pow(digits.unsigned_abs() as u32));
-            let (units, twice_rest) = (number.div_euclid(unit), 2 * number.rem_euclid(unit));
+            let number = i128::from(number.read::<i64>()?);
+            let unit = 10_i128.pow(digits.unsigned_abs() as u32);
+            let units = number.div_euclid(unit);
+            let twice_rest = 2 * number.rem_euclid(unit);
             let goes_up = twice_rest > unit || (twice_rest == unit && units % 2 != 0);
             Ok(Size::wide((units + i128::from(goes_up)) * unit).into())
         }

@@ -33,7 +33,8 @@ impl Call {
 
 impl Interpreter<'_, '_> {
     pub fn arguments(&mut self, arguments: &[Argument]) -> Result<Call> {
-        let (mut call, since) = (Call::default(), self.state.changes.len());
+        let mut call = Call::default();
+        let since = self.state.changes.len();
         for Argument { keyword, value } in arguments {
             match (keyword, &value.kind) {
                 // A layer's `repr` leaves these strings without quotes.
@@ -85,8 +86,10 @@ impl Interpreter<'_, '_> {
     pub fn call_function(&mut self, closure: &Closure, mut call: Call) -> Result<Value> {
         let definition = &self.definitions[closure.index];
         let refuse = |fault: String| Error::argument(format!("{}() {fault}", definition.name));
-        let (given, mut positional) = (call.positional.len(), std::mem::take(&mut call.positional).into_iter());
-        let (mut defaults, mut bound) = (closure.defaults.items.iter(), Vec::new());
+        let given = call.positional.len();
+        let mut positional = std::mem::take(&mut call.positional).into_iter();
+        let mut defaults = closure.defaults.items.iter();
+        let mut bound = Vec::new();
         self.cx.budget.charge((definition.parameters.len() * (4 + call.keywords.len())) as u64)?;
         for parameter in &definition.parameters {
             let default = parameter.default.as_ref().and_then(|_| defaults.next());
@@ -120,7 +123,8 @@ impl Interpreter<'_, '_> {
 
     /// Calls the function that a program ends in. Each parameter takes whatever has its name, or else its default.
     pub fn call_entry(&mut self, closure: &Closure) -> Result<Value> {
-        let (definition, mut call) = (&self.definitions[closure.index], Call::default());
+        let definition = &self.definitions[closure.index];
+        let mut call = Call::default();
         for parameter in &definition.parameters {
             let name = parameter.name;
             let value = match self.variable(name) {

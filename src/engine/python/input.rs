@@ -95,7 +95,8 @@ impl<'a> TensorInput<'a> {
 
     fn resolve_anonymous(&self, spec: &TensorSpec, cx: &mut Context) -> Result<Tensor> {
         let own = self.own_declarations()?;
-        let (mut used, mut names) = (Vec::new(), BTreeMap::new());
+        let mut used = Vec::new();
+        let mut names = BTreeMap::new();
         spec.sizes().for_each(|size| size.visit_symbols(&mut |name| used.push(name)));
         for name in used.into_iter().filter(|name| is_anonymous(name)) {
             if !names.contains_key(name) {

@@ -184,7 +184,8 @@ impl<'r, 'c> Interpreter<'r, 'c> {
 
     /// The values of some items, with the starred ones spread out.
     pub fn unpacked<'e, 't: 'e>(&mut self, items: impl IntoIterator<Item = &'e Expr<'t>>) -> Result<Vec<Value>> {
-        let (mut values, since) = (Vec::new(), self.state.changes.len());
+        let mut values = Vec::new();
+        let since = self.state.changes.len();
         items.into_iter().try_for_each(|item| self.unpack_into(item, &mut values))?;
         self.follow_changes(&mut values, since).map(|()| values)
     }

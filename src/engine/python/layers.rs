@@ -105,7 +105,8 @@ impl Interpreter<'_, '_> {
             _ if op.starts_with("conv") => (self.kernel_shape(class, fields)?, fields.sizes(&["out_channels"])?, None),
             _ => return Ok(()),
         };
-        let (dtype, has_weight) = (fields.get("dtype").read()?, switch.map_or(Ok(true), |name| fields.is_on(name))?);
+        let dtype = fields.get("dtype").read()?;
+        let has_weight = switch.map_or(Ok(true), |name| fields.is_on(name))?;
         let mut tensors = vec![("weight", has_weight, &weight)];
         if *fields.get("bias") != Value::None || op == "linear" || op.starts_with("conv") {
             tensors.push(("bias", has_weight && fields.is_on("bias")?, &bias));
@@ -123,7 +124,8 @@ impl Interpreter<'_, '_> {
     fn kernel_shape(&mut self, class: &str, fields: &Fields) -> Result<Dims> {
         let channels =
             if class.contains("Transpose") { ["in_channels", "out_channels"] } else { ["out_channels", "in_channels"] };
-        let (mut shape, groups) = (Dims::new(), fields.get("groups").read::<Size>()?);
+        let mut shape = Dims::new();
+        let groups = fields.get("groups").read::<Size>()?;
         for (is_split, name) in [false, true].into_iter().zip(channels) {
             let count: Size = fields.get(name).read()?;
             let share = self.cx.quotient(&count, &groups)?;
@@ -140,7 +142,8 @@ impl Interpreter<'_, '_> {
 
     /// Weights count as inputs, and making them is no step of the program.
     fn weight(&mut self, shape: &Dims, dtype: Option<Dtype>) -> Result<Value> {
-        let (trace, observer) = (self.trace.take(), self.observer.take());
+        let trace = self.trace.take();
+        let observer = self.observer.take();
         let made = self.run_op(
             "empty",
             Form::Function,
@@ -204,7 +207,8 @@ impl Interpreter<'_, '_> {
             "Flatten" => self.run_op("flatten", Form::Method, &[x, field("start_dim"), field("end_dim")], &[]),
             "Unflatten" => self.run_op("unflatten", Form::Method, &[x, field("dim"), field("unflattened_size")], &[]),
             class if op.ends_with("_norm") && dimensions(class) > 0 => {
-                let (rank, wanted) = (x.read::<&Tensor>()?.rank(), dimensions(class) + 2);
+                let rank = x.read::<&Tensor>()?.rank();
+                let wanted = dimensions(class) + 2;
                 if rank == wanted || (*op == "batch_norm" && (rank, wanted) == (2, 3)) {
                     return self.run_layer(layer, op, x);
                 }

@@ -28,7 +28,9 @@ impl Interpreter<'_, '_> {
         let symbols = declarer.declarations(&literal)?;
         let bounded = literal.sizes.iter().map(|size| declarer.bounded(size)).collect::<Result<Vec<_>>>()?;
 
-        let (mut own, mut renamed, mut unnamed) = (Declarations::default(), BTreeMap::new(), Vec::new());
+        let mut own = Declarations::default();
+        let mut renamed = BTreeMap::new();
+        let mut unnamed = Vec::new();
         symbols.iter().filter(|symbol| is_anonymous(&symbol.name)).try_for_each(|symbol| own.declare(symbol))?;
         for symbol in &symbols {
             if symbol.name.is_empty() {
@@ -97,7 +99,8 @@ impl Interpreter<'_, '_> {
             }
             check_rank(shape.len())?;
         }
-        let (mut spec, mut seen) = (TensorSpec::new(dtype, shape), BTreeSet::new());
+        let mut spec = TensorSpec::new(dtype, shape);
+        let mut seen = BTreeSet::new();
         for Argument { keyword, value } in literal.options {
             let keyword = keyword.ok_or_else(|| {
                 syntax_error(value.position, "a tensor's options need keywords, as in (strides=(1, 2))")

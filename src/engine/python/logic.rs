@@ -42,7 +42,8 @@ impl Interpreter<'_, '_> {
     }
 
     pub fn comparison(&mut self, first: &Expr, rest: &[(Comparator, Position, Expr)]) -> Result<Value> {
-        let (mut left, mut links) = (self.evaluate(first)?, Vec::new());
+        let mut left = self.evaluate(first)?;
+        let mut links = Vec::new();
         for (comparator, at, right) in rest {
             let reached = self.keeping(&mut left, |this| this.guarded(&links, right, |this| this.evaluate(right)))?;
             let Some(right) = reached else {
@@ -65,7 +66,8 @@ impl Interpreter<'_, '_> {
     /// `and` or `or`. As in Python, it stops at the first member that settles it, and gives that member.
     pub fn logic(&mut self, is_and: bool, members: &[Expr]) -> Result<Value> {
         // What must hold for Python to go on to the next member.
-        let (mut passed, mut last) = (Vec::new(), Value::None);
+        let mut passed = Vec::new();
+        let mut last = Value::None;
         for (index, member) in members.iter().enumerate() {
             let is_last = index + 1 == members.len();
             let tested = self.guarded(&passed, member, |this| {
@@ -85,7 +87,8 @@ impl Interpreter<'_, '_> {
         if passed.is_empty() {
             return Ok(last);
         }
-        let (passed, last) = (Condition::all(passed), last.read().map_err(Error::mark_unsupported)?);
+        let passed = Condition::all(passed);
+        let last = last.read().map_err(Error::mark_unsupported)?;
         self.charged_condition(if is_and { passed.and(last) } else { (!passed).or(last) })
     }
 

@@ -87,7 +87,8 @@ impl Interpreter<'_, '_> {
             (Value::Truth(a), BitOr, Value::Truth(b)) => self.charged_condition(a.clone().or(b.clone())),
             (Value::Truth(_), BitXor, Value::Truth(_)) => self.charged_condition(!equal(left, right)?),
             (Value::Truth(_), ..) | (.., Value::Truth(_)) => {
-                let (left, right) = (self.as_number(left)?, self.as_number(right)?);
+                let left = self.as_number(left)?;
+                let right = self.as_number(right)?;
                 self.arithmetic(&left, operator, &right)
             }
             (Value::Int(_), Divide, Value::Int(_)) if !matches!(self.names, Names::Declared) => {
@@ -158,7 +159,8 @@ impl Interpreter<'_, '_> {
         if let Some(size) = self.cx.budget.unless_too_long(outcome)? {
             return Ok(size);
         }
-        let (a, b) = (self.cx.name(a.clone())?, self.cx.name(b.clone())?);
+        let a = self.cx.name(a.clone())?;
+        let b = self.cx.name(b.clone())?;
         self.integer_arithmetic(&a, operator, &b)
     }
 
@@ -176,7 +178,8 @@ impl Interpreter<'_, '_> {
             ShiftLeft => self.cx.wide_mul(a, &self.power(&2.into(), b)?),
             ShiftRight => self.floor_div(a, &self.power(&2.into(), b)?),
             _ => {
-                let (a, b) = (Value::Int(a.clone()).read::<i64>()?, Value::Int(b.clone()).read::<i64>()?);
+                let a = Value::Int(a.clone()).read::<i64>()?;
+                let b = Value::Int(b.clone()).read::<i64>()?;
                 Ok(Size::from(if operator == BitAnd {
                     a & b
                 } else if operator == BitOr {
@@ -210,7 +213,8 @@ impl Interpreter<'_, '_> {
         let Some(mut exponent @ 0..) = exponent.as_wide() else {
             return Err(Error::unsupported(format!("the exponent must be a number that is 0 or more, not {exponent}")));
         };
-        let (mut square, mut product) = (base.clone(), Size::ONE);
+        let mut square = base.clone();
+        let mut product = Size::ONE;
         while exponent > 0 {
             self.cx.budget.charge(1)?;
             if exponent % 2 == 1 {
@@ -252,7 +256,8 @@ impl Interpreter<'_, '_> {
             (Comparator::Greater, Value::Int(a), Value::Int(b)) => Condition::greater(a, b),
             (Comparator::AtLeast, Value::Int(a), Value::Int(b)) => Condition::at_least(a, b),
             (_, Value::Int(_) | Value::Float(_), Value::Int(_) | Value::Float(_)) => {
-                let (at_least, at_most) = (float_at_least(left, right)?, float_at_least(right, left)?);
+                let at_least = float_at_least(left, right)?;
+                let at_most = float_at_least(right, left)?;
                 Ok(match comparator {
                     Comparator::Less => at_most.and(!at_least),
                     Comparator::AtMost => at_most,
@@ -265,7 +270,8 @@ impl Interpreter<'_, '_> {
                 let lengths = [a, b].map(|tuple| Value::Int(Size::count(tuple.items.len())));
                 let by_length = self.compare(&lengths[0], comparator, &lengths[1])?;
                 a.items.iter().zip(b.items.iter()).rev().try_fold(by_length, |later, (a, b)| {
-                    let (same, own) = (equal(a, b)?, self.compare(a, comparator, b)?);
+                    let same = equal(a, b)?;
+                    let own = self.compare(a, comparator, b)?;
                     self.charged_condition(same.clone().and(later).or((!same).and(own)))?.read()
                 })
             }

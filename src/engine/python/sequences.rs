@@ -14,7 +14,8 @@ use crate::engine::torch::{Tuple, Value};
 use crate::engine::wording::{counted, quoted};
 
 pub(super) fn position_in(tuple: &Tuple, index: &Value) -> Result<usize> {
-    let (index, count) = (index.read::<i64>()?, tuple.items.len());
+    let index = index.read::<i64>()?;
+    let count = tuple.items.len();
     usize::try_from(if index < 0 { index + count as i64 } else { index })
         .ok()
         .filter(|&position| position < count)
@@ -26,7 +27,8 @@ pub(super) fn position_in(tuple: &Tuple, index: &Value) -> Result<usize> {
 
 pub(super) fn sliced(tuple: &Tuple, ends: &[Option<Size>; 3]) -> Result<Vec<Value>> {
     let number = |end: &Option<Size>| end.clone().map(|end| Value::Int(end).read::<i64>().map(i128::from)).transpose();
-    let (count, step) = (tuple.items.len() as i128, number(&ends[2])?.unwrap_or(1));
+    let count = tuple.items.len() as i128;
+    let step = number(&ends[2])?.unwrap_or(1);
     if step == 0 {
         return Err(Error::argument("a slice's step cannot be 0"));
     }
@@ -149,7 +151,8 @@ impl Interpreter<'_, '_> {
     }
 
     pub fn dict_display(&mut self, written: &[Expr]) -> Result<Value> {
-        let (mut entries, since) = (Vec::new(), self.state.changes.len());
+        let mut entries = Vec::new();
+        let since = self.state.changes.len();
         for entry in written {
             match &entry.kind {
                 Kind::DoubleStarred(inner) => {
@@ -182,7 +185,8 @@ impl Interpreter<'_, '_> {
 
     /// A method of a tuple, list, dict or string.
     pub fn collection_method(&mut self, owner: &Value, name: &str, call: Call) -> Result<Value> {
-        let (budget, mut items) = (self.cx.budget, owner.contents().map_or(Vec::new(), |own| own.items.to_vec()));
+        let budget = self.cx.budget;
+        let mut items = owner.contents().map_or(Vec::new(), |own| own.items.to_vec());
         budget.charge(owner.complexity())?;
         let arguments = if call.keywords.is_empty() { Some(call.positional.as_slice()) } else { None };
         let mut result = Value::None;

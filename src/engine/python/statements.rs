@@ -46,7 +46,8 @@ impl Interpreter<'_, '_> {
                 Ok((self.call_entry(&closure).map_err(|error| error.at(position))?, position))
             }
             (Flow::Next, _) => {
-                let (holds, position) = (self.state.last_holds.clone(), self.state.last.1);
+                let holds = self.state.last_holds.clone();
+                let position = self.state.last.1;
                 self.cx.site = Site { op: "if", node: "", line: position.0 };
                 self.cx.run_checked(|cx| cx.assume_form(holds)).map_err(|error| error.op("if").at(position))?;
                 Ok(self.state.last.clone())
@@ -124,7 +125,8 @@ impl Interpreter<'_, '_> {
                 return Ok(Some((true.into(), *position)));
             }
             Statement::Define(index) => {
-                let (definition, function) = (&self.definitions[*index], self.define(*index)?);
+                let definition = &self.definitions[*index];
+                let function = self.define(*index)?;
                 self.set_variable(definition.name, function.clone());
                 return Ok(Some((function, definition.position)));
             }
@@ -171,7 +173,8 @@ impl Interpreter<'_, '_> {
             Kind::Postfix(base, suffixes)
                 if let (Kind::Name(name), [before @ .., Suffix::Index(_, index)]) = (&base.kind, &suffixes[..]) =>
             {
-                let (owner, index) = (self.postfix_on_name(name, before)?, self.evaluate(index)?);
+                let owner = self.postfix_on_name(name, before)?;
+                let index = self.evaluate(index)?;
                 self.collection_method(&owner, "pop", Call::of(vec![index]))?;
             }
             _ => return Err(syntax_error(target.position, "del is run only on names and items")),
@@ -188,7 +191,8 @@ impl Interpreter<'_, '_> {
         let (holds, sides) = match &condition.kind {
             Kind::Comparison(left, rest) if rest.len() == 1 => {
                 let (comparator, at, right) = &rest[0];
-                let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
+                let left = self.evaluate(left)?;
+                let right = self.evaluate(right)?;
                 (
                     self.compare(&left, *comparator, &right).map_err(|error| error.at(*at))?,
                     Some((left, comparator.sign(), right)),
@@ -277,7 +281,8 @@ impl Interpreter<'_, '_> {
             let message = format!("cannot unpack {} into {}", counted(values.len(), "value"), counted(plain, "name"));
             return Err(Error::argument(message).expected(plain).actual(values.len()).at(target.position));
         }
-        let (spare, mut values) = (values.len() - plain, values.iter().cloned());
+        let spare = values.len() - plain;
+        let mut values = values.iter().cloned();
         targets.iter().try_for_each(|target| match &target.kind {
             Kind::Starred(rest) => {
                 self.assign(rest, Value::sequence(values.by_ref().take(spare).collect(), true, self.cx.budget)?)

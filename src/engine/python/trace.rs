@@ -40,7 +40,8 @@ impl Step {
         (result, copies): &(Value, Truth),
     ) -> Result<Self> {
         let arguments: BoundArguments = arguments.iter().map(|value| value.standalone(cx)).collect::<Result<_>>()?;
-        let (result, mut scope) = (result.standalone(cx)?, Scope::new());
+        let result = result.standalone(cx)?;
+        let mut scope = Scope::new();
         for value in arguments.iter().chain([&result]) {
             scope
                 .extend(value.symbols().into_iter().filter_map(|name| cx.scope.get(&name).map(|range| (name, *range))));
@@ -102,7 +103,8 @@ impl Trace {
             changes[first] = cx.wide_add(&changes[first], &bytes)?;
             changes[last + 1] = cx.wide_add(&changes[last + 1], &bytes.neg())?;
         }
-        let (mut live, mut candidates) = (Size::ZERO, vec![Size::ZERO]);
+        let mut live = Size::ZERO;
+        let mut candidates = vec![Size::ZERO];
         let exceeds = |a: &Size, b: &Size| cx.proves(&Condition::at_least(a, b)?);
         for change in changes.iter().filter(|change| **change != Size::ZERO) {
             live = cx.wide_add(&live, change)?;

@@ -12,7 +12,9 @@ pub(crate) fn broadcast(cx: &mut Context, left: &[Size], right: &[Size]) -> Resu
     let mut shape = Dims::from(long);
     for (dim, b) in (long.len() - short.len()..long.len()).zip(short).rev() {
         let a = &long[dim];
-        let (same, a_is_one, b_is_one) = (Condition::equal(a, b)?, Condition::is(a, 1)?, Condition::is(b, 1)?);
+        let same = Condition::equal(a, b)?;
+        let a_is_one = Condition::is(a, 1)?;
+        let b_is_one = Condition::is(b, 1)?;
         if cx.proves(&same.clone().or(b_is_one.clone()))? {
             continue;
         }
@@ -22,7 +24,8 @@ pub(crate) fn broadcast(cx: &mut Context, left: &[Size], right: &[Size]) -> Resu
         }
         cx.require(Condition::any([same, a_is_one, b_is_one]), || {
             let (a, b) = if left.len() >= right.len() { (a, b) } else { (b, a) };
-            let (first, second) = (listed(left), listed(right));
+            let first = listed(left);
+            let second = listed(right);
             let message = format!(
                 "{first} and {second} do not broadcast: in dimension {dim} they have {a} and {b}, and neither is 1"
             );

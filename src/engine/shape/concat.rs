@@ -14,7 +14,8 @@ pub(crate) fn can_join(first: &[Size], other: &[Size], dim: usize) -> Result<Con
 }
 
 pub(crate) fn cannot_join(first: &[Size], other: &[Size], dim: usize) -> Error {
-    let (a, b) = (listed(first), listed(other));
+    let a = listed(first);
+    let b = listed(other);
     Error::argument(format!("cannot join {a} and {b} along dimension {dim}: their other sizes differ"))
         .shapes(first, other)
         .dim(dim)

@@ -25,8 +25,8 @@ pub(crate) fn expanded_size(cx: &mut Context, size: &Size, asked: &Size, dim: us
 
 /// A dimension that the tensor does not have needs a size of its own.
 pub(crate) fn require_new_size(cx: &mut Context, asked: &Size, dim: usize) -> Result<()> {
-    let (is_size, is_size_or_minus_one) =
-        (Condition::is_nonnegative(asked)?, Condition::at_least(asked, &(-1).into())?);
+    let is_size = Condition::is_nonnegative(asked)?;
+    let is_size_or_minus_one = Condition::at_least(asked, &(-1).into())?;
     let inferred = || {
         let message = format!("dimension {dim} is new, so -1 has no size to keep; write its size");
         Error::new(Reason::ExpandInferredNewDim, message).dim(dim).actual(asked)

@@ -23,7 +23,8 @@ pub(crate) fn matmul(cx: &mut Context, left: &[Size], right: &[Size]) -> Result<
         [batch @ .., height, columns] => (batch, height, Some(columns)),
     };
     cx.require(Condition::equal(width, height)?, || {
-        let (columns, rows) = (left.len() - 1, right_batch.len());
+        let columns = left.len() - 1;
+        let rows = right_batch.len();
         let origins = format!("dimension {columns} of the first and dimension {rows} of the second");
         refuse(format!("the inner sizes are {width} and {height}, from {origins}"))
             .dim(columns)

@@ -31,7 +31,9 @@ pub(crate) fn infer_shape(cx: &mut Context, shape: &[Size], target: &[Size]) -> 
             open.push((dim, is_open));
         }
     }
-    let (numel, mut result, mut is_clear) = (cx.product(shape)?, Dims::from(target), Condition::from(true));
+    let numel = cx.product(shape)?;
+    let mut result = Dims::from(target);
+    let mut is_clear = Condition::from(true);
     for (dim, is_open) in open.iter().cloned() {
         let others = cx.product(target[..dim].iter().chain(&target[dim + 1..]))?;
         let size = cx.quotient(&numel, &others)?;

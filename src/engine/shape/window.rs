@@ -31,7 +31,8 @@ impl Window {
 
     /// The places that it takes in dimension `dim`, where it must fit at least once.
     pub fn count(&self, cx: &mut Context, size: &Size, dim: usize) -> Result<Size> {
-        let (room, extent) = (self.room(cx, size)?, self.extent(cx)?);
+        let room = self.room(cx, size)?;
+        let extent = self.extent(cx)?;
         cx.require(Condition::is_nonnegative(&room)?, || {
             let padding = format!("padded by {} and {}", self.pad_before, self.pad_after);
             let message = format!("a window of {extent} does not fit in dimension {dim}, of size {size} {padding}");

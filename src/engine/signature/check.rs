@@ -59,7 +59,8 @@ impl Signature {
         solver.solve(&equations, &self.constraints)?;
         let inference_holds = self.check_conditions(&mut solver)?;
 
-        let (mut outputs, mut output_nbytes) = (Vec::with_capacity(wanted.len()), Quantity::default());
+        let mut outputs = Vec::with_capacity(wanted.len());
+        let mut output_nbytes = Quantity::default();
         for port in wanted {
             let output = if port.is_inferred && !inference_holds { None } else { port.bound_output(&mut solver)? };
             output_nbytes.merge(

@@ -10,7 +10,8 @@ use crate::engine::wording::place;
 impl Signature {
     /// Whether every assumed finding is met, so that what the graph inferred holds.
     pub(super) fn check_conditions(&self, solver: &mut Solver) -> Result<bool> {
-        let (mut of_the_model, mut is_in_range) = (Vec::new(), !solver.has_stray_value);
+        let mut of_the_model = Vec::new();
+        let mut is_in_range = !solver.has_stray_value;
         for constraint in &self.constraints {
             if let Some(violation) = self.check_constraint(constraint, solver)? {
                 let is_derived = self.may_rest_on_findings(&constraint.condition, solver);
@@ -143,7 +144,8 @@ fn is_definition(condition: &Condition) -> bool {
 }
 
 fn broken(finding: &Finding, first: Option<&Finding>, solver: &Solver) -> Error {
-    let (condition, symbols) = (finding.condition.to_string(), finding.condition.symbols());
+    let condition = finding.condition.to_string();
+    let symbols = finding.condition.symbols();
     let blamed: Vec<&Equation> = symbols.iter().filter_map(|name| solver.equation_that_set(name)).collect();
     let sizes = blamed
         .iter()

@@ -111,14 +111,16 @@ impl SignatureSpec<'_> {
         }
         let mut cx = Context::new(&declarations, budget)?;
         cx.is_tolerant = true;
-        let (mut needs, mut shared) = (Vec::new(), SharedTensors::new());
+        let mut needs = Vec::new();
+        let mut shared = SharedTensors::new();
         let mut build = |side, ports: Vec<PortSpec>| {
             let ports = packed_names(&ports).into_iter().zip(ports);
             let ports = ports.map(|(name, port)| port.build(name, &mut cx, side, &mut needs, &mut shared));
             // With no spare room, since a signature may be kept for long.
             ports.collect::<Result<Box<[_]>>>().map(Vec::from)
         };
-        let (inputs, outputs) = (build("input", self.inputs)?, build("output", self.outputs)?);
+        let inputs = build("input", self.inputs)?;
+        let outputs = build("output", self.outputs)?;
         let mut constraints =
             self.constraints.iter().map(|text| Constraint::parse(&cx, text)).collect::<Result<Vec<_>>>()?;
         let mut stated: HashSet<_> = constraints.iter().map(|constraint| constraint.condition.clone()).collect();
@@ -135,7 +137,9 @@ impl SignatureSpec<'_> {
         }
         model_symbols.extend(cx.scope.keys().filter(|name| is_anonymous(name)).cloned());
         symbols_of(&inputs).for_each(|name| drop(model_symbols.take(name)));
-        let (findings, unchecked, peak_nbytes) = (self.findings, self.unchecked, self.peak_nbytes);
+        let findings = self.findings;
+        let unchecked = self.unchecked;
+        let peak_nbytes = self.peak_nbytes;
         let input_places = inputs.iter().enumerate().map(|(place, port)| (port.name.clone(), place)).collect();
         Ok(Signature {
             inputs,
@@ -207,8 +211,8 @@ impl<'a> PortSpec<'a> {
             PortForm::Ranked(input) => {
                 let (tensor, divisors) = input.resolve_port(cx).map_err(|error| error.within(side, &name))?;
                 for divisor in divisors {
-                    let (need, shown) =
-                        (!Condition::is(&cx.simplify(&divisor)?, 0)?, tensor.sizes().map(Size::is_defined));
+                    let need = !Condition::is(&cx.simplify(&divisor)?, 0)?;
+                    let shown = tensor.sizes().map(Size::is_defined);
                     if !cx.proves(&(!Condition::try_all(shown)?).or(need.clone()))? {
                         needs.push(need);
                     }

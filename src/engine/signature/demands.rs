@@ -58,7 +58,8 @@ impl Solution<'_> {
 impl Signature {
     /// One with only these inputs, each a name and tensor text. It describes a range of requests.
     pub fn of_inputs(inputs: &[(String, String)]) -> Result<Self> {
-        let (mut spec, budget) = (SignatureSpec::default(), Budget::default());
+        let mut spec = SignatureSpec::default();
+        let budget = Budget::default();
         for (name, text) in inputs {
             let tensor = TensorInput::text(text, &budget).map_err(|error| error.within("input", name))?;
             spec.inputs.push(PortSpec::new(name.clone(), PortForm::Ranked(tensor)));
@@ -87,7 +88,8 @@ impl Signature {
         values: BTreeMap<Name, Size>,
         budget: &'a Budget,
     ) -> Result<Solution<'a>> {
-        let (mut solution, sizes) = (Solution { values, budget }, self.shared_sizes(requests));
+        let mut solution = Solution { values, budget };
+        let sizes = self.shared_sizes(requests);
         for (_, _, stated, given) in &sizes {
             if let Some(name) = stated.as_symbol() {
                 solution.values.entry(name.clone()).or_insert_with(|| (*given).clone());
@@ -112,7 +114,8 @@ impl Signature {
     /// What the inputs' sizes, the ranges and the constraints ask. Also gives the text of those that hang on a symbol
     /// with no value.
     pub(super) fn demands(&self, requests: &Self, solution: &Solution) -> Result<(Vec<Demand>, Vec<String>)> {
-        let (mut demands, mut unsolved) = (Vec::new(), Vec::new());
+        let mut demands = Vec::new();
+        let mut unsolved = Vec::new();
         for (port, dim, stated, given) in self.shared_sizes(requests) {
             let text = format!("{} has {stated} in dimension {dim}", port.name);
             if stated.symbols().iter().all(|name| solution.values.contains_key(name)) {

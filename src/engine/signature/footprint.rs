@@ -50,7 +50,8 @@ fn last_passing(mut low: i64, mut high: i64, mut passes: impl FnMut(i64) -> Resu
 impl Signature {
     /// The peak of activations, with its bounds wherever the model runs.
     pub fn peak_quantity(&self) -> Result<Quantity> {
-        let (budget, footprint) = (Budget::default(), Footprint::new(self, self.peak_nbytes.clone()));
+        let budget = Budget::default();
+        let footprint = Footprint::new(self, self.peak_nbytes.clone());
         let Some(mut peak) = self.peak(&Context::over(self.scope.clone(), &budget))? else {
             return Ok(Quantity::UNKNOWN);
         };

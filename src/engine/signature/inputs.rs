@@ -29,7 +29,8 @@ impl Signature {
         inputs: &'i [GivenInput<'a>],
         solver: &mut Solver,
     ) -> Result<Vec<(&'a Port, &'i GivenInput<'a>)>> {
-        let (mut given, mut unexpected) = (vec![None; self.inputs.len()], BTreeSet::new());
+        let mut given = vec![None; self.inputs.len()];
+        let mut unexpected = BTreeSet::new();
         for (index, input) in inputs.iter().enumerate() {
             check_rank(input.shape.len())
                 .and(input.values.check())
@@ -45,7 +46,8 @@ impl Signature {
                 return Err(Error::field(input.name, format!("input {} is given twice", quoted(input.name))));
             }
         }
-        let (mut pairs, mut absent) = (Vec::with_capacity(inputs.len()), Vec::new());
+        let mut pairs = Vec::with_capacity(inputs.len());
+        let mut absent = Vec::new();
         for (port, input) in self.inputs.iter().zip(given) {
             match input {
                 Some(input) => pairs.push((port, input)),
@@ -75,7 +77,8 @@ impl Port {
         input: &GivenInput<'a>,
         violations: &mut Vec<Error>,
     ) -> impl Iterator<Item = Equation<'a>> + use<'a> {
-        let (name, shape) = (fmt::from_fn(|f| write!(f, "{}", self.name.escape_debug())), input.shape);
+        let name = fmt::from_fn(|f| write!(f, "{}", self.name.escape_debug()));
+        let shape = input.shape;
         if let Some((stated, given)) = self.dtype.zip(input.dtype).filter(|(stated, given)| stated != given) {
             let error = Error::new(Reason::DtypeMismatch, format!("{name} is {given}, but the signature has {stated}"));
             violations.push(error.subject(input.name).expected(stated).actual(given));
@@ -89,7 +92,8 @@ impl Port {
         violations.extend(stray.map(|value| stray_value(input.name, value, self.values)));
         let mut stated = self.tensor.as_deref().map_or(&[][..], Tensor::shape);
         if self.tensor.is_some() && stated.len() != shape.len() {
-            let (has, rank) = (counted(shape.len(), "dimension"), stated.len());
+            let has = counted(shape.len(), "dimension");
+            let rank = stated.len();
             let message =
                 format!("{name} has {has}, {}, but the signature has {rank}, {}", listed(shape), listed(stated));
             let error = Error::new(Reason::RankMismatch, message).subject(input.name).shapes(&as_dims(shape), stated);

@@ -24,7 +24,9 @@ impl Signature {
                 condition => assumed.extend(condition.map(|condition| !condition)),
             }
         }
-        let (prover, accepted, mut lost) = (Prover::over(&newer.scope, budget), newer.validity(), Vec::new());
+        let prover = Prover::over(&newer.scope, budget);
+        let accepted = newer.validity();
+        let mut lost = Vec::new();
         for Demand { text, condition } in demands {
             budget.start_question();
             if !prover.proves(&condition)? && prover.example(&(!condition).and(accepted.clone()))?.is_some() {
@@ -34,7 +36,8 @@ impl Signature {
         for (old, new) in self.inputs.iter().filter_map(|old| Some((old, newer.input(&old.name)?))) {
             // A range that is only assumed refuses nothing by itself, so it is no limit to lose.
             let was = if old.is_range_assumed { ValueRange::default() } else { old.values };
-            let (name, is) = (&old.name, new.values);
+            let name = &old.name;
+            let is = new.values;
             let min = was.min.filter(|&min| is.min.is_none_or(|now| now < min));
             let max = was.max.filter(|&max| is.max.is_none_or(|now| now > max));
             lost.extend(min.map(|min| format!("the values of {name} are at least {min}")));

@@ -51,7 +51,8 @@ impl Port {
         if divides.is_empty() {
             return Ok(Output { name: &self.name, tensor, scope: Scope::new(), nbytes });
         }
-        let (needs, open) = ([divides, tensor.validity(&solver.cx)?].concat(), solver.open.len());
+        let needs = [divides, tensor.validity(&solver.cx)?].concat();
+        let open = solver.open.len();
         let is_valid = Condition::all(needs.iter().cloned());
         let never = || {
             let message = format!(

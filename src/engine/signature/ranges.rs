@@ -128,7 +128,8 @@ impl<'a> RangeCheck<'a> {
 
     /// Describes each of the signature's entries that some request in the range may not settle.
     fn unsettled(&self, solution: &Solution) -> Result<Vec<String>> {
-        let (inputs, mut unsettled) = (self.filled_inputs(), Vec::new());
+        let inputs = self.filled_inputs();
+        let mut unsettled = Vec::new();
         for entry in &self.signature.unchecked {
             self.cx.budget.start_question();
             let mut settles = entry.unless.clone();
@@ -172,7 +173,9 @@ impl<'a> RangeCheck<'a> {
 
     fn results(self, solution: &Solution, inference_holds: bool, unchecked: Vec<String>) -> Result<RangeChecked<'a>> {
         let Self { signature, requests, template, cx } = &self;
-        let (mut outputs, mut output_nbytes, mut input_nbytes) = (Vec::new(), Quantity::default(), Quantity::default());
+        let mut outputs = Vec::new();
+        let mut output_nbytes = Quantity::default();
+        let mut input_nbytes = Quantity::default();
         for port in signature.wanted_outputs(template.outputs)? {
             let Some(stated) = port.tensor.as_ref().filter(|_| inference_holds || !port.is_inferred) else {
                 output_nbytes.add(cx.prover(), None)?;

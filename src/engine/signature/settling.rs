@@ -83,7 +83,8 @@ impl Signature {
     pub(super) fn outside_assumed_ranges(&self, pairs: &Pairs) -> Vec<String> {
         let limited = self.limited_inputs();
         let describe = |(port, input): &(&Port, &GivenInput)| {
-            let (name, value) = (input.name.escape_debug(), input.values_outside(port.values).next()?);
+            let name = input.name.escape_debug();
+            let value = input.values_outside(port.values).next()?;
             Some(format!("{name} holds the value {value}, with which the model is not known to run"))
         };
         let unexplained = pairs.iter().filter(|(port, input)| port.is_range_assumed && !limited.contains(input.name));

@@ -35,7 +35,9 @@ pub(crate) struct ValueLimit {
 impl Unchecked {
     /// An entry that no request settles.
     pub fn new(op: &str, node: &str, cause: impl Into<String>) -> Self {
-        let (op, node, cause) = (op.into(), node.into(), cause.into());
+        let op = op.into();
+        let node = node.into();
+        let cause = cause.into();
         Self { op, node, cause, unless: false.into(), values: None, more_nodes: 0 }
     }
 
@@ -74,7 +76,8 @@ impl fmt::Display for Unchecked {
 pub(crate) fn folded(entries: Vec<Unchecked>) -> Vec<Unchecked> {
     /// Past this many entries, a new kind is folded into one last entry, which nothing settles.
     const MOST_ENTRIES: usize = 32;
-    let (mut folded, mut places) = (Vec::<Unchecked>::new(), HashMap::new());
+    let mut folded = Vec::<Unchecked>::new();
+    let mut places = HashMap::new();
     let mut last_nodes: Vec<String> = Vec::new();
     for mut entry in entries {
         let kind = |entry: &Unchecked| (entry.cause.clone(), entry.unless.clone(), entry.values.clone());

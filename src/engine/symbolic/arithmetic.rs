@@ -126,7 +126,8 @@ impl Size {
 
     /// `(slope, rest)` such that the size is `atom*slope + rest`, and no term of `rest` has the atom.
     pub(super) fn split_by(&self, atom: &Atom) -> Result<(Self, Self)> {
-        let (mut slope, mut rest) = (Vec::new(), Vec::new());
+        let mut slope = Vec::new();
+        let mut rest = Vec::new();
         for mut term in self.all_terms() {
             match term.factors.iter().position(|(other, _)| other == atom) {
                 Some(at) => {

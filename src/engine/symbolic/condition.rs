@@ -84,7 +84,8 @@ impl Condition {
 
     /// The comparison with its coefficients in lowest terms.
     pub(super) fn compare(size: Size, relation: Relation) -> Result<Self> {
-        let (content, constant) = (size.content(), size.constant());
+        let content = size.content();
+        let constant = size.constant();
         Ok(match relation {
             Relation::NonNegative if content == 0 => (constant >= 0).into(),
             // `not` moves the constant by one, which must never overflow.

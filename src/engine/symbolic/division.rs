@@ -53,7 +53,8 @@ impl Size {
     /// The polynomial that gives this one when multiplied by `divisor`, if there is one.
     pub(crate) fn exact_quotient(&self, divisor: &Self, budget: &Budget) -> Option<Self> {
         let leading = divisor.all_terms().next()?;
-        let (mut remainder, mut quotient) = (self.clone(), Vec::new());
+        let mut remainder = self.clone();
+        let mut quotient = Vec::new();
         while let Some(top) = { remainder.all_terms().next() } {
             let affordable = quotient.len() < MAX_TERMS && budget.spend(remainder.complexity() + divisor.complexity());
             if !affordable || top.coefficient % leading.coefficient != 0 {
@@ -101,8 +102,11 @@ impl Size {
         if inner.as_int().is_some() {
             return Ok(whole);
         }
-        let (common, left_over) = (gcd(inner.content(), divisor), self.constant().rem_euclid(divisor));
-        let (inner, left_over, divisor) = (inner.scaled_down(common)?, left_over / common, divisor / common);
+        let common = gcd(inner.content(), divisor);
+        let left_over = self.constant().rem_euclid(divisor);
+        let inner = inner.scaled_down(common)?;
+        let left_over = left_over / common;
+        let divisor = divisor / common;
         // (x // a + k) // b is (x + a*k) // (a*b).
         if let Some(Atom::Call(Function::Floor, nested)) = inner.as_atom()
             && let Some(first) = nested[1].as_wide()
@@ -120,7 +124,8 @@ impl Size {
             return quotient.floor_by_constant(scale);
         }
         let common = gcd(scale, gcd(self.content(), self.constant()));
-        let (mut dividend, mut divisor) = (self.scaled_down(common)?, divisor.scaled_down(common)?);
+        let mut dividend = self.scaled_down(common)?;
+        let mut divisor = divisor.scaled_down(common)?;
         for atom in divisor.clone().atoms() {
             while let ((top, top_rest), (bottom, bottom_rest)) = (dividend.split_by(atom)?, divisor.split_by(atom)?)
                 && (top_rest, bottom_rest) == (Self::ZERO, Self::ZERO)

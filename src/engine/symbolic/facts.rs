@@ -193,7 +193,8 @@ impl Facts {
 
     /// A copy of what is known outside every branch.
     pub fn outside_branches(&self, scope: &Scope) -> (Scope, Self) {
-        let (mut scope, mut facts) = (scope.clone(), self.fork());
+        let mut scope = scope.clone();
+        let mut facts = self.fork();
         self.checkpoints.iter().rev().for_each(|checkpoint| checkpoint.restore(&mut scope, &mut facts));
         (scope, facts)
     }

@@ -62,7 +62,8 @@ impl Interval {
         if power == 1 {
             return self;
         }
-        let (low, high) = (self.low.saturating_pow(power), self.high.saturating_pow(power));
+        let low = self.low.saturating_pow(power);
+        let high = self.high.saturating_pow(power);
         let dips_to_zero = power.is_multiple_of(2) && self.low < 0 && self.high > 0;
         Self::new(if dips_to_zero { 0 } else { low.min(high) }, low.max(high))
     }

@@ -100,10 +100,12 @@ impl Joints {
 
     /// Up to `most` that have one of the symbols, or that chain to one. The nearest come first, and then the newest.
     pub fn related(&self, mut symbols: BTreeSet<Name>, most: usize, budget: &Budget) -> Result<Vec<&Joint>> {
-        let (mut found, mut seen) = (Vec::<&Joint>::new(), BTreeSet::new());
+        let mut found = Vec::<&Joint>::new();
+        let mut seen = BTreeSet::new();
         let mut frontier: Vec<_> = symbols.iter().cloned().collect();
         while found.len() < most && !frontier.is_empty() {
-            let (room, mut nearest) = (most - found.len(), BTreeSet::new());
+            let room = most - found.len();
+            let mut nearest = BTreeSet::new();
             for name in frontier.drain(..) {
                 let unseen = self.numbers_with(&name).filter(|number| !seen.contains(number)).take(room);
                 budget.charge(1 + unseen.map(|number| nearest.insert(number)).count() as u64)?;

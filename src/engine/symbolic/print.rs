@@ -70,7 +70,9 @@ fn with_remainder(size: &Size, budget: &Budget) -> Option<(Size, String, Size)> 
 
 /// The terms of a size, and its constant.
 fn summands(size: &Size) -> (Vec<Summand>, i128) {
-    let (mut found, mut rest, budget) = (Vec::new(), size.clone(), Budget::new(32 * size.complexity()));
+    let mut found = Vec::new();
+    let mut rest = size.clone();
+    let budget = Budget::new(32 * size.complexity());
     while let Some((times, remainder, shorter)) = with_remainder(&rest, &budget) {
         found.extend(times.all_terms().map(|term| Summand::product(&term, Some(&remainder))));
         rest = shorter;

@@ -122,7 +122,8 @@ fn holds_at(condition: &Condition, point: Point) -> bool {
 }
 
 fn all_known(scope: &Scope, facts: &Facts) -> String {
-    let (relations, symbols) = (facts.relations().cloned().unwrap_or_default(), NAMES.map(Into::into).into());
+    let relations = facts.relations().cloned().unwrap_or_default();
+    let symbols = NAMES.map(Into::into).into();
     let joints = relations.joint.related(symbols, usize::MAX, &Budget::default()).unwrap();
     let joints: Vec<_> = joints.iter().map(|joint| joint.condition.to_string()).collect();
     for name in NAMES.map(Name::from) {
@@ -148,7 +149,8 @@ proptest! {
 
     #[test]
     fn normal_form_keeps_the_value_and_reads_back(tree in expression(), ranges in ranges()) {
-        let (scope, budget) = (ranges.scope(), Budget::default());
+        let scope = ranges.scope();
+        let budget = Budget::default();
         let prover = Prover::over(&scope, &budget);
         let size = prover.simplify(&within_limits(parse_size(&tree.text(), &budget))?)?;
         for point in ranges.points() {
@@ -161,7 +163,8 @@ proptest! {
 
     #[test]
     fn bounds_hold(tree in expression(), ranges in ranges()) {
-        let (scope, budget) = (ranges.scope(), Budget::default());
+        let scope = ranges.scope();
+        let budget = Budget::default();
         let bounds = Prover::over(&scope, &budget).bounds(&within_limits(parse_size(&tree.text(), &budget))?)?;
         for point in ranges.points() {
             let value = tree.value(point);
@@ -172,12 +175,14 @@ proptest! {
 
     #[test]
     fn proofs_and_examples_are_true(tree in condition(), ranges in ranges()) {
-        let (scope, budget) = (ranges.scope(), Budget::default());
+        let scope = ranges.scope();
+        let budget = Budget::default();
         let prover = Prover::over(&scope, &budget);
         let condition = within_limits(parse_condition(&tree.text(), &budget))?;
         let outcomes: Vec<bool> = ranges.points().into_iter().map(|point| tree.value(point) == 1).collect();
         let truth = if !outcomes.contains(&false) { Truth::Always } else if !outcomes.contains(&true) { Truth::Never } else { Truth::Depends };
-        let (found, by_rules) = (prover.truth(&condition)?, without_enumeration(|| prover.truth(&condition))?);
+        let found = prover.truth(&condition)?;
+        let by_rules = without_enumeration(|| prover.truth(&condition))?;
         prop_assert!(found == truth || found == Truth::Depends, "{:?}", found);
         prop_assert!(by_rules == truth || by_rules == Truth::Depends, "{:?} by the rules alone", by_rules);
         if let Some(example) = prover.example(&condition)? {
@@ -189,7 +194,8 @@ proptest! {
 
     #[test]
     fn a_readable_condition_holds_in_the_same_places(tree in condition(), ranges in ranges()) {
-        let (scope, budget) = (ranges.scope(), Budget::default());
+        let scope = ranges.scope();
+        let budget = Budget::default();
         let condition = within_limits(parse_condition(&tree.text(), &budget))?;
         let text = Prover::over(&scope, &budget).readable(&condition)?.to_string();
         let read_back = parse_condition(&text, &budget)?;
@@ -204,7 +210,9 @@ proptest! {
         inside in prop::collection::vec(condition(), 1..4),
         ranges in ranges(),
     ) {
-        let (mut scope, mut facts, budget) = (ranges.scope(), Facts::default(), Budget::new(u64::MAX / 2));
+        let mut scope = ranges.scope();
+        let mut facts = Facts::default();
+        let budget = Budget::new(u64::MAX / 2);
         let take_in = |tree: &Tree, scope: &mut Scope, facts: &mut Facts| {
             let before = all_known(scope, facts);
             let is_learned = learn(scope, facts, &within_limits(parse_condition(&tree.text(), &budget))?, &budget);
@@ -229,7 +237,8 @@ proptest! {
 
     #[test]
     fn largest_is_the_largest(tree in condition(), ranges in ranges().prop_filter("closed", Ranges::is_closed)) {
-        let (scope, budget) = (ranges.scope(), Budget::default());
+        let scope = ranges.scope();
+        let budget = Budget::default();
         let condition = within_limits(parse_condition(&tree.text(), &budget))?;
         let points = ranges.points();
         let always_holds = |a: &i64| points.iter().filter(|point| point[0] == *a).all(|point| tree.value(*point) == 1);

@@ -29,7 +29,8 @@ pub(crate) fn parse_expression<'a>(text: &'a str, budget: &Budget) -> Result<Exp
 impl<'a> Parser<'a> {
     /// The parameters of a function, and the sign that closes them.
     pub fn parameters(&mut self, close: &'static str) -> Result<Vec<Parameter<'a>>> {
-        let (mut parameters, mut plain) = (Vec::new(), ParameterKind::Plain);
+        let mut parameters = Vec::new();
+        let mut plain = ParameterKind::Plain;
         while !self.eat_sign(close)? {
             let kind = if self.eat_sign("**")? {
                 ParameterKind::Keywords
@@ -74,7 +75,8 @@ impl<'a> Parser<'a> {
         if self.token != Token::Sign(",") {
             return Ok(first);
         }
-        let (position, mut items) = (first.position, vec![first]);
+        let position = first.position;
+        let mut items = vec![first];
         while self.eat_sign(",")?
             && !self.at_end_of_statement()
             && !matches!(self.token, Token::Sign("=" | ":") | Token::Name("in"))
@@ -123,7 +125,8 @@ impl<'a> Parser<'a> {
     fn lambda(&mut self) -> Result<Expr<'a>> {
         let position = self.position;
         self.advance()?;
-        let (parameters, body) = (self.parameters(":")?, vec![Statement::Return(self.expression()?)]);
+        let parameters = self.parameters(":")?;
+        let body = vec![Statement::Return(self.expression()?)];
         self.definitions.push(Definition { position, name: "lambda", parameters, body });
         Ok(Expr { position, kind: Kind::Lambda(self.definitions.len() - 1) })
     }
@@ -142,7 +145,8 @@ impl<'a> Parser<'a> {
         if self.token != Token::Name(word) {
             return Ok(first);
         }
-        let (position, mut members) = (first.position, vec![first]);
+        let position = first.position;
+        let mut members = vec![first];
         while self.eat(Token::Name(word))? {
             members.push(member(self)?);
         }
@@ -190,7 +194,8 @@ impl<'a> Parser<'a> {
 
     /// Operands with operators between them that bind at least this tightly.
     fn chain(&mut self, least: u8) -> Result<Expr<'a>> {
-        let (first, mut rest) = (self.signed()?, Vec::new());
+        let first = self.signed()?;
+        let mut rest = Vec::new();
         while let Token::Sign(found) = self.token
             && let Some(&(_, operator, level)) =
                 OPERATORS.iter().find(|&&(sign, _, level)| found == sign && level >= least)
@@ -220,7 +225,8 @@ impl<'a> Parser<'a> {
         if self.eat_sign("+")? {
             return self.nested(Self::signed);
         }
-        let (base, at) = (self.postfix()?, self.position);
+        let base = self.postfix()?;
+        let at = self.position;
         if !self.eat_sign("**")? {
             return Ok(base);
         }

@@ -137,7 +137,8 @@ impl<'a> Lexer<'a> {
     }
 
     fn number(&mut self) -> Result<Token<'a>> {
-        let (position, word) = (self.position, self.take_while(is_word));
+        let position = self.position;
+        let word = self.take_while(is_word);
         let (radix, digits) = match word.split_at_checked(2) {
             Some(("0x" | "0X", digits)) => (16, digits),
             Some(("0o" | "0O", digits)) => (8, digits),

@@ -8,7 +8,8 @@ use crate::engine::symbolic::is_keyword;
 
 impl<'a> Parser<'a> {
     pub fn postfix(&mut self) -> Result<Expr<'a>> {
-        let (base, mut suffixes) = (self.atom()?, Vec::new());
+        let base = self.atom()?;
+        let mut suffixes = Vec::new();
         loop {
             let position = self.position;
             suffixes.push(match self.token {
@@ -33,7 +34,8 @@ impl<'a> Parser<'a> {
         let (line, column) = self.position;
         self.nested(|parser| {
             parser.advance()?;
-            let (mut items, mut has_comma) = (Vec::new(), false);
+            let mut items = Vec::new();
+            let mut has_comma = false;
             while !parser.eat_sign(close)? {
                 if parser.token != Token::End {
                     items.push(item(parser)?);
@@ -73,7 +75,8 @@ impl<'a> Parser<'a> {
 
     /// The members from the one after the first label to the last, as one starred argument.
     fn labelled(&mut self) -> Result<Argument<'a>> {
-        let (position, mut members) = (self.position, Vec::new());
+        let position = self.position;
+        let mut members = Vec::new();
         loop {
             members.push(self.shown_layer()?);
             if self.token != Token::Sign("(") {
@@ -146,7 +149,9 @@ impl<'a> Parser<'a> {
 
     /// Strings side by side are one.
     fn strings(&mut self) -> Result<Expr<'a>> {
-        let (position, mut joined, mut has_fields) = (self.position, String::new(), false);
+        let position = self.position;
+        let mut joined = String::new();
+        let mut has_fields = false;
         while let Token::Text(text) | Token::Formatted(text) = self.token {
             has_fields |= matches!(self.token, Token::Formatted(_));
             joined += text;
@@ -186,7 +191,8 @@ impl<'a> Parser<'a> {
         member: fn(&mut Self) -> Result<Expr<'a>>,
         kind: fn(Vec<Expr<'a>>) -> Kind<'a>,
     ) -> Result<Expr<'a>> {
-        let (position, (mut items, _)) = (self.position, self.bracketed(close, member)?);
+        let position = self.position;
+        let (mut items, _) = self.bracketed(close, member)?;
         // One in brackets of its own starts at its bracket, and is an item like any other.
         let is_whole = |only: &mut Expr| matches!(&only.kind, Kind::Comprehension(inner) if inner.element.position == only.position);
         let whole = if items.len() == 1 { items.pop_if(is_whole) } else { None };

@@ -24,7 +24,8 @@ pub(crate) fn tensor_text(cx: &Context, tensor: &Tensor) -> String {
         tensor.shape().iter().map(|size| size.as_symbol().and_then(&mut range_of).unwrap_or_else(|| size.to_string()));
     let mut text = format!("{}{}", tensor.dtype.short_name(), listed(&sizes.collect::<Vec<_>>()));
 
-    let (layout, mut options) = (&tensor.layout, Vec::new());
+    let layout = &tensor.layout;
+    let mut options = Vec::new();
     let gives_strides = |format: &MemoryFormat| {
         format_strides(cx, &layout.shape, *format).is_ok_and(|strides| strides == layout.strides)
     };

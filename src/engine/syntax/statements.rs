@@ -8,7 +8,8 @@ use crate::engine::budget::Budget;
 use crate::engine::error::Result;
 
 pub(crate) fn parse_program<'a>(text: &'a str, budget: &Budget) -> Result<Module<'a>> {
-    let (mut parser, mut statements) = (Parser::new(text, budget)?, Vec::new());
+    let mut parser = Parser::new(text, budget)?;
+    let mut statements = Vec::new();
     // Outside blocks, indentation means nothing, since the first line often loses its own when it is pasted.
     while parser.next_line()? {
         parser.line(&mut statements, true)?;
@@ -103,7 +104,8 @@ impl<'a> Parser<'a> {
     }
 
     fn conditional(&mut self, is_outermost: bool) -> Result<Statement<'a>> {
-        let (position, mut arms) = (self.position, Vec::new());
+        let position = self.position;
+        let mut arms = Vec::new();
         while arms.is_empty() || self.continues(position, is_outermost, "elif")? {
             let header = self.position;
             self.advance()?;
@@ -202,7 +204,8 @@ impl<'a> Parser<'a> {
     }
 
     fn assignment(&mut self) -> Result<Option<Statement<'a>>> {
-        let (mut targets, mut value) = (Vec::new(), self.expressions()?);
+        let mut targets = Vec::new();
+        let mut value = self.expressions()?;
         if let Token::Sign(sign) = self.token
             && let Some(&(_, operator, _)) = OPERATORS.iter().find(|(plain, ..)| sign.strip_suffix('=') == Some(plain))
         {

@@ -12,7 +12,8 @@ impl Layout {
     /// Where `a` lies outside `b`: by a larger stride, or a larger size at the same stride. A stride of 0
     /// says nothing.
     fn is_outside(&self, a: usize, b: usize) -> Result<Condition> {
-        let (first, second) = (&self.strides[a], &self.strides[b]);
+        let first = &self.strides[a];
+        let second = &self.strides[b];
         let by_size = Condition::equal(first, second)?.and(Condition::greater(&self.shape[a], &self.shape[b])?);
         Ok((!Condition::is(second, 0)?).and(Condition::greater(first, second)?.or(by_size)))
     }
@@ -23,14 +24,17 @@ impl Layout {
         let value = cx.prover().sample(self.sizes())?;
         let keys: Vec<_> =
             self.strides.iter().zip(&self.shape).map(|(stride, size)| (value(stride), value(size))).collect();
-        let (mut inner_first, mut course) = (row_major_order(self.rank()), Vec::new());
+        let mut inner_first = row_major_order(self.rank());
+        let mut course = Vec::new();
         inner_first.reverse();
         // An insertion sort that steps over dimensions with no say, and leaves them in place.
         for start in 1..self.rank() {
             let mut moving = start;
             for place in (0..start).rev() {
-                let (a, b) = (usize::from(inner_first[place]), usize::from(inner_first[moving]));
-                let (swaps, condition) = (keys[b].0 != 0 && keys[a] > keys[b], self.is_outside(a, b)?);
+                let a = usize::from(inner_first[place]);
+                let b = usize::from(inner_first[moving]);
+                let swaps = keys[b].0 != 0 && keys[a] > keys[b];
+                let condition = self.is_outside(a, b)?;
                 course.push(if swaps { condition } else { !condition });
                 if swaps {
                     inner_first.swap(place, moving);
@@ -50,7 +54,8 @@ impl Layout {
         }
         // Without broadcasting the sort is total, so it does not matter where size-1 dimensions land.
         let is_unit = |dim: usize| Condition::is(&self.shape[dim], 1);
-        let (empty, mut unproved) = (is_empty(cx, &self.shape)?, Vec::new());
+        let empty = is_empty(cx, &self.shape)?;
+        let mut unproved = Vec::new();
         for (place, outer) in indices(&order).enumerate() {
             let mut facts = vec![!Condition::is(&self.strides[outer], 0)?];
             for inner in indices(&order[place + 1..]) {
@@ -99,9 +104,11 @@ impl Layout {
 
     /// The dimensions by falling stride at a typical point.
     pub fn typical_order(&self, cx: &Context) -> Result<Order> {
-        let (mut order, value) = (row_major_order(self.rank()), cx.prover().sample(self.sizes())?);
+        let mut order = row_major_order(self.rank());
+        let value = cx.prover().sample(self.sizes())?;
         order.sort_by_cached_key(|&dim| {
-            let (stride, size) = (&self.strides[usize::from(dim)], &self.shape[usize::from(dim)]);
+            let stride = &self.strides[usize::from(dim)];
+            let size = &self.shape[usize::from(dim)];
             // Strides too large to tell apart by value still differ in their number of factors.
             std::cmp::Reverse((value(stride), stride.complexity(), value(size)))
         });

@@ -97,7 +97,8 @@ impl Tensor {
         if let Some(numel) = cx.budget.unless_too_long(self.numel(cx))? {
             return Quantity::of_count(cx.prover(), numel);
         }
-        let (mut lower, mut upper) = (1_i64, Some(1_i64));
+        let mut lower = 1_i64;
+        let mut upper = Some(1_i64);
         for size in self.shape() {
             let bounds = cx.prover().bounds(size)?;
             lower = lower.saturating_mul(bounds.lower.unwrap_or(0).max(0));

@@ -150,7 +150,8 @@ impl TensorSpec {
             }
         };
         if given.len() != shape.len() {
-            let (sizes, strides) = (counted(shape.len(), "dimension"), counted(given.len(), "stride"));
+            let sizes = counted(shape.len(), "dimension");
+            let strides = counted(given.len(), "stride");
             let error =
                 Error::field("strides", format!("the shape {} has {sizes}, but comes with {strides}", listed(shape)));
             return Err(error.shape(shape).expected(shape.len()).actual(given.len()));
@@ -164,7 +165,9 @@ impl TensorSpec {
             .map(|(dim, stride)| checked(cx, stride, "strides", Some(dim)))
             .collect::<Result<_>>()?;
         if !order.is_empty() && strides != dense(shape)? {
-            let (strides, order, expected) = (listed(&strides), listed(order), dense(shape)?);
+            let strides = listed(&strides);
+            let order = listed(order);
+            let expected = dense(shape)?;
             let message = format!(
                 "strides {strides} do not follow from dim_order {order}, which gives {}; give only one of them",
                 listed(&expected)

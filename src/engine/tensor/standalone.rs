@@ -18,7 +18,8 @@ impl Tensor {
             return Ok(self.clone());
         }
         let order = if self.kept_order.is_empty() { &row_major_order(self.rank()) } else { &self.kept_order };
-        let (mut changed, mut fills_buffer) = (self.clone(), false);
+        let mut changed = self.clone();
+        let mut fills_buffer = false;
         if self.layout.follows(cx, indices(order)) {
             changed.layout.shape = self.shape().iter().map(|size| change(cx, size)).collect::<Result<_>>()?;
             changed.layout.offset = change(cx, &self.layout.offset)?;
@@ -77,12 +78,14 @@ fn valid_everywhere(known: &Context, alone: &Context, size: &Size) -> Result<Siz
     if size.is_plain() {
         return Ok(size.clone());
     }
-    let (mut divisions, mut total) = (Vec::new(), size.clone());
+    let mut divisions = Vec::new();
+    let mut total = size.clone();
     size.visit_atoms(&mut |atom| divisions.extend(matches!(atom, Atom::Call(Function::Floor, _)).then_some(atom)));
     // Outer divisions first, so that the inner ones are still there to be found.
     for &division in divisions.iter().rev() {
         let Atom::Call(_, operands) = division else { continue };
-        let (dividend, divisor) = (&operands[0], &operands[1]);
+        let dividend = &operands[0];
+        let divisor = &operands[1];
         if alone.prover().refutes(&Condition::is(divisor, 0)?)? {
             continue;
         }

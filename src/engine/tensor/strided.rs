@@ -35,7 +35,8 @@ pub(crate) struct Tensor {
 #[inline]
 pub(crate) fn check_fits(dtype: Dtype, layout: &Layout) -> Result<()> {
     check_rank(layout.rank())?;
-    let (mut count, mut is_counted) = (1_i64, true);
+    let mut count = 1_i64;
+    let mut is_counted = true;
     for size in &layout.shape {
         match size.as_int() {
             Some(0) | None => is_counted = false,
@@ -153,7 +154,8 @@ impl Tensor {
 
     /// Its symbols, each once, in the order that they appear.
     pub fn symbols(&self) -> Vec<&Name> {
-        let (mut seen, mut names) = (std::collections::BTreeSet::new(), Vec::new());
+        let mut seen = std::collections::BTreeSet::new();
+        let mut names = Vec::new();
         self.sizes().for_each(|size| size.visit_symbols(&mut |name| names.extend(seen.insert(name).then_some(name))));
         names
     }

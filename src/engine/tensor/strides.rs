@@ -36,7 +36,8 @@ pub(super) fn running_products(
     strides: &mut Dims,
 ) -> Result<()> {
     strides.extend(shape.iter().map(|_| Size::ONE));
-    let (strides, mut inner) = (strides.as_mut_slice(), None::<usize>);
+    let strides = strides.as_mut_slice();
+    let mut inner = None::<usize>;
     for dim in order.rev() {
         strides[dim] = match inner.replace(dim) {
             None => continue,

@@ -63,8 +63,10 @@ impl Model {
             let at = a % (rank + 1);
             return (format!("x.unsqueeze({at})"), edit(&|s| s.insert(at, 1), &|i| _ = i.remove(at)));
         }
-        let (dim, other) = (a % rank, b % rank);
-        let (size, stride) = (self.shape[dim], 1 + c as i64 % 3);
+        let dim = a % rank;
+        let other = b % rank;
+        let size = self.shape[dim];
+        let stride = 1 + c as i64 % 3;
         let part = b as i64 % (size + 1);
         match op {
             1 => (format!("x.transpose({dim}, {other})"), edit(&|s| s.swap(dim, other), &|i| i.swap(dim, other))),
@@ -90,7 +92,8 @@ impl Model {
                 )
             }
             6 if dim < other => {
-                let (shift, length) = (stride - 1, size.min(self.shape[other] - stride + 1).max(0));
+                let shift = stride - 1;
+                let length = size.min(self.shape[other] - stride + 1).max(0);
                 let shape = |s: &mut Vec<i64>| _ = (s.remove(other), s.remove(dim), s.push(length));
                 let index =
                     |i: &mut Vec<i64>| _ = i.pop().map(|along| (i.insert(dim, along), i.insert(other, along + shift)));
@@ -98,7 +101,8 @@ impl Model {
             }
             _ => {
                 // Merges a run of dimensions, and splits it again by a factor.
-                let (from, to) = (dim.min(other), dim.max(other));
+                let from = dim.min(other);
+                let to = dim.max(other);
                 let merged: i64 = self.shape[from..=to].iter().product();
                 let parts = if merged % stride == 0 && rank < 5 { vec![merged / stride, stride] } else { vec![merged] };
                 let shape = [&self.shape[..from], &parts, &self.shape[to + 1..]].concat();

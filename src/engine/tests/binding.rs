@@ -56,7 +56,8 @@ fn check_leaf(
     let number = &|size: &Size| point.number(size);
     match (dynamic, bound) {
         (Value::Int(dynamic), Value::Int(bound)) => {
-            let (want, bounds) = (number(bound), prover.bounds(dynamic)?);
+            let want = number(bound);
+            let bounds = prover.bounds(dynamic)?;
             prop_assert_eq!(number(dynamic), want);
             prop_assert!(bounds.lower <= Some(want) && bounds.upper.is_none_or(|upper| want <= upper), "{:?}", bounds);
         }
@@ -110,7 +111,9 @@ fn check_point(
     match (&dynamic.value, bound, broken) {
         (Ok(_), _, Some(finding)) => prop_assert!(!finding.is_required || bound.is_err(), "{:?}", finding),
         (Ok(found), Ok(bound), None) => {
-            let (found, bound, budget) = (leaves(found), leaves(bound), Budget::default());
+            let found = leaves(found);
+            let bound = leaves(bound);
+            let budget = Budget::default();
             let prover = Prover { scope: &dynamic.scope, facts: Some(&dynamic.facts), budget: &budget };
             let may_copy = dynamic.steps.last().is_some_and(|step| step.copies == Truth::Depends);
             let is_general = is_general_case(dynamic, point);
@@ -126,7 +129,8 @@ fn check_point(
         // Here the op is not run even on numbers, so there is nothing to compare the condition with.
         (Err(error), Err(bound), _) if error.reason() == Reason::DependsOnSymbols && bound.0.is_unsupported => {}
         (Err(error), ..) if error.reason() == Reason::DependsOnSymbols => {
-            let (holds, message) = (point.meets(&error.details().condition), error.to_string());
+            let holds = point.meets(&error.details().condition);
+            let message = error.to_string();
             if message.contains("the case that was assumed") {
                 prop_assert!(!holds || bound.is_err(), "{}", message);
             } else if !is_one_op {
@@ -147,7 +151,8 @@ fn check_point(
 /// Whatever comes out reads back as an equal descriptor, from its text and from its fields.
 fn check_sending_back(descriptor: &Descriptor) -> Result<(), TestCaseError> {
     prop_assert_eq!(&descriptor.to_string().parse::<Descriptor>(), &Ok(descriptor.clone()), "as text");
-    let (budget, Descriptor { tensor, scope }) = (Budget::default(), descriptor);
+    let budget = Budget::default();
+    let Descriptor { tensor, scope } = descriptor;
     let reread = |size: &Size| parse_size(&size.to_string(), &budget);
     let layout = tensor.layout.map_sizes(reread)?;
     let spec = TensorSpec {
@@ -188,7 +193,8 @@ fn check(case: &Case) -> Result<bool, TestCaseError> {
         return Ok(false);
     }
 
-    let (is_one_op, mut reasons) = (!case.program.contains('\n') && !case.program.starts_with('('), Vec::new());
+    let is_one_op = !case.program.contains('\n') && !case.program.starts_with('(');
+    let mut reasons = Vec::new();
     for &point in &points {
         let bound = run(&x, &symbols, &[("b", point.0), ("s", point.1)], &case.program)?.value;
         check_point(&dynamic, &bound, point, is_one_op)
@@ -228,7 +234,8 @@ fn check(case: &Case) -> Result<bool, TestCaseError> {
 
 #[test]
 fn binding_commutes_with_every_op() {
-    let (tried, succeeded) = (Cell::new(0), Cell::new(0));
+    let tried = Cell::new(0);
+    let succeeded = Cell::new(0);
     let outcome = TestRunner::new(seeded(3000)).run(&case(), |case| {
         let has_value = check(&case)?;
         tried.set(tried.get() + 1);
@@ -244,11 +251,13 @@ fn binding_commutes_with_every_op() {
 fn binding_commutes_with_every_compute_op() {
     let mut faults = Vec::new();
     for (index, op) in all_ops().iter().enumerate().filter(|(_, op)| !calls(op).is_empty()) {
-        let (mut config, succeeded) = (seeded(5), Cell::new(false));
+        let mut config = seeded(5);
+        let succeeded = Cell::new(false);
         if let RngSeed::Fixed(seed) = &mut config.rng_seed {
             *seed = seed.wrapping_mul(1000).wrapping_add(index as u64);
         }
-        let (mut outcome, most) = (Ok(()), 100 * config.cases);
+        let mut outcome = Ok(());
+        let most = 100 * config.cases;
         // Programs that all fail would agree with anything, so it goes on until one gives a value.
         while outcome.is_ok() && !succeeded.get() {
             assert!(config.cases < most, "{op} never gave a value");

@@ -85,7 +85,8 @@ const CALLS: &[(&str, &str, &[&str])] = &[
 
 /// The programs that call this op, or none if it is no compute op.
 pub(super) fn calls(op: &Op) -> Vec<String> {
-    let (name, plain) = (op.name, op.name.trim_end_matches('_'));
+    let name = op.name;
+    let plain = op.name.trim_end_matches('_');
     match name {
         "getitem" => {
             return ["x[i64[Z]]", "x[..., i64[Z, Z]]", "x[i64[Z], i64[Z]]", "x[[0, N]]"].map(String::from).into();

@@ -36,7 +36,8 @@ fn run_with(
     program: &str,
     options: RunOptions,
 ) -> Result<Evaluation, Error> {
-    let (budget, mut shared) = (Budget::default(), Declarations::default());
+    let budget = Budget::default();
+    let mut shared = Declarations::default();
     symbols.iter().try_for_each(|symbol| shared.declare(&symbol.parse()?))?;
     bindings.iter().try_for_each(|&(name, value)| shared.bind(&name.into(), value))?;
     evaluate(program, vec![("x", TensorInput::text(x, &budget)?)], shared, options, &budget)

@@ -122,8 +122,10 @@ fn doubted_if_empty(cx: &Context, error: Error, arguments: &[Value]) -> Error {
 #[cold]
 fn with_shapes(error: Error, arguments: &[Value]) -> Error {
     let mut shapes = arguments.iter().filter_map(|argument| argument.read().ok()).map(Tensor::shape);
-    let (first, second) = (shapes.next().unwrap_or_default(), shapes.next().unwrap_or_default());
-    let (shape, target) = (&*error.0.shape, &*error.0.target_shape);
+    let first = shapes.next().unwrap_or_default();
+    let second = shapes.next().unwrap_or_default();
+    let shape = &*error.0.shape;
+    let target = &*error.0.target_shape;
     if target.is_empty() && (shape.is_empty() || shape == first || shape == second) {
         error.shapes(first, second)
     } else {

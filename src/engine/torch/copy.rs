@@ -81,7 +81,8 @@ pub(super) fn to(
     format: Option<MemoryFormat>,
 ) -> Result<Tensor> {
     let dtype = if let Value::Tensor(other) = dtype { Some(other.dtype) } else { dtype.read()? };
-    let (dtype, format) = (dtype.unwrap_or(x.dtype), format.unwrap_or(MemoryFormat::Preserve));
+    let dtype = dtype.unwrap_or(x.dtype);
+    let format = format.unwrap_or(MemoryFormat::Preserve);
     if copy { copied(cx, x, dtype, format) } else { converted(cx, x, dtype, format) }
 }
 

@@ -105,7 +105,8 @@ pub(crate) fn check_items(count: impl TryInto<usize>) -> Result<usize> {
 
 impl Tuple {
     pub fn new(items: Vec<Value>, is_list: bool, budget: &Budget) -> Result<Self> {
-        let (mut total, mut depth) = (items.len(), 1);
+        let mut total = items.len();
+        let mut depth = 1;
         for item in &items {
             if let Some(inner) = item.contents() {
                 (total, depth) = (total + inner.total, depth.max(inner.depth + 1));

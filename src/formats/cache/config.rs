@@ -166,7 +166,8 @@ impl<'a> Config<'a> {
     }
 
     fn implied_layer(self, family: &Family, index: usize) -> Result<Layer, Unknown> {
-        let (place, is_switched_on) = (index as i64, self.flag("use_sliding_window", false));
+        let place = index as i64;
+        let is_switched_on = self.flag("use_sliding_window", false);
         let ends = |key, default| self.number_or(key, default).map(|period| ends_period(index, period));
         let has_rope = || match self.list("no_rope_layers").and_then(|layers| layers.get(index)) {
             // Despite its name, the list has 1 for a layer with rotary positions.

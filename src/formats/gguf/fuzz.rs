@@ -17,7 +17,8 @@ fn read(file: &[u8]) -> Result<Model, Problem> {
 /// A decoder with a vocabulary, and a q8_0 tensor for each of these counts of rows.
 fn file(rows: &[u64]) -> Vec<u8> {
     let string = |text: &str| [&text.len().to_le_bytes(), text.as_bytes()].concat();
-    let (code, count) = (|code: u32| code.to_le_bytes().to_vec(), |count: u64| count.to_le_bytes().to_vec());
+    let code = |code: u32| code.to_le_bytes().to_vec();
+    let count = |count: u64| count.to_le_bytes().to_vec();
     let mut parts = vec![b"GGUF".into(), code(3), count(rows.len() as u64), count(7)];
     parts.extend([string("general.architecture"), code(8), string("gemma2")]);
     parts.extend([string("gemma2.block_count"), code(4), code(2)]);

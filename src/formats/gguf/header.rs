@@ -58,15 +58,18 @@ pub(super) fn read(file: impl Read + Seek, length: u64) -> Result<Header, Proble
     let mut reader =
         Reader { file: BufReader::with_capacity(1 << 16, file), position: 0, length, is_big_endian: false };
     reader.start()?;
-    let (tensor_count, key_count) = (reader.integer(8)?, reader.integer(8)?);
+    let tensor_count = reader.integer(8)?;
+    let key_count = reader.integer(8)?;
     for (count, noun, limit) in [(tensor_count, "tensors", MAX_TENSORS as u64), (key_count, "keys", MAX_KEYS)] {
         if count > limit {
             return invalid(format!("the header claims {count} {noun}; the limit is {limit}"));
         }
     }
-    let (mut keys, mut kept_items) = (BTreeMap::new(), 0);
+    let mut keys = BTreeMap::new();
+    let mut kept_items = 0;
     for _ in 0..key_count {
-        let (key, kind) = (reader.name()?, reader.value_type()?);
+        let key = reader.name()?;
+        let kind = reader.value_type()?;
         let value = reader.value(kind)?;
         kept_items += value.as_array().map_or(0, Vec::len);
         if kept_items > MAX_KEPT_ITEMS_IN_ALL {
@@ -148,7 +151,8 @@ impl<R: Read + Seek> Reader<R> {
     }
 
     fn name(&mut self) -> Result<String, Problem> {
-        let (start, length) = (self.position, self.integer(8)?);
+        let start = self.position;
+        let length = self.integer(8)?;
         if length > MAX_NAME_BYTES {
             return invalid(format!("the name at byte {start} claims {length} bytes; the limit is {MAX_NAME_BYTES}"));
         }
@@ -162,7 +166,8 @@ impl<R: Read + Seek> Reader<R> {
             Unsigned(1), Signed(1), Unsigned(2), Signed(2), Unsigned(4), Signed(4), Float(4), Bool, String, Array,
             Unsigned(8), Signed(8), Float(8),
         ];
-        let (start, code) = (self.position, self.integer(4)?);
+        let start = self.position;
+        let code = self.integer(4)?;
         let known = BY_CODE.get(code as usize).copied();
         known.map_or_else(|| invalid(format!("the header is damaged: byte {start} has the value type {code}")), Ok)
     }
@@ -197,7 +202,8 @@ impl<R: Read + Seek> Reader<R> {
             ValueType::String => (0..count).try_for_each(|_| self.integer(8).and_then(|length| self.skip(length))),
             ValueType::Array if depth == MAX_DEPTH => invalid(format!("arrays nest more than {MAX_DEPTH} deep")),
             ValueType::Array => (0..count).try_for_each(|_| {
-                let (item, count) = (self.value_type()?, self.integer(8)?);
+                let item = self.value_type()?;
+                let count = self.integer(8)?;
                 self.skip_items(item, count, depth + 1)
             }),
             _ => self.skip(least_bytes),
@@ -206,7 +212,9 @@ impl<R: Read + Seek> Reader<R> {
 
     /// Each is checked before the next is read, so a header takes no memory for what follows a bad entry.
     fn tensors(&mut self, count: u64, alignment: u64) -> Result<Model, Problem> {
-        let (mut model, mut extents, mut data_end) = (Model::default(), Extents::default(), 0);
+        let mut model = Model::default();
+        let mut extents = Extents::default();
+        let mut data_end = 0;
         for _ in 0..count {
             let PlacedTensor { name, tensor, offset, bytes } = self.tensor()?;
             if offset % alignment != 0 {
@@ -229,7 +237,9 @@ impl<R: Read + Seek> Reader<R> {
     }
 
     fn tensor(&mut self) -> Result<PlacedTensor, Problem> {
-        let (start, name, rank) = (self.position, self.name()?, self.integer(4)?);
+        let start = self.position;
+        let name = self.name()?;
+        let rank = self.integer(4)?;
         if name.is_empty() {
             return invalid(format!("the header is damaged: the tensor at byte {start} has no name"));
         }
@@ -241,7 +251,8 @@ impl<R: Read + Seek> Reader<R> {
         let Ok(shape) = sizes.into_iter().rev().map(i64::try_from).collect::<Result<Vec<_>, _>>() else {
             return invalid(format!("tensor `{name}` has a size that does not fit in 63 bits"));
         };
-        let (code, offset) = (self.integer(4)?, self.integer(8)?);
+        let code = self.integer(4)?;
+        let offset = self.integer(8)?;
         let Some(dtype) = dtype_of(code) else {
             return invalid(format!("tensor `{name}` has the ggml type {code}, which this release does not know"));
         };

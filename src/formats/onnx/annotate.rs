@@ -21,7 +21,10 @@ pub(crate) struct Shaped<'a> {
 impl Shaped<'_> {
     /// A `ValueInfoProto`.
     fn encoded(&self) -> Vec<u8> {
-        let (mut dims, mut tensor, mut whole, mut info) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut dims = Vec::new();
+        let mut tensor = Vec::new();
+        let mut whole = Vec::new();
+        let mut info = Vec::new();
         for size in &self.shape {
             let mut dim = Vec::new();
             match size.parse() {
@@ -66,12 +69,15 @@ pub(super) fn annotate(
     shapes: &[Shaped],
     out: &mut impl Write,
 ) -> Result<(), Problem> {
-    let (mut reader, mut pieces, mut copied) = (Reader::new(file, length), Vec::new(), 0);
+    let mut reader = Reader::new(file, length);
+    let mut pieces = Vec::new();
+    let mut copied = 0;
     reader.fields(length, |reader, number, value| {
         if let (model::GRAPH, Value::Bytes(length)) = (number, value) {
             pieces.push(Piece::Old(copied, reader.field_start() - copied));
             copied = reader.position() + length;
-            let (body, mut header) = (annotated_graph(reader, length, shapes)?, Vec::new());
+            let body = annotated_graph(reader, length, shapes)?;
+            let mut header = Vec::new();
             put_header(number, body.iter().map(Piece::length).sum(), &mut header);
             pieces.extend([Piece::New(header)].into_iter().chain(body));
         }
@@ -92,13 +98,17 @@ fn annotated_graph(
     shapes: &[Shaped],
 ) -> Result<Vec<Piece>, Problem> {
     let by_name: foldhash::HashMap<_, _> = shapes.iter().map(|shaped| (shaped.name, shaped)).collect();
-    let (mut pieces, mut placed) = (Vec::new(), BTreeSet::new());
-    let (mut copied, end) = (reader.position(), reader.position() + length);
+    let mut pieces = Vec::new();
+    let mut placed = BTreeSet::new();
+    let mut copied = reader.position();
+    let end = reader.position() + length;
     reader.fields(length, |reader, number, value| {
         let (graph::INPUT | graph::OUTPUT | graph::VALUE_INFO, Value::Bytes(length)) = (number, value) else {
             return Ok(());
         };
-        let (mut old, mut name, mut is_wrapped) = (Vec::new(), "", false);
+        let mut old = Vec::new();
+        let mut name = "";
+        let mut is_wrapped = false;
         reader.read(length, &mut old)?;
         let mut rest = Vec::new();
         fields(&old, |number, field| {

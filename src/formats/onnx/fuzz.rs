@@ -130,7 +130,8 @@ proptest! {
         for ([target, source, place], kind, number) in edits {
             let nodes = &mut model.graph.nodes;
             let at = target.index(nodes.len());
-            let (op, value) = (source.get(nodes).op, source.get(&nodes[..=at]).outputs[0]);
+            let op = source.get(nodes).op;
+            let value = source.get(&nodes[..=at]).outputs[0];
             match (kind, &mut nodes[at]) {
                 (0, node) => node.op = op,
                 (1, node) if !node.inputs.is_empty() => *place.get_mut(&mut node.inputs) = value,
@@ -156,7 +157,8 @@ proptest! {
             let attributes = attributes(family.get::<Vec<_>>(&WORDS), &values);
             let node = Node { op, domain, attributes, outputs: (1..=outputs).map(ValueId).collect(), ..Node::default() };
             let names = "_abcdefghijklmnop".split_inclusive(|_| true).collect();
-            let (graph, functions) = (graph_of(node, &operands), Vec::new());
+            let graph = graph_of(node, &operands);
+            let functions = Vec::new();
             let mut model = Model { ir_version: 10, opset: Some(opset), graph, functions, names };
             let _ = analyze(&mut model, &Knowledge::default(), Details::default());
         }

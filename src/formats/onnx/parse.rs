@@ -32,8 +32,11 @@ pub(super) fn parse_within<'a>(bytes: &'a [u8], allowance: &Allowance) -> Result
     // A name and its uses take 50 bytes or more in exported models.
     let ids = HashMap::with_capacity((bytes.len() / 128).min(MAX_GRAPH_NODES));
     let mut parser = Parser { names: vec![""], ids, nodes: 0, depth: 0, allowance };
-    let (mut main, mut functions) = (None, Vec::new());
-    let (mut ir_version, mut version, mut has_opsets) = (0, None, false);
+    let mut main = None;
+    let mut functions = Vec::new();
+    let mut ir_version = 0;
+    let mut version = None;
+    let mut has_opsets = false;
     fields(bytes, |number, field| {
         match (number, field) {
             (model::IR_VERSION, Field::Integer(value)) => ir_version = value,
@@ -56,7 +59,8 @@ pub(super) fn parse_within<'a>(bytes: &'a [u8], allowance: &Allowance) -> Result
 
 /// The version that an import gives, if it is of the default domain.
 fn default_opset(message: &[u8]) -> Result<Option<i64>, Problem> {
-    let (mut name, mut version) = ("", None);
+    let mut name = "";
+    let mut version = None;
     fields(message, |number, field| {
         match (number, field) {
             (opset::DOMAIN, Field::Bytes(bytes)) => name = domain(bytes),
@@ -147,7 +151,8 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn declared(&mut self, message: &'a [u8]) -> Result<Declared<'a>, Problem> {
-        let (mut name, mut kind) = ("", &[][..]);
+        let mut name = "";
+        let mut kind = &[][..];
         fields(message, |number, field| {
             match (number, field) {
                 (value_info::NAME, Field::Bytes(bytes)) => name = text(bytes)?,
@@ -168,7 +173,8 @@ impl<'a> Parser<'a, '_> {
 
     fn function(&mut self, message: &'a [u8]) -> Result<Function<'a>, Problem> {
         self.count_node()?;
-        let (outer, mut it) = (std::mem::take(&mut self.ids), Function::default());
+        let outer = std::mem::take(&mut self.ids);
+        let mut it = Function::default();
         fields(message, |number, field| {
             let Field::Bytes(bytes) = field else { return Ok(()) };
             match number {
@@ -221,8 +227,13 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn attribute(&mut self, message: &'a [u8]) -> Result<(&'a str, Attribute<'a>), Problem> {
-        let (mut name, mut kind, mut value, mut reference) = ("", 0, None, "");
-        let (mut ints, mut floats, mut texts) = (Vec::new(), Vec::new(), 0);
+        let mut name = "";
+        let mut kind = 0;
+        let mut value = None;
+        let mut reference = "";
+        let mut ints = Vec::new();
+        let mut floats = Vec::new();
+        let mut texts = 0;
         self.allowance.hold(ATTRIBUTE_BYTES)?;
         fields(message, |number, field| {
             match (number, field) {

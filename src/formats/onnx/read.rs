@@ -30,7 +30,8 @@ pub(in crate::formats) fn read(
     limits: &Limits,
 ) -> Result<Model, Problem> {
     let Skimmed { bytes, warning, .. } = skim(file, length, folder)?.mended(limits)?;
-    let (mut graph, mut model) = (parse(&bytes)?, Model::default());
+    let mut graph = parse(&bytes)?;
+    let mut model = Model::default();
     for (id, constant) in &graph.graph.initializers {
         model.add(graph.name(*id).into(), constant.dtype, &constant.shape)?;
     }

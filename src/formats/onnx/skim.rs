@@ -97,9 +97,12 @@ struct Skimmer<'a> {
 
 impl Skimmer<'_> {
     fn copy(&mut self, reader: &mut Reader<impl Read + Seek>, message: Message, length: u64) -> Result<(), Problem> {
-        let (start, mut data, mut place) = (self.kept.bytes.len(), Some(Vec::new()), Vec::new());
+        let start = self.kept.bytes.len();
+        let mut data = Some(Vec::new());
+        let mut place = Vec::new();
         reader.fields(length, |reader, number, value| {
-            let (out, length) = (&mut self.kept.bytes, value.length());
+            let out = &mut self.kept.bytes;
+            let length = value.length();
             match (action(message, number, length), value) {
                 (Action::Enter(inner), Value::Bytes(_)) => self.enter(reader, inner, number, length)?,
                 (Action::Keep, _) if length > MAX_NAME_BYTES => {
@@ -142,7 +145,8 @@ impl Skimmer<'_> {
         number: u64,
         length: u64,
     ) -> Result<(), Problem> {
-        let (start, levels) = (self.kept.bytes.len(), usize::from(message == Message::Graph));
+        let start = self.kept.bytes.len();
+        let levels = usize::from(message == Message::Graph);
         self.depth += levels;
         if self.depth > MAX_GRAPH_DEPTH + 1 {
             return Err(Error::limit("levels of subgraphs", MAX_GRAPH_DEPTH).into());
@@ -181,7 +185,8 @@ impl Skimmer<'_> {
 }
 
 fn read_external(folder: &Path, place: &[u8], length: usize) -> Result<Vec<u8>, Problem> {
-    let (mut location, mut offset) = ("", "0");
+    let mut location = "";
+    let mut offset = "0";
     fields(place, |_, field| {
         let (Field::Bytes(pair), mut key, mut value) = (field, "", "") else { return Ok(()) };
         fields(pair, |number, field| {
@@ -203,7 +208,8 @@ fn read_external(folder: &Path, place: &[u8], length: usize) -> Result<Vec<u8>, 
         return invalid(format!("{} is outside the model's folder", quoted(location)));
     }
     let read = || {
-        let ((mut file, _), mut bytes) = (open(&folder.join(location))?, vec![0; length]);
+        let (mut file, _) = open(&folder.join(location))?;
+        let mut bytes = vec![0; length];
         file.seek(SeekFrom::Start(offset.parse().or_else(|_| invalid("its offset is not a number"))?))?;
         file.read_exact(&mut bytes)?;
         Ok(bytes)

@@ -57,14 +57,19 @@ fn table(constant: &Constant, raw: &[u8]) -> Option<Data<'static>> {
     };
     let mut gaps = values.windows(2).map(|pair| pair[1].checked_sub(pair[0]));
     let step = gaps.next()?.filter(|&step| gaps.all(|gap| gap == Some(step)));
-    let (least, greatest) = (*values.iter().min()?, *values.iter().max()?);
+    let least = *values.iter().min()?;
+    let greatest = *values.iter().max()?;
     (values.len() as i64 == constant.numel()).then_some(Data::Table { least, greatest, step })
 }
 
 /// A `TensorProto` with its name.
 pub(super) fn dense(message: &[u8]) -> Result<(&str, Constant<'_>), Problem> {
-    let (mut name, mut code, mut shape) = ("", 0, SmallVec::new());
-    let (mut raw, mut ints, mut floats) = (None, Vec::new(), Vec::new());
+    let mut name = "";
+    let mut code = 0;
+    let mut shape = SmallVec::new();
+    let mut raw = None;
+    let mut ints = Vec::new();
+    let mut floats = Vec::new();
     fields(message, |number, field| {
         let is_long = matches!(field, Field::Bytes(bytes) if bytes.len() > 10 * MAX_KNOWN_ELEMENTS);
         match (number, field) {
@@ -93,7 +98,8 @@ pub(super) fn dense(message: &[u8]) -> Result<(&str, Constant<'_>), Problem> {
 
 /// The dense tensor that a `SparseTensorProto` stands for.
 pub(super) fn from_sparse(message: &[u8]) -> Result<(&str, Constant<'_>), Problem> {
-    let (mut values, mut shape) = (&[][..], SmallVec::new());
+    let mut values = &[][..];
+    let mut shape = SmallVec::new();
     fields(message, |number, field| {
         match (number, field) {
             (sparse::VALUES, Field::Bytes(bytes)) => values = bytes,
@@ -115,7 +121,8 @@ pub(super) fn declared_type<'a>(owner: &str, message: &'a [u8], depth: usize) ->
     let mut declared = Type::Other;
     fields(message, |number, field| {
         let Field::Bytes(inner) = field else { return Ok(()) };
-        let (mut element, mut dims) = (None, None);
+        let mut element = None;
+        let mut dims = None;
         if matches!(number, kind::TENSOR | kind::SPARSE_TENSOR | kind::SEQUENCE | kind::OPTIONAL) {
             fields(inner, |number, field| {
                 match (number, field) {

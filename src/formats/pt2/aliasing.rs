@@ -20,8 +20,10 @@ const DROPOUTS: &[&str] = &["alpha_dropout", "dropout", "feature_alpha_dropout",
 
 /// The tensor whose buffer the node's results share, if they have none of their own.
 pub(super) fn shared_input<'a>(graph: &Graph, node: &'a Node) -> Option<&'a str> {
-    let (op, source) = (node.op(), node.tensors_read().next()?);
-    let (input, output) = (graph.tensor_values.get(source)?, graph.tensor_values.get(node.tensors_written().next()?)?);
+    let op = node.op();
+    let source = node.tensors_read().next()?;
+    let input = graph.tensor_values.get(source)?;
+    let output = graph.tensor_values.get(node.tensors_written().next()?)?;
     let shares = if RESHAPES.contains(&op) {
         // A copy is contiguous, and a view is contiguous only if its input is.
         input.is_contiguous()? || !output.is_contiguous()?

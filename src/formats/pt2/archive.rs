@@ -65,7 +65,8 @@ impl<R: Read + Seek> Archive<R> {
 
     /// Up to `most` bytes from the start of a file in the archive.
     pub(super) fn head(&mut self, path: &str, most: u64) -> Option<Vec<u8>> {
-        let (entry, mut bytes) = (self.zip.by_name(&format!("{}{path}", self.root)).ok()?, Vec::new());
+        let entry = self.zip.by_name(&format!("{}{path}", self.root)).ok()?;
+        let mut bytes = Vec::new();
         entry.take(most).read_to_end(&mut bytes).ok().map(|_| bytes)
     }
 
@@ -76,7 +77,8 @@ impl<R: Read + Seek> Archive<R> {
 
     fn json<T: DeserializeOwned>(&mut self, path: &str) -> Result<T, Problem> {
         let entry = self.zip.by_name(&format!("{}{path}", self.root)).map_err(damaged)?;
-        let (bytes, packed) = (entry.size(), entry.compressed_size().min(self.length));
+        let bytes = entry.size();
+        let packed = entry.compressed_size().min(self.length);
         let limit = packed.saturating_mul(MAX_INFLATION).clamp(SMALL_BYTES, MAX_JSON_BYTES);
         if bytes > limit {
             return invalid(format!("{path} inflates from {packed} bytes to {bytes}; the limit is {limit}"));

@@ -61,7 +61,8 @@ impl<'a> Call<'_, 'a> {
 
     /// The first tensor's sizes in the node's `dim`, which may be one or a list, or all of them if it names none.
     pub(super) fn sizes_in_dims(&self) -> Option<Vec<Size>> {
-        let (sizes, dim) = (self.input()?, self.node.argument("dim"));
+        let sizes = self.input()?;
+        let dim = self.node.argument("dim");
         let stated = dim.and_then(|dim| dim.as_int.map(|dim| vec![Some(dim)]).or_else(|| dim.numbers()));
         match stated.filter(|dims| !sizes.is_empty() && (!dims.is_empty() || self.op == "squeeze")) {
             Some(dims) => dims.into_iter().map(|dim| at(&sizes, dim?).cloned()).collect(),

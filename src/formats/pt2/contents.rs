@@ -32,7 +32,8 @@ pub(super) struct Contents<'c, 's, 'a> {
 impl<'a> Contents<'_, '_, 'a> {
     /// Of the node's result at this place, which has this dtype.
     pub(super) fn of(&self, place: usize, dtype: Dtype) -> Option<Shared<'a>> {
-        let (call, op) = (self.call, self.call.op);
+        let call = self.call;
+        let op = self.call.op;
         let values = match (op, place) {
             (_, 1) if RANKING.contains(&op) => self.places_below(&call.size_along(-1)?)?,
             ("nonzero_numpy", _) => self.places_below(call.input()?.get(place)?)?,
@@ -63,7 +64,8 @@ impl<'a> Contents<'_, '_, 'a> {
 
     /// The argument of this name, converted to the dtype and broadcast to the result's shape.
     fn named(&self, name: &str, dtype: Dtype) -> Option<Shared<'a>> {
-        let (call, argument) = (self.call, self.call.node.argument(name)?);
+        let call = self.call;
+        let argument = self.call.node.argument(name)?;
         let mut values = self.operand(argument)?;
         if let Some((tensor, span)) =
             argument.tensor().zip(values.span.as_ref()).filter(|(_, span)| span.step.is_some())
@@ -86,7 +88,8 @@ impl<'a> Contents<'_, '_, 'a> {
     }
 
     fn arithmetic(&self, dtype: Dtype) -> Option<Shared<'a>> {
-        let (cx, node) = (self.call.cx, self.call.node);
+        let cx = self.call.cx;
+        let node = self.call.node;
         let own = || self.named("self", dtype);
         let unary = |step| Some(apply(cx, step, dtype, vec![own()?]));
         let binary = |step, a, b| apply(cx, step, dtype, vec![a, b]);
@@ -97,7 +100,8 @@ impl<'a> Contents<'_, '_, 'a> {
         };
         let negated = |values| apply(cx, Step::Negate, dtype, vec![values]);
         let compared = |step, [left, right]: [&str; 2]| {
-            let (left, right) = (self.operand(node.argument(left)?)?, self.operand(node.argument(right)?)?);
+            let left = self.operand(node.argument(left)?)?;
+            let right = self.operand(node.argument(right)?)?;
             // A narrower dtype would wrap the other side before it compares.
             let is_plain = [&left, &right].iter().all(|side| side.dtype == Some(Dtype::Int64)) && dtype == Dtype::Bool;
             is_plain.then(|| binary(step, left, right))
@@ -150,7 +154,9 @@ impl<'a> Contents<'_, '_, 'a> {
 
     /// For ops that only move the first tensor's elements.
     fn rearranged(&self) -> Option<Shared<'a>> {
-        let (call, node, values) = (self.call, self.call.node, self.first()?);
+        let call = self.call;
+        let node = self.call.node;
+        let values = self.first()?;
         let shapes = || call.input().zip(call.output());
         Some(Rc::new(match call.op {
             "view" | "reshape" | "_unsafe_view" | "view_as" | "reshape_as" | "flatten" | "unflatten" | "ravel"
@@ -184,7 +190,8 @@ impl<'a> Contents<'_, '_, 'a> {
 
     /// The old axis of each new one.
     fn order(&self) -> Option<Vec<usize>> {
-        let (node, rank) = (self.call.node, self.call.input()?.len());
+        let node = self.call.node;
+        let rank = self.call.input()?.len();
         if let Some(dims) = node.argument("dims") {
             let dims = dims.as_ints.as_ref().filter(|dims| dims.len() == rank)?;
             return dims.iter().map(|&dim| axis(dim, rank)).collect();
@@ -196,9 +203,12 @@ impl<'a> Contents<'_, '_, 'a> {
 
     /// The span of a slice or a selection, where its ends are still known.
     fn part_of(&self, span: &Span) -> Option<Span> {
-        let (call, cx, shape) = (self.call, self.call.cx, self.call.input()?);
+        let call = self.call;
+        let cx = self.call.cx;
+        let shape = self.call.input()?;
         let dim = axis(call.dim(0)?, shape.len())?;
-        let (size, bit) = (&shape[dim], 1_u64 << (shape.len() - 1 - dim));
+        let size = &shape[dim];
+        let bit = 1_u64 << (shape.len() - 1 - dim);
         if span.axes & bit == 0 {
             let mut without = shape.clone();
             without[dim] = Size::ONE;
@@ -220,7 +230,9 @@ impl<'a> Contents<'_, '_, 'a> {
 
     /// For ops whose every element is one of several arguments'.
     fn mixed(&self, dtype: Dtype) -> Option<Shared<'a>> {
-        let (call, cx, node) = (self.call, self.call.cx, self.call.node);
+        let call = self.call;
+        let cx = self.call.cx;
+        let node = self.call.node;
         let whole = |name| Some(cast(cx, self.operand(node.argument(name)?)?, dtype));
         let zero = || cast(cx, integer(Size::ZERO), dtype);
         let written = match call.op {
@@ -253,7 +265,9 @@ impl<'a> Contents<'_, '_, 'a> {
 
     /// For ops that make new numbers.
     fn made(&self, dtype: Dtype) -> Option<Shared<'a>> {
-        let (call, cx, node) = (self.call, self.call.cx, self.call.node);
+        let call = self.call;
+        let cx = self.call.cx;
+        let node = self.call.node;
         let filled = |name| Some(Rc::new(self.operand(node.argument(name)?)?.some()));
         match call.op {
             "zeros" | "zeros_like" | "new_zeros" | "zero" => Some(integer(Size::ZERO)),
@@ -262,7 +276,8 @@ impl<'a> Contents<'_, '_, 'a> {
             "fill" => filled("value"),
             "scalar_tensor" => filled("s"),
             "arange" => {
-                let (start, step) = (call.integer_or("start", 0)?, call.integer_or("step", 1)?.as_int()?);
+                let start = call.integer_or("start", 0)?;
+                let step = call.integer_or("step", 1)?.as_int()?;
                 self.within(Dtype::Int64, Span::ramp(cx, start, step, call.output()?.first()?, 1)?, &Provisos::none())
             }
             "eye" | "one_hot" => self.places_below(&2.into()),
@@ -285,10 +300,12 @@ impl<'a> Contents<'_, '_, 'a> {
 
     /// An input that is added up is taken for a mask.
     fn total(&self, dtype: Dtype) -> Option<Shared<'a>> {
-        let (call, cx) = (self.call, self.call.cx);
+        let call = self.call;
+        let cx = self.call.cx;
         let terms = cast(cx, self.first()?, dtype);
         let terms = if terms.is_bounded() { Values::clone(&terms) } else { terms.as_mask(cx)? };
-        let (span, count) = (terms.span.as_ref()?.loosened(), cx.product(&call.sizes_in_dims()?).ok()?);
+        let span = terms.span.as_ref()?.loosened();
+        let count = cx.product(&call.sizes_in_dims()?).ok()?;
         let total = match span.as_uniform().and_then(Size::as_int).filter(|&term| term != 0) {
             _ if call.op == "sum" => span.mapped(|end| cx.mul(end, &count).ok())?,
             Some(term) => {

@@ -67,7 +67,8 @@ pub(super) fn demands(call: &Call) -> Vec<Demand> {
 /// `None` if that is not known.
 fn fits(call: &Call, name: &str, argument: &Argument, dtype: Dtype) -> Option<Condition> {
     if let Some(tensor) = argument.tensors().next() {
-        let (is_number, own) = (UNWRAPPED.contains(&name) && call.meta(tensor)?.sizes.is_empty(), call.dtype(tensor)?);
+        let is_number = UNWRAPPED.contains(&name) && call.meta(tensor)?.sizes.is_empty();
+        let own = call.dtype(tensor)?;
         return Some((!is_number || own == dtype || Capacity::of(dtype)?.holds(&Capacity::of(own)?)).into());
     }
     if argument.as_bool.is_some() {

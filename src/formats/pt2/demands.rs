@@ -14,8 +14,8 @@ const UNTRACED: &str = "it is not known to run at sizes of 0 or 1, which tracing
 
 /// In the order in which they count. `None` if a size or an argument cannot be read.
 pub(super) fn of(call: &Call, domain: Domain) -> Option<Vec<Demand>> {
-    let (read, written) =
-        (call.dynamic_sizes(call.node.tensors_read())?, call.dynamic_sizes(call.node.tensors_written())?);
+    let read = call.dynamic_sizes(call.node.tensors_read())?;
+    let written = call.dynamic_sizes(call.node.tensors_written())?;
     let mut demands = Vec::new();
     let needs_elements = domain == Domain::NoEmptyTensor || pad_mode(call).is_some_and(|mode| mode != "constant");
     if needs_elements {
@@ -58,16 +58,21 @@ fn pad_mode<'a>(call: &Call<'_, 'a>) -> Option<&'a str> {
 
 /// Conditions without which the op fails.
 fn limits(call: &Call) -> Option<Vec<Condition>> {
-    let (cx, node) = (call.cx, call.node);
+    let cx = call.cx;
+    let node = call.node;
     let fits = |part: &Size, whole: &Size| Condition::at_least(whole, part).ok();
     Some(match call.op {
         "select" | "select_scatter" => {
-            let (size, index) = (call.size_along(0)?, call.integer("index")?);
+            let size = call.size_along(0)?;
+            let index = call.integer("index")?;
             vec![fits(&index.neg(), &size)?, Condition::greater(&size, &index).ok()?]
         }
         "narrow" => {
-            let (size, start, length) = (call.size_along(0)?, call.integer("start")?, call.integer("length")?);
-            let (from_start, end) = (at_least(&start, 0)?, cx.add(&start, &length).ok()?);
+            let size = call.size_along(0)?;
+            let start = call.integer("start")?;
+            let length = call.integer("length")?;
+            let from_start = at_least(&start, 0)?;
+            let end = cx.add(&start, &length).ok()?;
             let from_end = fits(&start.neg(), &size)?.and(fits(&end, &Size::ZERO)?);
             vec![at_least(&length, 0)?, (!from_start.clone()).or(fits(&end, &size)?), from_start.or(from_end)]
         }
@@ -91,13 +96,15 @@ fn limits(call: &Call) -> Option<Vec<Condition>> {
         }
         "arange" => match (call.integer_or("start", 0), call.integer("end"), call.integer_or("step", 1)) {
             (Some(start), Some(end), Some(step)) => {
-                let (rises, falls) = (at_least(&step, 1)?, at_least(&step.neg(), 1)?);
+                let rises = at_least(&step, 1)?;
+                let falls = at_least(&step.neg(), 1)?;
                 vec![rises.and(fits(&start, &end)?).or(falls.and(fits(&end, &start)?))]
             }
             _ => Vec::new(),
         },
         "gather" | "scatter" | "scatter_add" | "scatter_reduce" => {
-            let (table, index) = (call.input()?, call.shape(node.tensor("index")?)?);
+            let table = call.input()?;
+            let index = call.shape(node.tensor("index")?)?;
             let dim = axis(call.dim(0)?, table.len().max(1))?;
             let source = node.tensor("src").map_or(Some(Vec::new()), |source| call.shape(source))?;
             let others = index.iter().zip(&table).enumerate().filter(|(axis, _)| *axis != dim).map(|(_, pair)| pair);
@@ -110,7 +117,8 @@ fn limits(call: &Call) -> Option<Vec<Condition>> {
             let mut conditions = vec![all_at_least(call.output()?.get(2..).unwrap_or_default(), 1)?];
             // This kernel alone does not count the padding.
             if op == "avg_pool3d" {
-                let (sizes, kernel) = (call.input()?, call.integers()?);
+                let sizes = call.input()?;
+                let kernel = call.integers()?;
                 for (size, window) in sizes.iter().rev().zip(kernel.iter().rev().cycle()).take(3) {
                     conditions.push(fits(window, size)?);
                 }
@@ -119,7 +127,8 @@ fn limits(call: &Call) -> Option<Vec<Condition>> {
         }
         _ => match pad_mode(call) {
             Some(mode @ ("reflect" | "circular")) => {
-                let (sizes, spare) = (call.input()?, Size::from(i64::from(mode == "reflect")));
+                let sizes = call.input()?;
+                let spare = Size::from(i64::from(mode == "reflect"));
                 let sides = sizes.iter().rev().flat_map(|size| [size, size]).zip(call.integers()?);
                 sides.map(|(size, pad)| fits(&cx.add(&pad, &spare).ok()?, size)).collect::<Option<_>>()?
             }
@@ -135,7 +144,8 @@ fn is_transposed(call: &Call) -> bool {
 
 /// What the results' shapes hang on.
 fn form(call: &Call, domain: Domain) -> Option<Vec<Condition>> {
-    let (cx, node) = (call.cx, call.node);
+    let cx = call.cx;
+    let node = call.node;
     let equal = |a: &Size, b: &Size| Condition::equal(a, b).ok();
     Some(match call.op {
         _ if domain == Domain::Pointwise => broadcasts(call, node.tensors_read())?,
@@ -165,7 +175,8 @@ fn form(call: &Call, domain: Domain) -> Option<Vec<Condition>> {
         "slice_scatter" => slice_has_length(call, at(&call.shape(node.tensor("src")?)?, call.dim(0)?)?)?,
         // Tracing settles the number of pieces.
         "chunk" | "split" | "split_with_sizes" | "unbind" | "unsafe_chunk" | "unsafe_split" => {
-            let (size, dim) = (call.size_along(0)?, call.dim(0)?);
+            let size = call.size_along(0)?;
+            let dim = call.dim(0)?;
             if call.op == "unbind" {
                 return Some(vec![equal(&size, &Size::count(node.tensors_written().count()))?]);
             }
@@ -183,7 +194,8 @@ fn form(call: &Call, domain: Domain) -> Option<Vec<Condition>> {
 
 /// That each tensor broadcasts to the result's shape.
 fn broadcasts<'t>(call: &Call, tensors: impl Iterator<Item = &'t str>) -> Option<Vec<Condition>> {
-    let (output, mut conditions) = (call.output()?, Vec::new());
+    let output = call.output()?;
+    let mut conditions = Vec::new();
     for tensor in tensors {
         for (size, whole) in call.shape(tensor)?.iter().rev().zip(output.iter().rev()) {
             conditions.push(operands::stretches_to(size, whole)?);
@@ -193,7 +205,9 @@ fn broadcasts<'t>(call: &Call, tensors: impl Iterator<Item = &'t str>) -> Option
 }
 
 fn slice_has_length(call: &Call, length: &Size) -> Option<Vec<Condition>> {
-    let (cx, size, step) = (call.cx, call.size_along(0)?, call.integer_or("step", 1)?);
+    let cx = call.cx;
+    let size = call.size_along(0)?;
+    let step = call.integer_or("step", 1)?;
     let mut conditions = vec![at_least(&step, 1)?];
     for index in [call.integer_or("start", 0)?, call.integer_or("end", 0)?] {
         let from_start = at_least(&index, 0)?;
@@ -206,7 +220,8 @@ fn slice_has_length(call: &Call, length: &Size) -> Option<Vec<Condition>> {
 
 /// Uses of an op that its list does not vouch for.
 fn doubts(call: &Call) -> Option<Vec<Demand>> {
-    let (node, mut doubts) = (call.node, Vec::new());
+    let node = call.node;
+    let mut doubts = Vec::new();
     let mut doubt = |cause, unless| doubts.push(Demand::Doubt(cause, unless));
     let traced = || as_traced(call.dynamic_sizes(node.tensors_read().chain(node.tensors_written()))?.iter());
     match call.op {
@@ -229,7 +244,8 @@ fn doubts(call: &Call) -> Option<Vec<Demand>> {
             );
         }
         _ if pad_mode(call).is_some() => {
-            let (sizes, pads) = (call.input()?, call.integers()?);
+            let sizes = call.input()?;
+            let pads = call.integers()?;
             for (size, sides) in sizes.iter().rev().zip(pads.chunks(2)) {
                 let cuts = sides.iter().filter(|pad| !proves_at_least(call.cx, pad, 0));
                 let cuts: Vec<_> = cuts.map(|pad| call.cx.min(pad, &Size::ZERO).ok()).collect::<Option<_>>()?;

@@ -175,7 +175,8 @@ impl<'a, 'c> Reader<'a, 'c> {
             "FloorToInt" | "floor" | "math.floor" => self.floor(&numerator, &denominator)?,
             "CeilToInt" | "ceiling" | "math.ceil" => self.ceiling(&numerator, &denominator)?,
             "TruncToInt" | "int" | "math.trunc" | "torch.sym_int" => {
-                let (floor, ceiling) = (self.floor(&numerator, &denominator)?, self.ceiling(&numerator, &denominator)?);
+                let floor = self.floor(&numerator, &denominator)?;
+                let ceiling = self.ceiling(&numerator, &denominator)?;
                 self.cx.max(&floor, &Size::ZERO).ok()?.add(&self.cx.min(&ceiling, &Size::ZERO).ok()?).ok()?
             }
             _ => return None,
@@ -198,10 +199,14 @@ impl<'a, 'c> Reader<'a, 'c> {
             "or " => return Some(Value::Truth(left.truth()?.or(right.truth()?))),
             _ => {}
         }
-        let (cx, (a, b), (c, d)) = (self.cx, left.exact()?, right.exact()?);
+        let cx = self.cx;
+        let (a, b) = left.exact()?;
+        let (c, d) = right.exact()?;
         let times = |x: &Size, y: &Size| cx.wide_mul(x, y).ok();
         // Both sides over one denominator.
-        let (left, right, common) = (times(&a, &d)?, times(&c, &b)?, times(&b, &d)?);
+        let left = times(&a, &d)?;
+        let right = times(&c, &b)?;
+        let common = times(&b, &d)?;
         let numerator = match operator {
             "+" => cx.wide_add(&left, &right).ok()?,
             "-" => cx.wide_add(&left, &right.neg()).ok()?,

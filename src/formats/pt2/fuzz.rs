@@ -97,7 +97,8 @@ proptest! {
         which in 0..2_usize,
         edits in prop::collection::vec((any::<Index>(), any::<Index>(), select(&[0, 1, -1, 5, 12, i64::MAX, i64::MIN][..])), 1..6),
     ) {
-        let (mut program, pointers) = (PROGRAMS[which].0.clone(), &PROGRAMS[which].1);
+        let mut program = PROGRAMS[which].0.clone();
+        let pointers = &PROGRAMS[which].1;
         for (target, source, number) in edits {
             let other = program.pointer(source.get::<String>(pointers)).filter(|other| other.is_string()).cloned();
             let value = program.pointer_mut(target.get::<String>(pointers)).unwrap();

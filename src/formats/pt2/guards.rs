@@ -19,7 +19,8 @@ pub(super) fn note<'a>(
     is_enforced: bool,
     ledger: &mut Ledger<'a>,
 ) {
-    let (graph, arguments) = (&program.graph_module.graph, Arguments::of(&program.graph_module));
+    let graph = &program.graph_module.graph;
+    let arguments = Arguments::of(&program.graph_module);
     let by_label = |label: &str| symbols.by_label(label);
     let by_source = |source: &str| match arguments.find(source)? {
         (input, Some(dim)) => symbols.size(reading, graph.tensor_values.get(input.tensor()?)?.sizes.get(dim)?),

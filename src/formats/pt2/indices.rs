@@ -42,9 +42,11 @@ struct Allowed {
 
 /// `None` if a size or an argument cannot be read.
 pub(super) fn demands(contents: &Contents) -> Option<Vec<Demand>> {
-    let (call, node) = (contents.call, contents.call.node);
+    let call = contents.call;
+    let node = contents.call.node;
     let rows = |size: &Size, may_wrap: bool| {
-        let (least, greatest) = (if may_wrap { size.neg() } else { Size::ZERO }, call.cx.sub(size, &Size::ONE).ok()?);
+        let least = if may_wrap { size.neg() } else { Size::ZERO };
+        let greatest = call.cx.sub(size, &Size::ONE).ok()?;
         Some(Allowed { least, greatest: Some(greatest), is_strict: true, causes: &INDEX })
     };
     let loose = |allowed: Allowed| Allowed { is_strict: false, ..allowed };
@@ -96,9 +98,12 @@ fn table_has_elements(call: &Call) -> Option<Demand> {
 
 /// For indexing with a list of integer tensors, masks and gaps.
 fn advanced(contents: &Contents, rows: &dyn Fn(&Size, bool) -> Option<Allowed>) -> Option<Vec<Demand>> {
-    let (call, node) = (contents.call, contents.call.node);
-    let (table, places) = (call.input()?, node.argument("indices")?.places());
-    let (mut demands, mut dim) = (Vec::new(), 0);
+    let call = contents.call;
+    let node = contents.call.node;
+    let table = call.input()?;
+    let places = node.argument("indices")?.places();
+    let mut demands = Vec::new();
+    let mut dim = 0;
     for index in &places {
         let Some(index) = index else {
             dim += 1;
@@ -130,7 +135,8 @@ fn writes_one_row(call: &Call, table: &[Size], dim: usize) -> Option<bool> {
 }
 
 fn within(call: &Call, values: &Values, allowed: &Allowed) -> Option<Vec<Demand>> {
-    let (span, provisos) = (values.span.as_ref(), &values.provisos);
+    let span = values.span.as_ref();
+    let provisos = &values.provisos;
     let ends = span.map_or(Some([false.into(), false.into()]), |span| ends_fit(span, allowed))?;
     let fits = Condition::all(ends.clone());
     let is_proved = call.cx.proves(&fits).ok()?;
@@ -194,11 +200,14 @@ fn ends_fit(span: &Span, allowed: &Allowed) -> Option<[Condition; 2]> {
 
 /// The values of an input that make allowed elements.
 fn limit_on(call: &Call, source: &Source, allowed: &Allowed, is_required: bool) -> Option<ValueLimit> {
-    let (cx, divisor) = (call.cx, Size::from(source.scale.abs()));
+    let cx = call.cx;
+    let divisor = Size::from(source.scale.abs());
     let greatest = allowed.greatest.clone().unwrap_or(i64::from(i32::MAX).into());
-    let (low, high) = (cx.sub(&allowed.least, &source.shift).ok()?, cx.sub(&greatest, &source.shift).ok()?);
+    let low = cx.sub(&allowed.least, &source.shift).ok()?;
+    let high = cx.sub(&greatest, &source.shift).ok()?;
     let (low, high) = if source.scale < 0 { (high.neg(), low.neg()) } else { (low, high) };
-    let (mut min, mut max) = (cx.ceiling(&low, &divisor).ok()?, cx.quotient(&high, &divisor).ok()?);
+    let mut min = cx.ceiling(&low, &divisor).ok()?;
+    let mut max = cx.quotient(&high, &divisor).ok()?;
     let mut is_required = is_required;
     if source.is_absolute {
         // Unless 0 is allowed, the values that are allowed are two ranges, and this is the positive one.

@@ -26,7 +26,8 @@ pub(super) fn demands(call: &Call) -> Option<Vec<Demand>> {
         },
         // The fused kernel may not fail on these, but read past the end of the shorter one.
         "scaled_dot_product_attention" => {
-            let (key, value) = (without(shape("key")?, -1)?, without(shape("value")?, -1)?);
+            let key = without(shape("key")?, -1)?;
+            let value = without(shape("value")?, -1)?;
             vec![Assumed(each_pair(&key, &value, |key, value| Condition::equal(key, value).ok())?)]
         }
         _ => Vec::new(),
@@ -35,8 +36,10 @@ pub(super) fn demands(call: &Call) -> Option<Vec<Demand>> {
 
 /// That the indices broadcast together, and the values to the shape that they pick.
 fn written_by_index(call: &Call, values: &[Size]) -> Option<Vec<Demand>> {
-    let (table, places) = (call.input()?, call.node.argument("indices")?.places());
-    let (first, last) = (places.iter().position(Option::is_some)?, places.iter().rposition(Option::is_some)?);
+    let table = call.input()?;
+    let places = call.node.argument("indices")?.places();
+    let first = places.iter().position(Option::is_some)?;
+    let last = places.iter().rposition(Option::is_some)?;
     let indices: Vec<_> = places.iter().flatten().copied().collect();
     let is_mask = |index: &&str| matches!(call.dtype(index), Some(Dtype::Bool | Dtype::Uint8));
     // What hangs on the number of elements that a mask picks is left to `indices`.
@@ -49,7 +52,8 @@ fn written_by_index(call: &Call, values: &[Size]) -> Option<Vec<Demand>> {
         return Some(vec![Required(each_pair(values, row, stretches_to)?)]);
     }
 
-    let (mut demands, mut common) = (Vec::new(), Vec::new());
+    let mut demands = Vec::new();
+    let mut common = Vec::new();
     for index in &indices {
         let shape = call.shape(index)?;
         demands.extend([Assumed(all_at_least(&shape, 1)?), Required(broadcast_together(&shape, &common)?)]);

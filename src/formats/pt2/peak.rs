@@ -39,7 +39,9 @@ impl<'a> Peak<'_, 'a> {
     fn sums(&self, graph: &'a Graph, held: Size) -> Option<Vec<Size>> {
         let mut freed_after = vec![Vec::new(); graph.nodes.len()];
         let buffers = buffers(graph);
-        let (mut live, mut sums, mut has_grown) = (held, Vec::new(), true);
+        let mut live = held;
+        let mut sums = Vec::new();
+        let mut has_grown = true;
         for (step, node) in graph.nodes.iter().enumerate() {
             self.reading.budget.start_question();
             sums.extend(self.inner_sums(graph, node, &live)?);
@@ -61,7 +63,8 @@ impl<'a> Peak<'_, 'a> {
 
     /// The sums inside the node's subgraphs. A branch that the sizes decide adds nothing where it is not taken.
     fn inner_sums(&self, graph: &'a Graph, node: &'a Node, live: &Size) -> Option<Vec<Size>> {
-        let (cx, mut sums) = (self.reading, Vec::new());
+        let cx = self.reading;
+        let mut sums = Vec::new();
         let predicate = node.inputs.first().filter(|_| node.op() == "cond");
         let predicate = predicate.and_then(|predicate| self.symbols.truth(cx, graph, &predicate.arg));
         let predicate = predicate.and_then(|predicate| self.ledger.resolved(&predicate).ok());
@@ -85,7 +88,8 @@ impl<'a> Peak<'_, 'a> {
     /// Drops each sum that another is never below. The last go first, since later layers hold more.
     fn largest(&self, sums: Vec<Size>) -> Option<Vec<Size>> {
         let covers = |a: &Size, b: &Size| self.ledger.cx.proves(&Condition::at_least(a, b).ok()?).ok();
-        let (mut seen, mut kept) = (HashSet::new(), Vec::<Size>::new());
+        let mut seen = HashSet::new();
+        let mut kept = Vec::<Size>::new();
         for sum in sums.into_iter().rev().filter(|sum| seen.insert(sum.clone())) {
             self.reading.budget.start_question();
             if !kept.iter().try_fold(false, |is_covered, other| Some(is_covered || covers(other, &sum)?))? {
@@ -102,7 +106,8 @@ impl<'a> Peak<'_, 'a> {
 
 /// The tensors that the nodes allocate, each with the last step that reads it or a view of it.
 fn buffers(graph: &Graph) -> HashMap<&str, usize> {
-    let (mut owners, mut last_steps) = (HashMap::new(), HashMap::new());
+    let mut owners = HashMap::new();
+    let mut last_steps = HashMap::new();
     for (step, node) in graph.nodes.iter().enumerate() {
         last_steps.extend(node.tensors_read().filter_map(|name| Some((*owners.get(name)?, step))));
         match shared_input(graph, node).map(|source| owners.get(source).copied()) {

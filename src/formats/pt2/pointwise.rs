@@ -106,8 +106,10 @@ fn on_reals<'a>(cx: &Context, step: Step, dtype: Dtype, operands: &[Shared<'a>])
     const SLACK: f64 = 1e-6;
     let first = operands.first()?;
     let of_integers = || {
-        let (span, (least, greatest)) = (first.span.as_ref()?, limits_of(first.dtype?)?);
-        let (low, high) = (cx.prover().bounds(&span.least).ok()?.lower, cx.prover().bounds(&span.greatest).ok()?.upper);
+        let span = first.span.as_ref()?;
+        let (least, greatest) = limits_of(first.dtype?)?;
+        let low = cx.prover().bounds(&span.least).ok()?.lower;
+        let high = cx.prover().bounds(&span.greatest).ok()?.upper;
         // Where `where` leaves no element, the ends may have crossed.
         let low = low.unwrap_or(least);
         Some((low as f64, high.unwrap_or(greatest).max(low) as f64))
@@ -137,7 +139,8 @@ fn on_reals<'a>(cx: &Context, step: Step, dtype: Dtype, operands: &[Shared<'a>])
     if !ends.iter().all(|end| *end == 0.0 || (1e-30..1e30).contains(&end.abs())) {
         return None;
     }
-    let (least, greatest) = (ends.iter().copied().reduce(f64::min)?, ends.iter().copied().reduce(f64::max)?);
+    let least = ends.iter().copied().reduce(f64::min)?;
+    let greatest = ends.iter().copied().reduce(f64::max)?;
     let reals = Some((least - least.abs() * SLACK, greatest + greatest.abs() * SLACK));
     Some(Values { reals, provisos: provisos_of(operands)?, ..Values::any(Some(dtype)) })
 }
@@ -145,7 +148,8 @@ fn on_reals<'a>(cx: &Context, step: Step, dtype: Dtype, operands: &[Shared<'a>])
 /// Which inputs the result's elements still come from.
 fn sources<'a>(cx: &Context, step: Step, dtype: Dtype, operands: &[Shared<'a>]) -> Option<Sources<'a>> {
     let traced = operands.iter().position(|operand| operand.sources.is_some())?;
-    let (values, other) = (&operands[traced], operands.get(1 - traced.min(1)));
+    let values = &operands[traced];
+    let other = operands.get(1 - traced.min(1));
     let mut sources = values.sources.clone()?;
     let is_plain = sources.others.is_none() && sources.inputs.iter().all(Source::is_plain);
     let uniform = || other?.span.as_ref()?.as_uniform().cloned();
@@ -192,7 +196,8 @@ pub(super) fn at_places<'a>(cx: &Context, values: &Shared<'a>, comparison: &Valu
         let [left, right] = &operands[..] else { return None };
         let (low, high) = if outcome { (left, right) } else { (right, left) };
         let gap = Size::from(i64::from((*step == Step::Less) == outcome));
-        let (below, above) = (low.span.as_ref()?, high.span.as_ref()?);
+        let below = low.span.as_ref()?;
+        let above = high.span.as_ref()?;
         let (compared, span) = if above.as_uniform().is_some() {
             (low, Span::between(below.least.clone(), lesser(cx, &below.greatest, &cx.sub(&above.least, &gap).ok()?)?))
         } else {

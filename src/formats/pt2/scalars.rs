@@ -38,11 +38,13 @@ pub(super) fn cannot_fail(target: &str) -> bool {
 }
 
 pub(super) fn demands(call: &Call) -> Option<Vec<Demand>> {
-    let (target, result) = (call.node.target.as_str(), call.node.outputs.first()?);
+    let target = call.node.target.as_str();
+    let result = call.node.outputs.first()?;
     let operand = |name: &str| whole_number(call, usize::from(name == "b"));
     let is_divisor = || Some(Demand::Required(!Condition::is(&operand("b")?, 0).ok()?));
     if let Some(text) = formula(COMPARISONS, target) {
-        let (real, stated) = (expression::condition(call.reading, text, &operand)?, call.truth(result)?);
+        let real = expression::condition(call.reading, text, &operand)?;
+        let stated = call.truth(result)?;
         let agree = || real.clone().and(stated.clone()).or((!real.clone()).and(!stated.clone()));
         return Some(if real == stated { Vec::new() } else { vec![Demand::Assumed(agree())] });
     }

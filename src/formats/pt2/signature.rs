@@ -25,8 +25,10 @@ pub(super) fn add_to(
     mut tables: Tables,
     enforces_guards: bool,
 ) -> Result<(), Problem> {
-    let (graph, stated) = (&program.graph_module.graph, &program.graph_module.signature);
-    let (symbols, budget) = (Symbols::of(program)?, Budget::new(MAX_STEPS));
+    let graph = &program.graph_module.graph;
+    let stated = &program.graph_module.signature;
+    let symbols = Symbols::of(program)?;
+    let budget = Budget::new(MAX_STEPS);
     let cx = symbols.context(&budget);
     let given = || stated.input_specs.iter().filter_map(|spec| Some(&spec.user_input.as_ref()?.arg));
     let mut spec = SignatureSpec::default();
@@ -45,8 +47,8 @@ pub(super) fn add_to(
         }
     }
     // A program may return one value twice.
-    let (returned, mut seen) =
-        (stated.output_specs.iter().filter_map(|spec| spec.user_output.as_ref()), HashSet::new());
+    let returned = stated.output_specs.iter().filter_map(|spec| spec.user_output.as_ref());
+    let mut seen = HashSet::new();
     for output in returned.map(|output| &output.arg) {
         if let Some(name) = output.tensor().filter(|name| seen.insert(*name)) {
             spec.outputs.push(port(model, graph, name, &symbols, &cx)?.0);

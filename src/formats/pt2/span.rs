@@ -72,7 +72,8 @@ impl Span {
 
     /// Of all the elements in the same order, under another shape.
     pub(super) fn reshaped(&self, from: &[Size], to: &[Size]) -> Self {
-        let (old, new) = (long_axes(from), long_axes(to));
+        let old = long_axes(from);
+        let new = long_axes(to);
         if !old.clone().map(|(_, size)| size).eq(new.clone().map(|(_, size)| size)) {
             return self.shuffled();
         }

@@ -43,7 +43,8 @@ fn places<'a>(graph: &'a Graph, tensors: impl Iterator<Item = &'a str>) -> Vec<(
 
 impl<'a> Symbols<'a> {
     pub(super) fn of(program: &'a Program) -> Result<Self, Problem> {
-        let (graph, mut symbols) = (&program.graph_module.graph, Self::default());
+        let graph = &program.graph_module.graph;
+        let mut symbols = Self::default();
         let mut inputs = places(graph, graph.inputs.iter().filter_map(|input| input.tensor()));
         let integers = graph.inputs.iter().filter_map(|input| input.integer_name());
         inputs.extend(integers.filter_map(|name| Some((name, None, graph.sym_int_values.get(name)?))));

@@ -57,7 +57,8 @@ impl Tables {
             Dtype::Int32 => 4,
             _ => return None,
         };
-        let (sizes, strides) = (numbers(&tensor.sizes)?, numbers(&tensor.strides)?);
+        let sizes = numbers(&tensor.sizes)?;
+        let strides = numbers(&tensor.strides)?;
         let repeated = sizes.iter().try_fold(width as u64, |bytes, &size| bytes.checked_mul(size.try_into().ok()?))?;
         let end = u64::try_from(end).ok()?;
         let cost = Some(end.max(repeated)).filter(|&cost| cost <= MOST_BYTES && sizes.len() == strides.len())?;
@@ -65,7 +66,8 @@ impl Tables {
         if archive.head("byteorder", 3).is_some_and(|order| order == b"big") {
             return None;
         }
-        let (bytes, mut places) = (archive.head(path, end)?, vec![tensor.storage_offset.number()?]);
+        let bytes = archive.head(path, end)?;
+        let mut places = vec![tensor.storage_offset.number()?];
         for (size, stride) in sizes.into_iter().zip(strides).filter(|(size, _)| *size != 1) {
             let along = |start: i64| (0..size).map(move |index| start.checked_add(index.checked_mul(stride)?));
             places = places.into_iter().flat_map(along).collect::<Option<_>>()?;
@@ -82,7 +84,8 @@ impl Tables {
 }
 
 fn span_of(elements: &[i64], tensor: &TensorMeta) -> Option<Span> {
-    let (least, greatest) = (*elements.iter().min()?, *elements.iter().max()?);
+    let least = *elements.iter().min()?;
+    let greatest = *elements.iter().max()?;
     if least == greatest {
         return Some(Span::uniform(least.into()));
     }

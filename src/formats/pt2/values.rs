@@ -182,7 +182,8 @@ impl<'a> Values<'a> {
         }
         let span = self.span.as_ref().zip(other.span.as_ref()).and_then(|(a, b)| a.either(cx, b));
         let reals = self.reals.zip(other.reals).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)));
-        let (sources, provisos) = (self.sources_with(cx, other, Share::Some), self.provisos.and(&other.provisos)?);
+        let sources = self.sources_with(cx, other, Share::Some);
+        let provisos = self.provisos.and(&other.provisos)?;
         Some(Self { dtype: self.dtype, span, reals, sources, provisos, recipe: None })
     }
 
@@ -192,7 +193,8 @@ impl<'a> Values<'a> {
         let of = |values: &Self| {
             values.sources.clone().or_else(|| Some(Sources { inputs: Vec::new(), others: Some(values.span.clone()?) }))
         };
-        let (first, second) = (of(self)?, of(other)?);
+        let first = of(self)?;
+        let second = of(other)?;
         let mut inputs = Vec::new();
         for source in first.inputs.into_iter().chain(second.inputs) {
             let source = Source { share: source.share.min(share), ..source };

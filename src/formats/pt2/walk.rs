@@ -41,13 +41,16 @@ pub(super) struct Walk<'s, 'a> {
 
 impl<'s, 'a> Walk<'s, 'a> {
     pub(super) fn new(symbols: &'s Symbols<'a>, reading: &'s Context<'a>, ledger: Ledger<'a>) -> Self {
-        let (sizes, memory) = (ledger.input_symbols.clone(), Memory::default());
+        let sizes = ledger.input_symbols.clone();
+        let memory = Memory::default();
         Self { symbols, reading, ledger, memory, sizes, constraints: Vec::new(), has_strided_input: false }
     }
 
     /// Gives the names of the weights that the program changes.
     pub(super) fn program(&mut self, module: &'a GraphModule, tables: &Tables) -> Vec<&'a str> {
-        let (graph, mut tensors, mut weights) = (&module.graph, Tensors::new(), Vec::new());
+        let graph = &module.graph;
+        let mut tensors = Tensors::new();
+        let mut weights = Vec::new();
         let dtype = |name: &str| graph.tensor_values.get(name)?.dtype();
         for spec in &module.signature.input_specs {
             if let Some(name) = spec.user_input.as_ref().and_then(|input| input.arg.tensor()) {
@@ -206,7 +209,8 @@ impl<'s, 'a> Walk<'s, 'a> {
     /// Takes in a size from the data, which may have a bound.
     fn bound(&mut self, name: Name, most: Option<&Size>) -> Option<()> {
         self.sizes.insert(name.clone());
-        let (cx, mut most) = (&mut self.ledger.cx, most?.clone());
+        let cx = &mut self.ledger.cx;
+        let mut most = most?.clone();
         // In a branch that is not taken the size stands for nothing, and must refuse nothing.
         if self.ledger.reached != true.into() || self.ledger.is_up_to_data {
             most = self.reading.max(&most, &self.reading.scope.get(&name)?.min.into()).ok()?;
@@ -247,7 +251,8 @@ impl<'s, 'a> Walk<'s, 'a> {
         let predicate = self.call(graph, node).truth(&node.inputs.first()?.arg);
         let predicate = predicate.and_then(|predicate| self.ledger.resolved(&predicate).ok());
         let predicate = predicate.filter(|predicate| self.ledger.is_about_inputs(predicate));
-        let (reached, is_up_to_data) = (self.ledger.reached.clone(), self.ledger.is_up_to_data);
+        let reached = self.ledger.reached.clone();
+        let is_up_to_data = self.ledger.is_up_to_data;
         let taken = predicate.clone().map_or([true.into(), true.into()], |predicate| [predicate.clone(), !predicate]);
         let mut sides = Vec::new();
         for (inner, taken) in [yes, no].into_iter().zip(taken) {
@@ -260,8 +265,10 @@ impl<'s, 'a> Walk<'s, 'a> {
 
         let [Some(if_yes), Some(if_no)] = &sides[..] else { return None };
         let join = |(yes, no): (&Held<'a>, &Held<'a>)| {
-            let (cx, memory) = (&self.ledger.cx, &mut self.memory);
-            let (first, second) = (memory.read(cx, yes), memory.read(cx, no));
+            let cx = &self.ledger.cx;
+            let memory = &mut self.memory;
+            let first = memory.read(cx, yes);
+            let second = memory.read(cx, no);
             // What a branch assumed of its sizes holds only where it is taken, and there its values count.
             let values = first.either(cx, &second).unwrap_or_else(|| Values::any(first.dtype));
             memory.allocate(Rc::new(values), vec![yes.storage, no.storage])
@@ -271,7 +278,8 @@ impl<'s, 'a> Walk<'s, 'a> {
 
     /// Where the branches' results differ in a size, the file has a fresh symbol for it.
     fn join_sizes(&mut self, graph: &'a Graph, node: &'a Node, sides: [&'a Graph; 2], predicate: Option<&Condition>) {
-        let (symbols, cx) = (self.symbols, self.reading);
+        let symbols = self.symbols;
+        let cx = self.reading;
         let shapes = |graph: &'a Graph, outputs: &'a [Argument]| {
             let shape = move |name: &str| symbols.shape(cx, graph.tensor_values.get(name)?);
             outputs
@@ -315,7 +323,8 @@ fn asserted(call: &Call) -> Option<Condition> {
     if call.op == "_assert_scalar" {
         return call.truth(subject);
     }
-    let (size, least) = (call.integer_in(subject)?, if call.op.ends_with("for_size") { 0 } else { i64::MIN });
+    let size = call.integer_in(subject)?;
+    let least = if call.op.ends_with("for_size") { 0 } else { i64::MIN };
     let is_within = |name, is_upper| match call.node.argument(name) {
         None if is_upper || least < 0 => Some(true.into()),
         _ if is_upper => Condition::at_least(&call.integer(name)?, &size).ok(),

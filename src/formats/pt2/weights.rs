@@ -10,9 +10,11 @@ use crate::formats::error::{Problem, invalid};
 use crate::formats::model::Model;
 
 pub(super) fn read(archive: &mut Archive<impl Read + Seek>, module: &GraphModule) -> Result<(Model, Tables), Problem> {
-    let (mut model, mut tables) = (Model::default(), Tables::default());
+    let mut model = Model::default();
+    let mut tables = Tables::default();
     for weight in module.signature.input_specs.iter().filter_map(|spec| spec.parameter.as_ref()) {
-        let (name, tensor) = (&weight.parameter_name, module.graph.tensor_values.get(&weight.arg.name));
+        let name = &weight.parameter_name;
+        let tensor = module.graph.tensor_values.get(&weight.arg.name);
         let shape = tensor.and_then(|tensor| numbers(&tensor.sizes));
         let Some((dtype, shape)) = tensor.and_then(TensorMeta::dtype).zip(shape) else {
             return invalid(format!("the weight `{name}` has no dtype that this release knows, or no fixed shape"));
@@ -60,7 +62,8 @@ fn check_payload(
 
 /// Where in its storage a tensor starts and ends, in bytes.
 fn reach(tensor: &TensorMeta) -> Option<(i128, i128)> {
-    let (sizes, width) = (numbers(&tensor.sizes).filter(|sizes| !sizes.contains(&0))?, tensor.dtype()?.bits()? / 8);
+    let sizes = numbers(&tensor.sizes).filter(|sizes| !sizes.contains(&0))?;
+    let width = tensor.dtype()?.bits()? / 8;
     let steps = sizes.into_iter().zip(numbers(&tensor.strides)?);
     let start = i128::from(tensor.storage_offset.number()?);
     let end =

@@ -10,7 +10,8 @@ use crate::formats::fuzz::{config, damaged};
 
 /// The same rows twice: in the JSON, and after it.
 fn body(name: &str, rows: &[[i64; 2]], gap: &str) -> Vec<u8> {
-    let (shape, size) = ([rows.len(), 2], 16 * rows.len());
+    let shape = [rows.len(), 2];
+    let size = 16 * rows.len();
     let header = json!({ "inputs": [
         { "name": name, "shape": shape, "datatype": "INT64", "data": rows },
         { "name": format!("{name}-0"), "shape": shape, "datatype": "INT64", "parameters": { "binary_data_size": size } },

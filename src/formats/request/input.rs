@@ -132,8 +132,8 @@ impl Expected<'_> {
     }
 
     fn check_nbytes(&self, field: &str, found: u64) -> Result<(), Error> {
-        let (nbytes, has_strings) =
-            (u128::from(self.count) * self.datatype.width as u128, self.datatype.kind == Kind::Bytes);
+        let nbytes = u128::from(self.count) * self.datatype.width as u128;
+        let has_strings = self.datatype.kind == Kind::Bytes;
         if nbytes == found.into() || (has_strings && self.count > 0 && nbytes < found.into()) {
             return Ok(());
         }
@@ -142,7 +142,8 @@ impl Expected<'_> {
     }
 
     fn mismatch(&self, needed: impl Display, unit: &str, what: &str, found: u64) -> Error {
-        let (name, shape) = (self.datatype.name, listed(&self.input.shape.0));
+        let name = self.datatype.name;
+        let shape = listed(&self.input.shape.0);
         let needed = if self.count == u64::MAX { "too many".into() } else { needed.to_string() };
         let message = format!("is {name} with the shape {shape}, of {needed} {unit}, but its {what} {found}");
         self.input.fault(Reason::NumelMismatch, message).expected(needed).actual(found)

@@ -70,7 +70,9 @@ impl Request {
 
 /// Where the first object ends, or else the body. Triton learns that from an HTTP header, which a saved body lacks.
 fn json_length(body: &[u8]) -> usize {
-    let (mut depth, mut is_quoted, mut is_escaped) = (0_usize, false, false);
+    let mut depth = 0_usize;
+    let mut is_quoted = false;
+    let mut is_escaped = false;
     for (index, &byte) in body.iter().enumerate() {
         match byte {
             _ if is_escaped => is_escaped = false,
@@ -87,7 +89,8 @@ fn json_length(body: &[u8]) -> usize {
 
 /// The end of what follows the JSON, which must be as long as the `sizes` together. Only spaces may come before it.
 fn binary_data(after_json: &[u8], sizes: impl Iterator<Item = u64>) -> Result<&[u8], engine::Error> {
-    let (stated, found) = (sizes.map(u128::from).sum::<u128>(), after_json.len());
+    let stated = sizes.map(u128::from).sum::<u128>();
+    let found = after_json.len();
     let start = usize::try_from(stated).ok().and_then(|stated| found.checked_sub(stated));
     match start.map(|start| after_json.split_at(start)) {
         Some((gap, data)) if gap.iter().all(|byte| b" \t\r\n".contains(byte)) => Ok(data),

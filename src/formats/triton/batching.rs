@@ -39,8 +39,8 @@ impl Config {
         }
         for input in &self.batch_inputs {
             let sizes = source(request, &input.source)?;
-            let (rows, item_rank) =
-                (sizes.first().unwrap_or(&Size::ONE).clone(), Size::count(sizes.len().saturating_sub(1)));
+            let rows = sizes.first().unwrap_or(&Size::ONE).clone();
+            let item_rank = Size::count(sizes.len().saturating_sub(1));
             let shape = match input.kind {
                 BatchInputKind::Count => vec![Size::ONE],
                 BatchInputKind::CountAfterZero => vec![2.into()],
@@ -60,7 +60,8 @@ impl Config {
         request: &Shapes,
         spec: &mut SignatureSpec,
     ) -> Result<BTreeSet<Name>, Problem> {
-        let (made, mut tied) = (self.made_shapes(request)?, BTreeSet::new());
+        let made = self.made_shapes(request)?;
+        let mut tied = BTreeSet::new();
         let of_request: BTreeSet<_> = request.values().flatten().flat_map(Size::symbols).collect();
         for port in &analysed.inputs {
             let Some((sizes, tensor)) = made.get(port.name.as_str()).zip(port.tensor.as_ref()) else { continue };
@@ -118,7 +119,8 @@ impl Config {
         doubts: &mut Vec<Unchecked>,
     ) -> Result<Option<Vec<Size>>, Problem> {
         let Some(name) = self.scattered_outputs.get(&port.name) else { return Ok(None) };
-        let (source, batch) = (source(request, name)?, self.batches(port).then_some(VARIABLE));
+        let source = source(request, name)?;
+        let batch = self.batches(port).then_some(VARIABLE);
         let size =
             |(index, &dim): (usize, &i64)| if dim == VARIABLE { source.get(index).cloned() } else { Some(dim.into()) };
         let Some(sizes) = batch.iter().chain(port.model_dims()).enumerate().map(size).collect::<Option<Vec<_>>>()
@@ -140,7 +142,8 @@ impl Config {
         if !self.has_dynamic_batching || self.max_batch_size <= 1 {
             return Ok(());
         }
-        let (findings, entries) = (spec.findings.iter(), spec.unchecked.iter());
+        let findings = spec.findings.iter();
+        let entries = spec.unchecked.iter();
         let conditions = findings.map(|finding| &finding.condition).chain(entries.clone().map(|entry| &entry.unless));
         let ends = entries.flat_map(|entry| &entry.values).flat_map(|limit| [&limit.min, &limit.max]);
         let are_values_shared = ends.flat_map(Size::symbols).any(|name| &*name == BATCH || tied.contains(&name));
@@ -162,10 +165,12 @@ impl Config {
     /// What shows that a condition which holds for a request holds in any larger batch too. An inequality that is
     /// linear in the batch holds between two batches at which it does.
     fn in_any_larger_batch(&self, condition: &Condition) -> Condition {
-        let (budget, mut is_linear) = (Budget::default(), condition.is_inequality());
+        let budget = Budget::default();
+        let mut is_linear = condition.is_inequality();
         let at = |size: &Size, batch: i64| size.substituted(&BTreeMap::from([(BATCH.into(), batch.into())]), &budget);
         let at_most = condition.map_sizes(|size| {
-            let (start, slope) = (at(size, 0), at(size, 1).and_then(|one| one.sub(&at(size, 0)?)));
+            let start = at(size, 0);
+            let slope = at(size, 1).and_then(|one| one.sub(&at(size, 0)?));
             let line = slope.and_then(|slope| slope.mul(&Size::symbol(BATCH.into()))?.add(&start?));
             is_linear &= line.is_ok_and(|line| line == *size);
             at(size, self.max_batch_size)

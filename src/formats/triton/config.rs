@@ -148,7 +148,8 @@ impl Config {
                 self.batch_inputs.push(input);
             }
             "batch_output" => {
-                let (targets, source) = (below(field, &["target_name"], Field::text)?, text_in(field, "source_input")?);
+                let targets = below(field, &["target_name"], Field::text)?;
+                let source = text_in(field, "source_input")?;
                 self.scattered_outputs.extend(targets.into_iter().map(|target| (target, source.clone())));
             }
             "ensemble_scheduling" => self.steps = below(field, &["step"], Step::parse)?,

@@ -60,7 +60,8 @@ impl Config {
 
     /// What the config says about the inputs that the file declares, for the analysis to start from.
     pub(super) fn limits(&self, declared: &Signature) -> Result<Limits, Problem> {
-        let (mut known, mut stated) = (BTreeMap::<Name, Size>::new(), Vec::new());
+        let mut known = BTreeMap::<Name, Size>::new();
+        let mut stated = Vec::new();
         for (port, in_file) in paired(&self.inputs, &declared.inputs, "input")? {
             let Some(sizes) = self.comparable_sizes(port, in_file)? else { continue };
             for (size, value) in sizes.iter().zip(self.model_sizes(port)) {
@@ -122,7 +123,8 @@ impl Config {
             return invalid(format!("the ONNX file needs the input `{name}`, which the config does not list"));
         }
         edited(analysed, |spec| {
-            let (mut symbols, mut request) = (FreshSymbols::beside(analysed.scope.keys().cloned()), Shapes::new());
+            let mut symbols = FreshSymbols::beside(analysed.scope.keys().cloned());
+            let mut request = Shapes::new();
             (spec.inputs, spec.outputs) = Default::default();
             for (port, in_file) in paired(&self.inputs, &analysed.inputs, "input")? {
                 let sizes = match self.comparable_sizes(port, in_file)? {

@@ -29,8 +29,8 @@ impl Config {
         };
         let inputs = self.inputs.iter().map(&mut port).collect::<Result<_, _>>()?;
         let outputs = self.outputs.iter().map(&mut port).collect::<Result<_, _>>()?;
-        let (symbols, unchecked) =
-            (symbols.declared.into_iter().chain(self.batch_range()).collect(), Vec::from_iter(unchecked));
+        let symbols = symbols.declared.into_iter().chain(self.batch_range()).collect();
+        let unchecked = Vec::from_iter(unchecked);
         Ok(SignatureSpec { inputs, outputs, symbols, unchecked, ..Default::default() }.build(&Budget::default())?)
     }
 

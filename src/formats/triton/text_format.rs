@@ -54,7 +54,8 @@ impl<'a> Parser<'a> {
     }
 
     fn expected<T>(&mut self, what: &str) -> Result<T, Problem> {
-        let (next, line) = (self.peek(), self.line);
+        let next = self.peek();
+        let line = self.line;
         let found: String = self.rest.chars().take_while(|c| !c.is_whitespace()).take(60).collect();
         invalid(match next {
             None => format!("line {line}: the config is cut short: it ends where {what} should be"),
@@ -94,7 +95,8 @@ impl<'a> Parser<'a> {
             let name = self.word(&wanted)?;
             let has_colon = self.eat(':');
             let mut add_value = |parser: &mut Self| {
-                let (_, line) = (parser.peek(), parser.line);
+                let _ = parser.peek();
+                let line = parser.line;
                 parser.value(name, has_colon, depth).map(|value| fields.push(Field { name, line, value }))
             };
             if !self.eat('[') {

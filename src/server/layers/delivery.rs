@@ -10,7 +10,8 @@ use crate::server::methods::Method;
 use crate::server::resources::{Buffers, ConnectionState};
 
 pub(crate) async fn deliver(buffers: &'static Buffers, request: HttpRequest, next: Next) -> HttpResult {
-    let (method, connection) = (Method::of(&request), extension::<ConnectionState>(request.extensions()).clone());
+    let method = Method::of(&request);
+    let connection = extension::<ConnectionState>(request.extensions()).clone();
     let charge = move |frame: FrameResult| match frame?.into_data() {
         Ok(message) => Ok(Frame::data(buffers.hold(message, method.work, &connection)?)),
         Err(trailers) => Ok(trailers),

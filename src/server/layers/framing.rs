@@ -78,7 +78,8 @@ impl Deframer {
     /// Checks the header, once it is complete, and gives the length with the header.
     fn frame_length(&self, start: &[u8]) -> Result<Option<usize>, Status> {
         let Some(&[flag, ref length @ ..]) = start.first_chunk::<HEADER_BYTES>() else { return Ok(None) };
-        let (length, limit) = (u32::from_be_bytes(*length) as usize, self.method.request_limit);
+        let length = u32::from_be_bytes(*length) as usize;
+        let limit = self.method.request_limit;
         match (flag, self.encoding.as_ref().filter(|encoding| *encoding != "identity")) {
             (2.., _) => Err(malformed(format_args!("its compression flag is {flag}, not 0 or 1")).into()),
             (1, None) => Err(malformed("it is marked as compressed, but grpc-encoding does not say how").into()),

@@ -17,7 +17,8 @@ use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
 pub(crate) async fn guard(buffers: &'static Buffers, mut request: HttpRequest, next: Next) -> HttpResult {
-    let (method, placement) = (Method::of(&request), extension::<Placement>(request.extensions()).clone());
+    let method = Method::of(&request);
+    let placement = extension::<Placement>(request.extensions()).clone();
     if method.descriptor.is_none() {
         return Err(no_such_method(request.uri().path()).into());
     }

@@ -25,7 +25,8 @@ use crate::wire::Failure;
 const LONG_POLL: Duration = Duration::from_micros(200);
 
 pub(crate) async fn offload(workers: &'static Workers, mut request: HttpRequest, next: Next) -> HttpResult {
-    let (method, connection) = (Method::of(&request), extension::<ConnectionState>(request.extensions()).clone());
+    let method = Method::of(&request);
+    let connection = extension::<ConnectionState>(request.extensions()).clone();
     let placement = Arc::new(Placement { workers, connection, state: Mutex::default(), is_abandoned: false.into() });
     request.extensions_mut().insert(placement.clone());
     let response = placement.run(next.run(request)).await??;
@@ -88,7 +89,8 @@ impl Placement {
         // hyper drops the future of a cancelled call, which a worker in the midst of computing would not notice.
         let on_drop = scopeguard::guard((), |()| self.is_abandoned.store(true, Relaxed));
         loop {
-            let (this, job) = (self.clone(), self.state.lock().wanted);
+            let this = self.clone();
+            let job = self.state.lock().wanted;
             self.state.lock().current = job;
             let until_it_moves = async move {
                 let (progress, took) = poll_fn(|cx| {

@@ -18,9 +18,11 @@ pub(crate) async fn report(
     request: HttpRequest,
     next: Next<Infallible>,
 ) -> HttpResult<Infallible> {
-    let (method, start) = (Method::of(&request), Instant::now());
+    let method = Method::of(&request);
+    let start = Instant::now();
     let span = telemetry::call_span(method, request.headers());
-    let (responding, stream_span) = (next.run(request).instrument(span.clone()), span.clone());
+    let responding = next.run(request).instrument(span.clone());
+    let stream_span = span.clone();
     // Reported on drop, so that a call that its caller abandons counts too, as cancelled.
     let mut outcome = scopeguard::guard((Code::Cancelled, None), move |(code, reason)| {
         metrics.count_call(method, code, reason, start);

@@ -29,7 +29,8 @@ pub(crate) async fn count(buffers: &'static Buffers, request: HttpRequest, next:
     if !method.streams_requests {
         return next.run(request).await;
     }
-    let ((head, requests), call) = (request.into_parts(), Arc::<Mutex<Call>>::default());
+    let (head, requests) = request.into_parts();
+    let call = Arc::<Mutex<Call>>::default();
     let start = move |requests, call| {
         let requests = until_rest(requests, call, method.work == Work::Question, buffers);
         next.run(HttpRequest::from_parts(head.clone(), requests))

@@ -55,7 +55,8 @@ impl Buffers {
 
     /// Adds what `gzip` holds to `plain`, unless that is more than `limit` allows.
     pub(crate) fn inflate(&self, gzip: &[u8], plain: &mut Buffer, limit: SizeLimit) -> Result<(), Failure> {
-        let (mut decoder, mut chunk) = (MultiGzDecoder::new(gzip), [0; UNCOUNTED_BYTES]);
+        let mut decoder = MultiGzDecoder::new(gzip);
+        let mut chunk = [0; UNCOUNTED_BYTES];
         let at_most = plain.bytes.len() + limit.bytes;
         loop {
             match decoder.read(&mut chunk).map_err(|error| malformed(format_args!("bad gzip data: {error}")))? {

@@ -93,7 +93,8 @@ impl Workers {
         job: Job,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Result<T, Failure> {
-        let ((_, capacity), (free, waiting)) = (job.pool, &self.pools[&job.pool]);
+        let (_, capacity) = job.pool;
+        let (free, waiting) = &self.pools[&job.pool];
         let place = waiting.take(1)?;
         let turn = free.acquire_many(job.weight.min(capacity) as u32);
         let Ok(Ok(permit)) = tokio::time::timeout(MAX_QUEUE_WAIT, turn).await else {

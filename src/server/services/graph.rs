@@ -13,7 +13,8 @@ use crate::wire::pb::graph_service_server::GraphService;
 impl GraphService for Handlers {
     /// Tries a graph beside the other heavy questions, and if it outgrows them starts again as a bulk call.
     async fn analyze_graph(&self, request: Request<pb::AnalyzeGraphRequest>) -> Outcome<pb::AnalyzeGraphResponse> {
-        let (runner, placement) = (self.runner(request.extensions()), extension::<Placement>(request.extensions()));
+        let runner = self.runner(request.extensions());
+        let placement = extension::<Placement>(request.extensions());
         if placement.job() != Some(Job::BULK)
             && let Some(outcome) = runner.try_analysis(request.get_ref())
         {

@@ -38,7 +38,8 @@ impl Handlers {
 
     /// Tries the question where it is, with a small budget, and otherwise starts again on a worker.
     pub(super) async fn answer<Q: Question>(&self, question: &Q, call: &Extensions) -> Result<Q::Answer, Failure> {
-        let (runner, placement) = (self.runner(call), extension::<Placement>(call));
+        let runner = self.runner(call);
+        let placement = extension::<Placement>(call);
         if placement.job().is_none() {
             // The rows are read again after the wait for a worker, so that no waiting call holds any.
             let stored = self.fetch(question, call).await;

@@ -39,7 +39,8 @@ fn bounds(request: &RecordRequest) -> Result<(Option<Instant>, u64), Failure> {
     };
     // prost's own conversion overflows on the most negative duration.
     let prost_types::Duration { seconds, nanos } = request.duration.unwrap_or_default();
-    let (seconds, nanos) = (whole("duration.seconds", seconds)?, whole("duration.nanos", nanos.into())?);
+    let seconds = whole("duration.seconds", seconds)?;
+    let nanos = whole("duration.nanos", nanos.into())?;
     let duration = Duration::from_secs(seconds.min(CENTURY_SECONDS)) + Duration::from_nanos(nanos);
     let wanted = whole("max_events", request.max_events)?;
     Ok(((!duration.is_zero()).then(|| Instant::now() + duration), if wanted == 0 { u64::MAX } else { wanted }))

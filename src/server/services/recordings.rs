@@ -124,7 +124,8 @@ impl Recording {
 
 impl Backlog {
     fn take_batch(&mut self) -> (Vec<Bytes>, i64) {
-        let (mut batch, before) = (Vec::new(), self.bytes);
+        let mut batch = Vec::new();
+        let before = self.bytes;
         while before - self.bytes < RESPONSE_BYTES
             && let Some(event) = self.events.pop_front()
         {

@@ -29,7 +29,8 @@ impl TensorService for Handlers {
         &self,
         request: Request<Streaming<pb::ImportModelRequest>>,
     ) -> Outcome<pb::ImportModelResponse> {
-        let (context, mut messages) = (self.context(&request), request.into_inner());
+        let context = self.context(&request);
+        let mut messages = request.into_inner();
         let mut import = catalog::OpenImport::default();
         // An open import holds memory, so a caller that falls silent loses it.
         while let Some(message) =

@@ -47,7 +47,8 @@ pub(crate) struct Connections {
 
 impl Connections {
     pub(crate) async fn serve(&self, socket: std::net::TcpStream) -> Result<(), BoxError> {
-        let (mut socket, handshake_end) = (tokio::net::TcpStream::from_std(socket)?, Instant::now() + MAX_HANDSHAKE);
+        let mut socket = tokio::net::TcpStream::from_std(socket)?;
+        let handshake_end = Instant::now() + MAX_HANDSHAKE;
         // Without this, the last part of a response waits 40 ms for an acknowledgement.
         socket.set_nodelay(true)?;
         http1::keep_alive(&socket)?;
@@ -67,14 +68,17 @@ impl Connections {
         stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
         handshake_end: Instant,
     ) -> Result<(), BoxError> {
-        let (state, draining) = (Arc::<ConnectionState>::default(), self.stack.shutdown.draining.child_token());
-        let (http, traffic) = (http_settings(), age::Traffic::default());
+        let state = Arc::<ConnectionState>::default();
+        let draining = self.stack.shutdown.draining.child_token();
+        let http = http_settings();
+        let traffic = age::Traffic::default();
         let stack = web::in_front_of(self.stack.service(self.routes.clone()), self.stack, self.origins.clone());
         let service = service_fn(|mut request| {
             state.has_begun.store(true, Relaxed);
             let is_last = traffic.note_call(&request);
             request.extensions_mut().insert(state.clone());
-            let (open, responding) = (state.open_calls.token(), stack.run(request.map(Body::new)));
+            let open = state.open_calls.token();
+            let responding = stack.run(request.map(Body::new));
             // The call is open until its response's body is dropped, so the body's closure owns the token.
             let keep_open = |body: Body| body.inspect_frame(move |_| _ = &open);
             responding.map_ok(move |response| http1::close_if(is_last, response).map(keep_open))

@@ -44,7 +44,8 @@ pub(super) async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
 pub(crate) fn start_threads<'a>(scope: &'a Scope<'a, '_>, stop: &CancellationToken) -> io::Result<Vec<Handle>> {
     let start = |_| {
         let runtime = Builder::new_current_thread().enable_all().event_interval(EVENT_INTERVAL).build()?;
-        let (handle, stopped) = (runtime.handle().clone(), stop.clone().cancelled_owned());
+        let handle = runtime.handle().clone();
+        let stopped = stop.clone().cancelled_owned();
         thread::Builder::new().name("connections".into()).stack_size(STACK_BYTES).spawn_scoped(scope, || {
             runtime.block_on(stopped);
             runtime.shutdown_background();

@@ -24,7 +24,9 @@ pub(crate) async fn serve(listener: TcpListener, hosts: AllowedHosts, metrics: A
     loop {
         let (socket, _) = accept(&listener).await;
         let Ok(permit) = connections.take(1) else { continue };
-        let (hosts, metrics, shutdown) = (hosts.clone(), metrics.clone(), shutdown.clone());
+        let hosts = hosts.clone();
+        let metrics = metrics.clone();
+        let shutdown = shutdown.clone();
         let pages = move |request: Request<_>| {
             std::future::ready(Ok::<_, Infallible>(match hosts.check(&request) {
                 Ok(()) => page(request.uri().path(), &metrics, &shutdown),

@@ -40,7 +40,8 @@ pub(super) async fn connect(
     let Some((media_type, Protocol::Connect(encoding))) = Protocol::of(&request) else {
         return next.run(request).await;
     };
-    let (method, connection) = (Method::of(&request), extension::<ConnectionState>(request.extensions()).clone());
+    let method = Method::of(&request);
+    let connection = extension::<ConnectionState>(request.extensions()).clone();
     let call = Call { method, encoding, buffers, workers, connection };
     let (mut head, body) = request.into_parts();
     let is_gzip = translate_headers(&mut head);
@@ -174,7 +175,8 @@ impl Call {
         if input.len() <= QUICK_JSON_BYTES {
             return Ok(convert(self, &input)?);
         }
-        let (this, job) = (self.clone(), Job::computing(input.len().saturating_mul(CONVERSION_FACTOR)));
+        let this = self.clone();
+        let job = Job::computing(input.len().saturating_mul(CONVERSION_FACTOR));
         Ok(self.workers.run(job, async move { convert(&this, &input) }).await??)
     }
 

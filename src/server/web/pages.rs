@@ -53,7 +53,8 @@ impl ValidateRequest<Body> for Pages {
 impl Pages {
     #[allow(clippy::result_large_err, reason = "it is the result of `validate`")]
     fn pass_if_call(&self, request: &mut Request<Body>) -> Result<(), Response<Body>> {
-        let (path, method) = (request.uri().path(), methods::Method::of(request));
+        let path = request.uri().path();
+        let method = methods::Method::of(request);
         match (request.method(), path) {
             (&Method::POST, _) => {}
             (&Method::GET | &Method::HEAD, "/") => return Err(text_page(StatusCode::OK, PLAIN_TEXT, USAGE.into())),

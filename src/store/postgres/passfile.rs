@@ -26,7 +26,9 @@ fn find(text: &str, wanted: [&str; 4]) -> Option<String> {
 
 /// A backslash makes the next character plain.
 fn fields(line: &str) -> Vec<String> {
-    let (mut fields, mut field, mut rest) = (Vec::new(), String::new(), line.chars());
+    let mut fields = Vec::new();
+    let mut field = String::new();
+    let mut rest = line.chars();
     while let Some(character) = rest.next() {
         match character {
             ':' => fields.push(std::mem::take(&mut field)),

@@ -143,7 +143,8 @@ impl Backend for Postgres {
     fn scan_tensors(&self, names: &NameRange, limit: Option<u32>, visit: Visit) -> Result<()> {
         const SELECT: &str =
             "SELECT name, value FROM tensormeta_tensors WHERE name >= $1 AND name < $2 ORDER BY name LIMIT $3";
-        let ([start, end], limit) = (bounds(names), limit.map(i64::from));
+        let [start, end] = bounds(names);
+        let limit = limit.map(i64::from);
         self.driver.handle.block_on(async {
             let connection = self.pool.take(CONNECT_TIMEOUT).await?;
             within(READ_TIMEOUT, connection.client.batch_execute(BEGIN_SCAN)).await?;
@@ -163,7 +164,8 @@ impl Backend for Postgres {
     fn list_signatures(&self, names: &NameRange, limit: u32) -> Result<Vec<String>> {
         const SELECT: &str =
             "SELECT name FROM tensormeta_signatures WHERE name >= $1 AND name < $2 ORDER BY name LIMIT $3";
-        let ([start, end], limit) = (bounds(names), i64::from(limit));
+        let [start, end] = bounds(names);
+        let limit = i64::from(limit);
         self.connected(READ_TIMEOUT, async |client| {
             let rows = client.query_typed(SELECT, &[start, end, (&limit, Type::INT8)]).await?;
             rows.iter().map(|row| Ok(row.try_get(0)?)).collect()

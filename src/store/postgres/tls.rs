@@ -48,7 +48,8 @@ impl TlsSettings {
             return Ok(builder.with_no_client_auth());
         };
         let key = self.key.clone().or_else(|| default_file("postgresql.key")).ok_or("sslcert needs sslkey too")?;
-        let (chain, key) = (load("sslcert", &certificate, pem::certificates)?, load("sslkey", &key, pem::private_key)?);
+        let chain = load("sslcert", &certificate, pem::certificates)?;
+        let key = load("sslkey", &key, pem::private_key)?;
         builder.with_client_auth_cert(chain, key).map_err(|error| {
             format!(
                 "cannot use sslcert with sslkey ({error}); they must be a pair, with a certificate of X.509 version 3"

@@ -34,7 +34,8 @@ impl Sqlite {
     pub(super) fn open(path: &Path) -> Result<Self> {
         // SQLite gives special meanings to some relative names, such as "file:x".
         let path = std::path::absolute(path).map_err(|error| StoreError::Unavailable(error.to_string()))?;
-        let (writer, signatures) = (Mutex::new(Writer::open(&path)?), Arc::new(SignatureCache::new()));
+        let writer = Mutex::new(Writer::open(&path)?);
+        let signatures = Arc::new(SignatureCache::new());
         Ok(Self { path, signatures, idle_readers: Mutex::default(), writer })
     }
 

@@ -30,7 +30,8 @@ pub(super) struct Reader {
 
 impl Reader {
     pub(super) fn open(path: &Path, signatures: Arc<SignatureCache>) -> Result<Self> {
-        let (connection, current_ids) = (file::open_reader(path)?, Cache::new(MAX_CURRENT_IDS));
+        let connection = file::open_reader(path)?;
+        let current_ids = Cache::new(MAX_CURRENT_IDS);
         Ok(Self { connection, signatures, current_ids, version: None, confirmed: Instant::now() })
     }
 
@@ -137,7 +138,8 @@ mod tests {
     }
 
     fn writer_and_two_readers(folder: &Path) -> (Connection, [Reader; 2]) {
-        let (path, cache) = (folder.join("store.db"), Arc::new(SignatureCache::new()));
+        let path = folder.join("store.db");
+        let cache = Arc::new(SignatureCache::new());
         (file::open_writer(&path).unwrap(), [(); 2].map(|()| Reader::open(&path, cache.clone()).unwrap()))
     }
 

@@ -40,7 +40,8 @@ fn sizes_can_be_narrowed_and_bound() {
 fn a_copy_declares_every_shape() {
     let folder = Folder::new();
     let graph = "input x f32[n]; output y f32[7]; v = Concat(x, x) axis=0; y = Relu(v);";
-    let (path, copy) = (folder.write("m.onnx", model(graph)), folder.path("copy.onnx"));
+    let path = folder.write("m.onnx", model(graph));
+    let copy = folder.path("copy.onnx");
     let first = local(&["analyze", &path, "--values", "--output", &copy]);
     assert!(first.err.contains("declares the output"), "{first:?}");
     assert_rows(&first.ok(), &["v Concat f32[2*n]"]);
@@ -97,7 +98,8 @@ fn an_import_with_no_flags_refuses_what_would_fail() {
     let server = Server::start();
     remote(&server, &["import", &corpus("bert.ts14"), "--name", "m"]).ok();
     let check = |length: usize, flags: &[&str]| {
-        let (ids, mask) = (format!("input_ids=[1,{length}]"), format!("attention_mask=[1,{length}]"));
+        let ids = format!("input_ids=[1,{length}]");
+        let mask = format!("attention_mask=[1,{length}]");
         remote(&server, &[&["check", "m", &ids, &mask], flags].concat())
     };
     assert!(check(512, &[]).ok().contains("peak"));

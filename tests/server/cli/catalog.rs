@@ -34,7 +34,8 @@ fn create_list_and_delete() {
 
 #[test]
 fn import_replaces_a_model_and_a_refused_one_changes_nothing() {
-    let (server, folder) = (Server::start(), Folder::new());
+    let server = Server::start();
+    let folder = Folder::new();
     let import =
         |bytes: &[u8], flags: &[&str]| remote(&server, &[&["import", &folder.write("model", bytes)], flags].concat());
     let onnx = model(&[initializer("new", FLOAT, &[2]), input("x", &["n"]), output("y", &["n", "3"])]);

@@ -81,7 +81,9 @@ fn the_token_comes_from_a_variable_or_a_file_and_is_never_shown() {
 #[test]
 fn tls_and_client_certificates() {
     let pem = Certificates::generate();
-    let (ca, cert, key) = (pem.path("ca.pem"), pem.path("client.pem"), pem.path("client.key"));
+    let ca = pem.path("ca.pem");
+    let cert = pem.path("client.pem");
+    let key = pem.path("client.key");
     let server = Server::with(&[
         "--tls-cert",
         &pem.path("server.pem"),
@@ -112,7 +114,8 @@ fn tls_and_client_certificates() {
 
 /// A server whose certificate is as `openssl req -x509` makes it: its own authority, with `localhost` as common name.
 fn self_signed(folder: &Folder, adjust: impl FnOnce(&mut CertificateParams)) -> (Server, String) {
-    let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+    let mut params = CertificateParams::default();
+    let key = KeyPair::generate().unwrap();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.distinguished_name.push(DnType::CommonName, "localhost");
     adjust(&mut params);
@@ -128,7 +131,8 @@ fn a_self_signed_certificate_is_trusted_once_it_is_named_and_only_for_its_name_a
     let health = |(server, certificate): &(Server, String), name: &str| {
         local(&["health", "--server", &server.address.to_string(), "--tls-ca", certificate, "--tls-server-name", name])
     };
-    let (folder, other_folder) = (Folder::new(), Folder::new());
+    let folder = Folder::new();
+    let other_folder = Folder::new();
     let plain = self_signed(&folder, |_| {});
     health(&plain, "localhost").ok();
     health(&plain, "other.test").fails(1, "has no subjectAltName");

@@ -20,7 +20,8 @@ fn edited(name: &str, ending: &str, edit: impl Fn(Vec<u8>) -> Vec<u8>) -> Vec<u8
     let mut source = ZipArchive::new(std::fs::File::open(fixture(name)).unwrap()).unwrap();
     let mut copy = ZipWriter::new(Cursor::new(Vec::new()));
     for index in 0..source.len() {
-        let (mut entry, mut bytes) = (source.by_index(index).unwrap(), Vec::new());
+        let mut entry = source.by_index(index).unwrap();
+        let mut bytes = Vec::new();
         entry.read_to_end(&mut bytes).unwrap();
         let path = entry.name().unwrap();
         copy.start_file(&path, SimpleFileOptions::default()).unwrap();
@@ -102,7 +103,8 @@ fn with_nodes(nodes: &[(&str, Value)]) -> Vec<u8> {
 #[test]
 fn ops_are_checked_where_tracing_left_no_guard() {
     let tensor = |name| json!({ "as_tensor": { "name": name } });
-    let (x, int) = (json!(["self", tensor("x")]), |name, value| json!([name, { "as_int": value }]));
+    let x = json!(["self", tensor("x")]);
+    let int = |name, value| json!([name, { "as_int": value }]);
     let check = |nodes: &[_], length: i32| run_on(&with_nodes(nodes), "check", &[&format!("x=f32[2, {length}, 8]")]);
     let topk = [("topk", json!([x, int("k", 2), int("dim", 1)]))];
     check(&topk, 2).ok();
@@ -169,7 +171,8 @@ fn an_archive_that_is_cut_or_lies_is_refused() {
 
     let bomb = edited("cond", "model.json", |_| vec![b' '; 8 << 20]);
     inspect(&bomb).fails(1, "inflates from");
-    let (stated, mut liar) = ((8_u32 << 20).to_le_bytes(), bomb.clone());
+    let stated = (8_u32 << 20).to_le_bytes();
+    let mut liar = bomb.clone();
     for start in (0..bomb.len()).filter(|&start| bomb[start..].starts_with(&stated)) {
         liar[start..start + 4].copy_from_slice(&100_u32.to_le_bytes());
     }

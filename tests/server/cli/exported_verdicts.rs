@@ -31,7 +31,8 @@ fn a_distance_between_positions_is_an_index_with_a_limit() {
 fn indices_are_followed_through_abs_and_writes_in_place() {
     let ask = |length: i32, ids: &str, at: &str| {
         let shape = format!("inputs_0=i64[2, {length}]");
-        let (ids, at) = (format!("inputs_0={ids}"), format!("inputs_1={at}"));
+        let ids = format!("inputs_0={ids}");
+        let at = format!("inputs_1={at}");
         check("in_place", &[&shape, "inputs_1=i64[3]", "--values", &ids, "--values", &at])
     };
     assert_proved(ask(8, "0..13", "-15..15"));
@@ -80,7 +81,8 @@ fn a_window_in_three_dimensions_must_fit_without_its_padding() {
 #[test]
 fn what_is_written_must_fit_its_place() {
     let ask = |values: &str, part: &str| {
-        let (values, part) = (format!("inputs_2=f32{values}"), format!("inputs_4=f32{part}"));
+        let values = format!("inputs_2=f32{values}");
+        let part = format!("inputs_4=f32{part}");
         let fixed = ["inputs_0=f32[7, 4]", "inputs_1=i64[3]", "inputs_3=f32[7, 4]", "--values", "inputs_1=0..6"];
         check("writes", &[&[values.as_str(), &part], &fixed[..]].concat())
     };

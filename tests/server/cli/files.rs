@@ -37,7 +37,8 @@ pub fn with_header(header: &str, data_bytes: usize) -> Vec<u8> {
 
 /// Each tensor is a name, a dtype, a shape and its bytes.
 pub fn safetensors(tensors: &[(&str, &str, &[u64], usize)]) -> Vec<u8> {
-    let (mut header, mut end) = (json!({ "__metadata__": { "format": "pt" } }), 0);
+    let mut header = json!({ "__metadata__": { "format": "pt" } });
+    let mut end = 0;
     for &(name, dtype, shape, bytes) in tensors {
         header[name] = json!({ "dtype": dtype, "shape": shape, "data_offsets": [end, end + bytes] });
         end += bytes;

@@ -27,7 +27,8 @@ fn read_trace(path: &str) -> Vec<Value> {
 
 #[test]
 fn events_are_grouped_in_a_table_and_kept_in_a_trace() {
-    let (server, folder) = (Server::start(), Folder::new());
+    let server = Server::start();
+    let folder = Folder::new();
     let path = folder.path("trace.json");
     let recording = record(&server, &["--max-events", "4", "--out", &path]);
     remote(&server, &["expand", "f32[3, 1]", "3,4"]).ok();
@@ -49,7 +50,8 @@ fn events_are_grouped_in_a_table_and_kept_in_a_trace() {
 
 #[test]
 fn ctrl_c_ends_a_recording_and_leaves_a_whole_trace() {
-    let (server, folder) = (Server::start(), Folder::new());
+    let server = Server::start();
+    let folder = Folder::new();
     let path = folder.path("trace.json");
     let mut recording = record(&server, &["--out", &path, "--json"]);
     remote(&server, &["expand", "f32[1]", "4"]).ok();

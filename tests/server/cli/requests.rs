@@ -16,7 +16,8 @@ fn check_with(body: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
         ],
         "outputs": [{ "name": "y", "text": "f32[3]" }, { "name": "z", "text": "f32[2]" }],
     });
-    let (signature, body) = (folder.write("signature.json", signature.to_string()), folder.write("body", body));
+    let signature = folder.write("signature.json", signature.to_string());
+    let body = folder.write("body", body);
     local(&[&["check", &signature, "--request", &body, "--json"], flags].concat())
 }
 
@@ -172,7 +173,8 @@ fn the_rest_of_a_body_is_read_as_triton_reads_it() {
 
 #[test]
 fn an_import_narrows_a_range_and_requires_it() {
-    let (server, folder) = (Server::start(), Folder::new());
+    let server = Server::start();
+    let folder = Folder::new();
     let signature = json!({ "inputs": [
         { "name": "ids", "text": "i64[n]", "minValue": -10, "maxValue": 9 },
         { "name": "mask", "text": "i64[n]", "minValue": 0, "maxValue": 1, "isRangeAssumed": true },
@@ -211,7 +213,8 @@ fn an_import_narrows_a_range_and_requires_it() {
 
 #[test]
 fn an_import_keeps_what_the_entries_say_of_the_values_that_it_allows() {
-    let (server, folder) = (Server::start(), Folder::new());
+    let server = Server::start();
+    let folder = Folder::new();
     let entry = |min, max, is_required| json!({ "cause": "an index", "values": { "input": "ids", "min": min, "max": max, "isRequired": is_required } });
     let signature = json!({
         "inputs": [{ "name": "ids", "text": "i64[n]", "minValue": 0, "maxValue": 1, "isRangeAssumed": true }],

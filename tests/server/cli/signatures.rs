@@ -15,7 +15,8 @@ fn encoder() -> Vec<u8> {
 
 #[test]
 fn a_stored_signature_prints_and_its_json_imports_again() {
-    let (server, folder) = (Server::start(), Folder::new());
+    let server = Server::start();
+    let folder = Folder::new();
     let run = |args: &[&str]| remote(&server, args);
     run(&["import", &folder.write("m.onnx", encoder()), "--name", "m", "--symbol", "sequence_length<=512"]).ok();
     assert_rows(
@@ -50,7 +51,8 @@ fn limited() -> Value {
 
 #[test]
 fn an_import_that_loosens_a_limit_says_so() {
-    let (server, folder) = (Server::start(), Folder::new());
+    let server = Server::start();
+    let folder = Folder::new();
     let import = |text: &str| remote(&server, &["import", &folder.write("s.json", text), "--name", "m"]);
     let stored = limited().to_string();
     for (from, to, lost) in [
@@ -98,7 +100,8 @@ fn a_range_of_requests_is_proved_or_gets_an_example() {
 
 #[test]
 fn a_file_and_its_stored_signature_check_alike() {
-    let (server, folder) = (Server::start(), Folder::new());
+    let server = Server::start();
+    let folder = Folder::new();
     let file = folder.write("s.json", limited().to_string());
     remote(&server, &["import", &file, "--name", "m"]).ok();
     for ids in ["ids=tensor(int64)[2, 7]", "ids=np.longlong[2, 513]", "ids=i64[2, s<=9]", "ids=i64[2, s]"] {
@@ -115,7 +118,8 @@ fn a_file_and_its_stored_signature_check_alike() {
 #[test]
 fn an_input_can_be_replaced_and_a_slip_gets_the_likely_name() {
     let folder = Folder::new();
-    let (onnx, json) = (folder.write("m.onnx", encoder()), folder.write("s.json", limited().to_string()));
+    let onnx = folder.write("m.onnx", encoder());
+    let json = folder.write("s.json", limited().to_string());
     let mended = local(&["inspect", &json, "--input", "mask=bool[rows<=4, 8]"]).ok();
     assert_rows(&mended, &["input mask bool[rows, 8]", "symbol 1 <= rows <= 4"]);
     local(&["inspect", &json, "--input", "masks=i64[2]"]).fails(1, "no input `masks`; did you mean \"mask\"?");
@@ -139,7 +143,8 @@ fn a_graph_is_analysed_with_the_input_that_replaces_a_mislabelled_one() {
 
 #[test]
 fn a_graph_imports_whatever_its_tensors_are_called() {
-    let (server, folder) = (Server::start(), Folder::new());
+    let server = Server::start();
+    let folder = Folder::new();
     let long = |end: &str| initializer(&("é".repeat(400) + end), FLOAT, &[2]);
     let file =
         folder.write("m.onnx", model(&[long("a"), long("b"), initializer("a\nb", FLOAT, &[1]), input("x", &["n"])]));
@@ -151,7 +156,8 @@ fn a_graph_imports_whatever_its_tensors_are_called() {
 
 #[test]
 fn a_checkpoint_may_have_more_tensors_than_a_batch() {
-    let (server, folder) = (Server::start(), Folder::new());
+    let server = Server::start();
+    let folder = Folder::new();
     let names: Vec<_> = (0..100_001).map(|index| index.to_string()).collect();
     let tensors: Vec<_> = names.iter().map(|name| (name.as_str(), "U8", &[1][..], 1)).collect();
     let file = folder.write("m.safetensors", safetensors(&tensors));

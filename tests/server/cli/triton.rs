@@ -135,7 +135,8 @@ fn a_config_at_whose_sizes_the_graph_fails_is_refused() {
 
 #[test]
 fn a_repository_imports_whole_or_not_at_all() {
-    let (server, folder) = (Server::start(), Folder::new());
+    let server = Server::start();
+    let folder = Folder::new();
     folder.write("ranker/config.pbtxt", CONFIG);
     folder.write("encoder/1/model.onnx", onnx());
     folder.write("engine/1/model.plan", "no config, and no ports that we can read");
@@ -176,7 +177,8 @@ fn stray_files_do_not_hide_a_config() {
 
 #[test]
 fn a_folder_that_was_taken_for_a_name_gets_a_hint() {
-    let (server, folder) = (Server::start(), Folder::new());
+    let server = Server::start();
+    let folder = Folder::new();
     folder.write("ranker/config.pbtxt", CONFIG);
     finish(tensormeta(&["check", "ranker", "--server", &server.url()]).current_dir(folder.path("")))
         .fails(1, "for the path, write ./ranker");

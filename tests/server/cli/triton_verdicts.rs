@@ -79,7 +79,8 @@ fn a_config_is_completed_as_triton_does() {
 #[test]
 fn what_was_not_analysed_is_unchecked() {
     let ports = port("input", "x", "FP32", "-1") + &port("output", "y", "FP32", "-1");
-    let (repository, identity) = (Repository::new(), "input x f32[n]; output y f32[n]; y = Identity(x);");
+    let repository = Repository::new();
+    let identity = "input x f32[n]; output y f32[n]; y = Identity(x);";
     repository.0.write("script/1/model.py", "");
     repository.0.write("engine/1/model.plan", "");
     repository
@@ -145,13 +146,15 @@ fn ensemble(steps: &[[&str; 4]], outputs: &[&str]) -> String {
         format!("step {{ model_name: '{name}' model_version: -1 {maps} }}")
     };
     let outputs: String = outputs.iter().map(|name| port("output", name, "FP32", "-1")).collect();
-    let (input, steps) = (port("input", "ids", "INT64", "-1"), steps.iter().map(step).collect::<String>());
+    let input = port("input", "ids", "INT64", "-1");
+    let steps = steps.iter().map(step).collect::<String>();
     format!("platform: 'ensemble' max_batch_size: 4 {input} {outputs} ensemble_scheduling {{ {steps} }}")
 }
 
 #[test]
 fn an_ensemble_has_the_limits_of_its_steps() {
-    let (lookup, offsets) = (["lookup", "ids", "ids", "found"], ["offsets", "x", "found", "y"]);
+    let lookup = ["lookup", "ids", "ids", "found"];
+    let offsets = ["offsets", "x", "found", "y"];
     let script = format!(
         "backend: 'python' max_batch_size: 4 {}{}",
         port("input", "ids", "INT64", "-1"),

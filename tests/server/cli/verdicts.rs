@@ -25,7 +25,8 @@ fn each_recorded_request_gets_its_verdict() {
     let mut faults = Vec::new();
     for line in lines.lines() {
         let case: Value = serde_json::from_str(line).unwrap();
-        let (given, right) = (verdict(case["check"].as_str().unwrap()), case["right"].as_str().unwrap());
+        let given = verdict(case["check"].as_str().unwrap());
+        let right = case["right"].as_str().unwrap();
         let is_right = match right {
             "not proved" => given != "proved",
             "not refused" => given != "refused",

@@ -93,7 +93,8 @@ fn add_data_sizes(value: &pb::Value, want: &Json, point: &mut Point) {
     let shape: Vec<i64> = serde_json::from_value(want["shape"].clone()).unwrap_or_default();
     for symbol in &spec.symbols {
         if !point.contains_key(&symbol.name) {
-            let (least, most) = (symbol.min.unwrap_or(0), shape.iter().copied().max().unwrap_or(0));
+            let least = symbol.min.unwrap_or(0);
+            let most = shape.iter().copied().max().unwrap_or(0);
             let fits = (least..=most.min(symbol.max.unwrap_or(most))).any(|size| {
                 point.insert(symbol.name.clone(), size);
                 spec.sym_shape.iter().zip(&shape).all(|(text, &want)| evaluate(text, point).unwrap_or(want) == want)
@@ -121,7 +122,8 @@ fn check_place(value: &pb::Value, want: &Json, point: &Point, has_layout: bool) 
 fn check_value(value: &pb::Value, want: &Json, point: &Point) -> Checked {
     let got: Json = match &value.kind {
         Some(Kind::Tensor(spec)) => {
-            let (got, want) = (layout_at(spec, point)?, Layout::deserialize(want).map_err(|_| format!("want {want}"))?);
+            let got = layout_at(spec, point)?;
+            let want = Layout::deserialize(want).map_err(|_| format!("want {want}"))?;
             return same("dtype and shape", (got.dtype, got.shape), (want.dtype, want.shape));
         }
         Some(Kind::Integer(found)) => quantity_at(found, point)?.into(),

@@ -28,7 +28,8 @@ struct Properties {
 }
 
 pub async fn check(mut client: Client, case: Case) -> Checked {
-    let (want, tensor) = (&case.expect, Some(case.tensor.to_ref(&[])));
+    let want = &case.expect;
+    let tensor = Some(case.tensor.to_ref(&[]));
     let request = pb::DescribeRequest { tensor: tensor.clone() };
     let found = succeeded(reply(client.describe(request.clone()).await))?;
     let spec = found.spec.as_ref().ok_or("no spec")?;

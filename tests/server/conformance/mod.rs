@@ -97,8 +97,8 @@ async fn findings() {
 }
 
 fn assert_settled(suite: &str, verdicts: &[Verdict], percent: usize) {
-    let (total, agreeing) =
-        (verdicts.len(), verdicts.iter().filter(|verdict| matches!(verdict, Verdict::Agrees)).count());
+    let total = verdicts.len();
+    let agreeing = verdicts.iter().filter(|verdict| matches!(verdict, Verdict::Agrees)).count();
     let differing: Vec<_> = verdicts
         .iter()
         .filter_map(|verdict| if let Verdict::Differs(how) = verdict { Some(&**how) } else { None })

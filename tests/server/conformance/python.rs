@@ -76,7 +76,8 @@ impl<'a> Reader<'a> {
     }
 
     fn comparison(&mut self) -> Option<Value> {
-        let (mut left, mut chain) = (self.sum()?, None);
+        let mut left = self.sum()?;
+        let mut chain = None;
         while let Some(operator) = self.take_any(&["<", "<=", "==", "!=", ">=", ">"]) {
             let right = self.sum()?;
             let holds = left.zip(right).map(|(left, right)| match operator {

@@ -28,7 +28,8 @@ pub struct ProgramCase {
 }
 
 pub async fn check_expand(mut client: Client, case: ExpandCase) -> Checked {
-    let (shape, target) = (case.tensor.static_shape().ok_or("a dynamic case")?, case.target);
+    let shape = case.tensor.static_shape().ok_or("a dynamic case")?;
+    let target = case.target;
     let tensor = Some(case.tensor.to_ref(&[]));
     let request = pb::ValidateExpandRequest { tensor, shape: target.clone(), ..Default::default() };
     let response = reply(client.validate_expand(request).await);
@@ -50,7 +51,8 @@ pub async fn check_expand(mut client: Client, case: ExpandCase) -> Checked {
     let Some(dim) = dim else { return Ok(()) };
     same("dim", error.dim, Some(dim))?;
     if reason(error) == "EXPAND_SIZE_MISMATCH" {
-        let (size, asked) = (shape[dim as usize + shape.len() - target.len()], target[dim as usize]);
+        let size = shape[dim as usize + shape.len() - target.len()];
+        let asked = target[dim as usize];
         same("sizes", (&error.expected, &error.actual), (&size.to_string(), &asked.to_string()))?;
     }
     Ok(())

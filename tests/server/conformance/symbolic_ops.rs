@@ -154,7 +154,8 @@ fn check_values_at(point: &Point, values: &[pb::Value], want: Option<&[Recorded]
         (Some(Kind::Integer(found)), &Recorded::Integer(want)) => same("integer", quantity_at(found, point)?, want),
         (Some(Kind::Truth(found)), &Recorded::Truth(want)) => same("truth", truth(*found).unwrap_or(want), want),
         (Some(Kind::Tensor(spec)), Recorded::Tensor { layout: want, aliases: is_view }) => {
-            let (got, aliases) = (layout_at(spec, point)?, truth(value.aliases_input));
+            let got = layout_at(spec, point)?;
+            let aliases = truth(value.aliases_input);
             same("dtype and shape", (&got.dtype, &got.shape), (&want.dtype, &want.shape))?;
             same("aliasing", aliases.unwrap_or(*is_view), *is_view)?;
             // Only the elements addressed count: not the stride of a size-1 dimension, nor an empty view's.

@@ -92,7 +92,8 @@ fn peak(nodes: &[Node], signature: &pb::Signature, run: &Run) -> i64 {
         i64::from(dtype.parse::<tensormeta::Dtype>().unwrap().bits().unwrap() / 8) * shape.iter().product::<i64>()
     };
     // Each buffer's bytes, first step and last step.
-    let (mut buffers, mut buffer_of) = (Vec::new(), BTreeMap::new());
+    let mut buffers = Vec::new();
+    let mut buffer_of = BTreeMap::new();
     for port in &signature.inputs {
         let Some(pb::port::Source::Spec(spec)) = &port.source else { panic!("{} has no shape", port.name) };
         buffer_of.insert(&port.name, buffers.len());
@@ -161,7 +162,8 @@ impl Replay<'_> {
 }
 
 async fn replay(server: &Server, path: &Path, score: &mut Score) {
-    let (name, onnx) = (path.file_stem().unwrap().to_str().unwrap().to_owned(), std::fs::read(path).unwrap());
+    let name = path.file_stem().unwrap().to_str().unwrap().to_owned();
+    let onnx = std::fs::read(path).unwrap();
     let recorded = GzDecoder::new(File::open(path.with_extension("truth.json.gz")).unwrap());
     let truth: Truth = serde_json::from_str(&std::io::read_to_string(recorded).unwrap()).unwrap();
     let nodes = Model::decode(onnx.as_slice()).unwrap().graph.nodes;
@@ -221,7 +223,8 @@ async fn replay(server: &Server, path: &Path, score: &mut Score) {
 async fn recorded_runs_are_predicted() {
     let corpus = || Path::new(env!("CARGO_MANIFEST_DIR")).join("conformance/graphs/models");
     let folder = std::env::var_os("TENSORMETA_GRAPHS").map_or_else(corpus, PathBuf::from);
-    let (server, mut score) = (Server::start(), Score::default());
+    let server = Server::start();
+    let mut score = Score::default();
     let files = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     for path in files.filter(|path| path.extension().is_some_and(|extension| extension == "onnx")) {
         replay(&server, &path, &mut score).await;

@@ -154,7 +154,8 @@ async fn sizes_that_outgrow_expressions_do_not_end_the_analysis() {
 #[tokio::test]
 async fn a_hundred_thousand_nodes_are_within_the_limit() {
     let chain: String = (0..100_000).map(|at| format!("v{} = Relu(v{at});", at + 1)).collect();
-    let (server, onnx) = (Server::start(), model(&format!("input v0 f32[n]; output v100000; {chain}")));
+    let server = Server::start();
+    let onnx = model(&format!("input v0 f32[n]; output v100000; {chain}"));
     assert_eq!(show(&ask(&server, pb::AnalyzeGraphRequest { onnx, ..Default::default() }).await.unwrap()), "[n]");
     let error = refusal(&server, [integer(1, 2), field(7, field(1, []).repeat(500_001))].concat()).await;
     assert_eq!(error.reason(), pb::Reason::LimitExceeded, "{}", error.message);
@@ -162,7 +163,8 @@ async fn a_hundred_thousand_nodes_are_within_the_limit() {
 
 #[tokio::test]
 async fn bytes_that_are_no_model_say_so() {
-    let (server, whole) = (Server::start(), model("input x f32[n]; output y; y = Relu(x);"));
+    let server = Server::start();
+    let whole = model("input x f32[n]; output y; y = Relu(x);");
     for (onnx, words) in
         [(&b""[..], "onnx is missing"), (b"{\"a\": 1}", "not a valid ONNX"), (&whole[..20], "cut short")]
     {

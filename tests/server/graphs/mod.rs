@@ -58,7 +58,8 @@ fn show(response: &pb::AnalyzeGraphResponse) -> String {
 
 /// Compares each graph's `show`, or its error's message, and reports all that differ.
 async fn assert_shown(cases: &[(&str, &str)]) {
-    let (server, mut faults) = (Server::start(), Vec::new());
+    let server = Server::start();
+    let mut faults = Vec::new();
     for (graph, expected) in cases {
         let shown = analyze(&server, graph).await.map_or_else(|error| error.message, |response| show(&response));
         faults.extend((shown != *expected).then(|| format!("{graph}\n  gives {shown:?}\n  not   {expected:?}")));

@@ -118,7 +118,8 @@ async fn recurrent_layers_need_a_batch_and_lengths_within_the_input() {
         ],
     )
     .await;
-    let (gated, plain) = ("x=f32[3,2,4] w=f32[1,15,4] r=f32[1,15,5]", "x=f32[0,0,4] w=f32[1,5,4] r=f32[1,5,5]");
+    let gated = "x=f32[3,2,4] w=f32[1,15,4] r=f32[1,15,5]";
+    let plain = "x=f32[0,0,4] w=f32[1,5,4] r=f32[1,5,5]";
     assert_verdicts("y = GRU(x, w, r) hidden_size=5;", gated, &[("x=f32[0,2,4]", Refused)]).await;
     assert_verdicts("y = RNN(x, w, r) hidden_size=5;", plain, &[("r=f32[1,5,4]", Refused)]).await;
 }

@@ -14,7 +14,8 @@ async fn a_scatter_is_unchecked_where_the_runtime_lacks_its_reduction() {
     ] {
         for (op, shape) in [("ScatterElements", ""), ("ScatterND", ",1")] {
             let half = if op == "ScatterElements" && truth == Unchecked { Proved } else { Unchecked };
-            let (valid, no_updates) = (format!("x=f32[3] i=i64[2{shape}]0..2 u=f32[2]"), "x=f16[3] u=f16[0]");
+            let valid = format!("x=f32[3] i=i64[2{shape}]0..2 u=f32[2]");
+            let no_updates = "x=f16[3] u=f16[0]";
             let indices = if shape.is_empty() { "j = Identity(i);" } else { "j = Reshape(i, [-1, 1]);" };
             assert_verdicts(
                 &format!("{indices} y = {op}(x, j, u) reduction={reduction};"),
@@ -46,7 +47,9 @@ async fn ops_of_many_inputs_broadcast_only_since_opset_8() {
 async fn lists_of_axes_and_lengths_need_their_rank() {
     // The list has the rank of `like`, which has one element.
     let ranked = |list: &str| format!("s = Shape(like); one = Div(s, s); list = Expand({list}, one);");
-    let (valid, matrix, scalar) = ("x=f32[6] like=f32[1]", "like=f32[1,1]", "like=f32[]");
+    let valid = "x=f32[6] like=f32[1]";
+    let matrix = "like=f32[1,1]";
+    let scalar = "like=f32[]";
     for (list, node, changes) in [
         ("0", "y = Unsqueeze(x, list);", &[(matrix, Refused), (scalar, Proved)][..]),
         ("[2, 4]", "y, z = Split(x, list);", &[(matrix, Refused)]),

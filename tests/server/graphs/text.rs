@@ -87,12 +87,15 @@ impl<'a> Writer<'a> {
                 None => self.node(if is_function { 7 } else { 1 }, &mut graph),
                 Some("opset") => self.opset = self.next().parse().unwrap(),
                 Some("function") => {
-                    let (name, _, body) = (self.next(), self.next(), self.graph(true));
+                    let name = self.next();
+                    let _ = self.next();
+                    let body = self.graph(true);
                     self.functions
                         .extend(field(25, [field(1, name), field(10, "local"), opsets(9, self.opset), body].concat()));
                 }
                 Some("weight") => {
-                    let (name, (dtype, dims)) = (self.next(), self.shaped());
+                    let name = self.next();
+                    let (dtype, dims) = self.shaped();
                     let dims: Vec<_> = dims.iter().map(|size| size.parse().unwrap()).collect();
                     graph.extend(field(5, tensor(name, dtype, &dims)));
                 }
@@ -109,7 +112,8 @@ impl<'a> Writer<'a> {
 
     fn node(&mut self, number: u32, graph: &mut Vec<u8>) {
         let mut node: Vec<u8> = self.until("=").iter().flat_map(|output| field(2, output)).collect();
-        let (op, _) = (self.next(), self.next());
+        let op = self.next();
+        let _ = self.next();
         let (prefix, op) = op.split_once('.').unwrap_or(("", op));
         node.extend(field(4, op));
         node.extend(DOMAINS.iter().filter(|(short, _)| *short == prefix).flat_map(|(_, domain)| field(7, domain)));
@@ -125,14 +129,15 @@ impl<'a> Writer<'a> {
             };
             if let Some(constant) = constant {
                 self.constants += 1;
-                let (name, value) =
-                    (format!("k{}", self.constants), [field(1, "value"), field(5, constant), integer(20, 4)]);
+                let name = format!("k{}", self.constants);
+                let value = [field(1, "value"), field(5, constant), integer(20, 4)];
                 graph.extend(field(number, [field(2, &name), field(4, "Constant"), field(5, value.concat())].concat()));
                 node.extend(field(1, name));
             }
         }
         while self.words.get(1) == Some(&"=") {
-            let (name, _) = (self.next(), self.next());
+            let name = self.next();
+            let _ = self.next();
             node.extend(field(5, [field(1, name), self.attribute()].concat()));
         }
         graph.extend(field(number, node));

@@ -32,7 +32,8 @@ fn is_refusal(error: &pb::ErrorDetail) -> bool {
 
 /// Checks the `valid` request, and then each change to it. Every size of every input is a symbol of its own.
 pub async fn assert_verdicts(nodes: &str, valid: &str, changes: &[(&str, Verdict)]) {
-    let (server, mut faults) = (Server::start(), Vec::new());
+    let server = Server::start();
+    let mut faults = Vec::new();
     for (change, expected) in [("", Proved)].iter().chain(changes) {
         let given = valid.split_whitespace().chain(change.split_whitespace()).map(input);
         let by_name: BTreeMap<_, _> = given.map(|pair| (pair.1.name.clone(), pair)).collect();

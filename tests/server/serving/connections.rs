@@ -53,7 +53,8 @@ async fn silent_sockets_are_closed_and_idle_clients_are_not() {
 #[ignore = "waits out time limits of a minute"]
 async fn callers_that_fall_silent_later_are_cut_off_too() {
     let server = Server::with(&WITH_METRICS);
-    let (sender, reader) = (Connection::to(&server).await, Connection::to(&server).await);
+    let sender = Connection::to(&server).await;
+    let reader = Connection::to(&server).await;
     let _unread = reader.send(QUERY, &[], framed(&query_with_large_answers())).await;
     assert!(in_use(&server, "buffered_bytes") > 0.0);
     let resting = sender.open(STREAM_QUERY, &[], then_stall(frame(0, b""))).await.unwrap();
@@ -168,7 +169,8 @@ async fn unread_responses_of_finished_calls_do_not_put_off_a_retirement() {
 async fn a_client_that_would_lose_the_calls_it_holds_back_is_retired_only_once_it_holds_none() {
     let server = Server::with(&["--max-connection-age-seconds", "1"]);
     for (agent, is_spared) in [("connect-es/2.1.2", true), ("grpc-go/1.70.0", false)] {
-        let (connection, headers) = (Connection::to(&server).await, [("user-agent", agent)]);
+        let connection = Connection::to(&server).await;
+        let headers = [("user-agent", agent)];
         let done = tokio_util::sync::CancellationToken::new();
         let silence = || futures_util::stream::pending().take_until(done.clone().cancelled_owned());
         let _full = join_all((0..128).map(|_| connection.open(STREAM_QUERY, &headers, silence()))).await;

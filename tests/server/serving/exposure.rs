@@ -21,7 +21,8 @@ fn token_flag(folder: &tempfile::TempDir) -> String {
 
 #[test]
 fn beyond_loopback_it_starts_only_if_callers_are_identified_or_it_is_told_to() {
-    let (folder, certificates) = (tempfile::tempdir().unwrap(), Certificates::generate());
+    let folder = tempfile::tempdir().unwrap();
+    let certificates = Certificates::generate();
     let [cert, key, authority] = [("cert", "server.pem"), ("key", "server.key"), ("client-ca", "ca.pem")]
         .map(|(flag, file)| format!("--tls-{flag}={}", certificates.path(file)));
     let store = folder.path().join("store.db");

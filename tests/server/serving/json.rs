@@ -55,7 +55,8 @@ async fn a_graph_that_is_too_large_is_given_advice_that_works() {
         let model = std::fs::read("conformance/graphs/models/ceil_pool.small.onnx").unwrap();
         pb::AnalyzeGraphRequest { onnx: [model, nested(&[6], &vec![b' '; bytes])].concat(), ..Default::default() }
     };
-    let (large, huge) = (with_doc_string(LIMIT), with_doc_string(8 * LIMIT));
+    let large = with_doc_string(LIMIT);
+    let huge = with_doc_string(8 * LIMIT);
     let text = json!({"onnx": STANDARD_NO_PAD.encode(&large.onnx)}).to_string();
     for (headers, body, advice) in [
         (&GZIPPED_JSON[..], gzipped(text.as_bytes()).slice(5..), "application/proto"),
@@ -74,7 +75,8 @@ async fn a_large_query_has_the_same_answers_in_every_encoding() {
     let server = Server::start();
     let request = pb::QueryRequest { questions: expands(5000) };
     let expected = Connection::to(&server).await.call(QUERY, &[], framed(&request)).await.unwrap().slice(5..);
-    let (proto, encoded) = (PROTO, request.encode_to_vec());
+    let proto = PROTO;
+    let encoded = request.encode_to_vec();
     assert!(post(&server, QUERY, &[proto], encoded.clone()).await.body == expected);
     assert!(post(&server, QUERY, &[proto, GZIPPED_JSON[1]], gzipped(&encoded).slice(5..)).await.body == expected);
 
@@ -161,8 +163,9 @@ async fn the_size_limit_is_exact_and_its_refusal_reaches_a_client_that_sends_on(
     }
 
     // Like most scripts, this one reads only when it has sent everything.
-    let (mut socket, body, mut response) =
-        (TcpStream::connect(server.address).await.unwrap(), padded(6 * LIMIT), String::new());
+    let mut socket = TcpStream::connect(server.address).await.unwrap();
+    let body = padded(6 * LIMIT);
+    let mut response = String::new();
     let head = format!("POST {GET_SHAPE} HTTP/1.1\r\ncontent-type: application/json\r\ncontent-length: {}", body.len());
     socket.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).await.unwrap();
     socket.read_to_string(&mut response).await.unwrap();

@@ -81,7 +81,8 @@ async fn unary_calls_are_capped_and_health_still_answers() {
 #[tokio::test]
 async fn half_sent_requests_and_unread_responses_share_one_bound() {
     let server = Server::with(&WITH_METRICS);
-    let (hog, other) = (Connection::to(&server).await, Connection::to(&server).await);
+    let hog = Connection::to(&server).await;
+    let other = Connection::to(&server).await;
     let large = framed(&query_with_large_answers());
     let unread = hog.send(QUERY, &[], large.clone()).await;
     let held = in_use(&server, "buffered_bytes");
@@ -155,7 +156,8 @@ async fn hold_buffers(connection: &Connection, sizes: &[usize]) -> ! {
 #[tokio::test]
 async fn with_the_buffers_full_a_write_is_either_answered_or_not_stored() {
     let server = Server::with(&WITH_METRICS);
-    let (hog, writer) = (Connection::to(&server).await, Connection::to(&server).await);
+    let hog = Connection::to(&server).await;
+    let writer = Connection::to(&server).await;
     let held = async |mebibytes: usize| {
         eventually("the uploads are held", || in_use(&server, "buffered_bytes") == (mebibytes << 20) as f64).await;
     };

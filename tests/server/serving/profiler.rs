@@ -36,7 +36,8 @@ async fn every_recording_sees_the_ops_of_every_kind_of_call() {
     let server = Server::start();
     let mut client = server.tensors();
     client.validate_expand(expand("f32[1]", &[9])).await.unwrap();
-    let (long, short) = (record(&server, at_most(4)).await, record(&server, at_most(1)).await);
+    let long = record(&server, at_most(4)).await;
+    let short = record(&server, at_most(1)).await;
 
     client.validate_expand(expand("f16[3, 1]", &[4, 4])).await.unwrap_err();
     client.get_shape(pb::GetShapeRequest { tensor: text("f32[2]"), ..Default::default() }).await.unwrap();
@@ -97,7 +98,10 @@ async fn a_reader_that_stalls_loses_events_and_is_told_how_many() {
         server.tensors().query(pb::QueryRequest { questions: questions.clone() }).await.unwrap();
     }
 
-    let (mut body, mut bytes, mut seen, mut dropped) = (unread.into_body(), Vec::new(), 0, 0);
+    let mut body = unread.into_body();
+    let mut bytes = Vec::new();
+    let mut seen = 0;
+    let mut dropped = 0;
     while seen + dropped < 5000 {
         bytes.extend(http_body_util::BodyExt::frame(&mut body).await.unwrap().unwrap().into_data().unwrap());
         while let Some(length) =

@@ -103,7 +103,8 @@ async fn a_stream_answers_in_order_however_its_bytes_are_cut() {
         expected.extend(connection.call(QUERY, &[], request.clone()).await.unwrap());
     }
     for sizes in [&[1, 2, 3, 4, 5, 6, 7, 9000][..], &[16_384], &[3, 70_000]] {
-        let (mut rest, mut sizes) = (Bytes::from(requests.concat()), sizes.iter().cycle());
+        let mut rest = Bytes::from(requests.concat());
+        let mut sizes = sizes.iter().cycle();
         let cut = || (!rest.is_empty()).then(|| rest.split_to(rest.len().min(*sizes.next().unwrap())));
         let chunks: Vec<_> = std::iter::from_fn(cut).collect();
         let response = connection.open(STREAM_QUERY, &[], stream::iter(chunks)).await.unwrap();
@@ -149,7 +150,8 @@ async fn an_expired_deadline_is_reported_wherever_the_call_is() {
 async fn a_batch_stops_at_its_deadline() {
     let server = Server::start();
     let connection = Connection::to(&server).await;
-    let (questions, ops) = (200, 250);
+    let questions = 200;
+    let ops = 250;
     let chain = program(&format!("f32[2, 3]{}", ".t()".repeat(ops)));
     let request = framed(&pb::QueryRequest { questions: vec![chain; questions] });
     let start = Instant::now();

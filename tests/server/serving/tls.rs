@@ -43,7 +43,8 @@ async fn tls_replaces_plain_text() {
 
 #[tokio::test]
 async fn a_client_authority_admits_only_its_own() {
-    let (ours, theirs) = (Certificates::generate(), Certificates::generate());
+    let ours = Certificates::generate();
+    let theirs = Certificates::generate();
     let server = start(&ours, &["server.pem", "server.key", "ca.pem"]).unwrap();
     assert!(!is_served(&server, &ours, None).await);
     assert!(!is_served(&server, &ours, Some(&theirs)).await);
@@ -52,7 +53,8 @@ async fn a_client_authority_admits_only_its_own() {
 
 #[tokio::test]
 async fn a_self_signed_client_is_admitted_only_if_it_is_the_one_named() {
-    let (ours, theirs) = (Certificates::generate(), Certificates::generate());
+    let ours = Certificates::generate();
+    let theirs = Certificates::generate();
     for own in [&ours, &theirs] {
         for (from, to) in [("ca.pem", "client.pem"), ("ca.key", "client.key")] {
             std::fs::copy(own.path(from), own.path(to)).unwrap();
@@ -65,8 +67,10 @@ async fn a_self_signed_client_is_admitted_only_if_it_is_the_one_named() {
 
 #[tokio::test]
 async fn every_authority_of_a_file_counts_however_it_was_put_together() {
-    let (first, second) = (Certificates::generate(), Certificates::generate());
-    let (one, other) = (first.read("ca.pem"), second.read("ca.pem"));
+    let first = Certificates::generate();
+    let second = Certificates::generate();
+    let one = first.read("ca.pem");
+    let other = second.read("ca.pem");
     for text in [
         format!("\u{feff}{one}\u{feff}{other}"),
         format!("{}{other}", one.trim_end()),

@@ -109,7 +109,8 @@ fn start() -> Server {
 async fn withstand(what: &str, requests: Vec<Request>) {
     let server = start();
     let caller = async |first: usize| {
-        let (connection, mut answered) = (Connection::to(&server).await, 0);
+        let connection = Connection::to(&server).await;
+        let mut answered = 0;
         for request in requests.iter().cycle().skip(first).take(requests.len()) {
             answered += usize::from(request.is_answered(&server, &connection).await);
         }

@@ -64,7 +64,8 @@ impl Calls {
     }
 
     pub async fn pages(&self, prefix: &str, page_size: i32) -> Vec<Vec<String>> {
-        let (mut pages, mut token) = (Vec::new(), String::new());
+        let mut pages = Vec::new();
+        let mut token = String::new();
         loop {
             let page = self.page(prefix, page_size, &token).await.unwrap();
             pages.push(page.tensors.into_iter().map(|tensor| tensor.name).collect());

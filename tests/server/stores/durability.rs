@@ -35,7 +35,8 @@ async fn servers_that_start_at_once_on_an_empty_store_all_come_up(place: Place) 
 
 async fn a_kill_loses_no_acknowledged_write_and_tears_no_batch(place: Place) {
     const BATCH: i64 = 2500;
-    let (singles, version) = (Cell::new(0), Cell::new(0));
+    let singles = Cell::new(0);
+    let version = Cell::new(0);
     let mut server = place.serve();
     // The kills land at different parts of the time that one batch takes.
     for percent in [10, 50, 70, 80, 90] {
@@ -73,7 +74,8 @@ async fn a_kill_loses_no_acknowledged_write_and_tears_no_batch(place: Place) {
 async fn a_rolling_restart_under_load_loses_no_write(place: Place) {
     let servers = [place.serve(), place.serve()];
     let replicas = RefCell::new(servers.each_ref().map(Calls::to));
-    let (written, is_done) = (RefCell::new(Vec::new()), Cell::new(false));
+    let written = RefCell::new(Vec::new());
+    let is_done = Cell::new(false);
     let writers = join_all((0..4).map(async |writer| {
         let mut name = format!("{writer}/0");
         for attempt in (1..).take_while(|_| !is_done.get()) {

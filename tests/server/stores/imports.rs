@@ -135,7 +135,8 @@ async fn an_open_import_holds_up_nobody_and_a_cancelled_one_stores_nothing(place
 
 async fn a_kill_leaves_the_tensors_with_their_signature(place: Place) {
     const COUNT: i64 = 3000;
-    let (mut server, version) = (place.serve(), Cell::new(0));
+    let mut server = place.serve();
+    let version = Cell::new(0);
     // The kills land at different parts of the time that one import takes. Its commit comes last.
     for percent in [40, 75, 85, 92, 98] {
         let calls = Calls::to(&server);

@@ -36,7 +36,8 @@ async fn listing_and_purging_agree_with_a_sorted_set(place: Place) {
         assert_eq!(pages.len(), expected.len().div_ceil(page_size as usize).max(1));
         assert_eq!(calls.count(&prefix).await.0, expected.len() as i64);
 
-        let (folder, before) = (draw("{1}") + "/", model.len());
+        let folder = draw("{1}") + "/";
+        let before = model.len();
         model.retain(|name| !name.starts_with(&folder));
         assert_eq!(calls.purge(&folder).await.unwrap(), (before - model.len()) as i64, "{folder:?}");
     }
@@ -63,7 +64,8 @@ async fn paging_neither_skips_nor_repeats_a_name_that_stays(place: Place) {
 async fn pages_fit_a_default_client(place: Place) {
     let server = place.serve();
     let calls = Calls::to(&server);
-    let (shape, strides) = (vec![1; 64], vec![1 << 60; 64]);
+    let shape = vec![1; 64];
+    let strides = vec![1 << 60; 64];
     let spec = pb::TensorSpec { dtype: pb::Dtype::Bool.into(), shape, strides, ..Default::default() };
     let tensor =
         Some(pb::TensorRef { source: Some(pb::tensor_ref::Source::Spec(Box::new(spec))), ..Default::default() });

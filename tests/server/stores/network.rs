@@ -29,10 +29,13 @@ enum Link {
 async fn start_proxy(database: &Database, host: &str, tls: Option<TlsAcceptor>) -> (String, watch::Sender<Link>) {
     let listener = TcpListener::bind((host, 0)).await.unwrap();
     let url = database.url_at(&listener.local_addr().unwrap().to_string());
-    let (target, (switch, link)) = (database.address(), watch::channel(Link::Up));
+    let target = database.address();
+    let (switch, link) = watch::channel(Link::Up);
     tokio::spawn(async move {
         while let Ok((mut client, _)) = listener.accept().await {
-            let (target, tls, mut link) = (target.clone(), tls.clone(), link.clone());
+            let target = target.clone();
+            let tls = tls.clone();
+            let mut link = link.clone();
             tokio::spawn(async move {
                 let failure = tokio::select! {
                     biased;
@@ -100,7 +103,9 @@ async fn the_server_outlives_a_database_that_falls_silent() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 #[ignore = "needs PostgreSQL: set TENSORMETA_TEST_POSTGRES"]
 async fn verify_full_checks_the_authority_and_the_host() {
-    let (database, ours, theirs) = (Database::create(), Certificates::generate(), Certificates::generate());
+    let database = Database::create();
+    let ours = Certificates::generate();
+    let theirs = Certificates::generate();
     let certificate = CertificateDer::from_pem_file(ours.path("server.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_file(ours.path("server.key")).unwrap();
     #[expect(deprecated, reason = "ring is the provider that the server uses")]

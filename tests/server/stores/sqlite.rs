@@ -56,7 +56,8 @@ async fn the_default_store_is_one_file_in_the_working_folder_after_a_stop() {
 
 #[tokio::test]
 async fn a_backup_of_a_running_server_opens() {
-    let (place, copy) = (Place::sqlite(), Place::sqlite());
+    let place = Place::sqlite();
+    let copy = Place::sqlite();
     let server = place.serve();
     Calls::to(&server).fill(&["a"]).await;
     place.execute(&format!("VACUUM INTO '{}'", copy.file().display()));
@@ -118,8 +119,10 @@ fn assert_sound(file: &std::path::Path) {
 
 #[tokio::test]
 async fn a_batch_that_does_not_fit_gives_its_room_back() {
-    let (place, copy) = (Place::sqlite(), Place::sqlite());
-    let (server, file) = (serve_by_default(&place, SMALL_DISK), place.file().with_file_name("tensormeta.db"));
+    let place = Place::sqlite();
+    let copy = Place::sqlite();
+    let server = serve_by_default(&place, SMALL_DISK);
+    let file = place.file().with_file_name("tensormeta.db");
     let calls = Calls::to(&server);
     calls.batch(vectors("fits/", 1000, 1), "").await.unwrap();
     calls.delete("fits/00000", false).await.unwrap();

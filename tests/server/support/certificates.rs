@@ -10,7 +10,8 @@ impl Certificates {
     pub fn generate() -> Self {
         let folder = TempDir::new().unwrap();
         let write = |name: &str, pem: String| std::fs::write(folder.path().join(name), pem).unwrap();
-        let (mut authority, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+        let mut authority = CertificateParams::default();
+        let key = KeyPair::generate().unwrap();
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         authority.distinguished_name.push(DnType::CommonName, "test authority");
         write("ca.pem", authority.self_signed(&key).unwrap().pem());

@@ -71,7 +71,8 @@ impl Plot {
     /// Sets the ceiling to a round number, and draws both axes.
     fn axes(&mut self, peak: i64) {
         let power = (peak.max(1).ilog2() / 10) as usize;
-        let (unit, name) = (1024_f64.powi(power as i32), ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power]);
+        let unit = 1024_f64.powi(power as i32);
+        let name = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power];
         // In hundredths, so that a peak just above one unit has several lines too.
         let hundredths = peak.max(1) as f64 / unit * 100.0;
         let step = round_step(hundredths, 6.0).max(if power == 0 { 100.0 } else { 1.0 });
@@ -91,7 +92,8 @@ impl Plot {
     }
 
     fn area(&mut self, live_nbytes: &[i64]) {
-        let (mut path, mut done) = (format!("M{LEFT} {BOTTOM}"), 0);
+        let mut path = format!("M{LEFT} {BOTTOM}");
+        let mut done = 0;
         for column in live_nbytes.chunks(live_nbytes.len().div_ceil(MOST_COLUMNS).max(1)) {
             done += column.len();
             let highest = column.iter().copied().max().unwrap_or(0);
@@ -101,7 +103,8 @@ impl Plot {
     }
 
     fn mark(&mut self, memory: &pb::MemoryProfile, peak: i64) {
-        let (x, y) = (self.x(f64::from(memory.peak_index) + 0.5), self.y(peak as f64));
+        let x = self.x(f64::from(memory.peak_index) + 0.5);
+        let y = self.y(peak as f64);
         self.line((x, TOP - 22.0), (x, y), "mark");
         self.add(format_args!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="4" class="peak"/>"#));
         let place = escaped(&format!("{} {}", memory.peak_op, memory.peak_node), LABEL_CHARS);

@@ -77,7 +77,8 @@ fn print_conditions(out: &mut Output, signature: &pb::Signature) -> Result {
 }
 
 fn print_totals(out: &mut Output, response: &pb::AnalyzeGraphResponse, sums: &[String]) -> Result {
-    let (mut table, peak) = (Table::new(&[]), response.peak_nbytes.clone().unwrap_or_default());
+    let mut table = Table::new(&[]);
+    let peak = response.peak_nbytes.clone().unwrap_or_default();
     table.row(["weights", &quantity(response.weight_nbytes.as_ref(), exact_bytes)]);
     match (sums, &peak.kind) {
         ([], _) => {

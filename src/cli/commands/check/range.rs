@@ -21,7 +21,8 @@ pub(super) fn check(
     let requests = Signature::of_inputs(&texts)?;
     let budget = Budget::new(MAX_STEPS);
     let outcome = || {
-        let (signature, template) = (decode_signature(signature, &budget)?.resolve(&budget)?, input_check(request)?);
+        let signature = decode_signature(signature, &budget)?.resolve(&budget)?;
+        let template = input_check(request)?;
         signature.check_range(&requests, &template, &budget).map(|checked| encode(&checked))
     };
     outcome().map_err(|error| explain(error, &requests, request))

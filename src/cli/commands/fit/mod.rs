@@ -41,8 +41,8 @@ fn cache_dtype(text: &str) -> Result<Dtype, <Dtype as FromStr>::Err> {
 
 impl Fit {
     pub(super) fn run(self, out: &mut Output) -> Result {
-        let (bindings, largest) =
-            (self.bindings.into_map()?, self.largest.as_deref().map(|name| Name::from(name.trim())));
+        let bindings = self.bindings.into_map()?;
+        let largest = self.largest.as_deref().map(|name| Name::from(name.trim()));
         if let Some(name) = largest.as_ref().filter(|name| bindings.contains_key(&***name)) {
             return Err(Error::Usage(format!("--bind gives {name} a value, so --largest has none to find; keep one")));
         }
@@ -137,7 +137,8 @@ fn with_values(footprint: &Footprint, bindings: &BTreeMap<String, i64>) -> Resul
 
 /// A context length is no hard limit, since positions can be scaled, so passing it gets only a remark.
 fn past_context(needs: &Needs, bindings: &BTreeMap<String, i64>, outcome: &Result<Outcome, String>) -> Option<String> {
-    let (context_length, seq) = (needs.context_length?, needs.request_symbols.last()?);
+    let context_length = needs.context_length?;
+    let seq = needs.request_symbols.last()?;
     let tokens = match outcome {
         Ok(Outcome::Largest { symbol, capacity: Capacity::Memory(tokens), .. }) if symbol == seq => tokens,
         _ => bindings.get(&**seq)?,

@@ -41,7 +41,8 @@ impl Question {
                 .most_bytes()?
                 .map_or_else(|| Outcome::Unbounded(footprint.unbounded_symbols()), verdict));
         };
-        let (mut trial, mut others) = (footprint.lowered(&symbol)?, Vec::new());
+        let mut trial = footprint.lowered(&symbol)?;
+        let mut others = Vec::new();
         for name in open {
             // One bound may give others theirs, and a sliding window makes a length harmless.
             if !trial.is_bounded(name)? && trial.most_bytes()?.is_none() {

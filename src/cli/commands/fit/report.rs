@@ -133,7 +133,8 @@ impl Report<'_> {
     }
 
     fn print_parts(&self, out: &mut Output) -> Result {
-        let (weights, formula) = (self.needs.weights, self.formula());
+        let weights = self.needs.weights;
+        let formula = self.formula();
         let is_hidden = self.formulas.iter().any(|formula| is_unreadable(&formula.to_string()));
         let formula = if is_hidden { Some(UNREADABLE.into()) } else { formula };
         let heading = match &self.outcome {

@@ -10,6 +10,7 @@ pub(super) fn storable(name: &str) -> Option<String> {
     }
     let mut checksum = flate2::Crc::new();
     checksum.update(name.as_bytes());
-    let (start, end) = (printable(name), format!("~{:08x}", checksum.sum()));
+    let start = printable(name);
+    let end = format!("~{:08x}", checksum.sum());
     Some([&start[..start.floor_char_boundary(MAX_NAME_BYTES - end.len())], &end].concat())
 }

@@ -45,7 +45,8 @@ impl Profile {
         // The first response marks the start. A file is replaced only once there is a recording.
         client.call(async { stream.message().await.map(tonic::Response::new) })?;
         let mut trace = self.out.as_deref().map(Trace::create).transpose()?;
-        let (mut tally, mut dropped) = (Tally::default(), 0i64);
+        let mut tally = Tally::default();
+        let mut dropped = 0i64;
 
         let recorded: Result = client.block_on(async {
             let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::failed)?;

@@ -40,7 +40,8 @@ impl Tally {
         groups.sort_by_key(|(_, group)| Reverse(group.time));
         let mut table = Table::new(&["op", ">calls", ">failed", ">total", ">mean", "inputs"]);
         for ((op, inputs), Group { calls, failed, time }) in groups.iter().take(rows) {
-            let (total, mean) = (format!("{time:.1?}"), format!("{:.1?}", time.div_f64(*calls as f64)));
+            let total = format!("{time:.1?}");
+            let mean = format!("{:.1?}", time.div_f64(*calls as f64));
             table.row([op, &count(*calls), &count(*failed), &total, &mean, inputs]);
         }
         if !groups.is_empty() {

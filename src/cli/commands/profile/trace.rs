@@ -34,7 +34,8 @@ impl Trace {
     pub(super) fn add(&mut self, event: &pb::OpEvent) -> Result {
         let start =
             event.start.and_then(|start| SystemTime::try_from(start).ok()?.duration_since(SystemTime::UNIX_EPOCH).ok());
-        let (start, duration) = (start.unwrap_or_default(), elapsed(event));
+        let start = start.unwrap_or_default();
+        let duration = elapsed(event);
         let separator = if self.base.is_some() { "," } else { "" };
         // A minute early, since events of different calls arrive out of order.
         let base = *self.base.get_or_insert(start.saturating_sub(Duration::from_secs(60)));
@@ -65,7 +66,10 @@ fn unwritable(path: &Path, error: io::Error) -> Error {
 }
 
 fn arguments(event: &pb::OpEvent) -> Value {
-    let (mut types, mut dims, mut strides, mut concrete) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut types = Vec::new();
+    let mut dims = Vec::new();
+    let mut strides = Vec::new();
+    let mut concrete = Vec::new();
     let dims_of = |spec: &pb::TensorSpec| sizes(&spec.shape, &spec.sym_shape);
     let strides_of = |spec: &pb::TensorSpec| sizes(&spec.strides, &spec.sym_strides);
     for input in &event.inputs {

@@ -20,8 +20,10 @@ const LAST_OPSET_WITH_KERNEL: i64 = 24;
 pub(super) fn attention(call: &mut Call) -> Step<Outputs> {
     let queries = call.input(0)?;
     let query = even_heads(call, 0, "q_num_heads")?;
-    let (key, value) = (even_heads(call, 1, "kv_num_heads")?, even_heads(call, 2, "kv_num_heads")?);
-    let (past_keys, past_values) = (cache_length(call, PAST_KEYS)?, cache_length(call, PAST_VALUES)?);
+    let key = even_heads(call, 1, "kv_num_heads")?;
+    let value = even_heads(call, 2, "kv_num_heads")?;
+    let past_keys = cache_length(call, PAST_KEYS)?;
+    let past_values = cache_length(call, PAST_VALUES)?;
     if call.opset() <= LAST_OPSET_WITH_KERNEL && matches!(query.dtype, Dtype::Float32 | Dtype::Float16) {
         require_operands(call, &query, &key, &value)?;
         require_past(call, &key, &value, past_keys)?;
@@ -32,7 +34,8 @@ pub(super) fn attention(call: &mut Call) -> Step<Outputs> {
         call.assume(Condition::equal(&key.batch, &query.batch)?)?;
         call.assume(Condition::equal(&value.batch, &query.batch)?)?;
     }
-    let (key, value) = (key.after(call, past_keys)?, value.after(call, past_values)?);
+    let key = key.after(call, past_keys)?;
+    let value = value.after(call, past_values)?;
     let result = Heads { size: value.size.clone(), ..query.clone() };
     let result = if queries.rank() == 4 { result.split() } else { result.merged(call)? };
     several([result, key.split(), value.split(), query.scores(&key.length)])
@@ -113,19 +116,22 @@ fn require_mask_size(call: &mut Call, what: &str, own: &Size, size: &Size, is_st
 }
 
 pub(super) fn flex_attention(call: &mut Call) -> Step<Outputs> {
-    let (query, [_, _, _, size]) = (call.input(0)?, dims(call.input(2)?)?);
+    let query = call.input(0)?;
+    let [_, _, _, size] = dims(call.input(2)?)?;
     one(query.resized(dims::<4>(query)?.len() - 1, size.clone()))
 }
 
 /// Writes new tokens into a cache, from a place that each batch gives.
 pub(super) fn tensor_scatter(call: &mut Call) -> Step<Outputs> {
     let cache: &Tensor = call.input(0)?;
-    let (axis, is_circular) = (call.axis_or(-2, cache.rank())?, call.text_or("mode", "linear")? == "circular");
+    let axis = call.axis_or(-2, cache.rank())?;
+    let is_circular = call.text_or("mode", "linear")? == "circular";
     if axis == 0 {
         return fail("its axis must come after the batch");
     }
     if let Some(update) = call.known(1) {
-        let (room, length) = (&cache.shape[axis], update.shape.get(axis).unwrap_or(&Size::ZERO));
+        let room = &cache.shape[axis];
+        let length = update.shape.get(axis).unwrap_or(&Size::ZERO);
         require_like(call, "the update", 1, &cache.resized(axis, length.clone()).shape)?;
         call.require_at_most("the length of the update", length, room)?;
         call.require_shape("the list of places", 2, &[&cache.shape[0]])?;

@@ -58,7 +58,8 @@ pub(super) fn run_if<'m>(
 }
 
 pub(super) fn branch(call: &mut Call) -> Step<Outputs> {
-    let (then_graph, else_graph) = (call.graph("then_branch")?, call.graph("else_branch")?);
+    let then_graph = call.graph("then_branch")?;
+    let else_graph = call.graph("else_branch")?;
     require_one_element(call, "its condition", 0)?;
     call.mark_checked();
     let test = if let Element::Bool(test) = call.scalar(0)? { Some(test) } else { None };
@@ -147,7 +148,8 @@ fn merged_size(call: &mut Call, taken: &Taken, a: &Size, b: &Size) -> Result<Siz
     if a == b {
         return Ok(a.clone());
     }
-    let (a, b) = (&defined_everywhere(call.cx, a)?, &defined_everywhere(call.cx, b)?);
+    let a = &defined_everywhere(call.cx, a)?;
+    let b = &defined_everywhere(call.cx, b)?;
     if let Taken::BySizes(test) = taken
         && let Some(size) = or_unknown(either(call.cx, test, a, b).map(Some))?
     {

@@ -21,7 +21,8 @@ pub(super) fn broadcasts_to(shape: &[Size], target: &[Size]) -> Result<Condition
 }
 
 pub(super) fn broadcast(call: &mut Call, left: &[Size], right: &[Size]) -> Result<Dims> {
-    let (mut left, mut right) = (Dims::from(left), Dims::from(right));
+    let mut left = Dims::from(left);
+    let mut right = Dims::from(right);
     let mut is_open = false;
     for (a, b) in left.iter_mut().rev().zip(right.iter_mut().rev()) {
         if *a == Size::ONE {

@@ -67,7 +67,8 @@ fn joined_of_one_rank(call: &mut Call, tensors: &[&Rc<Tensor>], axis: usize) -> 
 /// The runtime does not compare the sizes of an empty tensor, and takes those of one that has elements.
 fn joined_unlike(call: &mut Call, tensors: &[&Rc<Tensor>], axis: usize, length: Size) -> Result<Tensor> {
     // A cache comes before the new tokens, and must not be assumed to have any.
-    let (mut model, mut candidates) = (None, Vec::new());
+    let mut model = None;
+    let mut candidates = Vec::new();
     for tensor in tensors.iter().rev().filter(|tensor| !tensor.shape.contains(&Size::ZERO)) {
         let is_filled =
             tensor.shape.iter().try_fold(true, |all, size| Ok(all && call.is_filled(size)?) as Result<_>)?;

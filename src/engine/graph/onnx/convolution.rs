@@ -27,7 +27,8 @@ fn require_stated_kernel(call: &mut Call, kernel: &[Size]) -> Step<()> {
 
 /// A convolution whose weights and bias are the inputs at these places.
 fn convolve(call: &mut Call, weights: usize, bias: Option<usize>, dtype: Dtype) -> Step<Tensor> {
-    let (images, weights) = (Images::of(call, call.input(0)?)?, call.input(weights)?);
+    let images = Images::of(call, call.input(0)?)?;
+    let weights = call.input(weights)?;
     let (filters, depth, kernel) = match &weights.shape[..] {
         [filters, kernel @ .., depth] if call.node.op == "NhwcConv" => (filters, depth, kernel),
         [filters, depth, kernel @ ..] => (filters, depth, kernel),
@@ -92,7 +93,8 @@ pub(super) fn quantized_conv(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn deform_conv(call: &mut Call) -> Step<Outputs> {
-    let (x, weights) = (call.input(0)?, call.input(1)?);
+    let x = call.input(0)?;
+    let weights = call.input(1)?;
     let (Ok([batch, channels, height, width]), Ok([filters, _, rows, columns])) = (dims(x), dims(weights)) else {
         // The specification has other ranks, and the runtime does not.
         return one(convolve(call, 1, Some(3), x.dtype)?);
@@ -123,9 +125,13 @@ pub(super) fn deform_conv(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn conv_transpose(call: &mut Call) -> Step<Outputs> {
-    let (x, weights) = (call.input(0)?, call.input(1)?);
-    let (images, filters, groups) = (Images::of(call, x)?, Images::of(call, weights)?, groups(call)?);
-    let (rank, channels) = (images.spatial.len(), call.cx.mul(filters.channels, &groups)?);
+    let x = call.input(0)?;
+    let weights = call.input(1)?;
+    let images = Images::of(call, x)?;
+    let filters = Images::of(call, weights)?;
+    let groups = groups(call)?;
+    let rank = images.spatial.len();
+    let channels = call.cx.mul(filters.channels, &groups)?;
     call.require_equal("the number of channels", images.channels, filters.batch)?;
     call.divide_evenly("the number of channels", images.channels, &groups)?;
     call.require_shape("the bias", 2, &[&channels])?;
@@ -164,7 +170,9 @@ pub(super) fn conv_transpose(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn col2im(call: &mut Call) -> Step<Outputs> {
-    let (x, image, block) = (call.input(0)?, listed_shape(call, 1)?, listed_shape(call, 2)?);
+    let x = call.input(0)?;
+    let image = listed_shape(call, 1)?;
+    let block = listed_shape(call, 2)?;
     let [batch, depth, blocks] = dims(x)?;
     let (windows, _) = windows(call, &block, image.len())?;
     call.require(are_filled(image.iter().chain(&block).chain([depth]))?, || {
@@ -181,7 +189,8 @@ pub(super) fn col2im(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn causal_conv(call: &mut Call) -> Step<Outputs> {
-    let (x, [_, _, kernel]) = (call.input(0)?, dims(call.input(1)?)?);
+    let x = call.input(0)?;
+    let [_, _, kernel] = dims(call.input(1)?)?;
     let [batch, channels, _] = dims(x)?;
     let history = call.cx.mul(&call.cx.sub(kernel, &Size::ONE)?, &call.int_or("dilation", 1)?.into())?;
     let history = call.size_from("the length of the state", &Element::Int(history))?;
@@ -200,7 +209,8 @@ pub(super) fn contributed_causal_conv(call: &mut Call) -> Step<Outputs> {
         return unknown("only the plain layout of CausalConvWithState is followed");
     }
     let outputs = causal_conv(call)?;
-    let ([_, channels, _], [_, _, kernel]) = (dims(call.input(0)?)?, dims(call.input(1)?)?);
+    let [_, channels, _] = dims(call.input(0)?)?;
+    let [_, _, kernel] = dims(call.input(1)?)?;
     call.require_shape("the weights", 1, &[channels, &Size::ONE, kernel])?;
     call.require_shape("the bias", 2, &[channels])?;
     if let Some(state) = outputs[1].tensor() {

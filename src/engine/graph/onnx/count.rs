@@ -20,14 +20,16 @@ fn cancelled(
     right: &[Size],
     mut may_cancel: impl FnMut(&mut Call, &Size) -> Result<bool>,
 ) -> Result<(Size, Size)> {
-    let (mut left, mut kept) = (Dims::from(left), Dims::new());
+    let mut left = Dims::from(left);
+    let mut kept = Dims::new();
     for size in right {
         match left.iter().position(|other| other == size && size.as_int().is_none()) {
             Some(index) if may_cancel(call, size)? => drop(left.remove(index)),
             _ => kept.push(size.clone()),
         }
     }
-    let (mut top, mut bottom) = (call.cx.product(&left)?, call.cx.product(&kept)?);
+    let mut top = call.cx.product(&left)?;
+    let mut bottom = call.cx.product(&kept)?;
     if top == bottom || bottom.as_int().is_some() {
         return Ok((top, bottom));
     }
@@ -125,12 +127,14 @@ fn by_axis(cx: &Context, have: &Size, need: &Size) -> Result<Option<Condition>> 
     let mut pairs = Vec::new();
     for name in &symbols {
         let others = |atom: &Atom| matches!(atom, Atom::Symbol(other) if other != name).then(|| ROUND.into());
-        let (a, b) = (have.replaced(&others, cx.budget)?.primitive()?, need.replaced(&others, cx.budget)?.primitive()?);
+        let a = have.replaced(&others, cx.budget)?.primitive()?;
+        let b = need.replaced(&others, cx.budget)?.primitive()?;
         let growth = |size: &Size| size.evaluate(&|_| Some(2 * ROUND))?.checked_sub(size.evaluate(&|_| Some(ROUND))?);
         let (Some(rate_a @ 1..), Some(rate_b @ 1..)) = (growth(&a), growth(&b)) else { return Ok(None) };
         pairs.push((cx.mul(&a, &Size::wide(rate_b))?, cx.mul(&b, &Size::wide(rate_a))?));
     }
-    let (left, right) = (cx.product(pairs.iter().map(|pair| &pair.0))?, cx.product(pairs.iter().map(|pair| &pair.1))?);
+    let left = cx.product(pairs.iter().map(|pair| &pair.0))?;
+    let right = cx.product(pairs.iter().map(|pair| &pair.1))?;
     if cx.mul(&left, need)? != cx.mul(&right, have)? || !cx.proves(&Condition::at_least(need, &Size::ONE)?)? {
         return Ok(None);
     }

@@ -113,7 +113,9 @@ pub(super) fn ramp(cx: &Context, tensor: Tensor, axis: usize, first: Size, step:
 }
 
 pub(super) fn range(call: &mut Call) -> Step<Outputs> {
-    let (dtype, start, limit) = (call.input(0)?.dtype, call.scalar(0)?, call.scalar(1)?);
+    let dtype = call.input(0)?.dtype;
+    let start = call.scalar(0)?;
+    let limit = call.scalar(1)?;
     let delta = if call.has_input(2) { call.scalar(2)? } else { scalar::cast(call, &Element::int(1), dtype)? };
     if delta.as_number() == Some(0.0) {
         return fail("its delta is 0");

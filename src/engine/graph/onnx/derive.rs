@@ -34,7 +34,8 @@ pub(in crate::engine::graph) fn derive(call: &mut Call, outputs: &mut Outputs) {
 }
 
 fn derived(call: &mut Call, output: usize, result: Tensor) -> Option<Tensor> {
-    let (op, x) = (call.node.op, call.known(0)?);
+    let op = call.node.op;
+    let x = call.known(0)?;
     let inputs =
         |indices: &[usize]| indices.iter().map(|&index| call.known(index).cloned()).collect::<Option<Vec<_>>>();
     let all = || call.inputs_from(0).ok().map(|all| all.into_iter().cloned().collect::<SmallVec<_>>());
@@ -73,7 +74,8 @@ fn derived(call: &mut Call, output: usize, result: Tensor) -> Option<Tensor> {
         ("CumSum", _) => {
             let length = &x.shape[resolve_dim(call.scalar(1).ok()?.as_int()?, x.rank()).ok()?];
             let skipped = Size::from(i64::from(call.flag("exclusive").ok()?));
-            let (fewest, most) = (call.cx.sub(&Size::ONE, &skipped).ok()?, call.cx.sub(length, &skipped).ok()?);
+            let fewest = call.cx.sub(&Size::ONE, &skipped).ok()?;
+            let most = call.cx.sub(length, &skipped).ok()?;
             (Operation::Sum { fewest, most }, inputs(&[0])?)
         }
         ("ArgMax" | "ArgMin", _) => (Operation::Position(x.shape[axis(0)?].clone()), Vec::new()),
@@ -138,7 +140,8 @@ fn positions(sizes: &[Size]) -> Vec<Rc<Tensor>> {
 fn coordinate(call: &Call, output: usize, x: &Tensor, result: &Tensor) -> Option<Tensor> {
     let stack = x.derivation()?;
     let Operation::Stacked { axis_from_end } = stack.operation else { return None };
-    let (axis, count) = (x.rank().checked_sub(axis_from_end + 1)?, stack.operands.len());
+    let axis = x.rank().checked_sub(axis_from_end + 1)?;
+    let count = stack.operands.len();
     let is_on_axis = || call.axis_or(0, x.rank()).ok() == Some(axis);
     let only = |index: usize| match call.known(index)?.elements()? {
         [only] => only.as_int(),

@@ -20,7 +20,8 @@ fn subscripts(term: &str) -> Step<(&[u8], &[u8], bool)> {
 }
 
 pub(super) fn einsum(call: &mut Call) -> Step<Outputs> {
-    let (inputs, equation) = (call.inputs_from(0)?, call.text_or("equation", "")?);
+    let inputs = call.inputs_from(0)?;
+    let equation = call.text_or("equation", "")?;
     call.cx.budget.charge(equation.len() as u64)?;
     let equation = equation.replace(' ', "");
     let (terms, output) = equation.split_once("->").map_or((&*equation, None), |(terms, output)| (terms, Some(output)));
@@ -28,12 +29,14 @@ pub(super) fn einsum(call: &mut Call) -> Step<Outputs> {
         return fail(format!("its equation {} does not have one term for each input", quoted(&equation)));
     }
     // Each letter's size and how often it occurs.
-    let (mut letters, mut batch) = (BTreeMap::new(), Dims::new());
+    let mut letters = BTreeMap::new();
+    let mut batch = Dims::new();
     for (term, x) in terms.split(',').zip(&inputs) {
         let (before, after, has_ellipsis) = subscripts(term)?;
         let spare = x.rank().checked_sub(before.len() + after.len()).filter(|&spare| has_ellipsis || spare == 0);
         let Some(spare) = spare else { return Err(wrong_rank(x, format_args!("the dimensions {}", quoted(term)))) };
-        let (leading, (middle, trailing)) = (&x.shape[..before.len()], x.shape[before.len()..].split_at(spare));
+        let leading = &x.shape[..before.len()];
+        let (middle, trailing) = x.shape[before.len()..].split_at(spare);
         if ![0, batch.len()].contains(&middle.len()) && !batch.is_empty() {
             call.leave_unchecked("its ellipses stand for different numbers of dimensions")?;
         }

@@ -122,7 +122,8 @@ pub(super) fn not(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn logic(call: &mut Call, join: fn(Condition, Condition) -> Condition) -> Step<Outputs> {
-    let (a, b) = (call.input(0)?, call.input(1)?);
+    let a = call.input(0)?;
+    let b = call.input(1)?;
     let result = Tensor::new(Dtype::Bool, broadcast(call, &a.shape, &b.shape)?);
     call.mark_checked();
     one(map_elements(call, [a, b], result, |call, pair| match pair {
@@ -140,7 +141,8 @@ pub(super) fn cast_like(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn bit_cast(call: &mut Call) -> Step<Outputs> {
-    let (from, to) = (call.input(0)?.dtype, needed("to", call.dtype("to")?)?);
+    let from = call.input(0)?.dtype;
+    let to = needed("to", call.dtype("to")?)?;
     if from.bits().is_some() && from.bits() == to.bits() {
         call.mark_checked();
     }
@@ -190,7 +192,8 @@ pub(super) fn arithmetic(call: &mut Call, op: Arithmetic) -> Step<Outputs> {
 }
 
 pub(super) fn binary(call: &mut Call, op: Arithmetic) -> Step<Outputs> {
-    let (a, b) = (call.input(0)?, call.input(1)?);
+    let a = call.input(0)?;
+    let b = call.input(1)?;
     let result = combine(call, op, a, b)?;
     if matches!(op, Arithmetic::Div | Arithmetic::Mod | Arithmetic::Fmod) && integer_range(b.dtype).is_some() {
         require_divisor(call, b)?;
@@ -265,7 +268,8 @@ fn combine(call: &mut Call, op: Arithmetic, a: &Rc<Tensor>, b: &Tensor) -> Resul
     if !is_blank && result.contents == Contents::Unknown && is_index(a.dtype) {
         let span_of = |x: &Tensor| Ok(x.span(call.cx)?.map(|span| span.broadcast(&x.shape, &result.shape)));
         if let Some((a, b)) = or_unknown(span_of(a))?.zip(or_unknown(span_of(b))?) {
-            let (span, dtype) = (or_unknown(combine_spans(call.cx, op, &a, &b))?, result.dtype);
+            let span = or_unknown(combine_spans(call.cx, op, &a, &b))?;
+            let dtype = result.dtype;
             result = result.spanning(span.map(|span| fitting_span(call, span, dtype)).transpose()?.flatten());
         }
     }
@@ -298,7 +302,8 @@ fn combine_spans(cx: &Context, op: Arithmetic, a: &Span, b: &Span) -> Result<Opt
 }
 
 pub(super) fn compare(call: &mut Call, comparison: Comparison) -> Step<Outputs> {
-    let (a, b) = (call.input(0)?, call.input(1)?);
+    let a = call.input(0)?;
+    let b = call.input(1)?;
     let result = Tensor::new(Dtype::Bool, broadcast(call, &a.shape, &b.shape)?);
     call.mark_checked();
     // Exporters wrap negative indices with Where(index < 0, ..), which a span can settle.
@@ -321,7 +326,9 @@ pub(super) fn compare(call: &mut Call, comparison: Comparison) -> Step<Outputs> 
 }
 
 pub(super) fn select(call: &mut Call) -> Step<Outputs> {
-    let (test, a, b) = (call.input(0)?, call.input(1)?, call.input(2)?);
+    let test = call.input(0)?;
+    let a = call.input(1)?;
+    let b = call.input(2)?;
     let shape = broadcast(call, &test.shape, &a.shape)?;
     let shape = broadcast(call, &shape, &b.shape)?;
     call.mark_checked();
@@ -334,7 +341,8 @@ pub(super) fn select(call: &mut Call) -> Step<Outputs> {
 
 /// The specification keeps the input's shape, but the runtime broadcasts the input to the slope's too.
 pub(super) fn prelu(call: &mut Call) -> Step<Outputs> {
-    let (x, outputs) = (call.input(0)?, on_any_tensors(call)?);
+    let x = call.input(0)?;
+    let outputs = on_any_tensors(call)?;
     if let Some(result) = outputs[0].tensor() {
         let is_stretched = |(from, to): (&Size, &Size)| *from == Size::ONE && *to != Size::ONE;
         call.state.has_nonstandard_shape |=

@@ -34,7 +34,8 @@ pub(super) fn mixture(call: &mut Call) -> Step<Outputs> {
 fn has_usual_weights(call: &Call, experts: &Size, width: &Size) -> Step<Condition> {
     let is_quantised = call.node.op == "QMoE";
     let (bits, per_layer) = if is_quantised { (call.int_or("expert_weight_bits", 4)?, 3) } else { (8, 2) };
-    let (is_gated, block) = (call.text_or("activation_type", "relu")? == "swiglu", call.int_or("block_size", 0)?);
+    let is_gated = call.text_or("activation_type", "relu")? == "swiglu";
+    let block = call.int_or("block_size", 0)?;
     let modes = OTHER_MODES.iter().map(|name| call.flag(name)).collect::<Step<Vec<_>>>()?;
     if modes.contains(&true)
         || !matches!(bits, 4 | 8)

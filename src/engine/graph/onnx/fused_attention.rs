@@ -15,7 +15,8 @@ pub(super) fn projected_attention(call: &mut Call) -> Step<Outputs> {
     let is_quantised = call.node.op == "QAttention";
     let (mask_at, past_at, dtype) =
         if is_quantised { (5, 8, call.input(2)?.dtype) } else { (3, 4, call.input(0)?.dtype) };
-    let ([batch, length, width], [rows, columns]) = (dims(call.input(0)?)?, dims(call.input(1)?)?);
+    let [batch, length, width] = dims(call.input(0)?)?;
+    let [rows, columns] = dims(call.input(1)?)?;
     call.require_equal("the input's width", width, rows)?;
     call.require_shape("the projection's bias", 2, &[columns])?;
     let count = call.positive("num_heads")?;
@@ -83,13 +84,16 @@ fn lengths_and_starts(call: &Call, batch: &Size) -> Result<Size> {
 
 fn require_projected_mask(call: &mut Call, index: usize, heads: &Heads, total: &Size) -> Step<()> {
     let Some(mask) = call.known(index) else { return Ok(()) };
-    let (batch, single) = (&heads.batch, &Size::ONE);
+    let batch = &heads.batch;
+    let single = &Size::ONE;
     match &mask.shape[..] {
         [count] => {
-            let (ends_and_starts, all) = (call.cx.add(batch, batch)?, lengths_and_starts(call, batch)?);
+            let ends_and_starts = call.cx.add(batch, batch)?;
+            let all = lengths_and_starts(call, batch)?;
             require_any_shape(call, "the mask", index, &[&[batch], &[&ends_and_starts], &[&all]])?;
             // Only the ends, which come first, are checked.
-            let (has_only_ends, limits) = (Condition::equal(count, batch)?, [&Size::ZERO, &i64::from(i32::MAX).into()]);
+            let has_only_ends = Condition::equal(count, batch)?;
+            let limits = [&Size::ZERO, &i64::from(i32::MAX).into()];
             require_values_if(call, has_only_ends.clone(), mask, limits)?;
             expect_values_if(call, !has_only_ends, mask, limits)?;
         }
@@ -114,9 +118,11 @@ pub(super) fn multi_head_attention(call: &mut Call) -> Step<Outputs> {
             unknown("its queries, keys and values are packed")
         };
     }
-    let (keys, values) = (call.input(1)?, call.input(2)?);
+    let keys = call.input(1)?;
+    let values = call.input(2)?;
     let query = Heads::of(call, queries, "num_heads")?;
-    let (key, value) = (Heads::of(call, keys, "num_heads")?, Heads::of(call, values, "num_heads")?);
+    let key = Heads::of(call, keys, "num_heads")?;
+    let value = Heads::of(call, values, "num_heads")?;
     let is_split = keys.rank() == 4;
     let value_width = if is_split {
         for index in [1, 2] {
@@ -152,8 +158,10 @@ pub(super) fn multi_head_attention(call: &mut Call) -> Step<Outputs> {
         let are_alike = Condition::equal(&key.size, &value.size)?;
         call.leave_unchecked_unless(are_alike, "the cache holds keys and values of one size")?;
     }
-    let (key, value) = (key.after(call, past)?, value.after(call, past)?);
-    let (all, total) = (lengths_and_starts(call, batch)?, &key.length);
+    let key = key.after(call, past)?;
+    let value = value.after(call, past)?;
+    let all = lengths_and_starts(call, batch)?;
+    let total = &key.length;
     require_any_shape(call, "the mask", 4, &[&[batch], &[&all], &[batch, total], &[batch, length, total]])?;
     query.require_bias(call, 5, total)?;
     if !call.has_input(9) {

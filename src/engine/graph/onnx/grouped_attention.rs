@@ -26,7 +26,8 @@ const SCORES: usize = 3;
 
 pub(super) fn group_query_attention(call: &mut Call) -> Step<Outputs> {
     let (query, key) = operands(call)?;
-    let (past, is_windowed) = (cache_length(call, PAST_KEYS)?, call.flag("sliding_window_cache")?);
+    let past = cache_length(call, PAST_KEYS)?;
+    let is_windowed = call.flag("sliding_window_cache")?;
     let total = call.scalar(TOTAL_LENGTH)?.size().cloned();
     let is_quantised = call.flag("kv_cache_bit_width")? || call.text_or("k_quant_type", "NONE")? != "NONE";
     if has_pair(call, "the past keys and values", PAST_KEYS)? {
@@ -62,8 +63,11 @@ pub(super) fn group_query_attention(call: &mut Call) -> Step<Outputs> {
 
 /// The heads of the queries and of the new keys. Keys and values that are left out are packed with the queries.
 fn operands(call: &mut Call) -> Step<(Heads, Heads)> {
-    let (x, heads, key_heads) = (call.input(0)?, call.positive("num_heads")?, call.positive("kv_num_heads")?);
-    let ([batch, length, width], is_packed) = (dims(x)?, !has_pair(call, "the keys and values", 1)?);
+    let x = call.input(0)?;
+    let heads = call.positive("num_heads")?;
+    let key_heads = call.positive("kv_num_heads")?;
+    let [batch, length, width] = dims(x)?;
+    let is_packed = !has_pair(call, "the keys and values", 1)?;
     call.divide_evenly("the number of the queries' heads", &heads, &key_heads)?;
     let packed = if is_packed { call.cx.add(&heads, &call.cx.mul(&key_heads, &2.into())?)? } else { heads.clone() };
     let size = call.divide_evenly("the width of all heads", width, &packed)?;

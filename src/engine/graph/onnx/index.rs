@@ -22,9 +22,11 @@ pub(super) fn require_indices(call: &mut Call, indices: &Tensor, size: &Size) ->
 }
 
 pub(super) fn gather(call: &mut Call) -> Step<Outputs> {
-    let (x, indices) = (call.input(0)?, call.input(1)?);
+    let x = call.input(0)?;
+    let indices = call.input(1)?;
     let axis = call.axis_or(0, x.rank())?;
-    let (result, size) = (Tensor::new(x.dtype, indexed(&x.shape, axis, &indices.shape)?), &x.shape[axis]);
+    let result = Tensor::new(x.dtype, indexed(&x.shape, axis, &indices.shape)?);
+    let size = &x.shape[axis];
     require_indices(call, indices, size)?;
     call.mark_checked();
     if let Some(element) = x.uniform() {
@@ -32,7 +34,8 @@ pub(super) fn gather(call: &mut Call) -> Step<Outputs> {
     }
     one(match (x.listed(), indices.elements()) {
         (Some((elements, counts)), Some(picks)) if listable(x.dtype, &result.shape).is_some() => {
-            let (count, width) = (counts[axis], strides(&counts)[axis]);
+            let count = counts[axis];
+            let width = strides(&counts)[axis];
             let rows =
                 (0..counts[..axis].iter().product::<usize>()).flat_map(|row| picks.iter().map(move |pick| (row, pick)));
             let starts = rows.map(|(row, pick)| vectors::place(pick, count).map(|index| (row * count + index) * width));
@@ -63,7 +66,8 @@ fn require_elementwise_indices(call: &mut Call, x: &Tensor, indices: &Tensor) ->
 }
 
 pub(super) fn gather_elements(call: &mut Call) -> Step<Outputs> {
-    let (x, indices) = (call.input(0)?, call.input(1)?);
+    let x = call.input(0)?;
+    let indices = call.input(1)?;
     require_elementwise_indices(call, x, indices)?;
     call.mark_checked();
     one(picked_from(x, indices, Tensor::new(x.dtype, indices.shape.clone())))
@@ -132,7 +136,8 @@ fn require_coordinates(call: &mut Call, indices: &Tensor, sizes: &[Size], unless
 }
 
 pub(super) fn gather_nd(call: &mut Call) -> Step<Outputs> {
-    let (x, indices) = (call.input(0)?, call.input(1)?);
+    let x = call.input(0)?;
+    let indices = call.input(1)?;
     let Ok(skipped) = usize::try_from(call.int_or("batch_dims", 0)?) else { return fail("its batch_dims is negative") };
     let (result, depth) = picked(x, indices, skipped)?;
     if skipped >= indices.rank() {
@@ -158,7 +163,8 @@ pub(super) fn scatter_nd(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn reverse_sequence(call: &mut Call) -> Step<Outputs> {
-    let (x, lengths) = (call.input(0)?, call.input(1)?);
+    let x = call.input(0)?;
+    let lengths = call.input(1)?;
     let [first, second, ..] = &x.shape[..] else { return Err(wrong_rank(x, "2 dimensions or more")) };
     let (steps, batch) = if call.int_or("time_axis", 0)? == 0 { (first, second) } else { (second, first) };
     call.require_shape("the list of lengths", 1, &[batch])?;

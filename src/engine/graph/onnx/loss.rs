@@ -8,7 +8,8 @@ use crate::engine::graph::value::Tensor;
 use crate::engine::symbolic::Size;
 
 pub(super) fn loss(call: &mut Call) -> Step<Outputs> {
-    let (scores, labels) = (call.input(0)?, call.input(1)?);
+    let scores = call.input(0)?;
+    let labels = call.input(1)?;
     let [batch, classes, places @ ..] = &scores.shape[..] else {
         return Err(wrong_rank(scores, "2 dimensions or more"));
     };
@@ -28,7 +29,8 @@ pub(super) fn loss(call: &mut Call) -> Step<Outputs> {
     if call.node.op == "SoftmaxCrossEntropyLoss" {
         call.leave_unchecked_unless(are_filled([batch, classes])?, "it may not take an empty batch, or no classes")?;
     }
-    let (first, last) = (classes.neg(), call.cx.sub(classes, &Size::ONE)?);
+    let first = classes.neg();
+    let last = call.cx.sub(classes, &Size::ONE)?;
     if call.int("ignore_index")?.is_some() {
         // A label that is out of range may be the one to ignore.
         expect_values_if(call, true.into(), labels, [&first, &last])?;

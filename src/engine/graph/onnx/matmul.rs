@@ -48,7 +48,8 @@ fn operand(call: &Call, index: usize, side: char) -> Step<Dims> {
 }
 
 pub(super) fn fused_matmul(call: &mut Call) -> Step<Outputs> {
-    let (left, right) = (operand(call, 0, 'A')?, operand(call, 1, 'B')?);
+    let left = operand(call, 0, 'A')?;
+    let right = operand(call, 1, 'B')?;
     if (call.flag("transBatchA")? || call.flag("transBatchB")?) && (left.len() < 3 || left.len() != right.len()) {
         return fail("to transpose a batch, its inputs need the same number of dimensions, and 3 or more");
     }
@@ -58,7 +59,8 @@ pub(super) fn fused_matmul(call: &mut Call) -> Step<Outputs> {
 
 /// `Gemm` with its second operand and its bias at these inputs.
 pub(super) fn gemm(call: &mut Call, right: usize, bias: usize, dtype: Dtype) -> Step<Outputs> {
-    let (mut left, right) = (operand(call, 0, 'A')?, operand(call, right, 'B')?);
+    let mut left = operand(call, 0, 'A')?;
+    let right = operand(call, right, 'B')?;
     let takes_any_rank = call.node.domain.is_empty() && call.opset() >= 29;
     if left.len() == 1 && !takes_any_rank {
         left.insert(usize::from(call.flag("transA")?), Size::ONE);
@@ -84,14 +86,18 @@ pub(super) fn float_gemm(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn grouped_matmul(call: &mut Call) -> Step<Outputs> {
-    let (x, [_, first, second], [rows, picks]) = (call.input(0)?, dims(call.input(1)?)?, dims(call.input(2)?)?);
+    let x = call.input(0)?;
+    let [_, first, second] = dims(call.input(1)?)?;
+    let [rows, picks] = dims(call.input(2)?)?;
     let (inner, columns) = if call.flag("transB")? { (second, first) } else { (first, second) };
     call.require_shape("the input", 0, &[rows, inner])?;
     one(Tensor::of(x.dtype, [rows, picks, columns]))
 }
 
 pub(super) fn distances(call: &mut Call) -> Step<Outputs> {
-    let (x, [rows, width], [columns, other]) = (call.input(0)?, dims(call.input(0)?)?, dims(call.input(1)?)?);
+    let x = call.input(0)?;
+    let [rows, width] = dims(call.input(0)?)?;
+    let [columns, other] = dims(call.input(1)?)?;
     call.require_at_least("the number of a point's coordinates", width, &Size::ONE)?;
     call.require_equal("the number of the other points' coordinates", other, width)?;
     call.mark_checked();

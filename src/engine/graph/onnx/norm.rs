@@ -55,7 +55,8 @@ fn require_per_channel(call: &mut Call, shape: &[Size]) -> Step<()> {
 
 /// The runtime has no kernel for it, and runs its function body, in which a `Reshape` reads a size of 0 as "keep".
 pub(super) fn group_norm(call: &mut Call) -> Step<Outputs> {
-    let (x, groups) = (call.input(0)?, call.positive("num_groups")?);
+    let x = call.input(0)?;
+    let groups = call.positive("num_groups")?;
     let [batch, channels, rest @ ..] = &x.shape[..] else { return Err(wrong_rank(x, "2 or more dimensions")) };
     call.require_at_least("the batch", batch, &Size::ONE)?;
     let is_empty = is_empty(rest.iter().chain([channels]))?;
@@ -118,7 +119,8 @@ pub(super) fn mean_variance_norm(call: &mut Call) -> Step<Outputs> {
 
 /// The layer norms. Those that scale by the root mean square give the dtype of their scale.
 pub(super) fn layer_norm(call: &mut Call) -> Step<Outputs> {
-    let (x, scale) = (call.input(0)?, call.input(1)?);
+    let x = call.input(0)?;
+    let scale = call.input(1)?;
     let axis = call.axis_or(-1, x.rank())?;
     for size in &x.shape[axis..] {
         call.require_at_least("a size that is normalised", size, &Size::ONE)?;
@@ -144,7 +146,8 @@ pub(super) fn layer_norm(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn skip_layer_norm(call: &mut Call) -> Step<Outputs> {
-    let (x, skip) = (call.input(0)?, call.input(1)?);
+    let x = call.input(0)?;
+    let skip = call.input(1)?;
     let ([length, width] | [_, length, width]) = &x.shape[..] else { return Err(wrong_rank(x, "2 or 3 dimensions")) };
     if !(2..=x.rank()).contains(&skip.rank()) {
         return Err(wrong_rank(skip, format_args!("the last 2 or all dimensions of {}", listed(&x.shape))));
@@ -168,7 +171,8 @@ pub(super) fn skip_layer_norm(call: &mut Call) -> Step<Outputs> {
 
 /// Normalises each run of the last axis that is as long as the scale.
 pub(super) fn gated_rms_norm(call: &mut Call) -> Step<Outputs> {
-    let (x, run) = (call.input(0)?, call.cx.product(&call.input(1)?.shape)?);
+    let x = call.input(0)?;
+    let run = call.cx.product(&call.input(1)?.shape)?;
     let Some(width) = x.shape.last() else { return Err(wrong_rank(x, "a dimension")) };
     require_like(call, "the gate", 2, &x.shape)?;
     call.require_at_least("the length of the scale", &run, &Size::ONE)?;
@@ -204,8 +208,11 @@ pub(super) fn bias_split_gelu(call: &mut Call) -> Step<Outputs> {
 /// Looks up words, positions and segments, and normalises their sum.
 pub(super) fn embed_layer_norm(call: &mut Call) -> Step<Outputs> {
     let is_quantised = call.node.op.starts_with('Q');
-    let (ids, words) = (call.input(0)?, call.input(2)?);
-    let ([batch, length], [_, width], [positions, _]) = (dims(ids)?, dims(words)?, dims(call.input(3)?)?);
+    let ids = call.input(0)?;
+    let words = call.input(2)?;
+    let [batch, length] = dims(ids)?;
+    let [_, width] = dims(words)?;
+    let [positions, _] = dims(call.input(3)?)?;
     for index in [3, 4] {
         if let Some(table) = call.known(index) {
             call.require_equal("the width of a table", &dims::<2>(table)?[1], width)?;

@@ -12,7 +12,8 @@ use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::indices;
 
 pub(super) fn pad(call: &mut Call) -> Step<Outputs> {
-    let (x, pads) = (call.input(0)?, integers(call, "pads", 1)?);
+    let x = call.input(0)?;
+    let pads = integers(call, "pads", 1)?;
     if pads.len() % 2 != 0 || (!call.has_input(3) && pads.len() != 2 * x.rank()) {
         return fail(format!("it has {} pads, but needs two for each axis", pads.len()));
     }
@@ -24,7 +25,8 @@ pub(super) fn pad(call: &mut Call) -> Step<Outputs> {
     require_vector(call, 3)?;
     require_one_element(call, "the value to pad with", 2)?;
     let (before, after) = pads.split_at(pads.len() / 2);
-    let (mut result, mut known) = (Tensor::new(x.dtype, x.shape.clone()), Vec::new());
+    let mut result = Tensor::new(x.dtype, x.shape.clone());
+    let mut known = Vec::new();
     for (index, axis) in indices(&listed_axes(call, 3, before.len(), x.rank())?).enumerate() {
         result.shape[axis] = match before[index].size().zip(after[index].size()) {
             Some((before, after)) if *before == Size::ZERO && *after == Size::ZERO => continue,
@@ -56,7 +58,8 @@ fn require_elements_to_copy(
     [before, after]: [&Size; 2],
     reflects: bool,
 ) -> Result<()> {
-    let (size, added) = (&x.shape[axis], call.cx.add(before, after)?);
+    let size = &x.shape[axis];
+    let added = call.cx.add(before, after)?;
     let stays_empty = Condition::at_least(&Size::ZERO, &added)?;
     call.require(Condition::at_least(size, &Size::ONE)?.or(stays_empty), || {
         "an empty axis has nothing to pad with".into()
@@ -71,7 +74,8 @@ fn require_elements_to_copy(
 }
 
 pub(super) fn center_crop_pad(call: &mut Call) -> Step<Outputs> {
-    let (x, sizes) = (call.input(0)?, call.list(1)?);
+    let x = call.input(0)?;
+    let sizes = call.list(1)?;
     let mut shape = x.shape.clone();
     for (axis, size) in indices(&listed_axes(call, usize::MAX, sizes.len(), x.rank())?).zip(sizes.iter()) {
         shape[axis] = call.size_from("a size", size)?;

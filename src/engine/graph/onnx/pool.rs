@@ -56,7 +56,8 @@ fn require_outward_padding(call: &mut Call, batch: &Size, size: &Size, window: &
 
 pub(super) fn pool(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
-    let (images, rounds_up) = (Images::of(call, x)?, is_one(call, "ceil_mode", 0)?);
+    let images = Images::of(call, x)?;
+    let rounds_up = is_one(call, "ceil_mode", 0)?;
     let (windows, is_same) = windows(call, &kernel_attribute(call, images.spatial.len())?, images.spatial.len())?;
     require_pixels(call, &images)?;
     let pads_only_outwards = is_same && pads_only_outwards(call, x, &windows)?;
@@ -64,7 +65,8 @@ pub(super) fn pool(call: &mut Call) -> Step<Outputs> {
         if pads_only_outwards {
             require_outward_padding(call, images.batch, size, window)?;
         }
-        let (cx, stride) = (&*call.cx, &window.stride);
+        let cx = &*call.cx;
+        let stride = &window.stride;
         // The runtime pads for the kernel without its dilation.
         let room = match is_same {
             true => {
@@ -100,7 +102,8 @@ pub(super) fn pool(call: &mut Call) -> Step<Outputs> {
 
 pub(super) fn quantized_pool(call: &mut Call) -> Step<Outputs> {
     require_per_tensor(call, 1..=4)?;
-    let (outputs, is_channels_last) = (pool(call)?, call.flag("channels_last")?);
+    let outputs = pool(call)?;
+    let is_channels_last = call.flag("channels_last")?;
     if let Some(result) = outputs[0].tensor().filter(|_| is_channels_last) {
         call.leave_unchecked_unless(are_filled(&result.shape[1..])?, "it may crash if it gives no pixels")?;
     }
@@ -125,12 +128,13 @@ pub(super) fn quantized_global_pool(call: &mut Call) -> Step<Outputs> {
     let images = Images::of(call, x)?;
     require_per_tensor(call, 1..=4)?;
     call.require(are_filled(images.spatial)?, || "a dimension that it pools is empty".into())?;
-    let (pixels, scales) =
-        (call.cx.product(images.spatial)?, call.scalar(1)?.as_number().zip(call.scalar(3)?.as_number()));
+    let pixels = call.cx.product(images.spatial)?;
+    let scales = call.scalar(1)?.as_number().zip(call.scalar(3)?.as_number());
     let is_in_range = match scales.map(|(given, wanted)| given / wanted) {
         Some(ratio) if ratio.is_normal() => {
             // Each end keeps clear of float32's rounding.
-            let (least, most) = ((ratio / 255.0).ceil() as i32, (ratio * 2_f64.powi(31)).min(16_777_215.0) as i32);
+            let least = (ratio / 255.0).ceil() as i32;
+            let most = (ratio * 2_f64.powi(31)).min(16_777_215.0) as i32;
             let is_enough = Condition::at_least(&pixels, &i64::from(least).into())?;
             is_enough.and(Condition::at_least(&i64::from(most).into(), &pixels)?)
         }
@@ -159,7 +163,8 @@ pub(super) fn max_unpool(call: &mut Call) -> Step<Outputs> {
         }
         call.require_equal("the batch in its output_shape", &stated[0], images.batch)?;
         call.require_equal("the number of channels in its output_shape", &stated[1], images.channels)?;
-        let (count, least) = (call.cx.product(&stated)?, call.cx.product(&result.shape)?);
+        let count = call.cx.product(&stated)?;
+        let least = call.cx.product(&result.shape)?;
         call.require_at_least("the number of elements in its output_shape", &count, &least)?;
         result.shape = stated;
     }

@@ -41,7 +41,9 @@ pub(super) fn dequantize(call: &mut Call) -> Step<Outputs> {
 
 /// There is one scale and zero point for the whole input, for each place on an axis, or for each block along it.
 fn require_scales(call: &mut Call) -> Step<()> {
-    let (x, scale, block) = (call.input(0)?, call.input(1)?, call.int_or("block_size", 0)?);
+    let x = call.input(0)?;
+    let scale = call.input(1)?;
+    let block = call.int_or("block_size", 0)?;
     if block > 0 {
         let axis = call.axis_or(1, x.rank())?;
         let blocks = x.resized(axis, call.cx.ceiling(&x.shape[axis], &block.into())?).shape;
@@ -98,7 +100,8 @@ pub(super) fn activation(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn softmax(call: &mut Call) -> Step<Outputs> {
-    let (x, axis) = (call.input(0)?, call.int_or("axis", -1)?);
+    let x = call.input(0)?;
+    let axis = call.int_or("axis", -1)?;
     let has_axis = x.rank() > 0 && resolve_dim(axis, x.rank()).is_ok();
     call.require(is_empty(&x.shape)?.or(has_axis.into()), || format!("{} has no axis {axis}", listed(&x.shape)))?;
     expect_per_tensor(call, 1..5)?;
@@ -139,7 +142,9 @@ pub(super) fn quantized_gemm(call: &mut Call) -> Step<Outputs> {
 
 /// Indices out of range give zeros, so it requires nothing of them.
 pub(super) fn gather_blocks(call: &mut Call) -> Step<Outputs> {
-    let (x, indices, bits) = (call.input(0)?, call.input(1)?, call.int_or("bits", 4)?);
+    let x = call.input(0)?;
+    let indices = call.input(1)?;
+    let bits = call.int_or("bits", 4)?;
     let per_element = Size::from(if let (Dtype::Uint8, 1..8) = (x.dtype, bits) { 8 / bits } else { 1 });
     let mut shape = x.shape.clone();
     if let Some(last) = shape.last_mut() {
@@ -162,7 +167,8 @@ pub(super) fn gather_blocks(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn pack(call: &mut Call) -> Step<Outputs> {
-    let (x, dtype) = (call.input(0)?, call.dtype("output_type")?.unwrap_or(Dtype::Uint8));
+    let x = call.input(0)?;
+    let dtype = call.dtype("output_type")?.unwrap_or(Dtype::Uint8);
     let (group, bits) = match call.int("radix")? {
         None => (1.into(), call.positive("bits")?),
         Some(radix) => {
@@ -172,7 +178,8 @@ pub(super) fn pack(call: &mut Call) -> Step<Outputs> {
             (group, i64::from((codes - 1).ilog2() + 1).into())
         }
     };
-    let (axis, word) = (call.axis_or(-1, x.rank())?, i64::from(dtype.bits().unwrap_or(8)).into());
+    let axis = call.axis_or(-1, x.rank())?;
+    let word = i64::from(dtype.bits().unwrap_or(8)).into();
     let words = call.cx.ceiling(&call.cx.mul(&call.cx.ceiling(&x.shape[axis], &group)?, &bits)?, &word)?;
     one(Tensor { dtype, ..x.resized(axis, words) })
 }

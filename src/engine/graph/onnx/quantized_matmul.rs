@@ -28,7 +28,8 @@ fn fits_weights(parameter: &Tensor, weights: &Tensor) -> Result<Condition> {
 fn require_fitting(call: &mut Call, what: &str, index: usize, weights: &Tensor) -> Result<()> {
     let Some(parameter) = call.known(index) else { return Ok(()) };
     call.require(fits_weights(parameter, weights)?, || {
-        let (shape, weights) = (listed(&parameter.shape), listed(&weights.shape));
+        let shape = listed(&parameter.shape);
+        let weights = listed(&weights.shape);
         format!("the weights' {what} has the shape {shape}, but needs one number, or one per column of {weights}")
     })
 }
@@ -50,7 +51,8 @@ pub(super) fn linear_matmul(call: &mut Call) -> Step<Outputs> {
 
 /// A product of integers that gives floats, with the weights' scale, their zero point and the bias at these inputs.
 fn to_floats(call: &mut Call, [scale, zero_point, bias]: [usize; 3]) -> Step<Outputs> {
-    let (weights, scale) = (call.input(1)?, call.input(scale)?);
+    let weights = call.input(1)?;
+    let scale = call.input(scale)?;
     let columns = if let [.., _, columns] = &weights.shape[..] { columns } else { &Size::ONE };
     // Any other scale is multiplied in afterwards, which is not followed.
     let mut is_usual = fits_weights(scale, weights)?;
@@ -77,7 +79,8 @@ pub(super) fn integer_to_float_matmul(call: &mut Call) -> Step<Outputs> {
 
 /// A product with packed weights, whose sizes are the attributes `K` and `N`.
 fn packed_product(call: &mut Call) -> Step<Outputs> {
-    let (x, mut weights) = (call.input(0)?, [call.positive("K")?, call.positive("N")?]);
+    let x = call.input(0)?;
+    let mut weights = [call.positive("K")?, call.positive("N")?];
     if call.int_or("transB", 1)? == 0 {
         weights.reverse();
     }
@@ -85,8 +88,11 @@ fn packed_product(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn blockwise_matmul(call: &mut Call) -> Step<Outputs> {
-    let (columns, block, bits) = (call.positive("N")?, call.positive("block_size")?, call.int_or("bits", 4)?);
-    let (cx, x) = (&*call.cx, call.input(0)?);
+    let columns = call.positive("N")?;
+    let block = call.positive("block_size")?;
+    let bits = call.int_or("bits", 4)?;
+    let cx = &*call.cx;
+    let x = call.input(0)?;
     let bytes = |count: &Size| cx.ceiling(&cx.mul(count, &bits.into())?, &8.into());
     let per_column = |tensor: &Tensor, count: &Size| -> Result<Condition> {
         Ok(has_shape(tensor, &[&columns, count])?.or(has_shape(tensor, &[&cx.mul(&columns, count)?])?))

@@ -11,9 +11,11 @@ const LENGTHS: usize = 4;
 
 /// `RNN`, `GRU`, `LSTM`, and the quantised `LSTM`, whose weights are transposed.
 pub(super) fn recurrent(call: &mut Call) -> Step<Outputs> {
-    let (x, is_batch_first) = (call.input(0)?, call.flag("layout")?);
-    let ([first, second, width], weights, recurrence) =
-        (dims(x)?, dims::<3>(call.input(1)?)?, dims::<3>(call.input(2)?)?);
+    let x = call.input(0)?;
+    let is_batch_first = call.flag("layout")?;
+    let [first, second, width] = dims(x)?;
+    let weights = dims::<3>(call.input(1)?)?;
+    let recurrence = dims::<3>(call.input(2)?)?;
     let (length, batch) = if is_batch_first { (second, first) } else { (first, second) };
     let is_quantised = call.node.op == "DynamicQuantizeLSTM";
     let inner = if is_quantised { 1 } else { 2 };
@@ -87,11 +89,14 @@ fn require_quantised_weights(call: &mut Call, directions: &Size, columns: &Size)
 }
 
 pub(super) fn linear_attention(call: &mut Call) -> Step<Outputs> {
-    let (query, [_, _, values]) = (call.input(0)?, dims(call.input(2)?)?);
+    let query = call.input(0)?;
+    let [_, _, values] = dims(call.input(2)?)?;
     let [batch, length, queries] = dims(query)?;
-    let (query_heads, key_heads) = (call.positive("q_num_heads")?, call.positive("kv_num_heads")?);
+    let query_heads = call.positive("q_num_heads")?;
+    let key_heads = call.positive("kv_num_heads")?;
     let heads = if call.flag("v_num_heads")? { call.positive("v_num_heads")? } else { key_heads };
-    let (key_size, value_size) = (call.cx.quotient(queries, &query_heads)?, call.cx.quotient(values, &heads)?);
+    let key_size = call.cx.quotient(queries, &query_heads)?;
+    let value_size = call.cx.quotient(values, &heads)?;
     let width = call.cx.mul(&call.cx.max(&query_heads, &heads)?, &value_size)?;
     let dtype = call.optional(3)?.map_or(query.dtype, |state| state.dtype);
     let mut state = Tensor::of(dtype, [batch, &heads, &key_size, &value_size]);
@@ -107,7 +112,8 @@ pub(super) fn linear_attention(call: &mut Call) -> Step<Outputs> {
 
 /// What the kernel of the contributed `LinearAttention` needs. That of the default domain has none.
 fn require_linear_operands(call: &mut Call, query_heads: &Size, state: &Tensor) -> Step<()> {
-    let ([batch, heads, key_size, value_size], [_, length, _]) = (dims(state)?, dims(call.input(0)?)?);
+    let [batch, heads, key_size, value_size] = dims(state)?;
+    let [_, length, _] = dims(call.input(0)?)?;
     let [_, _, key_width] = dims(call.input(1)?)?;
     call.require_shape("the queries", 0, &[batch, length, &call.cx.mul(query_heads, key_size)?])?;
     call.require_shape("the keys", 1, &[batch, length, key_width])?;
@@ -121,7 +127,8 @@ fn require_linear_operands(call: &mut Call, query_heads: &Size, state: &Tensor) 
     call.require(is_multiple(call, query_heads, heads)?.or(is_multiple(call, heads, query_heads)?), || {
         format!("neither of {query_heads} and {heads} heads is a multiple of the other")
     })?;
-    let (rule, all_keys) = (call.text_or("update_rule", "gated_delta")?, call.cx.mul(heads, key_size)?);
+    let rule = call.text_or("update_rule", "gated_delta")?;
+    let all_keys = call.cx.mul(heads, key_size)?;
     for (what, index, part, other) in [("the decay", 4, "gated", &all_keys), ("beta", 5, "delta", &Size::ONE)] {
         if rule.contains(part) && !call.has_input(index) {
             return fail(format!("its update_rule needs {what}"));

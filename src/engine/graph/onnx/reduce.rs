@@ -26,7 +26,8 @@ fn if_exact(op: Arithmetic, element: Element) -> Element {
 
 /// A reduction. With `op`, known elements are folded by it.
 pub(super) fn reduce(call: &mut Call, op: Option<Arithmetic>) -> Step<Outputs> {
-    let (x, axes) = (call.input(0)?, call.numbers("axes", 1)?.unwrap_or_default());
+    let x = call.input(0)?;
+    let axes = call.numbers("axes", 1)?.unwrap_or_default();
     require_vector(call, 1)?;
     call.mark_checked();
     if x.rank() == 0 || (axes.is_empty() && is_one(call, "noop_with_empty_axes", 0)?) {
@@ -47,7 +48,8 @@ pub(super) fn reduce(call: &mut Call, op: Option<Arithmetic>) -> Step<Outputs> {
                 let axes = (0..x.rank()).filter(|&axis| is_reduced(axis) == wanted);
                 axes.map(|axis| (counts[axis], strides[axis].cast_signed())).collect()
             };
-            let (kept, folded) = (part(false), part(true));
+            let kept = part(false);
+            let folded = part(true);
             let fold = |start: usize| {
                 let mut rest = positions(start, &folded).skip(1).map(|at| if_exact(op, elements[at].clone()));
                 rest.try_fold(if_exact(op, elements[start].clone()), |so_far, next| {

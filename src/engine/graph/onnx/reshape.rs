@@ -44,7 +44,9 @@ fn target_at(call: &mut Call, element: &Element, kept: Option<&Size>, allows_zer
 }
 
 pub(super) fn reshape(call: &mut Call) -> Step<Outputs> {
-    let (x, elements, allows_zero) = (call.input(0)?, call.list(1)?, is_one(call, "allowzero", 0)?);
+    let x = call.input(0)?;
+    let elements = call.list(1)?;
+    let allows_zero = is_one(call, "allowzero", 0)?;
     check_rank(elements.len())?;
     if !allows_zero {
         require_no_stray_zero(call, &x.shape, &elements)?;
@@ -124,7 +126,8 @@ pub(super) fn squeeze(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn unsqueeze(call: &mut Call) -> Step<Outputs> {
-    let (x, axes) = (call.input(0)?, needed("axes", call.numbers("axes", 1)?)?);
+    let x = call.input(0)?;
+    let axes = needed("axes", call.numbers("axes", 1)?)?;
     if let Some(listed) = call.known(1).filter(|listed| listed.rank() > 1) {
         return Err(wrong_rank(listed, "at most 1 dimension"));
     }
@@ -159,14 +162,16 @@ pub(super) fn transpose(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn expand(call: &mut Call) -> Step<Outputs> {
-    let (x, target) = (call.input(0)?, listed_shape(call, 1)?);
+    let x = call.input(0)?;
+    let target = listed_shape(call, 1)?;
     let shape = broadcast(call, &x.shape, &target)?;
     call.mark_checked();
     if shape == x.shape { one(x.clone()) } else { one(expanded(call.cx, x, shape)?) }
 }
 
 pub(super) fn tile(call: &mut Call) -> Step<Outputs> {
-    let (x, repeats) = (call.input(0)?, listed_shape(call, 1)?);
+    let x = call.input(0)?;
+    let repeats = listed_shape(call, 1)?;
     if repeats.len() != x.rank() {
         return fail(format!("it has {} repeats, but its input has {} dimensions", repeats.len(), x.rank()));
     }
@@ -186,7 +191,8 @@ pub(super) fn tile(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn depth_to_space(call: &mut Call) -> Step<Outputs> {
-    let (x, block) = (call.input(0)?, call.positive("blocksize")?);
+    let x = call.input(0)?;
+    let block = call.positive("blocksize")?;
     let [batch, channels, height, width] = dims(x)?;
     let channels = call.divide_evenly("the number of channels", channels, &call.cx.mul(&block, &block)?)?;
     call.mark_checked();
@@ -194,10 +200,11 @@ pub(super) fn depth_to_space(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn space_to_depth(call: &mut Call) -> Step<Outputs> {
-    let (x, block) = (call.input(0)?, call.positive("blocksize")?);
+    let x = call.input(0)?;
+    let block = call.positive("blocksize")?;
     let [batch, channels, height, width] = dims(x)?;
-    let (height, width) =
-        (call.divide_evenly("the height", height, &block)?, call.divide_evenly("the width", width, &block)?);
+    let height = call.divide_evenly("the height", height, &block)?;
+    let width = call.divide_evenly("the width", width, &block)?;
     call.mark_checked();
     one(Tensor::of(x.dtype, [batch, &call.cx.product([channels, &block, &block])?, &height, &width]))
 }

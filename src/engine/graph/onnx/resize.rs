@@ -107,13 +107,15 @@ fn to_sizes(call: &mut Call, x: &Tensor, axes: &Order, sizes: &[Size]) -> Step<V
     let stretched = |(axis, new): (usize, &Size)| {
         let old = &x.shape[axis];
         if new != old {
-            let (was_empty, is_empty) = (Condition::is(old, 0)?, Condition::is(new, 0)?);
+            let was_empty = Condition::is(old, 0)?;
+            let is_empty = Condition::is(new, 0)?;
             let is_filled = Condition::at_least(new, &Size::ONE)?.or(was_empty);
             call.require(is_filled, || format!("dimension {axis} would be resized to nothing"))?;
             let has_source = Condition::at_least(old, &Size::ONE)?.or(is_empty);
             call.require(has_source, || format!("dimension {axis} is empty, and cannot be resized to {new}"))?;
         }
-        let (is_kept, never_shrinks) = (Condition::equal(new, old)?, Condition::at_least(new, old)?);
+        let is_kept = Condition::equal(new, old)?;
+        let never_shrinks = Condition::at_least(new, old)?;
         Ok(Scaling { size: new.clone(), is_kept, never_shrinks, is_known: true })
     };
     indices(axes).zip(sizes).map(stretched).collect()
@@ -142,7 +144,8 @@ fn with_aspect_ratio(
 
 /// Interpolation works on images, so it leaves the batch alone, and the channels whether they come first or last.
 fn require_mode(call: &mut Call, x: &Tensor, scalings: &[Scaling]) -> Step<()> {
-    let (mode, smooths) = (call.text_or("mode", "nearest")?, call.flag("antialias")?);
+    let mode = call.text_or("mode", "nearest")?;
+    let smooths = call.flag("antialias")?;
     let kept = |axes: [usize; 2]| Condition::all(axes.map(|axis| scalings[axis].is_kept.clone()));
     let is_taken = match (mode, scalings) {
         ("nearest", _) | ("linear" | "bilinear", [_, _] | [_, _, _]) | ("cubic", [_, _]) => true.into(),

@@ -47,8 +47,10 @@ fn require_rows(call: &mut Call, positions: &Tensor, rows: &Size) -> Result<()> 
 
 /// `RotaryEmbedding` of the default domain. Without positions, its tables have a row for each token.
 pub(super) fn rotary_embedding(call: &mut Call) -> Step<Outputs> {
-    let (x, cosines) = (call.input(0)?, call.input(1)?);
-    let ([batch, length], head_size) = (batch_and_length(x)?, head_size(call, x)?);
+    let x = call.input(0)?;
+    let cosines = call.input(1)?;
+    let [batch, length] = batch_and_length(x)?;
+    let head_size = head_size(call, x)?;
     let pairs = rotated_pairs(call, &head_size)?;
     require_like(call, "the table of sines", 2, &cosines.shape)?;
     if let Some(positions) = call.optional(3)? {
@@ -66,8 +68,11 @@ pub(super) fn rotary_embedding(call: &mut Call) -> Step<Outputs> {
 
 /// `MRotaryEmbedding`, which rotates three sections of a head by a token's time, height and width.
 pub(super) fn multimodal_rotary_embedding(call: &mut Call) -> Step<Outputs> {
-    let (x, positions, [rows, _]) = (call.input(0)?, call.input(1)?, dims(call.input(2)?)?);
-    let ([batch, length], head_size) = (batch_and_length(x)?, head_size(call, x)?);
+    let x = call.input(0)?;
+    let positions = call.input(1)?;
+    let [rows, _] = dims(call.input(2)?)?;
+    let [batch, length] = batch_and_length(x)?;
+    let head_size = head_size(call, x)?;
     let pairs = rotated_pairs(call, &head_size)?;
     let Some(sections @ [(0..), (0..), (0..)]) = call.ints("mrope_section")? else {
         return fail("its mrope_section must be 3 sizes");
@@ -87,8 +92,10 @@ pub(super) fn multimodal_rotary_embedding(call: &mut Call) -> Step<Outputs> {
 
 /// ONNX Runtime's own `RotaryEmbedding`, whose positions may be only the first one.
 pub(super) fn contributed_rotary_embedding(call: &mut Call) -> Step<Outputs> {
-    let (x, positions) = (call.input(0)?, call.input(1)?);
-    let ([batch, length], rows) = (batch_and_length(x)?, require_tables(call, x)?);
+    let x = call.input(0)?;
+    let positions = call.input(1)?;
+    let [batch, length] = batch_and_length(x)?;
+    let rows = require_tables(call, x)?;
     if positions.rank() < 2 {
         require_scalar(call, "the first position", 1)?;
         require_values(call, positions, &Size::ZERO, &call.cx.sub(rows, length)?, &[])?;
@@ -102,7 +109,8 @@ pub(super) fn contributed_rotary_embedding(call: &mut Call) -> Step<Outputs> {
 
 /// What the contributed op needs of its tables, and their number of rows.
 fn require_tables<'c>(call: &mut Call<'c, '_>, x: &Tensor) -> Step<&'c Size> {
-    let ([_, length], [rows, columns]) = (batch_and_length(x)?, dims(call.input(2)?)?);
+    let [_, length] = batch_and_length(x)?;
+    let [rows, columns] = dims(call.input(2)?)?;
     call.require_shape("the table of sines", 3, &[rows, columns])?;
     require_enough_rows(call, length, rows)?;
     let head_size = match &x.shape[..] {
@@ -113,7 +121,8 @@ fn require_tables<'c>(call: &mut Call<'c, '_>, x: &Tensor) -> Step<&'c Size> {
         }
         _ => head_size(call, x)?,
     };
-    let (pairs, all_pairs) = (rotated_pairs(call, &head_size)?, call.cx.quotient(&head_size, &2.into())?);
+    let pairs = rotated_pairs(call, &head_size)?;
+    let all_pairs = call.cx.quotient(&head_size, &2.into())?;
     let fits = Condition::equal(columns, &pairs)?.or(Condition::equal(columns, &all_pairs)?);
     call.require(fits.or(Condition::is(&head_size, 0)?), || {
         format!("the tables have {columns} columns, but {pairs} pairs are rotated")

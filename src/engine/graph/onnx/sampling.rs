@@ -9,7 +9,8 @@ use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dims;
 
 pub(super) fn grid_sample(call: &mut Call) -> Step<Outputs> {
-    let (x, grid) = (call.input(0)?, call.input(1)?);
+    let x = call.input(0)?;
+    let grid = call.input(1)?;
     let ([batch, channels, image @ ..], 4 | 5) = (&x.shape[..], x.rank()) else {
         return Err(wrong_rank(x, "4 or 5 dimensions"));
     };
@@ -27,11 +28,13 @@ pub(super) fn grid_sample(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn affine_grid(call: &mut Call) -> Step<Outputs> {
-    let (theta, sizes) = (call.input(0)?, call.list(1)?);
+    let theta = call.input(0)?;
+    let sizes = call.list(1)?;
     let ([batch, _, image @ ..], 4 | 5) = (&sizes[..], sizes.len()) else {
         return fail("its size must list a batch, channels, and 2 or 3 more");
     };
-    let (batch, rank) = (call.size_from("the batch", batch)?, Size::count(image.len()));
+    let batch = call.size_from("the batch", batch)?;
+    let rank = Size::count(image.len());
     call.require_shape("the matrix", 0, &[&batch, &rank, &Size::count(image.len() + 1)])?;
     let image: Dims = image.iter().map(|size| call.size_from("a size", size)).collect::<Result<_, _>>()?;
     call.require(are_filled(&image)?, || "a size of its grid is 0".into())?;
@@ -41,10 +44,12 @@ pub(super) fn affine_grid(call: &mut Call) -> Step<Outputs> {
 
 /// One crop of `height` by `width` for each row of the second input, which has this many columns.
 fn crops(call: &mut Call, columns: i64, height: &Element, width: &Element) -> Step<Outputs> {
-    let (x, [regions, numbers]) = (call.input(0)?, dims(call.input(1)?)?);
+    let x = call.input(0)?;
+    let [regions, numbers] = dims(call.input(1)?)?;
     let [_, channels, _, _] = dims(x)?;
     call.require_equal("the number of values in a region", numbers, &columns.into())?;
-    let (height, width) = (call.size_from("the height", height)?, call.size_from("the width", width)?);
+    let height = call.size_from("the height", height)?;
+    let width = call.size_from("the width", width)?;
     let is_safe = are_filled(x.shape[2..].iter().chain([&height, &width]))?.or(Condition::is(regions, 0)?);
     call.leave_unchecked_unless(is_safe, "it may read outside an empty image or crop")?;
     call.mark_checked();
@@ -53,7 +58,8 @@ fn crops(call: &mut Call, columns: i64, height: &Element, width: &Element) -> St
 
 /// The third input says which image each region is in.
 fn require_images(call: &mut Call) -> Step<()> {
-    let ([batch, _, _, _], [regions, _]) = (dims(call.input(0)?)?, dims(call.input(1)?)?);
+    let [batch, _, _, _] = dims(call.input(0)?)?;
+    let [regions, _] = dims(call.input(1)?)?;
     call.require_shape("the list of each region's image", 2, &[regions])?;
     let last = call.cx.sub(batch, &Size::ONE)?;
     Ok(require_values(call, call.input(2)?, &Size::ZERO, &last, &[])?)

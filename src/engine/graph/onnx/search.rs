@@ -35,7 +35,8 @@ fn count_nonzero(elements: &[Element]) -> Option<Size> {
 
 pub(super) fn nonzero(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
-    let (rank, all) = (Size::count(x.rank().max(1)), call.cx.product(&x.shape)?);
+    let rank = Size::count(x.rank().max(1));
+    let all = call.cx.product(&x.shape)?;
     call.mark_checked();
     // Before opset 11 had Range, exporters wrote it as the nonzero places of ones.
     if x.uniform().and_then(Element::as_number).is_some_and(|value| value != 0.0) {
@@ -56,7 +57,8 @@ fn along_axis(call: &Call) -> Step<(Tensor, usize)> {
 }
 
 pub(super) fn compress(call: &mut Call) -> Step<Outputs> {
-    let ((x, axis), mask) = (along_axis(call)?, call.input(1)?);
+    let (x, axis) = along_axis(call)?;
+    let mask = call.input(1)?;
     if call.input(0)?.rank() > 0 {
         call.mark_checked();
     }

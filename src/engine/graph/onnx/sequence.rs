@@ -120,7 +120,8 @@ pub(super) fn split(call: &mut Call) -> Step<Outputs> {
         return unknown("the length of a piece depends on data");
     };
     call.require_at_least("the length of a piece", &each, &Size::ONE)?;
-    let (size, drops_axis) = (&x.shape[axis], call.int_or("keepdims", 1)? == 0);
+    let size = &x.shape[axis];
+    let drops_axis = call.int_or("keepdims", 1)? == 0;
     let length = call.cx.ceiling(size, &each)?;
     if drops_axis && each != Size::ONE {
         // The runtime reshapes each piece, which an empty one always allows.
@@ -144,7 +145,8 @@ pub(super) fn split(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn concat(call: &mut Call) -> Step<Outputs> {
-    let (axis, is_stack) = (needed("axis", call.int("axis")?)?, call.flag("new_axis")?);
+    let axis = needed("axis", call.int("axis")?)?;
+    let is_stack = call.flag("new_axis")?;
     call.mark_checked();
     let prepared = |item: &Rc<Tensor>| -> Step<_> {
         let mut shape = item.shape.clone();

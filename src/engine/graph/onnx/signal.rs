@@ -33,7 +33,8 @@ pub(super) fn window(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn mel_weights(call: &mut Call) -> Step<Outputs> {
-    let (bands, length) = (scalar_size(call, "the number of bins", 0)?, scalar_size(call, "the length", 1)?);
+    let bands = scalar_size(call, "the number of bins", 0)?;
+    let length = scalar_size(call, "the length", 1)?;
     (0..5).try_for_each(|index| require_one_element(call, "an operand", index))?;
     let number = |index| call.scalar(index).map(|element| element.as_number());
     if let (Some(length), Some(rate), Some(lower), Some(upper)) = (length.as_int(), number(2)?, number(3)?, number(4)?)
@@ -59,7 +60,8 @@ pub(super) fn dft(call: &mut Call) -> Step<Outputs> {
         false => Some(call.int_or("axis", if call.opset() < 20 { 1 } else { -2 })?),
     };
     let Some(axis) = axis else { return unknown("the axis of DFT is not fixed") };
-    let (axis, is_one_sided) = (resolve_dim(axis, x.rank())?, call.flag("onesided")?);
+    let axis = resolve_dim(axis, x.rank())?;
+    let is_one_sided = call.flag("onesided")?;
     let gives_reals = is_one_sided && call.flag("inverse")?;
     let last = x.rank() - 1;
     require_parts(call, &x.shape[last], if gives_reals { 2 } else { 1 })?;

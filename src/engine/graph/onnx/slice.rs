@@ -58,7 +58,8 @@ fn slice_axis(cx: &Context, size: &Size, start: &Size, end: &Size, step: i64) ->
         let last = cx.sub(size, &Size::ONE)?;
         let clamped =
             |index: &Size, least: i64| cx.min(&cx.max(&from_start(cx, &near(index), size)?, &least.into())?, &last);
-        let (first, stop) = (clamped(start, 0)?, if is_open { (-1).into() } else { clamped(end, -1)? });
+        let first = clamped(start, 0)?;
+        let stop = if is_open { (-1).into() } else { clamped(end, -1)? };
         let length = cx.max(&cx.sub(&first, &stop)?, &Size::ZERO)?;
         (first, length)
     };
@@ -85,7 +86,9 @@ pub(super) fn integers(call: &Call, attribute: &str, index: usize) -> Step<std::
 }
 
 pub(super) fn slice(call: &mut Call) -> Step<Outputs> {
-    let (x, starts, ends) = (call.input(0)?, integers(call, "starts", 1)?, integers(call, "ends", 2)?);
+    let x = call.input(0)?;
+    let starts = integers(call, "starts", 1)?;
+    let ends = integers(call, "ends", 2)?;
     let steps = call.has_input(4).then(|| call.list(4)).transpose()?.filter(|steps| !steps.is_empty());
     if ends.len() != starts.len() || steps.as_ref().is_some_and(|steps| steps.len() != starts.len()) {
         return fail("its starts, ends and steps differ in length");
@@ -96,7 +99,8 @@ pub(super) fn slice(call: &mut Call) -> Step<Outputs> {
     (1..=4).try_for_each(|index| require_vector(call, index))?;
     let mut result = Tensor::clone(x);
     for (index, axis) in indices(&listed_axes(call, 3, starts.len(), x.rank())?).enumerate() {
-        let (size, step) = (&x.shape[axis], steps.as_ref().map_or(Some(&Size::ONE), |steps| steps[index].size()));
+        let size = &x.shape[axis];
+        let step = steps.as_ref().map_or(Some(&Size::ONE), |steps| steps[index].size());
         result = match (starts[index].size().zip(ends[index].size()), step, step.and_then(Size::as_int)) {
             (.., Some(0)) => return fail("a step is 0"),
             (Some((start, end)), _, Some(step)) => {
@@ -123,7 +127,8 @@ pub(super) fn slice(call: &mut Call) -> Step<Outputs> {
 
 /// The pieces of these lengths, which must add up to the axis.
 pub(super) fn pieces(call: &mut Call, x: &Tensor, axis: usize, lengths: &[Element]) -> Step<Vec<Tensor>> {
-    let (mut pieces, mut first) = (Vec::new(), Size::ZERO);
+    let mut pieces = Vec::new();
+    let mut first = Size::ZERO;
     for length in lengths {
         call.cx.budget.charge(16)?;
         let length = match length {
@@ -144,7 +149,8 @@ pub(super) fn pieces(call: &mut Call, x: &Tensor, axis: usize, lengths: &[Elemen
 }
 
 pub(super) fn split(call: &mut Call) -> Step<Outputs> {
-    let (x, count) = (call.input(0)?, call.node.outputs.len());
+    let x = call.input(0)?;
+    let count = call.node.outputs.len();
     let axis = call.axis_or(0, x.rank())?;
     require_vector(call, 1)?;
     // The runtime reads -1 as no number.
@@ -154,7 +160,8 @@ pub(super) fn split(call: &mut Call) -> Step<Outputs> {
     }
     let is_listed = call.has_input(1) || call.attribute("split").is_some();
     let listed = is_listed.then(|| integers(call, "split", 1)).transpose()?.filter(|lengths| !lengths.is_empty());
-    let (size, parts) = (&x.shape[axis], Size::count(count.max(1)));
+    let size = &x.shape[axis];
+    let parts = Size::count(count.max(1));
     let lengths = match listed {
         Some(lengths) => lengths.to_vec(),
         None if stated.is_some() => {

@@ -19,13 +19,15 @@ pub(super) fn normalize(call: &mut Call) -> Step<Outputs> {
 }
 
 pub(super) fn split(call: &mut Call) -> Step<Outputs> {
-    let (x, longest) = (call.input(0)?, call.data_size(None)?);
+    let x = call.input(0)?;
+    let longest = call.data_size(None)?;
     call.mark_checked();
     several([Tensor::of(Dtype::String, x.shape.iter().chain([&longest])), Tensor::of(Dtype::Int64, &x.shape)])
 }
 
 pub(super) fn tf_idf(call: &mut Call) -> Step<Outputs> {
-    let (x, places) = (call.input(0)?, needed("ngram_indexes", call.ints("ngram_indexes")?)?);
+    let x = call.input(0)?;
+    let places = needed("ngram_indexes", call.ints("ngram_indexes")?)?;
     match &x.shape[..] {
         [] | [_] => {}
         [batch, _] => call.require_at_least("the batch", batch, &Size::ONE)?,

@@ -61,7 +61,8 @@ impl Range<'_> {
 
     /// Where those ends of the extent that count are in range.
     fn holds(&self, extent: &Extent, counts: fn(&End) -> bool) -> Result<Condition> {
-        let (least, greatest) = (extent.least.iter().filter(|end| counts(end)), extent.greatest.iter());
+        let least = extent.least.iter().filter(|end| counts(end));
+        let greatest = extent.greatest.iter();
         let from_below = least.map(|end| match end.value.is_plain() && self.least.neg().is_plain() {
             true => Ok(true.into()),
             false => Condition::at_least(&end.value, self.least),
@@ -76,7 +77,9 @@ impl Range<'_> {
 
     fn refusal(&self, extent: &Extent) -> Error {
         let shown = |end: &Option<End>| end.as_ref().map_or("?".into(), |end| end.value.to_string());
-        let (least, greatest, size) = (shown(&extent.least), shown(&extent.greatest), self.greatest.add(&Size::ONE));
+        let least = shown(&extent.least);
+        let greatest = shown(&extent.greatest);
+        let size = self.greatest.add(&Size::ONE);
         let error = |message| Error::new(Reason::IndexOutOfRange, message).actual(&greatest);
         match size.ok().filter(|size| *self.least == Size::ZERO || *self.least == size.neg()) {
             Some(size) => {
@@ -90,7 +93,8 @@ impl Range<'_> {
 
     /// Puts the range on the input that the elements come from.
     fn limit_input(&self, call: &mut Call, source: &Source, is_unread: Condition) -> Result<()> {
-        let (min, max) = (source.min.clone(), source.max.clone());
+        let min = source.min.clone();
+        let max = source.max.clone();
         let is_always_read =
             self.others.iter().try_fold(true, |all, size| Ok(all && call.is_positive(size)?) as Result<_>)?;
         if source.is_direct
@@ -129,7 +133,8 @@ impl Range<'_> {
 
     /// Looks for a range of the inputs' values under which the bounds prove enough: a mask's if they are added up.
     fn suppose_inputs(&self, call: &mut Call, are_masks: bool, is_unread: Condition) -> Result<()> {
-        let (zero, one) = (&Size::ZERO, &Size::ONE);
+        let zero = &Size::ZERO;
+        let one = &Size::ONE;
         let wrapped = self.greatest.complement();
         let as_indices = [(&wrapped, self.greatest), (self.least, self.greatest), (zero, self.greatest), (zero, one)];
         let as_masks = [(zero, one), (one, one)];
@@ -144,7 +149,9 @@ impl Range<'_> {
                 continue;
             }
             for input in supposed.inputs {
-                let (input, min, max) = (call.state.input_names[input].into(), min.clone(), max.clone());
+                let input = call.state.input_names[input].into();
+                let min = min.clone();
+                let max = max.clone();
                 call.limit_values(
                     ValueLimit { input, min, max, is_required: false },
                     is_unread.clone(),

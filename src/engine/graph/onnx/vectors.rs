@@ -30,7 +30,8 @@ pub(super) fn gathered(x: &Tensor, indices: &Tensor) -> Option<Vec<Element>> {
 
 /// `ScatterElements` and `ScatterND`, where they replace and write each place once.
 pub(super) fn scattered(call: &Call) -> Option<Vec<Element>> {
-    let (indices, updates) = (call.known(1)?.elements()?, call.known(2)?.elements()?);
+    let indices = call.known(1)?.elements()?;
+    let updates = call.known(2)?.elements()?;
     let mut all = vector(call.known(0)?)?.to_vec();
     let mut is_written = vec![false; all.len()];
     (call.text_or("reduction", "none").ok()? == "none" && indices.len() == updates.len()).then_some(())?;

@@ -63,7 +63,8 @@ pub(super) fn windows(call: &Call, kernel: &[Size], rank: usize) -> Step<(Vec<Wi
     if kernel.len() != rank {
         return fail(format!("its kernel has {} dimensions, but its input has {rank} to slide along", kernel.len()));
     }
-    let (strides, dilations) = (per_axis(call, "strides", rank, 1, 1)?, per_axis(call, "dilations", rank, 1, 1)?);
+    let strides = per_axis(call, "strides", rank, 1, 1)?;
+    let dilations = per_axis(call, "dilations", rank, 1, 1)?;
     let (pads, is_same) = match call.text_or("auto_pad", "NOTSET")? {
         "NOTSET" | "" => (per_axis(call, "pads", 2 * rank, 0, i64::MIN)?, false),
         mode @ ("VALID" | "SAME_UPPER" | "SAME_LOWER") => {

@@ -21,7 +21,8 @@ impl Signs<'_> {
         if self.known.is_empty() {
             return by_ranges;
         }
-        let (low, high) = (self.low_by_facts(size, MOST_FACTS), -self.low_by_facts(&size.neg(), MOST_FACTS));
+        let low = self.low_by_facts(size, MOST_FACTS);
+        let high = -self.low_by_facts(&size.neg(), MOST_FACTS);
         Interval::new(by_ranges.low.max(low), by_ranges.high.min(high))
     }
 

@@ -89,7 +89,8 @@ impl Prover<'_> {
 
     /// The highest value in a region of one symbol that meets the condition.
     fn highest(self, condition: &Condition, line: Region, last_step: u64) -> Result<Largest> {
-        let (Interval { mut low, mut high }, mut best) = (line.0[0].1, Largest::NoValue);
+        let Interval { mut low, mut high } = line.0[0].1;
+        let mut best = Largest::NoValue;
         while low <= high {
             let middle = low + (high - low + 1) / 2;
             let upper_half = line.with(0, Interval::new(middle, high));

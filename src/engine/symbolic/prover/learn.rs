@@ -130,7 +130,8 @@ impl Learner<'_> {
             let Atom::Symbol(name) = atom else { continue };
             self.budget.charge(3 * size.complexity())?;
             let (slope, rest) = size.split_by(atom)?;
-            let (others, is_derived) = (rest.symbols(), self.facts.is_derived(name));
+            let others = rest.symbols();
+            let is_derived = self.facts.is_derived(name);
             let hides_an_input = !is_derived && others.iter().any(|other| self.facts.is_derived(other));
             let is_total = rest.is_defined()? == true.into();
             if !matches!(slope.as_int(), Some(1 | -1)) || others.contains(name) || hides_an_input || !is_total {
@@ -161,7 +162,8 @@ fn as_multiple(size: &Size, budget: &Budget) -> Result<Option<Rewrite>> {
         budget.charge(4 * size.complexity())?;
         let (slope, rest) = size.split_by(quotient)?;
         let Some(slope) = slope.as_wide().filter(|slope| slope.abs() > 1) else { continue };
-        let (dividend, divisor) = (if slope < 0 { rest } else { rest.neg() }, slope.abs());
+        let dividend = if slope < 0 { rest } else { rest.neg() };
+        let divisor = slope.abs();
         if dividend.floor_div(&Size::wide(divisor), budget)?.as_atom() == Some(quotient) {
             return Ok(Some(Rewrite::Multiple { dividend, divisor, quotient: quotient.clone() }));
         }

@@ -19,7 +19,8 @@ impl Prover<'_> {
             let numbers = arguments.iter().map(Size::constant);
             return Ok(Size::wide(if function == Function::Min { numbers.min() } else { numbers.max() }.unwrap_or(0)));
         }
-        let (call, complexity) = ((function, arguments.to_vec()), arguments.iter().map(Size::complexity).sum());
+        let call = (function, arguments.to_vec());
+        let complexity = arguments.iter().map(Size::complexity).sum();
         self.remembered(
             |memo| &memo.extrema,
             &call,

@@ -109,7 +109,8 @@ impl<'a> Prover<'a> {
         if facts == true.into() {
             return is_nowhere(&goal);
         }
-        let (negation, joined) = (!goal.clone(), facts.clone().and(goal.clone()));
+        let negation = !goal.clone();
+        let joined = facts.clone().and(goal.clone());
         if negation.conjuncts().iter().all(|member| facts.conjuncts().contains(member)) {
             return Ok(true);
         }

@@ -117,7 +117,9 @@ impl Shortener<'_> {
             return None;
         }
         let limits = narrow.0.iter().zip(&self.region.0).map(|((name, new), (_, old))| {
-            let (symbol, low, high) = (Size::symbol(name.clone()), Size::wide(new.low), Size::wide(new.high));
+            let symbol = Size::symbol(name.clone());
+            let low = Size::wide(new.low);
+            let high = Size::wide(new.high);
             // `b == 1` reads better than `b <= 1` where 1 is the minimum.
             let from = match new.low - old.low {
                 0 => true.into(),
@@ -174,7 +176,8 @@ fn rounded_to_itself(size: &Size, fuel: &Budget) -> Option<(Size, i128)> {
         let (dividend, divisor) = atom.as_floor().filter(|_| fuel.spend(4 * size.complexity()))?;
         let (slope, rest) = size.split_by(atom).ok()?;
         let slope = slope.as_wide().filter(|slope| slope.abs() > 1)?;
-        let (whole, step) = (if slope < 0 { rest } else { rest.neg() }, slope.abs());
+        let whole = if slope < 0 { rest } else { rest.neg() };
+        let step = slope.abs();
         // If `h` is a quotient itself, the normal form has merged the two divisions.
         let is_rounded = match dividend.sub(&whole).ok()?.as_wide() {
             Some(shift) => step == divisor && (1..step).contains(&shift),
@@ -189,7 +192,8 @@ fn rounded_both_ways(size: &Size, fuel: &Budget) -> Option<(Size, i128)> {
     let [first, second] = size.terms() else { return None };
     let (plus, minus) = if first.coefficient > 0 { (first, second) } else { (second, first) };
     let ([(a, 1)], [(b, 1)]) = (plus.factors.as_slice(), minus.factors.as_slice()) else { return None };
-    let ((a, divisor), (b, other)) = (a.as_floor()?, b.as_floor()?);
+    let (a, divisor) = a.as_floor()?;
+    let (b, other) = b.as_floor()?;
     (divisor == other && (plus.coefficient, minus.coefficient) == (1, -1)).then_some(())?;
     let a = a.add(&Size::wide(size.constant().checked_mul(divisor)?)).ok()?;
     let gap = a.sub(b).ok()?.as_wide()?;

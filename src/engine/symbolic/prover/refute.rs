@@ -150,7 +150,9 @@ impl Signs<'_> {
 
     /// Whether two comparisons cannot both hold: their sum is negative, or one is a multiple of a zero.
     fn contradict_in_pairs(&self, members: &[Condition]) -> Result<bool> {
-        let (mut nonnegative, mut zero, mut nonzero) = (Vec::new(), Vec::new(), Vec::new());
+        let mut nonnegative = Vec::new();
+        let mut zero = Vec::new();
+        let mut nonzero = Vec::new();
         for member in members {
             match member {
                 Condition::Compare(size, Relation::NonNegative) => nonnegative.push(size.clone()),
@@ -190,7 +192,8 @@ impl Signs<'_> {
                 if !matches!(slope.as_int(), Some(1 | -1)) || rest.symbols().contains(name) {
                     continue;
                 }
-                let (solution, range) = (rest.mul(&slope)?.neg(), self.region.atom_interval(atom));
+                let solution = rest.mul(&slope)?.neg();
+                let range = self.region.atom_interval(atom);
                 return Ok(Some(self.replaced(condition, atom, &solution)?.and(is_within(&solution, range)?)));
             }
         }
@@ -227,7 +230,8 @@ impl Signs<'_> {
         depth: u32,
     ) -> Result<bool> {
         let Some(index) = self.region.position(name) else { return Ok(false) };
-        let (range, symbol) = (self.region.0[index].1, Atom::Symbol(name.clone()));
+        let range = self.region.0[index].1;
+        let symbol = Atom::Symbol(name.clone());
         let mut region = self.region.with(index, range.add(Interval::point(shift)).floor_div(Interval::point(divisor)));
         // No caller's symbol starts with %.
         let remainder = Name::from(format!("%{depth}"));

@@ -149,7 +149,8 @@ impl Region {
         if self.decides(condition) == Some(false) {
             return None;
         }
-        let (mut region, cost) = (self.clone(), condition.complexity());
+        let mut region = self.clone();
+        let cost = condition.complexity();
         for index in 0..region.0.len() {
             let Interval { mut low, mut high } = region.0[index].1;
             if low == high || low > FARTHEST {
@@ -179,7 +180,8 @@ impl Region {
 
 /// A length up to `most` that passes the test, or 0: the longest, if all shorter ones pass too.
 pub(super) fn longest_run(most: i128, mut passes: impl FnMut(i128) -> bool) -> i128 {
-    let (mut good, mut bad) = (0, 1);
+    let mut good = 0;
+    let mut bad = 1;
     // Most runs are empty or short, so grow before halving.
     while bad <= most && passes(bad) {
         (good, bad) = (bad, (bad + 1).saturating_mul(bad));

@@ -36,14 +36,16 @@ impl Signs<'_> {
 
 /// `(h + 4) // 8` is `(h // 4 + 1) // 2`, so it follows from the `value` of `h // 4`, though it does not contain that.
 fn divided_further(atom: &Atom, quotient: &Atom, value: &Size, work: &Budget) -> Option<Size> {
-    let ((dividend, divisor), (inner, first)) = (atom.as_floor()?, quotient.as_floor()?);
+    let (dividend, divisor) = atom.as_floor()?;
+    let (inner, first) = quotient.as_floor()?;
     let shift = dividend.sub(inner).ok()?.as_wide().filter(|shift| shift % first == 0 && divisor % first == 0)?;
     value.add(&Size::wide(shift / first)).ok()?.floor_div(&Size::wide(divisor / first), work).ok()
 }
 
 fn replace_in_terms(rewrite: &Rewrite, size: Size, work: &Budget) -> Result<Size> {
     work.charge(size.complexity())?;
-    let (mut terms, mut is_changed) = (Vec::new(), false);
+    let mut terms = Vec::new();
+    let mut is_changed = false;
     for mut term in size.all_terms() {
         let mut product = Size::ONE;
         while let Some((rest, value)) = take_factor(rewrite, &term, work)? {

@@ -63,7 +63,8 @@ fn search_in_rounds(condition: &Condition, region: &Region, fuel: &Budget) -> Ou
 
 fn by_halves(condition: &Condition, region: Region, fuel: &Budget) -> Outcome {
     let cost = condition.complexity() + region.0.len() as u64;
-    let (mut waiting, mut outcome) = (vec![region], Outcome::Nowhere);
+    let mut waiting = vec![region];
+    let mut outcome = Outcome::Nowhere;
     while let Some(region) = waiting.pop() {
         if !fuel.spend(cost) {
             return Outcome::Unknown;

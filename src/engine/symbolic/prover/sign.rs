@@ -110,7 +110,8 @@ impl<'a> Signs<'a> {
         let by_structure = match atom {
             Atom::Symbol(_) => false,
             Atom::Call(Function::Floor, operands) => {
-                let (top, bottom) = (&operands[0], &operands[1]);
+                let top = &operands[0];
+                let bottom = &operands[1];
                 // top - bottom + 1 <= bottom*atom <= top, and both sides of the goal scale by `bottom`.
                 (rises || falls) && self.region.interval(bottom).low >= 1 && {
                     let estimate = if rises { top.sub(bottom)?.add(&Size::ONE)? } else { top.clone() };

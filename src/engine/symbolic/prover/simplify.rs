@@ -97,9 +97,11 @@ impl Signs<'_> {
         replace: &mut dyn FnMut(&Atom) -> Result<Option<Size>>,
     ) -> Result<Size> {
         work.charge(size.complexity())?;
-        let (mut terms, mut is_changed) = (Vec::new(), false);
+        let mut terms = Vec::new();
+        let mut is_changed = false;
         for mut term in size.all_terms() {
-            let (mut product, mut kept) = (Size::ONE, term.factors.clone());
+            let mut product = Size::ONE;
+            let mut kept = term.factors.clone();
             for (atom, power) in std::mem::take(&mut term.factors) {
                 let Some(value) = replace(&atom)?.filter(|value| value.as_atom() != Some(&atom)) else { continue };
                 kept.retain(|(other, _)| *other != atom);

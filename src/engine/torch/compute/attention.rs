@@ -19,7 +19,8 @@ pub(crate) struct Attention<'a> {
 
 impl Attention<'_> {
     pub fn attend(self, cx: &mut Context, query: &Tensor, key: &Tensor, value: &Tensor) -> Result<Tensor> {
-        let (dtype, all) = (same_dtype(query, key).and(same_dtype(query, value))?, [query, key, value]);
+        let dtype = same_dtype(query, key).and(same_dtype(query, value))?;
+        let all = [query, key, value];
         let what = "each of the query, key and value";
         all.iter().try_for_each(|x| check_ranks(what, x, 2..=usize::MAX))?;
         self.mask.map(|mask| check_dtype("the mask", mask, &[Dtype::Bool, Dtype::Float32, dtype])).transpose()?;
@@ -39,7 +40,8 @@ impl Attention<'_> {
     }
 
     fn weigh(&self, cx: &mut Context, [query, key, value]: [&Tensor; 3], dtype: Dtype) -> Result<Tensor> {
-        let (mut keys, values) = (self.with_all_heads(cx, query, key)?, self.with_all_heads(cx, query, value)?);
+        let mut keys = self.with_all_heads(cx, query, key)?;
+        let values = self.with_all_heads(cx, query, value)?;
         require_match(cx, "their head size", [query, key], [&query.shape()[query.rank() - 1], &keys[key.rank() - 1]])?;
         keys.swap(key.rank() - 2, key.rank() - 1);
         let scores = matmul(cx, query.shape(), &keys)?;
@@ -60,7 +62,8 @@ impl Attention<'_> {
     fn with_all_heads(&self, cx: &mut Context, query: &Tensor, x: &Tensor) -> Result<Dims> {
         let mut shape = x.layout.shape.clone();
         if self.groups_heads {
-            let (heads, own) = (&query.shape()[query.rank() - 3], &mut shape[x.rank() - 3]);
+            let heads = &query.shape()[query.rank() - 3];
+            let own = &mut shape[x.rank() - 3];
             require_at_least(cx, "the number of heads", own, 1)?;
             divided(cx, "the heads", query, heads, own)?;
             own.clone_from(heads);
@@ -71,7 +74,8 @@ impl Attention<'_> {
     /// Whether PyTorch takes its fused kernel, whose result is laid out like the query.
     fn is_fused(&self, cx: &Context, query: &Tensor, key: &Tensor, value: &Tensor) -> Result<bool> {
         let layouts = typical(cx, &[&query.layout, &key.layout, &value.layout])?;
-        let (first, rank) = (&layouts[0].shape, query.rank());
+        let first = &layouts[0].shape;
+        let rank = query.rank();
         Ok(self.dropout == 0.0
             && matches!(rank, 3 | 4)
             && self.mask.is_none_or(|mask| mask.rank() == 2 || mask.rank() == rank)

@@ -100,7 +100,8 @@ impl Convolution<'_> {
     }
 
     pub fn forward(self, cx: &mut Context, stride: Sizes, padding: &Value, dilation: Sizes) -> Result<Tensor> {
-        let (x, weight) = (self.x, self.weight);
+        let x = self.x;
+        let weight = self.weight;
         let (is_same, padding) = match padding {
             Value::Text(name) if matches!(&**name, "same" | "valid") => {
                 (&**name == "same", Sizes(smallvec![Size::ZERO]))
@@ -132,7 +133,8 @@ impl Convolution<'_> {
     }
 
     pub fn transposed(self, cx: &mut Context, [stride, padding, extra, dilation]: [Sizes; 4]) -> Result<Tensor> {
-        let (x, weight) = (self.x, self.weight);
+        let x = self.x;
+        let weight = self.weight;
         let (channels, windows) = self.prepare(cx, [&stride, &padding, &dilation])?;
         if BITS.has(x.dtype) && x.dtype != Dtype::Int64 {
             cx.require(is_empty(cx, x.shape())?, || no_kernel(x.dtype))?;
@@ -173,7 +175,8 @@ pub(crate) fn unfold(
     }
     let channels = x.rank() - 3;
     require_filled(cx, x, channels)?;
-    let (mut shape, mut places) = (Dims::from(&x.shape()[..=channels]), Size::ONE);
+    let mut shape = Dims::from(&x.shape()[..=channels]);
+    let mut places = Size::ONE;
     for (dim, window) in (channels + 1..).zip(windows(cx, 2, [&kernel, &stride, &padding, &dilation])?) {
         let count = window.count(cx, &x.shape()[dim], dim).map_err(|error| error.shape(x.shape()))?;
         (shape[channels], places) = (cx.mul(&shape[channels], &window.kernel)?, cx.mul(&places, &count)?);

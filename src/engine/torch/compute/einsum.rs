@@ -107,7 +107,9 @@ fn contracted(cx: &mut Context, [a, b]: [&Tensor; 2], [in_a, in_b]: [&[bool]; 2]
     let kept = |wanted: fn(bool, bool) -> bool| {
         (0..shape.len()).filter(|&dim| !dims.contains(&dim) && wanted(in_a[dim], in_b[dim])).collect::<Vec<_>>()
     };
-    let (shared, mut rows, mut columns) = (kept(|a, b| a && b), kept(|a, b| a && !b), kept(|a, _| !a));
+    let shared = kept(|a, b| a && b);
+    let mut rows = kept(|a, b| a && !b);
+    let mut columns = kept(|a, _| !a);
     if rows.first().zip(columns.last()).is_some_and(|(row, column)| column < row) {
         std::mem::swap(&mut rows, &mut columns);
     }
@@ -138,7 +140,8 @@ pub(crate) fn einsum(cx: &mut Context, arguments: &[Value]) -> Result<Tensor> {
         operands.len() > 1 && operands.iter().any(|x| x.dtype != first || (BITS.has(first) && first != Dtype::Int64));
     let long = views.iter().map(|view| long_dims(cx, view, decides_dtype)).collect::<Result<Vec<_>>>()?;
 
-    let (mut result, mut in_result) = (views[0].clone(), long[0].clone());
+    let mut result = views[0].clone();
+    let mut in_result = long[0].clone();
     for (index, (next, in_next)) in views.iter().zip(&long).enumerate().skip(1) {
         let is_last_use = |dim: &usize| !long[index + 1..].iter().any(|later| later[*dim]);
         let done = |wanted| {
@@ -147,7 +150,8 @@ pub(crate) fn einsum(cx: &mut Context, arguments: &[Value]) -> Result<Tensor> {
                 .filter(|&dim| (in_result[dim], in_next[dim]) == wanted)
                 .collect::<Vec<_>>()
         };
-        let (a, b) = (summed(cx, result, &done((true, false)))?, summed(cx, next.clone(), &done((false, true)))?);
+        let a = summed(cx, result, &done((true, false)))?;
+        let b = summed(cx, next.clone(), &done((false, true)))?;
         let is_kept = |dim: usize| dim < rank || !is_last_use(&dim);
         let [in_a, in_b] =
             [&in_result, in_next].map(|own| (0..all.len()).map(|dim| own[dim] && is_kept(dim)).collect::<Vec<_>>());

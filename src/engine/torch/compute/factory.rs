@@ -138,7 +138,8 @@ pub(crate) fn arange(
     let never_ends = || Error::argument(format!("a step of {} does not lead from {} to {}", step.0, start.0, end.0));
     let length = if let [Some(start), Some(end), Some(step)] = [start, end, step].map(whole) {
         cx.require(!Condition::is(&step, 0)?, never_ends)?;
-        let (span, rises) = (cx.sub(&end, &start)?, cx.assume(Condition::is_nonnegative(&step)?)?);
+        let span = cx.sub(&end, &start)?;
+        let rises = cx.assume(Condition::is_nonnegative(&step)?)?;
         let (span, step) = if rises { (span, step) } else { (span.neg(), step.neg()) };
         cx.require(Condition::is_nonnegative(&span)?, never_ends)?;
         cx.ceiling(&span, &step)?
@@ -162,7 +163,8 @@ pub(super) fn nested_shape(data: &Value) -> Result<(Dims, Option<Dtype>)> {
             number => Ok((Dims::new(), Some(number.dtype()))),
         };
     };
-    let (mut shape, mut dtype) = (None, None);
+    let mut shape = None;
+    let mut dtype = None;
     for item in tuple.items.iter() {
         let (inner, own) = nested_shape(item)?;
         if *shape.get_or_insert_with(|| inner.clone()) != inner {

@@ -33,7 +33,8 @@ pub(crate) fn index_select(cx: &mut Context, x: &Tensor, dim: i64, index: &Tenso
 }
 
 fn selected(cx: &mut Context, x: &Tensor, dim: i64, index: &Tensor) -> Result<Dims> {
-    let (dim, mut shape) = (x.layout.dim_or_scalar(dim)?, x.layout.shape.clone());
+    let dim = x.layout.dim_or_scalar(dim)?;
+    let mut shape = x.layout.shape.clone();
     check_ranks("the index", index, 0..=1)?;
     check_dtype("the index", index, INDEX_DTYPES)?;
     match shape.get_mut(dim) {

@@ -74,7 +74,8 @@ pub(super) fn require_writable<'t>(
                 cx.wide_mul(&cx.add(&x.layout.offset, &x.numel(cx)?)?, &width)?,
             ])
         };
-        let (written, read) = (span(target)?, span(source)?);
+        let written = span(target)?;
+        let read = span(source)?;
         let is_fine = Condition::any([
             Condition::at_least(&written[0], &read[1])?,
             Condition::at_least(&read[0], &written[1])?,

@@ -24,7 +24,8 @@ pub(crate) fn cat(cx: &mut Context, tensors: Vec<&Tensor>, dim: i64) -> Result<T
         cx.require(Condition::try_all(tensors.iter().map(|x| Condition::is(&x.shape()[0], 0)))?, || error)?;
         return row_major(cx, dtype, first.layout.shape.clone());
     }
-    let (dim, mut shape) = (first.layout.dim(dim)?, first.layout.shape.clone());
+    let dim = first.layout.dim(dim)?;
+    let mut shape = first.layout.shape.clone();
     let mut format = suggested_format(cx, &first.layout)?;
     shape[dim] = Size::ZERO;
     for x in &tensors {
@@ -51,7 +52,8 @@ pub(crate) fn stack(cx: &mut Context, tensors: Vec<&Tensor>, dim: i64) -> Result
     {
         // PyTorch joins them as they are, which keeps their format, and then splits that dimension.
         let mut joined = cat(cx, tensors.clone(), dim as i64)?;
-        let (size, stride) = (&first.shape()[dim], joined.layout.strides[dim].clone());
+        let size = &first.shape()[dim];
+        let stride = joined.layout.strides[dim].clone();
         joined.layout.shape[dim] = size.clone();
         joined.layout.shape.insert(dim, Size::count(tensors.len()));
         joined.layout.strides.insert(dim, cx.mul(&stride, size)?);
@@ -148,7 +150,8 @@ pub(crate) fn tril(cx: &mut Context, x: &Tensor, _diagonal: Size) -> Result<Tens
 pub(crate) fn pixel_shuffle(cx: &mut Context, x: &Tensor, factor: Size) -> Result<Tensor> {
     check_ranks("the input", x, 3..=usize::MAX)?;
     require_at_least(cx, "the factor", &factor, 1)?;
-    let (mut shape, channels) = (x.layout.shape.clone(), x.rank() - 3);
+    let mut shape = x.layout.shape.clone();
+    let channels = x.rank() - 3;
     shape[channels] = divided(cx, "the channels", x, &shape[channels], &cx.mul(&factor, &factor)?)?;
     for size in &mut shape[channels + 1..] {
         *size = cx.mul(size, &factor)?;
@@ -159,7 +162,8 @@ pub(crate) fn pixel_shuffle(cx: &mut Context, x: &Tensor, factor: Size) -> Resul
 pub(crate) fn pixel_unshuffle(cx: &mut Context, x: &Tensor, factor: Size) -> Result<Tensor> {
     check_ranks("the input", x, 3..=usize::MAX)?;
     require_at_least(cx, "the factor", &factor, 1)?;
-    let (mut shape, channels) = (x.layout.shape.clone(), x.rank() - 3);
+    let mut shape = x.layout.shape.clone();
+    let channels = x.rank() - 3;
     shape[channels] = cx.mul(&shape[channels], &cx.mul(&factor, &factor)?)?;
     for size in &mut shape[channels + 1..] {
         *size = divided(cx, "the height and width", x, size, &factor)?;

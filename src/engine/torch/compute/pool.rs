@@ -30,7 +30,8 @@ fn pooled(cx: &mut Context, count: usize, x: &Tensor, dtype: Dtype, mut shape: D
     if count > 1 {
         return formatted(cx, dtype, shape, suggested_format(cx, &x.layout)?);
     }
-    let (tall, height) = (unsqueeze(cx, x, -2)?, x.rank() - 1);
+    let tall = unsqueeze(cx, x, -2)?;
+    let height = x.rank() - 1;
     shape.insert(height, Size::ONE);
     let mut result = pooled(cx, 2, &tall, dtype, shape)?;
     result.layout.remove(height);

@@ -65,9 +65,11 @@ pub(crate) fn outer(cx: &mut Context, a: &Tensor, b: &Tensor) -> Result<Tensor> 
 pub(crate) fn linear(cx: &mut Context, x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
     check_ranks("the input", x, 1..=usize::MAX)?;
     check_ranks("the weight", weight, 1..=2)?;
-    let ((width, leading), (features, outputs)) = (split_last(x), split_last(weight));
+    let (width, leading) = split_last(x);
+    let (features, outputs) = split_last(weight);
     cx.require(Condition::equal(width, features)?, || {
-        let (input, weights) = (listed(x.shape()), listed(weight.shape()));
+        let input = listed(x.shape());
+        let weights = listed(weight.shape());
         let message = format!(
             "the input {input} has {width} features in its last dimension, but the weight {weights} takes {features}"
         );

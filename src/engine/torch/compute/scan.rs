@@ -59,7 +59,8 @@ pub(crate) fn diff(
     prepend: Option<&Tensor>,
     append: Option<&Tensor>,
 ) -> Result<Tensor> {
-    let (axis, parts) = (x.layout.dim(dim)?, [prepend, Some(x), append].into_iter().flatten().collect::<Vec<_>>());
+    let axis = x.layout.dim(dim)?;
+    let parts = [prepend, Some(x), append].into_iter().flatten().collect::<Vec<_>>();
     if order < 0 || parts.iter().any(|part| part.rank() != x.rank()) {
         return Err(Error::argument("n cannot be negative, and what is prepended or appended needs the input's rank"));
     }

@@ -89,9 +89,11 @@ impl Walk<'_> {
             list.visit_leaves(&mut |leaf| leaf.read().map(|holds: bool| count += usize::from(holds)))?;
             return self.mask(cx, &shape, Some(Size::count(count)));
         }
-        let (x, dim) = (self.x, self.dim);
+        let x = self.x;
+        let dim = self.dim;
         list.visit_leaves(&mut |leaf| {
-            let (index, size) = (leaf.read::<Size>().map_err(Error::mark_unsupported)?, &x.shape()[dim]);
+            let index = leaf.read::<Size>().map_err(Error::mark_unsupported)?;
+            let size = &x.shape()[dim];
             cx.require(is_in_bounds(&index, &index, size)?, || {
                 let message = format!("index {index} is outside dimension {dim}, of size {size}");
                 Error::new(Reason::IndexOutOfRange, message).shape(x.shape()).dim(dim).expected(size).actual(&index)

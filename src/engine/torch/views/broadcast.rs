@@ -29,7 +29,8 @@ pub(crate) fn expand_into(cx: &mut Context, x: &Tensor, target: &[Size], to: &mu
 fn lay_out(cx: &mut Context, x: &Tensor, target: &[Size], to: &mut Layout) -> Result<()> {
     let from = &x.layout;
     let Some(added) = target.len().checked_sub(from.rank()) else {
-        let (has, asked) = (counted(from.rank(), "dimension"), target.len());
+        let has = counted(from.rank(), "dimension");
+        let asked = target.len();
         let message =
             format!("the tensor has {has} and the target only {asked}; expand can add dimensions but not drop them");
         return Err(Error::new(Reason::ExpandRank, message).expected(from.rank()).actual(asked));
@@ -37,8 +38,10 @@ fn lay_out(cx: &mut Context, x: &Tensor, target: &[Size], to: &mut Layout) -> Re
     check_rank(target.len())?;
     to.shape.extend(target.iter().cloned());
     to.strides.extend(target.iter().map(|_| Size::ZERO));
-    let (shape, strides) = (to.shape.as_mut_slice(), to.strides.as_mut_slice());
-    let (old_shape, old_strides) = (from.shape.as_slice(), from.strides.as_slice());
+    let shape = to.shape.as_mut_slice();
+    let strides = to.strides.as_mut_slice();
+    let old_shape = from.shape.as_slice();
+    let old_strides = from.strides.as_slice();
     // The strides before this one wait for the whole shape.
     let mut unsettled = added;
     for (dim, asked) in target.iter().enumerate().rev() {

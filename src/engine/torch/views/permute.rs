@@ -24,7 +24,8 @@ pub(crate) fn permute(_: &mut Context, x: &Tensor, dims: &[i64]) -> Result<Tenso
 }
 
 pub(crate) fn transpose(_: &mut Context, x: &Tensor, dim0: i64, dim1: i64) -> Result<Tensor> {
-    let (a, b) = (x.layout.dim_or_scalar(dim0)?, x.layout.dim_or_scalar(dim1)?);
+    let a = x.layout.dim_or_scalar(dim0)?;
+    let b = x.layout.dim_or_scalar(dim1)?;
     let mut result = x.unchanged();
     if a != b {
         result.layout.shape.swap(a, b);
@@ -54,11 +55,13 @@ pub(crate) fn matrix_transpose(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
 
 pub(crate) fn movedim(_: &mut Context, x: &Tensor, source: DimList, destination: DimList) -> Result<Tensor> {
     if source.len() != destination.len() {
-        let (from, to) = (counted(source.len(), "dimension"), destination.len());
+        let from = counted(source.len(), "dimension");
+        let to = destination.len();
         return Err(Error::argument(format!("source names {from}, but destination names {to}")));
     }
     source.iter().chain(&destination).try_for_each(|&dim| x.layout.dim_or_scalar(dim).map(drop))?;
-    let (source, destination) = (distinct_dims(x, &source)?, distinct_dims(x, &destination)?);
+    let source = distinct_dims(x, &source)?;
+    let destination = distinct_dims(x, &destination)?;
     let mut unmoved = (0..x.rank()).filter(|&dim| !indices(&source).any(|moved| moved == dim));
     let order = (0..x.rank()).filter_map(|place| match indices(&destination).position(|to| to == place) {
         Some(index) => Some(source[index].into()),

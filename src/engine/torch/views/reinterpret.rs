@@ -40,7 +40,8 @@ fn rescaled(layout: &Layout, scale: impl Fn(&Size) -> Result<Size>) -> Result<La
 }
 
 pub(crate) fn view_dtype(cx: &mut Context, x: &Tensor, dtype: Dtype) -> Result<Tensor> {
-    let (old, new) = (x.dtype.element_bits()?, dtype.element_bits()?);
+    let old = x.dtype.element_bits()?;
+    let new = dtype.element_bits()?;
     if old == new {
         return x.view_as(dtype, x.layout.clone());
     }
@@ -50,7 +51,8 @@ pub(crate) fn view_dtype(cx: &mut Context, x: &Tensor, dtype: Dtype) -> Result<T
             format!("{} has {old} bits and {dtype} has {new}, and neither is a multiple of the other", x.dtype);
         return Err(Error::argument(message));
     }
-    let (ratio, exact) = (Size::from(i64::from(old.max(new) / old.min(new))), x.layout_when_bound(cx)?);
+    let ratio = Size::from(i64::from(old.max(new) / old.min(new)));
+    let exact = x.layout_when_bound(cx)?;
     let last = require_unit_last_stride(cx, &exact)?;
     if new > old {
         require_multiple(cx, &exact.shape[last], &ratio, &|| "the last size".into(), false.into())?;
@@ -81,7 +83,8 @@ pub(crate) fn view_as_complex(cx: &mut Context, x: &Tensor) -> Result<Tensor> {
         let message = format!("view_as_complex needs float16, float32 or float64, but the tensor is {}", x.dtype);
         return Err(Error::argument(message).actual(x.dtype));
     };
-    let (two, exact) = (Size::from(2), x.layout_when_bound(cx)?);
+    let two = Size::from(2);
+    let exact = x.layout_when_bound(cx)?;
     let last = require_unit_last_stride(cx, &exact)?;
     let pair = &exact.shape[last];
     cx.require(Condition::equal(pair, &two)?, || {

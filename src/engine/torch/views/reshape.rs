@@ -25,7 +25,8 @@ fn view_inferred(cx: &mut Context, x: &Tensor, shape: Dims, target: &[Size]) -> 
             }
             // Strides are worked out only once the view is known to exist.
             cx.run_checked(|cx| cx.require(viewable(cx, old, &seams)?, || needs_copy(old, target, blamed)))?;
-            let (old, sizes) = (old.map_sizes(|size| cx.simplify(size))?, shape.iter().map(|size| cx.simplify(size)));
+            let old = old.map_sizes(|size| cx.simplify(size))?;
+            let sizes = shape.iter().map(|size| cx.simplify(size));
             let shape = sizes.collect::<Result<Dims>>()?;
             match strides_by_runs(cx, &old, &shape, proved)? {
                 Some(strides) => strides,
@@ -37,7 +38,8 @@ fn view_inferred(cx: &mut Context, x: &Tensor, shape: Dims, target: &[Size]) -> 
 }
 
 fn needs_copy(old: &Layout, target: &[Size], (outer, inner): (usize, usize)) -> Error {
-    let (shape, strides) = (&old.shape, &old.strides);
+    let shape = &old.shape;
+    let strides = &old.strides;
     let message = format!(
         "cannot view {} with strides {} as {}: dimensions {outer} and {inner} cannot merge, since stride {} is not \
          size {} times stride {}; reshape would copy, and so would contiguous() before the view",
@@ -86,7 +88,8 @@ pub(crate) fn view_as(cx: &mut Context, x: &Tensor, other: &Tensor) -> Result<Te
 }
 
 pub(crate) fn reshape(cx: &mut Context, x: &Tensor, target: &[Size]) -> Result<Tensor> {
-    let (old, shape) = (&x.layout, cx.run_checked(|cx| infer_shape(cx, x.shape(), target))?);
+    let old = &x.layout;
+    let shape = cx.run_checked(|cx| infer_shape(cx, x.shape(), target))?;
     let where_view = match strides_by_runs(cx, old, &shape, proved)? {
         Some(strides) => return x.view(Layout { shape, strides, offset: old.offset.clone() }),
         None if all_static(&old.shape) && all_static(&old.strides) && all_static(&shape) => false.into(),
@@ -110,7 +113,8 @@ pub(crate) fn reshape_as(cx: &mut Context, x: &Tensor, other: &Tensor) -> Result
 }
 
 pub(crate) fn flatten(cx: &mut Context, x: &Tensor, start_dim: i64, end_dim: i64) -> Result<Tensor> {
-    let (start, end) = (x.layout.dim_or_scalar(start_dim)?, x.layout.dim_or_scalar(end_dim)?);
+    let start = x.layout.dim_or_scalar(start_dim)?;
+    let end = x.layout.dim_or_scalar(end_dim)?;
     if start > end {
         return Err(Error::argument(format!("start_dim {start_dim} comes after end_dim {end_dim}")).shape(x.shape()));
     }

@@ -30,7 +30,9 @@ pub(super) fn strides_by_runs(
     }
     let holds = |cx: &mut Context, condition: Condition| decide(cx, condition.or(empty.clone()));
     let mut strides: Dims = smallvec![Size::ZERO; shape.len()];
-    let (mut unplaced, mut run_stride, mut run_numel) = (shape.len(), &old.strides[old.rank() - 1], Size::ONE);
+    let mut unplaced = shape.len();
+    let mut run_stride = &old.strides[old.rank() - 1];
+    let mut run_numel = Size::ONE;
     for dim in (0..old.rank()).rev() {
         run_numel = cx.mul(&run_numel, &old.shape[dim])?;
         if let Some(outer) = dim.checked_sub(1) {
@@ -66,7 +68,9 @@ fn inner_counts(cx: &Context, shape: &[Size]) -> Result<Dims> {
 /// For each pair `(outer, inner)` of old dimensions, where that pair allows the view. A pair forbids it when both
 /// are longer than 1, all between them have size 1, their strides leave a gap, and one new dimension spans both.
 pub(super) fn seams(cx: &Context, old: &Layout, shape: &[Size]) -> Result<Vec<(usize, usize, Condition)>> {
-    let (old_counts, new_counts, mut seams) = (inner_counts(cx, &old.shape)?, inner_counts(cx, shape)?, Vec::new());
+    let old_counts = inner_counts(cx, &old.shape)?;
+    let new_counts = inner_counts(cx, shape)?;
+    let mut seams = Vec::new();
     let is_unit = |dim: usize| Condition::is(&old.shape[dim], 1);
     for outer in (0..old.rank()).rev().filter(|&outer| old.shape[outer] != Size::ONE) {
         cx.budget.charge(new_counts.iter().map(|count| count.complexity() + old_counts[outer].complexity()).sum())?;

@@ -67,7 +67,8 @@ pub(crate) fn select_in(
 }
 
 pub(crate) fn select(cx: &mut Context, x: &Tensor, dim: i64, index: Size) -> Result<Tensor> {
-    let (dim, mut layout) = (x.layout.dim(dim)?, x.layout.clone());
+    let dim = x.layout.dim(dim)?;
+    let mut layout = x.layout.clone();
     select_in(cx, x, dim, &mut layout, dim, &index)?;
     x.view(layout)
 }
@@ -99,12 +100,14 @@ pub(crate) fn slice_in(
 }
 
 pub(crate) fn diagonal(cx: &mut Context, x: &Tensor, offset: Size, dim1: i64, dim2: i64) -> Result<Tensor> {
-    let (rows, columns) = (x.layout.dim_or_scalar(dim1)?, x.layout.dim_or_scalar(dim2)?);
+    let rows = x.layout.dim_or_scalar(dim1)?;
+    let columns = x.layout.dim_or_scalar(dim2)?;
     if rows == columns {
         return Err(Error::argument(format!("dim1 and dim2 are both dimension {rows}, but a diagonal needs two"))
             .shape(x.shape()));
     }
-    let (down, right) = (cx.max(&offset.neg(), &Size::ZERO)?, cx.max(&offset, &Size::ZERO)?);
+    let down = cx.max(&offset.neg(), &Size::ZERO)?;
+    let right = cx.max(&offset, &Size::ZERO)?;
     let room = |dim: usize, skipped: &Size| cx.wide_add(&x.shape()[dim], &skipped.neg());
     let length = cx.max(&cx.min(&room(rows, &down)?, &room(columns, &right)?)?, &Size::ZERO)?;
     let mut layout = x.layout.clone();
@@ -166,7 +169,9 @@ pub(crate) fn as_strided(
         return Err(Error::argument("a string tensor has no buffer size to check the view against"));
     };
     cx.require(Condition::at_least(buffer, &needed)?, || {
-        let (shape, strides, offset) = (listed(&layout.shape), listed(&layout.strides), &layout.offset);
+        let shape = listed(&layout.shape);
+        let strides = listed(&layout.strides);
+        let offset = &layout.offset;
         let message = format!(
             "{shape} with strides {strides} and offset {offset} reaches {needed} bytes into a buffer of {buffer}"
         );

@@ -57,7 +57,8 @@ pub(crate) fn split(cx: &mut Context, x: &Tensor, split_size: &Value, dim: i64) 
     if let Value::Tuple(_) = split_size {
         return sized_pieces(cx, x, dim, &split_size.read()?);
     }
-    let (size, length) = (&x.shape()[dim], split_size.read::<Size>()?);
+    let size = &x.shape()[dim];
+    let length = split_size.read::<Size>()?;
     let is_empty = Condition::is(size, 0)?;
     cx.run_checked(|cx| {
         require_length(cx, &length)?;
@@ -110,7 +111,8 @@ pub(crate) fn tensor_split(cx: &mut Context, x: &Tensor, cuts: &Value, dim: i64)
     let sections @ 1.. = cuts.read::<i64>()? else { return Err(Error::argument("there must be at least 1 section")) };
     let count = check_items(sections)?;
     charge_pieces(cx, count, x.shape())?;
-    let (mut start, mut pieces) = (Size::ZERO, Vec::new());
+    let mut start = Size::ZERO;
+    let mut pieces = Vec::new();
     let shortest = cx.quotient(size, &sections.into())?;
     let spare = cx.sub(size, &cx.mul(&shortest, &sections.into())?)?;
     for index in (0..count).map(Size::count) {
@@ -122,7 +124,8 @@ pub(crate) fn tensor_split(cx: &mut Context, x: &Tensor, cuts: &Value, dim: i64)
 }
 
 fn sized_pieces(cx: &mut Context, x: &Tensor, dim: usize, lengths: &Dims) -> Result<Vec<Tensor>> {
-    let (size, mut starts) = (&x.shape()[dim], vec![Size::ZERO]);
+    let size = &x.shape()[dim];
+    let mut starts = vec![Size::ZERO];
     for (index, length) in lengths.iter().enumerate() {
         require_length(cx, length)?;
         starts.push(cx.wide_add(&starts[index], length)?);

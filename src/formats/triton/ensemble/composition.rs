@@ -49,11 +49,13 @@ struct Call<'s> {
 
 impl<'c> Composition<'c> {
     pub(super) fn new(config: &'c Config) -> Result<Self, Problem> {
-        let (mut symbols, mut spec, mut tensors) =
-            (FreshSymbols::beside([BATCH.into()]), SignatureSpec::default(), HashMap::new());
+        let mut symbols = FreshSymbols::beside([BATCH.into()]);
+        let mut spec = SignatureSpec::default();
+        let mut tensors = HashMap::new();
         for (place, port) in config.inputs.iter().enumerate() {
             let sizes = symbols.sizes(config, port)?;
-            let (dtype, is_batched) = (Some(port.dtype), config.batches(port));
+            let dtype = Some(port.dtype);
+            let is_batched = config.batches(port);
             let reshaped = config.after_reshape(port, &sizes)?;
             tensors.insert(
                 &*port.name,
@@ -90,7 +92,8 @@ impl<'c> Composition<'c> {
         for port in outputs {
             let Some((name, tensor)) = step.outputs.get(port.name.as_str()).zip(port.tensor.as_ref()) else { continue };
             let sizes = tensor.shape().iter().map(|size| self.size(&call, size)).collect::<Result<_, _>>()?;
-            let (is_batched, is_inferred) = (callee.is_batched, is_inferred || port.is_inferred);
+            let is_batched = callee.is_batched;
+            let is_inferred = is_inferred || port.is_inferred;
             self.tensors.insert(name, Passed { dtype: port.dtype, sizes, is_batched, is_inferred, input: None });
         }
         Ok(())
@@ -98,7 +101,8 @@ impl<'c> Composition<'c> {
 
     /// Gives each of the callee's symbols its value, and asks that the inputs have the callee's sizes.
     fn take_sizes(&mut self, call: &mut Call) -> Result<(), Problem> {
-        let (signature, mut pairs) = (&call.callee.signature, Vec::new());
+        let signature = &call.callee.signature;
+        let mut pairs = Vec::new();
         for port in &signature.inputs {
             let given = self.given_sizes(call, port)?;
             pairs.extend(port.tensor.iter().flat_map(|tensor| tensor.shape()).zip(given));
@@ -126,7 +130,8 @@ impl<'c> Composition<'c> {
 
     /// The sizes that the step hands to this input. Empty if it has none, or they are not known.
     fn given_sizes(&mut self, call: &Call, port: &Port) -> Result<Vec<Size>, Problem> {
-        let (model, input) = (&call.step.model, &port.name);
+        let model = &call.step.model;
+        let input = &port.name;
         let Some(name) = call.step.inputs.get(input.as_str()) else {
             return if port.is_optional {
                 Ok(Vec::new())
@@ -149,7 +154,8 @@ impl<'c> Composition<'c> {
         }
         let Some(stated) = &port.tensor else { return Ok(Vec::new()) };
         let Some((sizes, need)) = tensor.fitted(stated.rank(), call.callee.is_batched)? else {
-            let (given, stated) = (listed(&tensor.sizes), listed(stated.shape()));
+            let given = listed(&tensor.sizes);
+            let stated = listed(stated.shape());
             return invalid(format!(
                 "`{name}` has the shape {given}, but the step `{model}` takes {stated} as `{input}`"
             ));
@@ -168,7 +174,8 @@ impl<'c> Composition<'c> {
             }
         }
         for finding in &signature.findings {
-            let (condition, node) = (self.condition(call, &finding.condition)?, call.node(&finding.node));
+            let condition = self.condition(call, &finding.condition)?;
+            let node = call.node(&finding.node);
             let is_required = finding.is_required && call.always_runs;
             self.ask(Finding { condition, is_required, node, fails_at: BTreeMap::new(), ..finding.clone() })?;
         }
@@ -182,7 +189,8 @@ impl<'c> Composition<'c> {
             signature.inputs.iter().filter(|port| !port.is_range_assumed && port.values != ValueRange::default())
         {
             let Some(name) = call.step.inputs.get(port.name.as_str()) else { continue };
-            let (min, max) = (port.values.min.unwrap_or(i64::MIN), port.values.max.unwrap_or(i64::MAX));
+            let min = port.values.min.unwrap_or(i64::MIN);
+            let max = port.values.max.unwrap_or(i64::MAX);
             match self.request_input(call, &port.name) {
                 Some(place) if call.always_runs => {
                     self.spec.inputs[place].values = self.spec.inputs[place].values.within(min, max);
@@ -205,12 +213,14 @@ impl<'c> Composition<'c> {
             if let Some(limit) = &entry.values
                 && let Some(place) = self.request_input(call, &limit.input)
             {
-                let (min, max) = (self.size(call, &limit.min)?, self.size(call, &limit.max)?);
+                let min = self.size(call, &limit.min)?;
+                let max = self.size(call, &limit.max)?;
                 let input = self.spec.inputs[place].name.clone();
                 values = Some(ValueLimit { input, min, max, is_required: limit.is_required && call.always_runs });
             }
             let op = if entry.op.is_empty() && entry.node.is_empty() { STEP } else { &entry.op }.into();
-            let (node, unless) = (call.node(&entry.node), self.condition(call, &entry.unless)?);
+            let node = call.node(&entry.node);
+            let unless = self.condition(call, &entry.unless)?;
             self.spec.unchecked.push(Unchecked { op, node, unless, values, ..entry.clone() });
         }
         Ok(())
@@ -232,7 +242,8 @@ impl<'c> Composition<'c> {
 
     /// A finding, unlike a constraint, counts only where what earlier steps assumed holds.
     fn require(&mut self, call: &Call, condition: Condition) -> Result<(), Problem> {
-        let (op, node) = (STEP.into(), call.step.model.clone());
+        let op = STEP.into();
+        let node = call.step.model.clone();
         if condition == false.into() && self.spec.findings.iter().all(|finding| finding.is_required) {
             return invalid(format!("the step `{node}` never takes the sizes that the ensemble gives it"));
         }
@@ -276,7 +287,8 @@ impl<'c> Composition<'c> {
 
     /// An output's sizes, and whether they are inferred. Those that cannot be traced are as the config states them.
     fn output_sizes(&mut self, port: &PortConfig) -> Result<(Vec<Size>, bool), Problem> {
-        let (config, name) = (self.config, &port.name);
+        let config = self.config;
+        let name = &port.name;
         let Some(tensor) = self.tensors.get(name.as_str()) else {
             return Ok((self.symbols.sizes(config, port)?, false));
         };

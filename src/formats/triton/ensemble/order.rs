@@ -39,7 +39,8 @@ pub(super) fn turns(config: &Config) -> Result<Vec<Turn>, Problem> {
 
     let mut always_runs = vec![true; sources.len()];
     for last in last_steps {
-        let (mut is_needed, mut waiting) = (vec![false; sources.len()], Vec::from_iter(last));
+        let mut is_needed = vec![false; sources.len()];
+        let mut waiting = Vec::from_iter(last);
         while let Some(step) = waiting.pop() {
             if !std::mem::replace(&mut is_needed[step], true) {
                 waiting.extend(&sources[step]);
@@ -47,7 +48,8 @@ pub(super) fn turns(config: &Config) -> Result<Vec<Turn>, Problem> {
         }
         always_runs.iter_mut().zip(is_needed).for_each(|(always, is_needed)| *always &= is_needed);
     }
-    let (mut turns, mut left) = (Vec::new(), BTreeSet::from_iter(0..sources.len()));
+    let mut turns = Vec::new();
+    let mut left = BTreeSet::from_iter(0..sources.len());
     while let Some(&first) = left.first() {
         let ready = left.iter().copied().filter(|&step| sources[step].is_disjoint(&left));
         let Some(step) = ready.min_by_key(|&step| !always_runs[step]) else {

@@ -63,7 +63,8 @@ fn last_trip(cx: &Context, count: &Size) -> Result<Size> {
 
 /// Runs one trip that is sure to be made if any is, for what it requires.
 fn require_trip<'m>(call: &mut Call<'_, 'm>, this: &Loop<'m>, is_entered: &Condition, inputs: &[Value]) -> Result<()> {
-    let (runs, entries) = (call.state.inner_runs.len(), call.state.unchecked.len());
+    let runs = call.state.inner_runs.len();
+    let entries = call.state.unchecked.len();
     run_if(call, Some(is_entered.clone()), this.body, inputs)?;
     call.state.inner_runs.truncate(runs);
     // The run of any trip has left these unchecked already. Only those that can refuse a value add to that.
@@ -113,7 +114,8 @@ impl<'m> Induction<'m> {
         call.cx.budget.charge(call.cx.scope.len() as u64)?;
         let outer = call.cx.scope.keys().cloned().collect();
         let last = this.known_limit().map(|limit| last_trip(call.cx, limit)).transpose()?;
-        let (trip, carried) = (call.data_size(last.as_ref())?, this.initial.iter().map(first_guess).collect());
+        let trip = call.data_size(last.as_ref())?;
+        let carried = this.initial.iter().map(first_guess).collect();
         let mut induction = Self { this: this.clone(), outer, trip, carried, given: Outputs::new() };
         let entries = call.state.unchecked.len();
         for _ in 0..MOST_TRIALS {
@@ -217,7 +219,8 @@ impl<'m> Induction<'m> {
 
     /// The number of trips, if neither the start nor the body's condition hangs on data.
     fn count(&self, call: &Call) -> Result<Option<Size>> {
-        let (cx, limit) = (&*call.cx, self.this.known_limit());
+        let cx = &*call.cx;
+        let limit = self.this.known_limit();
         let (Some(starts), Some(going)) = (&self.this.starts, condition_in(&self.given[0])) else { return Ok(None) };
         let count = match going {
             _ if matches!(self.this.limit, Limit::Unknown) => None,

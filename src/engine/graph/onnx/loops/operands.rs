@@ -42,7 +42,8 @@ fn declared_rank(body: &Graph, input: usize) -> Option<usize> {
 
 impl<'m> Loop<'m> {
     pub fn of(call: &mut Call<'_, 'm>) -> Step<Self> {
-        let (body, carried) = (call.graph("body")?, call.inputs.len().saturating_sub(2));
+        let body = call.graph("body")?;
+        let carried = call.inputs.len().saturating_sub(2);
         if body.outputs.len() <= carried {
             return fail(format!("it carries {carried} values, but its body has only {} outputs", body.outputs.len()));
         }

@@ -18,15 +18,18 @@ use crate::engine::tensor::resolve_dim;
 pub(in crate::engine::graph::onnx) fn scan(call: &mut Call) -> Step<Outputs> {
     // Opset 8 starts with a list of lengths, and has a batch before every other axis.
     let has_batch = call.opset() < 9;
-    let (body, inputs) = (call.graph("body")?, call.inputs_from(usize::from(has_batch))?);
+    let body = call.graph("body")?;
+    let inputs = call.inputs_from(usize::from(has_batch))?;
     let scanned = call.positive("num_scan_inputs")?.as_int().and_then(|count| usize::try_from(count).ok());
     let Some(carried) = scanned.and_then(|scanned| inputs.len().checked_sub(scanned)) else {
         return fail("its num_scan_inputs is more than it has inputs");
     };
     let batch = inputs[0].shape.first().filter(|_| has_batch);
     let axis_at = |axes: Option<&[i64]>, index: usize| axes.and_then(|axes| axes.get(index)).copied().unwrap_or(0);
-    let (input_axes, output_axes) = (call.ints("scan_input_axes")?, call.ints("scan_output_axes")?);
-    let (mut length, mut slices) = (None, Vec::new());
+    let input_axes = call.ints("scan_input_axes")?;
+    let output_axes = call.ints("scan_output_axes")?;
+    let mut length = None;
+    let mut slices = Vec::new();
     for (index, x) in inputs.iter().enumerate() {
         let mut shape = reduced(&x.shape, |axis| has_batch && axis == 0, false);
         if let Some(index) = index.checked_sub(carried) {

@@ -53,7 +53,8 @@ fn trips<'m>(call: &mut Call<'_, 'm>, this: &Loop<'m>) -> Result<Option<Vec<Trip
         return Ok(None);
     }
     let may_be_open = is_within(MOST_OPEN_TRIPS) == Some(true) && this.initial.iter().all(|x| x.tensor().is_some());
-    let (mut goes_on, mut trips) = (this.starts.clone(), Vec::<Trip>::new());
+    let mut goes_on = this.starts.clone();
+    let mut trips = Vec::<Trip>::new();
     loop {
         let is_allowed = this.allows(call, trips.len())?;
         let known = Condition::all(is_allowed.iter().chain(&goes_on).cloned());

@@ -16,8 +16,8 @@ LAYERS: dict[Module, list[str]] = {
         *("methods config", "decoded_size hosts", "error", "limits"),
     ],
     ("engine",): [
-        *("totals", "descriptor", "graph", "signature", "python", "syntax", "torch", "shape", "tensor", "context"),
-        *("symbolic", "budget", "meter", "error", "size limits wording"),
+        *("totals", "descriptor", "onnx exported", "signature", "python", "syntax", "torch", "shape", "tensor", "context"),
+        *("symbolic", "budget", "meter", "error", "size limits wording diagnostic"),
     ],
 }
 COMMENT_OR_STRING = re.compile(r"""//.*|'\\?"'|"(?:\\.|[^"\\])*\"""", re.MULTILINE)

@@ -3,10 +3,13 @@
 mod budget;
 mod context;
 mod descriptor;
+mod diagnostic;
 mod error;
-pub(crate) mod graph;
+#[cfg(feature = "models")]
+pub(crate) mod exported;
 pub(crate) mod limits;
 mod meter;
+pub(crate) mod onnx;
 mod python;
 mod shape;
 mod signature;
@@ -27,16 +30,17 @@ pub use tensor::{Dtype, Quantity};
 
 pub(crate) use budget::Budget;
 pub(crate) use context::{Context, Finding, Site, assignments};
+pub(crate) use diagnostic::{Diagnostic, DiagnosticCode};
 pub(crate) use python::{
     Evaluation, RunOptions, TensorInput, evaluate, parse_condition, parse_dimension, parse_size, parse_stated_size,
     size_argument,
 };
 pub(crate) use signature::{
-    Capacity, Footprint, GivenInput, InputCheck, Limit, Port, PortForm, PortSpec, RangeChecked, Signature,
+    Capacity, Footprint, GivenInput, InputCheck, Limit, Overrides, Port, PortForm, PortSpec, RangeChecked, Signature,
     SignatureSpec, Unchecked, ValueLimit, ValueRange, folded, mismatch,
 };
 pub(crate) use symbolic::{
-    Condition, Declaration, Declarations, Name, Prover, Range, Scope, Truth, check_declared, is_symbol_name,
+    Condition, Declaration, Declarations, Name, Prover, Range, Scope, Truth, check_declared, name_after,
 };
 pub(crate) use syntax::tensor_text;
 pub(crate) use tensor::{Dims, MemoryFormat, Tensor, TensorSpec, check_rank, no_byte_size};

@@ -166,7 +166,7 @@ proptest! {
 
     #[test]
     fn an_expression_keeps_its_value((label, value) in expression()) {
-        let size = crate::engine::graph::translate(&label, |name| Some(if name == "a" { "7" } else { "3" }));
+        let size = crate::engine::onnx::translate(&label, |name| Some(if name == "a" { "7" } else { "3" }));
         prop_assert_eq!(size.and_then(|size| size.as_int()), Some(value));
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::error::{Problem, invalid};
-use super::symbol_names::name_after;
+use crate::engine::name_after;
 use crate::engine::{
     self, Budget, Declaration, Dtype, PortForm, PortSpec, Range, Signature, SignatureSpec, Size, TensorInput,
     check_declared, hint,

@@ -17,7 +17,6 @@ mod read;
 mod request;
 mod safetensors;
 mod shards;
-mod symbol_names;
 mod triton;
 mod values;
 

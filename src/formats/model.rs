@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cache::{Cache, Unknown};
 use super::error::{Problem, invalid};
-use crate::engine::graph::Unbounded;
+use crate::engine::onnx::Unbounded;
 use crate::engine::{self, Budget, Descriptor, Dtype, Signature, Totals};
 
 /// Tensors in one model. It is more than an import has room for, whatever their names.

@@ -6,8 +6,9 @@ use super::limits::{MAX_GRAPH_BYTES, MODEST_GRAPH_BYTES};
 use super::question::Question;
 use super::runner::Runner;
 use super::session::Session;
-use crate::engine::graph::{self, Allowance, Details, Knowledge, Memory, NamedValue};
+use crate::engine::Overrides;
 use crate::engine::limits::{MAX_STEPS, MAX_SYMBOLS};
+use crate::engine::onnx::{self, Allowance, Details, Memory, NamedValue};
 use crate::engine::{Error, Signature, Size};
 use crate::formats::parse_onnx;
 use crate::store::{Snapshot, StoredNames};
@@ -54,7 +55,7 @@ impl pb::AnalyzeGraphRequest {
         } else if self.constraints.len().max(self.bindings.len()) > MAX_SYMBOLS {
             return Err(Error::limit("constraints or bindings in one scope", MAX_SYMBOLS).into());
         }
-        let known = Knowledge {
+        let overrides = Overrides {
             symbols: wire::decode_declarations(&self.symbols)?,
             constraints: self.constraints.clone(),
             bindings: self.bindings.clone(),
@@ -64,7 +65,7 @@ impl pb::AnalyzeGraphRequest {
             memory: self.include_memory,
             stops_at_failure: self.stop_at_failure,
         };
-        let analysis = graph::analyze_within(&mut parse_onnx(&self.onnx, allowance)?, &known, details, allowance);
+        let analysis = onnx::analyze_within(&mut parse_onnx(&self.onnx, allowance)?, &overrides, details, allowance);
         // A lack of memory takes away the steps, and may have been reported as a lack of those.
         let analysis = allowance.hold(0).and(analysis)?;
         let mut encoder = Encoder { session, allowance, printed: foldhash::HashMap::default() };
@@ -74,7 +75,10 @@ impl pb::AnalyzeGraphRequest {
             values: analysis.values.iter().map(|value| encoder.value(value)).collect::<Result<_, _>>()?,
             weight_nbytes: Some(encode_quantity(&analysis.weight_nbytes)),
             peak_nbytes: Some(encode_quantity(&analysis.peak_nbytes)),
-            warnings: renamed.chain(analysis.warnings).map(|text| encoder.text(text)).collect::<Result<_, _>>()?,
+            warnings: renamed
+                .chain(analysis.diagnostics.into_iter().map(|diagnostic| diagnostic.message))
+                .map(|text| encoder.text(text))
+                .collect::<Result<_, _>>()?,
             memory: analysis.memory.map(|memory| encoder.memory(memory)).transpose()?,
         })
     }

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod branches;
+mod conditional;
 mod conditions;
 mod copies;
 mod findings;
@@ -9,6 +10,7 @@ mod history;
 mod state;
 mod symbols;
 
+pub(crate) use conditional::{defined_everywhere, either, indicator};
 pub(crate) use conditions::assignments;
 pub(crate) use history::{Finding, PossibleCopy};
 pub(crate) use state::{Context, Site};

@@ -9,6 +9,7 @@ mod inputs;
 mod limit;
 mod loosening;
 mod outputs;
+mod overrides;
 mod ranges;
 mod settling;
 mod solve;
@@ -19,5 +20,6 @@ pub(crate) use definition::{Port, PortForm, PortSpec, Signature, SignatureSpec, 
 pub(crate) use footprint::{Capacity, Footprint};
 pub(crate) use inputs::GivenInput;
 pub(crate) use limit::Limit;
+pub(crate) use overrides::Overrides;
 pub(crate) use ranges::RangeChecked;
 pub(crate) use unchecked::{Unchecked, ValueLimit, folded};

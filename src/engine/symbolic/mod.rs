@@ -7,6 +7,7 @@ mod facts;
 mod interval;
 mod joints;
 mod memo;
+mod names;
 mod print;
 mod prover;
 mod scope;
@@ -17,6 +18,7 @@ pub(crate) use super::size::{Atom, Bounds, Function, Name, Size};
 pub(crate) use condition::{Condition, Relation, Truth};
 pub(crate) use division::gcd;
 pub(crate) use facts::Facts;
+pub(crate) use names::name_after;
 #[cfg(test)]
 pub(crate) use prover::without_enumeration;
 pub(crate) use prover::{Largest, Point, Prover, learn};

@@ -8,7 +8,7 @@ use super::protobuf::{Reader, Value};
 use super::tensors::{declared_type, text};
 use super::wire::{Field, fields, put_bytes, put_header, put_integer};
 use crate::engine::Dtype;
-use crate::engine::graph::model::{DTYPES, Type};
+use crate::engine::onnx::model::{DTYPES, Type};
 use crate::formats::Problem;
 
 /// A value with one expression for each dimension.

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use super::parse::parse;
 use super::skim::skim;
-use crate::engine::graph::{self, Knowledge};
+use crate::engine::Overrides;
+use crate::engine::onnx;
 use crate::engine::{Error, Signature};
 use crate::formats::Problem;
 use crate::formats::files::open;
@@ -13,5 +14,5 @@ pub(in crate::formats) fn declared_ports(path: &Path) -> Result<Signature, Probl
     let (file, length) = open(path)?;
     let skimmed = skim(file, length, path.parent())?;
     let unanalysed = Error::argument("only its ports were read");
-    Ok(graph::declared(&parse(&skimmed.bytes)?, &Knowledge::default(), &unanalysed)?.signature)
+    Ok(onnx::declared(&parse(&skimmed.bytes)?, &Overrides::default(), &unanalysed)?.signature)
 }

@@ -13,8 +13,9 @@ use super::annotate::annotate;
 use super::parse::parse;
 use super::read;
 use crate::engine::Dtype;
-use crate::engine::graph::model::{Attribute, Constant, Data, Declared, Dimension, Graph, Model, Node, Type, ValueId};
-use crate::engine::graph::{Details, Knowledge, analyze};
+use crate::engine::Overrides;
+use crate::engine::onnx::model::{Attribute, Constant, Data, Declared, Dimension, Graph, Model, Node, Type, ValueId};
+use crate::engine::onnx::{Details, analyze};
 use crate::formats::fuzz::{config, damaged};
 use crate::formats::{Limits, Problem};
 
@@ -40,7 +41,7 @@ fn files_in(path: PathBuf) -> BTreeSet<PathBuf> {
 
 /// The words that each file of rules quotes. So a new op or attribute is fuzzed without being listed here.
 static WORDS: LazyLock<Vec<Vec<&str>>> = LazyLock::new(|| {
-    let paths = files_in(concat!(env!("CARGO_MANIFEST_DIR"), "/src/engine/graph/onnx").into());
+    let paths = files_in(concat!(env!("CARGO_MANIFEST_DIR"), "/src/engine/onnx/rules").into());
     let words = |path| {
         let quoted = std::fs::read_to_string(path).unwrap().leak().split('"').skip(1).step_by(2);
         quoted.filter(|text| text.chars().all(|c| c.is_alphanumeric() || c == '_')).collect()
@@ -117,7 +118,7 @@ proptest! {
         let outcome = read(Cursor::new(&file), file.len() as u64, None, &Limits::default());
         prop_assert!(!matches!(outcome, Err(Problem::Io(_))));
         // A server parses bytes that were not skimmed first.
-        let _ = parse(&file).map(|mut model| analyze(&mut model, &Knowledge::default(), EVERYTHING).map(drop));
+        let _ = parse(&file).map(|mut model| analyze(&mut model, &Overrides::default(), EVERYTHING).map(drop));
         let mut copy = Vec::new();
         if annotate(Cursor::new(&file), file.len() as u64, &[], &mut copy).is_ok() {
             prop_assert_eq!(parse(&copy).is_ok(), parse(&file).is_ok());
@@ -143,7 +144,7 @@ proptest! {
                 _ => {}
             }
         }
-        let _ = analyze(&mut model, &Knowledge::default(), EVERYTHING);
+        let _ = analyze(&mut model, &Overrides::default(), EVERYTHING);
     }
 
     #[test]
@@ -160,7 +161,7 @@ proptest! {
             let graph = graph_of(node, &operands);
             let functions = Vec::new();
             let mut model = Model { ir_version: 10, opset: Some(opset), graph, functions, names };
-            let _ = analyze(&mut model, &Knowledge::default(), Details::default());
+            let _ = analyze(&mut model, &Overrides::default(), Details::default());
         }
     }
 }

@@ -5,7 +5,7 @@ use std::io::Cursor;
 use super::annotate::{Shaped, annotate};
 use super::parse::parse;
 use super::skim::Skimmed;
-use crate::engine::graph::model::DTYPES;
+use crate::engine::onnx::model::DTYPES;
 use crate::formats::error::{Problem, invalid};
 use crate::formats::limits::{Limits, PortShape};
 

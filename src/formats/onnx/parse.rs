@@ -8,11 +8,11 @@ use super::numbers::{attribute, attribute_kind, function, graph, model, node, op
 use super::tensors::{declared_type, dense, from_sparse, text};
 use super::wire::{Field, fields, malformed};
 use crate::engine::Error;
-use crate::engine::graph::Allowance;
-use crate::engine::graph::model::{
+use crate::engine::limits::{MAX_GRAPH_DEPTH, MAX_GRAPH_NODES, MAX_PORTS};
+use crate::engine::onnx::Allowance;
+use crate::engine::onnx::model::{
     Attribute, Constant, Data, Declared, Dimension, Function, Graph, Model, Node, Type, ValueId,
 };
-use crate::engine::limits::{MAX_GRAPH_DEPTH, MAX_GRAPH_NODES, MAX_PORTS};
 use crate::formats::{Problem, invalid};
 
 /// About what each of these keeps in memory, with the spare room of the list that it is in.

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use super::annotate::{Shaped, annotate};
 use super::parse::{parse, parse_within};
 use super::skim::{Skimmed, skim};
-use crate::engine::graph::{self, Allowance, Details, Knowledge, Weights};
+use crate::engine::Overrides;
+use crate::engine::onnx::{self, Allowance, Details, Weights};
 use crate::engine::{self, Totals};
 use crate::formats::detect::{self, Format};
 use crate::formats::error::{Error, in_file};
@@ -15,7 +16,7 @@ use crate::formats::files::open;
 use crate::formats::{Limits, Model, Note, Problem, invalid};
 
 /// The graph in the bytes of a request.
-pub(crate) fn parse_onnx<'a>(bytes: &'a [u8], allowance: &Allowance) -> Result<graph::model::Model<'a>, engine::Error> {
+pub(crate) fn parse_onnx<'a>(bytes: &'a [u8], allowance: &Allowance) -> Result<onnx::model::Model<'a>, engine::Error> {
     parse_within(bytes, allowance).map_err(|problem| match problem {
         Problem::Signature(error) => error.subject("onnx"),
         problem => engine::Error::field("onnx", problem.to_string()),
@@ -38,11 +39,11 @@ pub(in crate::formats) fn read(
     let unnamed = Weights::in_nodes(&graph);
     model.unnamed = Totals::counted(unnamed.count, unnamed.numel, unnamed.nbytes());
     model.notes.extend(warning.map(Note::Warning));
-    let known =
-        Knowledge { symbols: limits.symbols.clone(), constraints: limits.constraints.clone(), ..Knowledge::default() };
-    let analysis = graph::analyze(&mut graph, &known, Details::default()).or_else(|error| {
+    let overrides =
+        Overrides { symbols: limits.symbols.clone(), constraints: limits.constraints.clone(), ..Overrides::default() };
+    let analysis = onnx::analyze(&mut graph, &overrides, Details::default()).or_else(|error| {
         // A fault in the limits or in the ports comes up here too, and is then the one to report.
-        let declared = graph::declared(&graph, &known, &error)?;
+        let declared = onnx::declared(&graph, &overrides, &error)?;
         model
             .warn(format!("the signature is only what the file declares, since the graph cannot be analysed: {error}"));
         model.analysis_failure = Some(error.to_string());
@@ -51,7 +52,7 @@ pub(in crate::formats) fn read(
     model.notes.extend(
         analysis.renamed.into_iter().map(|(label, symbol)| Note::Renamed { label, symbol: symbol.to_string() }),
     );
-    model.notes.extend(analysis.warnings.into_iter().map(Note::Warning));
+    model.notes.extend(analysis.diagnostics.into_iter().map(|diagnostic| Note::Warning(diagnostic.message)));
     Ok(Model { signature: Some(analysis.signature), unbounded: analysis.unbounded, ..model })
 }
 

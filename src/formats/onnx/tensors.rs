@@ -4,9 +4,9 @@ use smallvec::SmallVec;
 
 use super::numbers::{kind, sparse, tensor};
 use super::wire::{Field, fields, malformed};
-use crate::engine::graph::model::{Constant, DTYPES, Data, Dimension, Type, dtype_of};
-use crate::engine::graph::{is_index, most_known};
 use crate::engine::limits::{MAX_GRAPH_DEPTH, MAX_INDEX_TABLE_ELEMENTS, MAX_KNOWN_ELEMENTS, MAX_RANK};
+use crate::engine::onnx::model::{Constant, DTYPES, Data, Dimension, Type, dtype_of};
+use crate::engine::onnx::{is_index, most_known};
 use crate::engine::{Dtype, quoted};
 use crate::formats::{Problem, invalid};
 

@@ -8,12 +8,11 @@ use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
 use super::archive::Archive;
-use super::tables::Tables;
-use super::{expression, read, signature};
+use super::read;
+use crate::engine::exported::{Tables, analyze, read_size};
 use crate::engine::{Budget, Context, Scope, Size};
 use crate::formats::error::Problem;
 use crate::formats::fuzz::{config, damaged};
-use crate::formats::model::Model;
 
 fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(format!("{}/tests/fixtures/exported/{name}.pt2", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -66,7 +65,7 @@ fn expressions() -> impl Strategy<Value = (String, String, i64)> {
 }
 
 fn value_at_7(text: &str) -> Option<i64> {
-    expression::size(&Context::over(Scope::new(), &Budget::default()), text, &|_| Some(Size::from(7)))?.as_int()
+    read_size(&Context::over(Scope::new(), &Budget::default()), text, &|_| Some(Size::from(7)))?.as_int()
 }
 
 proptest! {
@@ -104,8 +103,11 @@ proptest! {
             let value = program.pointer_mut(target.get::<String>(pointers)).unwrap();
             *value = if value.is_string() { other.unwrap_or(json!("")) } else { json!(number) };
         }
-        let mut model = Model::default();
-        let outcome = serde_json::from_value(program).ok().and_then(|program| signature::add_to(&mut model, &program, Tables::default(), true).ok());
-        prop_assert_eq!(outcome.is_some(), model.signature.is_some());
+        if let Ok(program) = serde_json::from_value(program) {
+            match analyze(&program, Tables::default(), true) {
+                Ok(analysis) => prop_assert!(!analysis.signature.inputs.is_empty()),
+                Err(error) => prop_assert!(!error.to_string().is_empty()),
+            }
+        }
     }
 }

@@ -1,39 +1,17 @@
-//! The `.pt2` of `torch.export.save`. It states every value's shape, so an op's rule only says when the op fails.
+//! The `.pt2` of `torch.export.save`.
 
-mod aliasing;
 mod archive;
-mod arguments;
-mod call;
-mod contents;
-mod conversions;
-mod demands;
-mod expression;
 #[cfg(test)]
 mod fuzz;
-mod guards;
-mod indices;
-mod ledger;
-mod memory;
-mod operands;
-mod ops;
-mod peak;
-mod pointwise;
-mod scalars;
-mod schema;
-mod signature;
-mod span;
-mod symbols;
 mod tables;
-mod values;
-mod walk;
 mod weights;
 
 use std::io::{Read, Seek};
 
 use super::error::{Problem, invalid};
 use super::model::Model;
+use crate::engine::exported::{self, schema::Program};
 use archive::Archive;
-use schema::Program;
 
 /// PyTorch raises this number for a change that old readers would misread.
 const SCHEMA_VERSION: u32 = 8;
@@ -47,5 +25,7 @@ pub(super) fn read(file: impl Read + Seek) -> Result<Model, Problem> {
     }
     let (mut model, tables) = weights::read(&mut archive, &program.graph_module)?;
     let enforces_guards = !archive.lacks_sample_inputs()?;
-    signature::add_to(&mut model, &program, tables, enforces_guards).map(|()| model)
+    let analysis = exported::analyze(&program, tables, enforces_guards)?;
+    analysis.diagnostics.into_iter().for_each(|diagnostic| model.warn(diagnostic.message));
+    Ok(Model { signature: Some(analysis.signature), ..model })
 }

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::io::{Read, Seek};
 
 use super::archive::Archive;
-use super::schema::{GraphModule, Payload, Payloads, TensorMeta, numbers};
-use super::tables::Tables;
+use super::tables::TableReader;
+use crate::engine::exported::Tables;
+use crate::engine::exported::schema::{GraphModule, Payload, Payloads, TensorMeta, numbers};
 use crate::formats::error::{Problem, invalid};
 use crate::formats::model::Model;
 
@@ -24,13 +25,14 @@ pub(super) fn read(archive: &mut Archive<impl Read + Seek>, module: &GraphModule
             model.add(name.clone(), dtype, &shape)?;
         }
     }
+    let mut table_reader = TableReader::default();
     let mut places = HashSet::new();
     for kind in ["weights", "constants"] {
         for (name, payload) in archive.payloads::<Payloads>(kind)?.into_iter().flat_map(|payloads| payloads.config) {
             let path = format!("data/{kind}/{}", payload.path_name);
             let place = check_payload(archive, &name, &path, &payload)?;
             if let Some((tensor, (_, end))) = payload.tensor_meta.as_ref().zip(place) {
-                tables.read(archive, &name, &path, tensor, end);
+                tables.add(&name, &path, tensor, table_reader.elements(archive, &path, tensor, end).as_deref());
             }
             if place.is_some_and(|place| !places.insert((path, place))) {
                 model.tied.insert(name);

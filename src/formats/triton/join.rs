@@ -6,10 +6,10 @@ use std::fmt::Display;
 use super::batching::{Shapes, too_few_rows};
 use super::config::{Config, PortConfig, VARIABLE};
 use super::ports::{BATCH, FreshSymbols, ranked};
+use crate::engine::name_after;
 use crate::engine::{Budget, Name, Port, PortForm, PortSpec, Signature, Size, Unchecked, hint, listed};
 use crate::formats::error::{Problem, invalid};
 use crate::formats::limits::{Limits, PortShape, edited};
-use crate::formats::symbol_names::name_after;
 
 fn contradiction<T>(port: &str, in_config: impl Display, in_file: impl Display) -> Result<T, Problem> {
     invalid(format!(

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use super::config::{Config, PortConfig, VARIABLE};
 use crate::engine::limits::MAX_SYMBOLS;
+use crate::engine::name_after;
 use crate::engine::{
     Budget, Declaration, Name, PortForm, PortSpec, Signature, SignatureSpec, Size, TensorInput, Unchecked,
 };
 use crate::formats::error::{Problem, invalid};
-use crate::formats::symbol_names::name_after;
 
 pub(super) const BATCH: &str = "batch";
 

@@ -1,0 +1,30 @@
+//! The programs of `torch.export`. A program states every value's shape, so an op's rule only says when the op fails.
+
+mod aliasing;
+mod analysis;
+mod arguments;
+mod call;
+mod contents;
+mod conversions;
+mod demands;
+mod expression;
+mod guards;
+mod indices;
+mod ledger;
+mod memory;
+mod operands;
+mod ops;
+mod peak;
+mod pointwise;
+mod scalars;
+pub(crate) mod schema;
+mod span;
+mod symbols;
+mod tables;
+mod values;
+mod walk;
+
+pub(crate) use analysis::analyze;
+#[cfg(test)]
+pub(crate) use expression::size as read_size;
+pub(crate) use tables::Tables;

@@ -1,0 +1,45 @@
+//! The ranges of small integer weights, such as `position_ids`, which a program may index with.
+
+use std::collections::{HashMap, HashSet};
+
+use super::schema::{TensorMeta, numbers};
+use super::span::{Span, axes_of};
+use crate::engine::Size;
+
+#[derive(Default)]
+pub(crate) struct Tables {
+    /// For each weight's name, its file and its range. Weights in one file share their storage.
+    by_name: HashMap<String, (String, Option<Span>)>,
+}
+
+impl Tables {
+    /// Adds a weight that is stored in `file`. Its `elements` are in row-major order, if they were read.
+    pub(crate) fn add(&mut self, name: &str, file: &str, tensor: &TensorMeta, elements: Option<&[i64]>) {
+        let span = elements.and_then(|elements| span_of(elements, tensor));
+        self.by_name.insert(name.into(), (file.into(), span));
+    }
+
+    pub(super) fn span(&self, name: &str) -> Option<&Span> {
+        self.by_name.get(name)?.1.as_ref()
+    }
+
+    /// Forgets the weights that the program changes, and those that share their storage. True if any was known.
+    pub(super) fn forget<'n>(&mut self, changed: impl Iterator<Item = &'n str>) -> bool {
+        let paths: HashSet<_> = changed.filter_map(|name| Some(self.by_name.get(name)?.0.clone())).collect();
+        let sharing = self.by_name.values_mut().filter(|(path, _)| paths.contains(path));
+        sharing.filter_map(|(_, span)| span.take()).count() > 0
+    }
+}
+
+fn span_of(elements: &[i64], tensor: &TensorMeta) -> Option<Span> {
+    let least = *elements.iter().min()?;
+    let greatest = *elements.iter().max()?;
+    if least == greatest {
+        return Some(Span::uniform(least.into()));
+    }
+    let axes = axes_of(&numbers(&tensor.sizes)?.into_iter().map(Size::from).collect::<Vec<_>>());
+    let gap = |pair: &[i64]| pair[1].checked_sub(pair[0]);
+    let step =
+        gap(elements).filter(|&step| axes.count_ones() == 1 && elements.windows(2).all(|p| gap(p) == Some(step)));
+    Some(Span { least: least.into(), greatest: greatest.into(), has_least: true, has_greatest: true, axes, step })
+}

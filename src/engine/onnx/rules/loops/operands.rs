@@ -1,0 +1,112 @@
+//! What a `Loop` is given, and what it gives its body on a trip.
+
+use crate::engine::error::Result;
+use crate::engine::onnx::call::{Call, Step, fail};
+use crate::engine::onnx::element::Element;
+use crate::engine::onnx::model::{Declared, Graph};
+use crate::engine::onnx::rules::create::require_one_element;
+use crate::engine::onnx::timeline::Buffer;
+use crate::engine::onnx::value::{Tensor, Value};
+use crate::engine::symbolic::{Condition, Size};
+use crate::engine::tensor::Dtype;
+
+/// Exporters give a `while` loop the greatest integer as its limit, which no run comes to.
+const ENDLESS: i64 = 1 << 62;
+
+/// The most trips that a loop makes.
+#[derive(Clone)]
+pub(super) enum Limit {
+    None,
+    Unknown,
+    Known(Size),
+}
+
+#[derive(Clone)]
+pub(super) struct Loop<'m> {
+    pub body: &'m Graph<'m>,
+    pub limit: Limit,
+    /// Where its condition lets it start, if the request's sizes decide that.
+    pub starts: Option<Condition>,
+    /// The values that it carries, before the first trip.
+    pub initial: Vec<Value>,
+}
+
+/// The condition that a tensor holds, if it is known.
+pub(super) fn condition_in(value: &Value) -> Option<&Condition> {
+    if let Element::Bool(condition) = value.tensor()?.uniform()? { Some(condition) } else { None }
+}
+
+fn declared_rank(body: &Graph, input: usize) -> Option<usize> {
+    Some(body.inputs.get(input)?.kind.element()?.1?.len())
+}
+
+impl<'m> Loop<'m> {
+    pub fn of(call: &mut Call<'_, 'm>) -> Step<Self> {
+        let body = call.graph("body")?;
+        let carried = call.inputs.len().saturating_sub(2);
+        if body.outputs.len() <= carried {
+            return fail(format!("it carries {carried} values, but its body has only {} outputs", body.outputs.len()));
+        }
+        require_one_element(call, "its count of trips", 0)?;
+        require_one_element(call, "its condition", 1)?;
+        let limit = match call.has_input(0).then(|| call.scalar(0)).transpose()? {
+            None => Limit::None,
+            Some(Element::Int(limit)) if limit.as_int().is_some_and(|limit| limit >= ENDLESS) => Limit::None,
+            Some(Element::Int(limit)) => Limit::Known(call.cx.max(&limit, &Size::ZERO)?),
+            Some(_) => Limit::Unknown,
+        };
+        let starts = if call.has_input(1) { condition_in(call.value(1)?).cloned() } else { Some(true.into()) };
+        if (0..2).any(|index| declared_rank(body, index).is_none()) {
+            call.leave_unchecked("its body declares no shape for its counter or its condition")?;
+        }
+        Ok(Self {
+            body,
+            limit,
+            starts: starts.filter(|starts| !call.state.is_about_data(starts)),
+            initial: (2..call.inputs.len()).map(|index| call.value(index).cloned()).collect::<Step<_>>()?,
+        })
+    }
+
+    pub fn known_limit(&self) -> Option<&Size> {
+        if let Limit::Known(limit) = &self.limit { Some(limit) } else { None }
+    }
+
+    /// Where the limit allows the trip with this index, if the request's sizes decide that.
+    pub fn allows(&self, call: &Call, trip: usize) -> Result<Option<Condition>> {
+        match &self.limit {
+            Limit::None => Ok(Some(true.into())),
+            Limit::Known(limit) if !call.state.is_on_data(limit) => {
+                Condition::greater(limit, &Size::count(trip)).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// The body's inputs on a trip.
+    pub fn inputs(&self, trip: Size, carried: &[Value]) -> Vec<Value> {
+        // The runtime makes each a scalar or a vector, as the body declares.
+        let single = |index, dtype, element| {
+            let shape = declared_rank(self.body, index).filter(|&rank| rank > 0).map(|_| &Size::ONE);
+            Tensor::of(dtype, shape).filled(element).into()
+        };
+        let own = [single(0, Dtype::Int64, Element::Int(trip)), single(1, Dtype::Bool, Element::Bool(true.into()))];
+        own.into_iter().chain(carried.to_vec()).collect()
+    }
+}
+
+/// The runtime reads one element of the condition that the body gives, however many it has.
+pub(super) fn note_odd_condition(call: &mut Call, going: &Value) -> Result<()> {
+    if going.tensor().is_some_and(|going| going.shape.iter().all(|size| *size == Size::ONE)) {
+        return Ok(());
+    }
+    call.leave_unchecked("the condition that its body gives may not have one element")
+}
+
+/// Counts the values that the trip before has left, which stay live through the run of the body that has just ended.
+pub(super) fn count_carried(call: &mut Call, ports: &[Declared], carried: &[Value]) {
+    let Some(run) = call.state.inner_runs.last_mut() else { return };
+    let last = run.steps;
+    let buffers =
+        ports.iter().zip(carried).map(|(port, value)| Buffer { id: port.id, value: value.clone(), first: 0, last });
+    run.buffers.splice(..0, buffers);
+}

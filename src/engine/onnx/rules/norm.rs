@@ -1,0 +1,252 @@
+//! Normalisations, plain and fused with what comes before them, and fused activations.
+
+use smallvec::SmallVec;
+
+use super::broadcast::broadcasts_to;
+use super::elementwise::{on_any_tensor, on_any_tensors};
+use super::operands::{has_output, is_empty, is_multiple, is_one, require_any_shape, require_like, require_per_tensor};
+use super::value_range::require_values;
+use crate::engine::error::Error;
+use crate::engine::onnx::call::{Call, Outputs, Step, dims, one, several, unknown, wrong_rank};
+use crate::engine::onnx::derivation::Operation;
+use crate::engine::onnx::model::Attribute;
+use crate::engine::onnx::value::{Tensor, Value};
+use crate::engine::shape::reduced;
+use crate::engine::symbolic::{Condition, Size};
+use crate::engine::tensor::{Dtype, resolve_dim};
+use crate::engine::wording::listed;
+
+/// In training, it also gives statistics that are shaped like the mean.
+pub(super) fn batch_norm(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    let each = match &x.shape[..] {
+        [] => return Err(wrong_rank(x, "a dimension")),
+        [_] => &[Size::ONE],
+        [_, features @ ..] if !is_one(call, "spatial", 1)? => features,
+        [_, channels, ..] => std::slice::from_ref(channels),
+    };
+    require_per_channel(call, each)?;
+    let statistics = std::iter::repeat_n(Tensor::of(call.input(3)?.dtype, each), call.node.outputs.len());
+    // In training, the kernel writes each statistic without a look at whether it is wanted.
+    let written = if is_one(call, "training_mode", 0)? { 3 } else { call.node.outputs.len() };
+    if (1..written).all(|index| has_output(call, index)) {
+        call.mark_checked();
+    }
+    Ok([x.blank().into()].into_iter().chain(statistics.map(Value::from)).collect())
+}
+
+pub(super) fn instance_norm(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    let [_, channels, _, ..] = &x.shape[..] else { return Err(wrong_rank(x, "3 or more dimensions")) };
+    require_per_channel(call, std::slice::from_ref(channels))?;
+    let has_means = !is_empty(&x.shape[2..])?;
+    call.leave_unchecked_unless(has_means.or(is_empty(&x.shape[..2])?), "it may crash on the mean of no elements")?;
+    call.mark_checked();
+    one(x.blank())
+}
+
+/// Requires this shape of the scale, the bias and the statistics, which are all inputs but the first.
+fn require_per_channel(call: &mut Call, shape: &[Size]) -> Step<()> {
+    if let ([channels], Some([scales])) = (shape, call.known(1).map(|scale| &scale.shape[..])) {
+        call.require_equal("the number of channels", channels, scales)?;
+    }
+    (1..call.inputs.len()).try_for_each(|index| require_like(call, "a list for each channel", index, shape))
+}
+
+/// The runtime has no kernel for it, and runs its function body, in which a `Reshape` reads a size of 0 as "keep".
+pub(super) fn group_norm(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    let groups = call.positive("num_groups")?;
+    let [batch, channels, rest @ ..] = &x.shape[..] else { return Err(wrong_rank(x, "2 or more dimensions")) };
+    call.require_at_least("the batch", batch, &Size::ONE)?;
+    let is_empty = is_empty(rest.iter().chain([channels]))?;
+    call.require(is_multiple(call, channels, &groups)?.or(is_empty.clone()), || {
+        format!("{channels} channels do not split into {groups} groups")
+    })?;
+    let needed = if call.opset() < 21 { &groups } else { channels };
+    for factor in [call.input(1)?, call.input(2)?] {
+        let count = call.cx.product(&factor.shape)?;
+        let fits = Condition::any([Condition::equal(&count, needed)?, Condition::is(&count, 1)?, is_empty.clone()]);
+        call.require(fits, || format!("a scale or bias has {count} elements, but needs {needed}"))?;
+    }
+    if !call.assume(!is_empty)? {
+        return unknown("the runtime may fail on an empty tensor, or give it another shape");
+    }
+    call.mark_checked();
+    one(x.blank())
+}
+
+/// Scales images, and adds a bias to each channel.
+pub(super) fn image_scaler(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    if x.rank() > 4 {
+        return unknown("the runtime drops the dimensions of an image past the fourth");
+    }
+    let [_, channels, _, _] = dims(x)?;
+    if let Some(Attribute::Floats(bias)) = call.attribute("bias") {
+        call.require_equal("the number of channels", channels, &Size::count(bias.len()))?;
+        call.mark_checked();
+    }
+    one(x.blank())
+}
+
+pub(super) fn lp_norm(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    call.axis_or(-1, x.rank())?;
+    call.mark_checked();
+    one(x.blank())
+}
+
+pub(super) fn local_response_norm(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    // The CPU kernel takes only images.
+    if x.rank() == 4 {
+        call.mark_checked();
+    }
+    one(x.blank())
+}
+
+pub(super) fn mean_variance_norm(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    // The kernel skips axes that the input lacks, as long as one is left. Other dtypes run the op's function body.
+    let axes = call.ints("axes")?.unwrap_or(&[0, 2, 3]);
+    let has_an_axis = x.rank() > 0 && axes.iter().any(|&axis| resolve_dim(axis, x.rank()).is_ok());
+    if has_an_axis && x.dtype == Dtype::Float32 && call.opset() >= 9 {
+        call.mark_checked();
+    }
+    one(x.blank())
+}
+
+/// The layer norms. Those that scale by the root mean square give the dtype of their scale.
+pub(super) fn layer_norm(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    let scale = call.input(1)?;
+    let axis = call.axis_or(-1, x.rank())?;
+    for size in &x.shape[axis..] {
+        call.require_at_least("a size that is normalised", size, &Size::ONE)?;
+    }
+    for (what, factor) in [("scale", Some(scale)), ("bias", call.known(2))] {
+        let Some(factor) = factor.filter(|factor| !x.shape.ends_with(&factor.shape)) else { continue };
+        let mut fits = broadcasts_to(&factor.shape, &x.shape)?.and((factor.rank() <= x.rank()).into());
+        if what == "bias" {
+            let is_empty = is_empty(&factor.shape)?;
+            call.leave_unchecked_unless(!is_empty.clone(), "the kernel may ignore an empty bias, or fail on it")?;
+            fits = fits.or(is_empty);
+        }
+        call.require(fits, || format!("the {what} {} does not fit {}", listed(&factor.shape), listed(&x.shape)))?;
+    }
+    call.mark_checked();
+    let result = if scale.dtype == x.dtype { x.blank() } else { Tensor::of(scale.dtype, &x.shape).into() };
+    if call.node.outputs.len() == 1 {
+        return one(result);
+    }
+    let dtype = call.dtype("stash_type")?.unwrap_or(Dtype::Float32);
+    let statistic = Tensor::new(dtype, reduced(&x.shape, |other| other >= axis, true));
+    several([Tensor::clone(&result), statistic.clone(), statistic])
+}
+
+pub(super) fn skip_layer_norm(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    let skip = call.input(1)?;
+    let ([length, width] | [_, length, width]) = &x.shape[..] else { return Err(wrong_rank(x, "2 or 3 dimensions")) };
+    if !(2..=x.rank()).contains(&skip.rank()) {
+        return Err(wrong_rank(skip, format_args!("the last 2 or all dimensions of {}", listed(&x.shape))));
+    }
+    for (own, size) in skip.shape.iter().rev().zip([width, length]) {
+        call.require_equal("a size of the skip", own, size)?;
+    }
+    // The kernel repeats the skip for as long as the input lasts, whatever its batch.
+    if let [batch, _, _] = &skip.shape[..]
+        && *batch != x.shape[0]
+    {
+        let has_rows = Condition::at_least(batch, &Size::ONE)?;
+        call.require(has_rows.or(is_empty(&x.shape[..2])?), || "the skip is empty, and the input is not".into())?;
+    }
+    call.require_at_least("the width", width, &Size::ONE)?;
+    (2..call.inputs.len()).try_for_each(|index| call.require_shape("the scale or bias", index, &[width]))?;
+    call.mark_checked();
+    let statistic = Value::from(Tensor { dtype: Dtype::Float32, ..x.resized(x.rank() - 1, Size::ONE) });
+    Ok([x.blank().into(), statistic.clone(), statistic, x.blank().into()].into_iter().collect())
+}
+
+/// Normalises each run of the last axis that is as long as the scale.
+pub(super) fn gated_rms_norm(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    let run = call.cx.product(&call.input(1)?.shape)?;
+    let Some(width) = x.shape.last() else { return Err(wrong_rank(x, "a dimension")) };
+    require_like(call, "the gate", 2, &x.shape)?;
+    call.require_at_least("the length of the scale", &run, &Size::ONE)?;
+    call.divide_evenly("the width", width, &run)?;
+    call.mark_checked();
+    one(x.blank())
+}
+
+/// An op that adds a bias along the last axis, and keeps the shape.
+pub(super) fn biased(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    let Some(width) = x.shape.last() else { return Err(wrong_rank(x, "a dimension")) };
+    call.require_shape("the bias", 1, &[width])?;
+    call.mark_checked();
+    one(x.blank())
+}
+
+/// For other floats than float32, the runtime runs the op's function body, which broadcasts the bias.
+pub(super) fn fast_gelu(call: &mut Call) -> Step<Outputs> {
+    match (call.input(0)?.dtype, call.has_input(1)) {
+        (Dtype::Float32, _) => biased(call),
+        (_, true) => on_any_tensors(call),
+        (_, false) => on_any_tensor(call),
+    }
+}
+
+pub(super) fn bias_split_gelu(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    let [batch, length, width] = dims(x)?;
+    one(Tensor::of(x.dtype, [batch, length, &call.divide_evenly("the width", width, &2.into())?]))
+}
+
+/// Looks up words, positions and segments, and normalises their sum.
+pub(super) fn embed_layer_norm(call: &mut Call) -> Step<Outputs> {
+    let is_quantised = call.node.op.starts_with('Q');
+    let ids = call.input(0)?;
+    let words = call.input(2)?;
+    let [batch, length] = dims(ids)?;
+    let [_, width] = dims(words)?;
+    let [positions, _] = dims(call.input(3)?)?;
+    for index in [3, 4] {
+        if let Some(table) = call.known(index) {
+            call.require_equal("the width of a table", &dims::<2>(table)?[1], width)?;
+        }
+    }
+    call.require_shape("the scale", 5, &[width])?;
+    call.require_shape("the bias", 6, &[width])?;
+    call.require_shape("the segment ids", 1, &[batch, length])?;
+    call.require_shape("the mask", 7, &[batch, length])?;
+    require_lookup(call, 0, 2)?;
+    require_lookup(call, 1, 4)?;
+    match call.optional(8)?.filter(|_| !is_quantised).map(|given| &given.shape[..]) {
+        None => call.require_unless_empty(&ids.shape, Condition::at_least(positions, length)?, || {
+            Error::argument(format!("there are {length} tokens, but only {positions} positions"))
+        })?,
+        Some([_, _]) => {
+            require_any_shape(call, "the positions", 8, &[&[batch, length], &[&Size::ONE, length]])?;
+            require_lookup(call, 8, 3)?;
+        }
+        Some(_) => call.leave_unchecked("the kernel does not check the rank of the positions")?,
+    }
+    if is_quantised {
+        let is_read = |&index: &usize| call.has_input(1) || !matches!(index, 10 | 15);
+        require_per_tensor(call, (8..18).filter(is_read).collect::<Vec<_>>())?;
+    }
+    call.mark_checked();
+    let sum = Tensor::of(if is_quantised { Dtype::Float32 } else { words.dtype }, [batch, length, width]);
+    let unmasked = Operation::Position(call.cx.add(length, &Size::ONE)?);
+    several([sum.clone(), Tensor::of(Dtype::Int32, [batch]).derived(unmasked, SmallVec::new()), sum])
+}
+
+/// Requires the ids at one input to be rows of the table at another. They are read only where there are tokens.
+fn require_lookup(call: &mut Call, ids_at: usize, table_at: usize) -> Step<()> {
+    let Some(ids) = call.known(ids_at) else { return Ok(()) };
+    let rows = call.optional(table_at)?.map_or(Ok(&Size::ZERO), |table| dims::<2>(table).map(|[rows, _]| rows))?;
+    Ok(require_values(call, ids, &Size::ZERO, &call.cx.sub(rows, &Size::ONE)?, &call.input(0)?.shape)?)
+}

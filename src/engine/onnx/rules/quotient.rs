@@ -1,0 +1,48 @@
+//! The one quotient of integers that overflows: the least integer over -1, on which the runtime crashes.
+
+use super::operands::is_empty;
+use crate::engine::error::{Error, Result};
+use crate::engine::onnx::call::Call;
+use crate::engine::onnx::element::Element;
+use crate::engine::onnx::estimate::{Estimate, estimate};
+use crate::engine::onnx::extent::Extent;
+use crate::engine::onnx::value::Tensor;
+use crate::engine::symbolic::{Condition, Size};
+use crate::engine::tensor::Dtype;
+
+pub(super) fn require_no_overflow(call: &mut Call, [dividend, divisor]: [&Tensor; 2], shape: &[Size]) -> Result<()> {
+    // Narrower integers are widened first.
+    let least = match dividend.dtype {
+        Dtype::Int32 => i32::MIN.into(),
+        Dtype::Int64 => i64::MIN,
+        _ => return Ok(()),
+    };
+    let is_safe_divisor = lacks(call, divisor, -1)?;
+    if call.cx.proves(&is_safe_divisor)? {
+        return Ok(());
+    }
+    let is_safe = is_safe_divisor.or(lacks(call, dividend, least)?);
+    // One number meets every element of the other operand.
+    let meet = |one: &Tensor, other: &Tensor| one.uniform().and_then(Element::size).is_some() && sizes(other).is_some();
+    if meet(dividend, divisor) || meet(divisor, dividend) {
+        return call.require_unless_empty(shape, is_safe, || Error::argument("it divides the least integer by -1"));
+    }
+    call.leave_unchecked_unless(is_safe.or(is_empty(shape)?), "it may divide the least integer by -1")
+}
+
+/// The elements, if all are known.
+fn sizes(tensor: &Tensor) -> Option<Vec<&Size>> {
+    tensor.uniform().map(std::slice::from_ref).or(tensor.elements())?.iter().map(Element::size).collect()
+}
+
+/// Where it is certain that no element has this negative value.
+fn lacks(call: &Call, tensor: &Tensor, value: i64) -> Result<Condition> {
+    if let Some(sizes) = sizes(tensor) {
+        let may_be_negative = sizes.into_iter().filter(|size| !size.is_plain());
+        return Ok(!Condition::try_any(may_be_negative.map(|size| Condition::is(size, value)))?);
+    }
+    let Estimate { extent, holds_if, .. } = estimate(call.cx, tensor, &Extent::default())?;
+    let above = extent.least.map(|end| Condition::greater(&end.value, &value.into()));
+    let below = extent.greatest.map(|end| Condition::greater(&value.into(), &end.value));
+    Ok(holds_if.and(Condition::try_any(above.into_iter().chain(below))?))
+}

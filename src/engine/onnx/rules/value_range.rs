@@ -1,0 +1,171 @@
+//! That an integer tensor's elements lie in a range, as indices, lengths and divisors must.
+
+use super::operands::is_empty;
+use crate::engine::error::{Error, Reason, Result};
+use crate::engine::onnx::call::Call;
+use crate::engine::onnx::estimate::{Estimate, estimate};
+use crate::engine::onnx::extent::{End, Extent};
+use crate::engine::onnx::scalar::or_unknown;
+use crate::engine::onnx::source::Source;
+use crate::engine::onnx::value::Tensor;
+use crate::engine::signature::ValueLimit;
+use crate::engine::symbolic::{Condition, Size};
+use crate::engine::tensor::Dims;
+
+const NOT_FOLLOWED: &str = "the values that it reads depend on data, and may be out of range";
+const FROM_AN_INPUT: &str = "the values that it reads come from an input, and may be out of range";
+
+/// Requires every element to be from `least` to `greatest`, unless the tensor is empty or a size in `unless_empty` is 0.
+///
+/// Elements that are known give a requirement on the sizes, and an input's give its port a range. For any others,
+/// bounds give the sizes and the inputs' values at which the node is known to run, and the rest is unchecked.
+pub(super) fn require_values(
+    call: &mut Call,
+    tensor: &Tensor,
+    least: &Size,
+    greatest: &Size,
+    unless_empty: &[Size],
+) -> Result<()> {
+    let others = unless_empty.iter().filter(|size| !tensor.shape.contains(size)).cloned().collect();
+    Range { tensor, least, greatest, others }.require(call)
+}
+
+struct Range<'r> {
+    tensor: &'r Tensor,
+    least: &'r Size,
+    greatest: &'r Size,
+    /// The sizes beyond the tensor's own that, if 0, keep the kernel from reading it.
+    others: Dims,
+}
+
+impl Range<'_> {
+    fn require(&self, call: &mut Call) -> Result<()> {
+        let sizes: Dims = self.tensor.shape.iter().chain(&self.others).cloned().collect();
+        if let Some(span) = self.tensor.span(call.cx)? {
+            let extent = Extent::reaching(span.least, span.greatest);
+            return call.require_unless_empty(&sizes, self.holds(&extent, |_| true)?, || self.refusal(&extent));
+        }
+        let is_unread = is_empty(&sizes)?;
+        if let Some(source) = or_unknown(Source::of(call.cx, self.tensor, self.least.clone(), self.greatest.clone()))? {
+            return self.limit_input(call, &source, is_unread);
+        }
+        let general = estimate(call.cx, self.tensor, &Extent::default())?;
+        let is_needed = self.holds(&general.extent, |end| end.is_reached)?.or(!general.holds_if.clone());
+        call.require_unless_empty(&sizes, is_needed, || self.refusal(&general.extent))?;
+        let is_enough = self.is_proved_by(&general)?;
+        if !general.inputs.is_empty() && call.cx.prover().refutes(&is_enough)? {
+            return self.suppose_inputs(call, general.sums_an_input, is_unread);
+        }
+        call.leave_unchecked_unless(excused(call, is_enough, is_unread)?, NOT_FOLLOWED)
+    }
+
+    /// Where those ends of the extent that count are in range.
+    fn holds(&self, extent: &Extent, counts: fn(&End) -> bool) -> Result<Condition> {
+        let least = extent.least.iter().filter(|end| counts(end));
+        let greatest = extent.greatest.iter();
+        let from_below = least.map(|end| match end.value.is_plain() && self.least.neg().is_plain() {
+            true => Ok(true.into()),
+            false => Condition::at_least(&end.value, self.least),
+        });
+        let from_above = greatest.filter(|end| counts(end)).map(|end| Condition::at_least(self.greatest, &end.value));
+        Condition::try_all(from_below.chain(from_above))
+    }
+
+    fn is_proved_by(&self, Estimate { extent, holds_if, .. }: &Estimate) -> Result<Condition> {
+        Ok(if extent.ends().is_some() { holds_if.clone().and(self.holds(extent, |_| true)?) } else { false.into() })
+    }
+
+    fn refusal(&self, extent: &Extent) -> Error {
+        let shown = |end: &Option<End>| end.as_ref().map_or("?".into(), |end| end.value.to_string());
+        let least = shown(&extent.least);
+        let greatest = shown(&extent.greatest);
+        let size = self.greatest.add(&Size::ONE);
+        let error = |message| Error::new(Reason::IndexOutOfRange, message).actual(&greatest);
+        match size.ok().filter(|size| *self.least == Size::ZERO || *self.least == size.neg()) {
+            Some(size) => {
+                error(format!("indices from {least} to {greatest} do not fit in a size of {size}")).expected(size)
+            }
+            None => {
+                error(format!("values from {least} to {greatest} must be from {} to {}", self.least, self.greatest))
+            }
+        }
+    }
+
+    /// Puts the range on the input that the elements come from.
+    fn limit_input(&self, call: &mut Call, source: &Source, is_unread: Condition) -> Result<()> {
+        let min = source.min.clone();
+        let max = source.max.clone();
+        let is_always_read =
+            self.others.iter().try_fold(true, |all, size| Ok(all && call.is_positive(size)?) as Result<_>)?;
+        if source.is_direct
+            && is_always_read
+            && !call.state.is_conditional
+            && let Some((min, max)) = min.as_int().zip(max.as_int())
+            && !self.may_rest_on_assumptions(call)?
+        {
+            let known = call.state.value_ranges.get(&source.input).copied().unwrap_or((min, max));
+            let narrowed = (known.0.max(min), known.1.min(max));
+            if narrowed.0 <= narrowed.1 {
+                call.state.value_ranges.insert(source.input, narrowed);
+                return Ok(());
+            }
+        }
+        let input = call.state.input_names[source.input].into();
+        let unless = if source.is_direct && is_always_read { false.into() } else { is_unread };
+        call.limit_values(ValueLimit { input, min, max, is_required: source.is_whole }, unless, FROM_AN_INPUT)
+    }
+
+    /// A port's range refuses at every size, so it must not be one that an assumption led to: by choosing a branch, by
+    /// ruling out an empty tensor or by fixing a size.
+    fn may_rest_on_assumptions(&self, call: &Call) -> Result<bool> {
+        for assumption in call.cx.raw_findings().filter(|finding| !finding.is_required) {
+            if call.state.depth > 0 || !self.others.is_empty() {
+                return Ok(true);
+            }
+            for symbol in assumption.condition.symbols() {
+                if call.cx.simplify(&Size::symbol(symbol))?.as_int().is_some() {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// Looks for a range of the inputs' values under which the bounds prove enough: a mask's if they are added up.
+    fn suppose_inputs(&self, call: &mut Call, are_masks: bool, is_unread: Condition) -> Result<()> {
+        let zero = &Size::ZERO;
+        let one = &Size::ONE;
+        let wrapped = self.greatest.complement();
+        let as_indices = [(&wrapped, self.greatest), (self.least, self.greatest), (zero, self.greatest), (zero, one)];
+        let as_masks = [(zero, one), (one, one)];
+        for &(min, max) in if are_masks { &as_masks[..] } else { &as_indices } {
+            let supposed = estimate(call.cx, self.tensor, &Extent::within(min.clone(), max.clone()))?;
+            let is_enough = self.is_proved_by(&supposed)?;
+            let is_of_use = match are_masks {
+                true => !call.cx.prover().refutes(&is_enough.clone().and(!is_unread.clone()))?,
+                false => call.cx.proves(&is_enough.clone().or(is_unread.clone()))?,
+            };
+            if !is_of_use {
+                continue;
+            }
+            for input in supposed.inputs {
+                let input = call.state.input_names[input].into();
+                let min = min.clone();
+                let max = max.clone();
+                call.limit_values(
+                    ValueLimit { input, min, max, is_required: false },
+                    is_unread.clone(),
+                    FROM_AN_INPUT,
+                )?;
+            }
+            return call.leave_unchecked_unless(excused(call, is_enough, is_unread)?, NOT_FOLLOWED);
+        }
+        call.leave_unchecked_unless(is_unread, NOT_FOLLOWED)
+    }
+}
+
+/// A limit reads best alone, as `seq <= 512`. Only a node with none is excused where it reads nothing.
+fn excused(call: &Call, is_enough: Condition, is_unread: Condition) -> Result<Condition> {
+    let either = is_enough.clone().or(is_unread);
+    Ok(if call.cx.proves(&either)? || call.cx.prover().refutes(&is_enough)? { either } else { is_enough })
+}

@@ -1,0 +1,376 @@
+//! Byte counts as sums of products of sizes that are never negative. Kept apart from the normal form of a `Size`,
+//! they can be added at every node and compared without a proof.
+
+use std::cell::RefCell;
+use std::collections::hash_map::Entry;
+use std::hash::Hash;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::value::{Sequence, Tensor, Value};
+use crate::engine::context::Context;
+use crate::engine::context::defined_everywhere;
+use crate::engine::error::{Error, Result};
+use crate::engine::limits::MAX_TERMS;
+use crate::engine::size::sizes_bytes;
+use crate::engine::symbolic::{Bounds, Function, Prover, Size};
+use crate::engine::tensor::{Dims, Dtype, bytes_of};
+
+/// Past this many terms, a tensor's sizes are not multiplied out.
+const MOST_TERMS: usize = 16;
+/// Comparing two sums takes the product of their lengths. One this long is far from being an expression anyway.
+const MOST_COMPARED_TERMS: usize = 4 * MAX_TERMS;
+/// Of the pairs whose order is remembered. There are as many pairs as the square of the sizes.
+const MOST_REMEMBERED: usize = 1 << 15;
+/// About what one term of a tensor's bytes keeps in memory, with its product.
+const TERM_BYTES: usize = 256;
+
+/// Indices of factors, in ascending order.
+type Product = SmallVec<[usize; 6]>;
+
+/// Pairs of a product's index and its positive coefficient, by ascending index.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Sum(SmallVec<[(usize, i128); 4]>);
+
+impl Sum {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn coefficient(&self, product: usize) -> i128 {
+        self.0.binary_search_by_key(&product, |term| term.0).map_or(0, |at| self.0[at].1)
+    }
+
+    /// Adds `times * other`. Coefficients have 64 bits, and a graph has too few buffers to overflow their sum.
+    pub fn add(&mut self, other: &Self, times: i128) {
+        for &(product, coefficient) in &other.0 {
+            match self.0.binary_search_by_key(&product, |term| term.0) {
+                Ok(at) if self.0[at].1 == -times * coefficient => drop(self.0.remove(at)),
+                Ok(at) => self.0[at].1 += times * coefficient,
+                Err(at) => self.0.insert(at, (product, times * coefficient)),
+            }
+        }
+    }
+}
+
+struct Interner<T> {
+    items: Vec<T>,
+    indices: HashMap<T, usize>,
+}
+
+impl<T: Clone + Eq + Hash> Interner<T> {
+    fn new() -> Self {
+        Self { items: Vec::new(), indices: HashMap::default() }
+    }
+
+    fn index(&mut self, item: T) -> usize {
+        *self.indices.entry(item).or_insert_with_key(|item| {
+            self.items.push(item.clone());
+            self.items.len() - 1
+        })
+    }
+}
+
+/// Whether the ranges alone show it. The other facts seldom help here, and cost much.
+fn is_at_least(cx: &Context, large: &Size, small: &Size) -> Result<bool> {
+    let holds_at = |step: i64| {
+        let value = |name: &str| {
+            cx.scope.get(name).map(|range| range.min.saturating_add(step).min(range.max.unwrap_or(i64::MAX)))
+        };
+        large.evaluate(&value) >= small.evaluate(&value)
+    };
+    let is_likely = [4096, 0].into_iter().all(holds_at) && !large.symbols().is_disjoint(&small.symbols());
+    Ok(is_likely
+        && Prover::over(&cx.scope, cx.budget).extremum(Function::Max, &[small.clone(), large.clone()])? == *large)
+}
+
+fn check_comparable(high: &Sum, low: &Sum) -> Result<()> {
+    if high.len().max(low.len()) > MOST_COMPARED_TERMS {
+        return Err(Error::limit("terms in a sum of live bytes", MOST_COMPARED_TERMS));
+    }
+    Ok(())
+}
+
+/// The factors and products that sums are made of, and what is known of how they compare.
+pub(super) struct Basis<'c> {
+    cx: &'c Context<'c>,
+    factors: Interner<Size>,
+    products: Interner<Product>,
+    tensors: HashMap<(Dtype, bool), HashMap<Dims, Rc<Sum>>>,
+    ratios: HashMap<(usize, usize), Option<(i128, i128)>>,
+    factor_bounds: RefCell<HashMap<usize, Bounds>>,
+    /// Whether the second factor is known to be at least the first.
+    is_at_least: HashMap<(usize, usize), bool>,
+}
+
+impl<'c> Basis<'c> {
+    pub fn new(cx: &'c Context<'c>) -> Self {
+        Self {
+            cx,
+            factors: Interner::new(),
+            products: Interner::new(),
+            tensors: HashMap::default(),
+            ratios: HashMap::default(),
+            factor_bounds: RefCell::default(),
+            is_at_least: HashMap::default(),
+        }
+    }
+
+    /// A value's bytes, if they are known. A size from a branch `may_be_negative` where that is not taken.
+    pub fn bytes(&mut self, value: &Value, may_be_negative: bool) -> Result<Option<Rc<Sum>>> {
+        match value {
+            Value::Tensor(tensor) => self.tensor_bytes(tensor, may_be_negative),
+            Value::Maybe(inner) => self.bytes(inner, may_be_negative),
+            Value::Nothing => Ok(Some(Rc::default())),
+            Value::Unknown(_) => Ok(None),
+            Value::Sequence(sequence) => match &**sequence {
+                Sequence::Alike { length, item } => {
+                    self.tensor_bytes(&Tensor::of(item.dtype, item.shape.iter().chain([length])), may_be_negative)
+                }
+                Sequence::Pieces { whole, .. } => self.tensor_bytes(whole, may_be_negative),
+                Sequence::Items(items) => {
+                    self.cx.budget.charge(4 * items.len() as u64)?;
+                    let mut total = Sum::default();
+                    for item in items {
+                        let Some(bytes) = self.tensor_bytes(item, may_be_negative)? else { return Ok(None) };
+                        total.add(&bytes, 1);
+                    }
+                    Ok(Some(total.into()))
+                }
+            },
+        }
+    }
+
+    fn tensor_bytes(&mut self, tensor: &Tensor, may_be_negative: bool) -> Result<Option<Rc<Sum>>> {
+        let kind = (tensor.dtype, may_be_negative);
+        if let Some(sum) = self.tensors.get(&kind).and_then(|by_shape| by_shape.get(&tensor.shape)) {
+            return Ok(Some(sum.clone()));
+        }
+        let Some(bits) = tensor.dtype.bits() else { return Ok(None) };
+        let cx = self.cx;
+        let simplified = |size| {
+            if may_be_negative {
+                cx.max(&cx.simplify(&defined_everywhere(cx, size)?)?, &Size::ZERO)
+            } else {
+                cx.simplify(size)
+            }
+        };
+        let mut sizes: Dims = tensor.shape.iter().map(simplified).collect::<Result<_>>()?;
+        if bits % 8 == 0 {
+            sizes.push(i64::from(bits / 8).into());
+        } else {
+            sizes = bytes_of(cx, &cx.product(&sizes)?, tensor.dtype)?.into_iter().collect();
+        }
+        let sum = Rc::new(self.multiplied_out(&sizes)?);
+        cx.budget.hold(TERM_BYTES * (1 + sum.len()) + sizes_bytes(&sizes))?;
+        self.tensors.entry(kind).or_default().insert(tensor.shape.clone(), sum.clone());
+        Ok(Some(sum))
+    }
+
+    /// The sum times a factor that is never negative.
+    pub fn times(&mut self, sum: &Sum, factor: &Size) -> Result<Sum> {
+        self.cx.budget.charge(factor.complexity() + 8 * sum.len() as u64)?;
+        let factor = self.factors.index(factor.clone());
+        let mut scaled = Sum::default();
+        for &(product, coefficient) in &sum.0 {
+            let mut product = self.products.items[product].clone();
+            product.insert(product.partition_point(|&other| other < factor), factor);
+            scaled.add(&Sum(smallvec![(self.products.index(product), coefficient)]), 1);
+        }
+        Ok(scaled)
+    }
+
+    fn multiplied_out(&mut self, sizes: &[Size]) -> Result<Sum> {
+        let mut terms: Vec<(Product, i64)> = vec![(Product::new(), 1)];
+        for size in sizes {
+            let parts = self.parts(size, MOST_TERMS / terms.len().max(1))?;
+            let mut next = Vec::new();
+            for ((product, coefficient), (factors, times)) in
+                terms.iter().flat_map(|a| parts.iter().map(move |b| (a, b)))
+            {
+                let coefficient = i128::from(*coefficient).checked_mul(*times).and_then(|wide| wide.try_into().ok());
+                let product = product.iter().chain(factors).copied().collect();
+                next.push((product, coefficient.ok_or_else(|| Error::overflow("the size of a tensor"))?));
+            }
+            terms = next;
+        }
+        let mut sum = Sum::default();
+        for (mut product, coefficient) in terms {
+            product.sort_unstable();
+            sum.add(&Sum(smallvec![(self.products.index(product), coefficient.into())]), 1);
+        }
+        Ok(sum)
+    }
+
+    /// The size as its terms if there are at most `most` and none is negative, or else as one factor.
+    fn parts(&mut self, size: &Size, most: usize) -> Result<SmallVec<[(Product, i128); 2]>> {
+        self.cx.budget.charge(4 * size.complexity())?;
+        let mut parts = SmallVec::new();
+        for term in size.all_terms() {
+            let mut product = Product::new();
+            let mut is_nonnegative = term.coefficient > 0;
+            for (atom, power) in term.factors {
+                let factor = self.factors.index(atom.into());
+                is_nonnegative &= self.bounds_of(factor)?.lower >= Some(0);
+                product.extend(std::iter::repeat_n(factor, power as usize));
+            }
+            if !is_nonnegative || parts.len() == most {
+                return Ok(smallvec![(smallvec![self.factors.index(size.clone())], 1)]);
+            }
+            parts.push((product, term.coefficient));
+        }
+        Ok(parts)
+    }
+
+    fn bounds_of(&self, factor: usize) -> Result<Bounds> {
+        if let Some(&known) = self.factor_bounds.borrow().get(&factor) {
+            return Ok(known);
+        }
+        let bounds = self.cx.prover().bounds(&self.factors.items[factor])?;
+        self.factor_bounds.borrow_mut().insert(factor, bounds);
+        Ok(bounds)
+    }
+
+    /// `(a, b)` such that `a*small <= b*large` for every value, with `a` above 0.
+    fn ratio(&mut self, small: usize, large: usize) -> Result<Option<(i128, i128)>> {
+        if let Some(known) = self.ratios.get(&(small, large)) {
+            return Ok(*known);
+        }
+        if self.ratios.len() + self.is_at_least.len() > MOST_REMEMBERED {
+            self.ratios.clear();
+            self.is_at_least.clear();
+        }
+        let mut spare = self.products.items[large].clone();
+        let mut unmatched = Product::new();
+        for &factor in &self.products.items[small] {
+            match spare.iter().position(|&other| other == factor) {
+                Some(at) => drop(spare.remove(at)),
+                None => unmatched.push(factor),
+            }
+        }
+        let mut gain = Some(1_i64);
+        let mut loss = Some(1_i64);
+        for factor in unmatched {
+            match self.first_at_least(&spare, factor)? {
+                Some(at) => drop(spare.remove(at)),
+                None => {
+                    loss =
+                        loss.zip(self.bounds_of(factor)?.upper).and_then(|(loss, most)| loss.checked_mul(most.max(1)))
+                }
+            }
+            if loss.is_none() {
+                break;
+            }
+        }
+        for factor in spare.into_iter().filter(|_| loss.is_some()) {
+            gain = gain.zip(self.bounds_of(factor)?.lower).map(|(gain, least)| gain.saturating_mul(least.max(0)));
+        }
+        let ratio = gain.filter(|&gain| gain > 0).zip(loss).map(|(gain, loss)| (gain.into(), loss.into()));
+        self.ratios.insert((small, large), ratio);
+        Ok(ratio)
+    }
+
+    fn first_at_least(&mut self, candidates: &[usize], factor: usize) -> Result<Option<usize>> {
+        let size = &self.factors.items[factor];
+        for (at, &other) in candidates.iter().enumerate() {
+            let is_large_enough = match self.is_at_least.entry((factor, other)) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => {
+                    let other = &self.factors.items[other];
+                    *new.insert(is_at_least(self.cx, other, size)?)
+                }
+            };
+            if is_large_enough {
+                return Ok(Some(at));
+            }
+        }
+        Ok(None)
+    }
+
+    /// What must be added to `high` for it to be at least `low` at every value. With `stops_early`, only as much
+    /// as shows that something must.
+    pub fn shortfall(&mut self, high: &Sum, low: &Sum, stops_early: bool) -> Result<Sum> {
+        check_comparable(high, low)?;
+        self.cx.budget.charge((high.len() + low.len()) as u64)?;
+        let surplus = |of: &Sum, over: &Sum| -> SmallVec<[(usize, i128); 16]> {
+            let gaps = of.0.iter().map(|&(product, coefficient)| (product, coefficient - over.coefficient(product)));
+            gaps.filter(|&(_, gap)| gap > 0).collect()
+        };
+        let mut debts = surplus(low, high);
+        let mut missing = Sum::default();
+        if debts.is_empty() {
+            return Ok(missing);
+        }
+        // The largest products are the hardest to pay for, so they choose first, and take the smallest that will do.
+        let mut credits = surplus(high, low);
+        debts.sort_by_key(|&(product, _)| std::cmp::Reverse(self.products.items[product].len()));
+        credits.sort_by_key(|&(product, _)| self.products.items[product].len());
+        for (product, mut debt) in debts {
+            self.cx.budget.charge(credits.len() as u64)?;
+            for (other, credit) in credits.iter_mut().filter(|(_, credit)| *credit > 0) {
+                let Some((gain, loss)) = self.ratio(product, *other)? else { continue };
+                let paid = debt.min(credit.saturating_mul(gain) / loss);
+                (debt, *credit) = (debt - paid, *credit - (paid * loss - 1).div_euclid(gain) - 1);
+                if debt == 0 {
+                    break;
+                }
+            }
+            if debt > 0 {
+                missing.add(&Sum(smallvec![(product, debt)]), 1);
+                if stops_early {
+                    break;
+                }
+            }
+        }
+        Ok(missing)
+    }
+
+    /// Whether some multiple of `high` covers `low`. Most pairs of sums fail this at their newest product.
+    pub fn may_cover(&mut self, high: &Sum, low: &Sum) -> Result<bool> {
+        check_comparable(high, low)?;
+        'products: for &(product, _) in low.0.iter().rev().filter(|term| high.coefficient(term.0) == 0) {
+            self.cx.budget.charge(high.len() as u64)?;
+            for &(other, _) in high.0.iter().rev() {
+                if self.ratio(product, other)?.is_some() {
+                    continue 'products;
+                }
+            }
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    pub fn covers(&mut self, high: &Sum, low: &Sum) -> Result<bool> {
+        Ok(self.may_cover(high, low)? && self.shortfall(high, low, true)?.is_empty())
+    }
+
+    pub fn expression(&self, sum: &Sum) -> Result<Size> {
+        sum.0.iter().try_fold(Size::ZERO, |total, &(product, coefficient)| {
+            let mut factors = self.products.items[product].iter().map(|&factor| &self.factors.items[factor]);
+            self.cx.add(&total, &factors.try_fold(Size::wide(coefficient), |term, factor| self.cx.mul(&term, factor))?)
+        })
+    }
+
+    pub fn bounds(&self, sum: &Sum) -> Result<Bounds> {
+        let mut lower = 0_i64;
+        let mut upper = Some(0_i64);
+        for &(product, coefficient) in &sum.0 {
+            let mut most = i64::try_from(coefficient).ok();
+            let mut least = most.unwrap_or(i64::MAX);
+            for &factor in &self.products.items[product] {
+                let bounds = self.bounds_of(factor)?;
+                least = least.saturating_mul(bounds.lower.unwrap_or(0).max(0));
+                most = most.zip(bounds.upper).and_then(|(product, factor)| product.checked_mul(factor));
+            }
+            (lower, upper) =
+                (lower.saturating_add(least), upper.zip(most).and_then(|(sum, term)| sum.checked_add(term)));
+        }
+        Ok(Bounds { lower: Some(lower), upper })
+    }
+}

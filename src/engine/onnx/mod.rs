@@ -43,6 +43,8 @@ pub(crate) use allowance::Allowance;
 pub(crate) use analysis::{Details, Memory, NamedValue, analyze, analyze_within, declared};
 pub(crate) use element::{is_index, most_known};
 #[cfg(test)]
+pub(crate) use rules::all_ops;
+#[cfg(test)]
 pub(crate) use sympy::translate;
 pub(crate) use unbounded::Unbounded;
 pub(crate) use weights::Weights;

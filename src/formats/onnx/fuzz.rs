@@ -1,9 +1,6 @@
-//! Seeded fuzzing of the reader and of every op's rule. Any outcome will do but a panic or a read past the end.
+//! Seeded fuzzing of the reader and of every op's rule. Nothing may panic, read past the end or give a negative size.
 
-use std::collections::BTreeSet;
 use std::io::Cursor;
-use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -12,10 +9,9 @@ use proptest::sample::{Index, select};
 use super::annotate::annotate;
 use super::parse::parse;
 use super::read;
-use crate::engine::Dtype;
-use crate::engine::Overrides;
 use crate::engine::onnx::model::{Attribute, Constant, Data, Declared, Dimension, Graph, Model, Node, Type, ValueId};
-use crate::engine::onnx::{Details, analyze};
+use crate::engine::onnx::{Details, all_ops, analyze};
+use crate::engine::{Dtype, Overrides, Size};
 use crate::formats::fuzz::{config, damaged};
 use crate::formats::{Limits, Problem};
 
@@ -32,22 +28,33 @@ fn number() -> impl Strategy<Value = i64> + Clone {
     prop_oneof![6 => 1..3_i64, 3 => -3..7_i64, 1 => select(&[i64::MIN, i64::MAX, 1 << 31, 1 << 40, -(1 << 62), 64][..])]
 }
 
-fn files_in(path: PathBuf) -> BTreeSet<PathBuf> {
-    match std::fs::read_dir(&path) {
-        Ok(folder) => folder.flat_map(|entry| files_in(entry.unwrap().path())).collect(),
-        Err(_) => [path].into(),
-    }
-}
-
-/// The words that each file of rules quotes. So a new op or attribute is fuzzed without being listed here.
-static WORDS: LazyLock<Vec<Vec<&str>>> = LazyLock::new(|| {
-    let paths = files_in(concat!(env!("CARGO_MANIFEST_DIR"), "/src/engine/onnx/rules").into());
-    let words = |path| {
-        let quoted = std::fs::read_to_string(path).unwrap().leak().split('"').skip(1).step_by(2);
-        quoted.filter(|text| text.chars().all(|c| c.is_alphanumeric() || c == '_')).collect()
-    };
-    paths.into_iter().map(words).collect()
-});
+/// Each case tries one op in this many.
+const OP_STRIDE: usize = 16;
+#[rustfmt::skip]
+const INTEGER_ATTRIBUTES: &[&str] = &[
+    "K", "N", "allowzero", "antialias", "axis", "batch_dims", "bits", "block_size", "blocksize", "ceil_mode",
+    "channels_last", "dilation", "do_rotary", "dtype", "end", "exclusive", "expert_weight_bits", "fmod", "gather_axis",
+    "group", "group_size", "hidden_size", "ignore_index", "inverse", "is_packed_batching", "k", "keepdims",
+    "kv_cache_bit_width", "kv_num_heads", "layout", "ndim", "new_axis", "noop_with_empty_axes", "num_groups",
+    "num_heads", "num_outputs", "num_scan_inputs", "offset_group", "onesided", "output_datatype", "output_dtype",
+    "output_height", "output_type", "output_width", "past_present_share_buffer", "q_num_heads", "qk_output",
+    "quantize_axis", "radix", "reverse", "rotary_embedding_dim", "sample_size", "sliding_window_cache", "spatial",
+    "start", "stash_type", "state_window", "storage_order", "swiglu_fusion", "time_axis", "to", "training_mode",
+    "transA", "transB", "transBatchA", "transBatchB", "use_sparse_mixer", "v_num_heads", "weights_prepacked",
+];
+#[rustfmt::skip]
+const LIST_ATTRIBUTES: &[&str] = &[
+    "axes", "dilations", "ends", "kernel_shape", "mrope_section", "ngram_indexes", "output_padding", "output_shape",
+    "pads", "perm", "pooled_shape", "qkv_hidden_sizes", "scan_input_axes", "scan_output_axes", "shape", "split",
+    "starts", "strides",
+];
+#[rustfmt::skip]
+const TEXT_ATTRIBUTES: &[(&str, &str)] = &[
+    ("activation_type", "swiglu"), ("auto_pad", "SAME_UPPER"), ("auto_pad", "VALID"),
+    ("coordinate_transformation_mode", "tf_crop_and_resize"), ("direction", "bidirectional"),
+    ("equation", "...ij,...jk->...ik"), ("keep_aspect_ratio_policy", "not_larger"), ("mode", "reflect"),
+    ("mode", "linear"), ("reduction", "none"), ("update_rule", "linear"),
+];
 
 #[derive(Clone, Debug)]
 enum Operand {
@@ -94,20 +101,41 @@ fn graph_of<'a>(mut node: Node<'a>, operands: &[Operand]) -> Graph<'a> {
     graph
 }
 
-/// Attributes that one file of rules reads, with the type that their names suggest.
-fn attributes(words: &[&'static str], values: &[(bool, Vec<i64>)]) -> Vec<(&'static str, Attribute<'static>)> {
-    let is_list =
-        |name: &str| ["pads", "strides", "dilations", "axes", "perm", "starts", "ends", "split"].contains(&name);
-    let attribute = |(&name, (_, numbers)): (&&'static str, &(bool, Vec<i64>))| match name {
-        _ if is_list(name) || name.contains("shape") || name.ends_with("sizes") => {
-            (name, Attribute::Ints(numbers.clone()))
+/// The name of an attribute that some rule reads, and a value of its type.
+#[derive(Clone, Debug)]
+enum Setting {
+    Integer(&'static str, i64),
+    List(&'static str, Vec<i64>),
+    Text(&'static str, &'static str),
+}
+
+impl Setting {
+    fn attribute(&self) -> (&'static str, Attribute<'static>) {
+        match self {
+            Self::Integer(name, value) => (name, Attribute::Int(*value)),
+            Self::List(name, values) => (name, Attribute::Ints(values.clone())),
+            Self::Text(name, text) => (name, Attribute::Text(text.as_bytes())),
         }
-        "mode" => (name, Attribute::Text(b"reflect")),
-        "auto_pad" => (name, Attribute::Text(b"SAME_UPPER")),
-        _ => (name, Attribute::Int(numbers[0])),
-    };
-    let names: BTreeSet<_> = words.iter().chain(&["axis", "axes"]).collect();
-    names.into_iter().zip(values).filter(|(_, (is_given, _))| *is_given).map(attribute).collect()
+    }
+}
+
+fn setting() -> impl Strategy<Value = Setting> {
+    prop_oneof![
+        7 => (select(INTEGER_ATTRIBUTES), number()).prop_map(|(name, value)| Setting::Integer(name, value)),
+        2 => (select(LIST_ATTRIBUTES), vec(number(), 1..5)).prop_map(|(name, values)| Setting::List(name, values)),
+        1 => select(TEXT_ATTRIBUTES).prop_map(|(name, text)| Setting::Text(name, text)),
+    ]
+}
+
+/// The analysis may refuse the model. If it does not, the sizes that it gives must be possible.
+fn check_analysis(model: &mut Model) -> Result<(), TestCaseError> {
+    let Ok(analysis) = analyze(model, &Overrides::default(), EVERYTHING) else { return Ok(()) };
+    for value in &analysis.values {
+        let Ok((_, shape)) = &value.tensor else { continue };
+        let is_possible = shape.iter().filter_map(Size::as_int).all(|size| size >= 0);
+        prop_assert!(is_possible, "{} gives the shape {:?}", value.op, shape);
+    }
+    Ok(())
 }
 
 proptest! {
@@ -118,7 +146,9 @@ proptest! {
         let outcome = read(Cursor::new(&file), file.len() as u64, None, &Limits::default());
         prop_assert!(!matches!(outcome, Err(Problem::Io(_))));
         // A server parses bytes that were not skimmed first.
-        let _ = parse(&file).map(|mut model| analyze(&mut model, &Overrides::default(), EVERYTHING).map(drop));
+        if let Ok(mut model) = parse(&file) {
+            check_analysis(&mut model)?;
+        }
         let mut copy = Vec::new();
         if annotate(Cursor::new(&file), file.len() as u64, &[], &mut copy).is_ok() {
             prop_assert_eq!(parse(&copy).is_ok(), parse(&file).is_ok());
@@ -144,24 +174,23 @@ proptest! {
                 _ => {}
             }
         }
-        let _ = analyze(&mut model, &Overrides::default(), EVERYTHING);
+        check_analysis(&mut model)?;
     }
 
     #[test]
     fn every_rule_takes_any_operands(
         operands in prop_oneof![vec(operand(), 1..4), vec(operand(), 0..10)],
-        (family, values) in (any::<Index>(), vec((prop::bool::weighted(0.6), vec(number(), 1..5)), 32)),
-        (opset, outputs, first) in (5..31_i64, 1..5_u32, 0..24_usize),
+        settings in vec(setting(), 0..150),
+        (opset, outputs, first) in (5..31_i64, 1..5_u32, 0..OP_STRIDE),
     ) {
-        let table = WORDS.iter().max_by_key(|words| words.len()).unwrap();
-        for (op, domain) in table.iter().skip(first).step_by(24).flat_map(|op| [(op, ""), (op, "com.microsoft")]) {
-            let attributes = attributes(family.get::<Vec<_>>(&WORDS), &values);
+        for (domain, op) in all_ops().into_iter().skip(first).step_by(OP_STRIDE) {
+            let attributes = settings.iter().map(Setting::attribute).collect();
             let node = Node { op, domain, attributes, outputs: (1..=outputs).map(ValueId).collect(), ..Node::default() };
             let names = "_abcdefghijklmnop".split_inclusive(|_| true).collect();
             let graph = graph_of(node, &operands);
             let functions = Vec::new();
             let mut model = Model { ir_version: 10, opset: Some(opset), graph, functions, names };
-            let _ = analyze(&mut model, &Overrides::default(), Details::default());
+            check_analysis(&mut model)?;
         }
     }
 }

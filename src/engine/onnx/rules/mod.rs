@@ -44,4 +44,6 @@ mod vectors;
 mod window;
 
 pub(super) use derive::derive;
+#[cfg(test)]
+pub(crate) use table::all_ops;
 pub(super) use table::{is_random, is_unchanged, rule, shares_its_input};

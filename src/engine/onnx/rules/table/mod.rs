@@ -1,7 +1,10 @@
 //! Each op's rule.
 
 mod computing;
+mod family;
 mod networks;
+
+use family::{Family, family};
 
 use super::elementwise::{arithmetic, binary, compare, like_input, logic, on_floats, whole};
 use super::{
@@ -30,139 +33,137 @@ pub(in crate::engine::onnx) fn is_unchanged(op: &str) -> bool {
         | "Not" | "Relu" | "Shape" | "Sigmoid" | "Softmax" | "Sqrt" | "Tanh" | "Transpose")
 }
 
+const DOMAINS: [(&str, &[Family]); 3] = [
+    ("", &[SHAPING, ELEMENTWISE, REDUCING, computing::STANDARD, networks::STANDARD]),
+    ("com.microsoft", &[computing::CONTRIBUTED, networks::CONTRIBUTED]),
+    ("ai.onnx.preview", &[family! { "FlexAttention" => attention::flex_attention, }]),
+];
+
 pub(in crate::engine::onnx) fn rule(domain: &str, op: &str) -> Option<Rule> {
-    match (domain, op) {
-        ("", _) => shaping(op)
-            .or_else(|| elementwise(op))
-            .or_else(|| reducing(op))
-            .or_else(|| computing::rule(op))
-            .or_else(|| networks::rule(op)),
-        ("com.microsoft", _) => computing::contributed(op).or_else(|| networks::contributed(op)),
-        ("ai.onnx.preview", "FlexAttention") => Some(attention::flex_attention),
-        _ => None,
+    let (_, families) = DOMAINS.iter().find(|(name, _)| *name == domain)?;
+    families.iter().find_map(|family| (family.rule)(op))
+}
+
+/// The domain and the name of every op that has a rule.
+#[cfg(test)]
+pub(crate) fn all_ops() -> Vec<(&'static str, &'static str)> {
+    let mut ops = Vec::new();
+    for (domain, families) in DOMAINS {
+        ops.extend(families.iter().flat_map(|family| family.ops).map(|&op| (domain, op)));
     }
+    ops
 }
 
 /// Ops that make, move and pick elements, and control flow.
-fn shaping(op: &str) -> Option<Rule> {
-    Some(match op {
-        "Constant" => create::constant,
-        "ConstantOfShape" => create::constant_of_shape,
-        "Shape" => create::shape,
-        "Size" => create::size,
-        "Range" => create::range,
-        "OneHot" => create::one_hot,
-        "Multinomial" => create::multinomial,
-        "ImageDecoder" => create::image_decoder,
-        "RandomNormal" | "RandomUniform" => create::random,
-        "Identity" | "MemcpyFromHost" | "MemcpyToHost" => create::identity,
-        "Reshape" => reshape::reshape,
-        "Flatten" => reshape::flatten,
-        "Squeeze" => reshape::squeeze,
-        "Unsqueeze" => reshape::unsqueeze,
-        "Transpose" => reshape::transpose,
-        "Expand" => reshape::expand,
-        "Tile" => reshape::tile,
-        "DepthToSpace" => reshape::depth_to_space,
-        "SpaceToDepth" => reshape::space_to_depth,
-        "Concat" => concat::concat,
-        "Slice" | "DynamicSlice" => slice::slice,
-        "Split" => slice::split,
-        "Pad" => pad::pad,
-        "CenterCropPad" => pad::center_crop_pad,
-        "Gather" => index::gather,
-        "GatherElements" => index::gather_elements,
-        "GatherND" => index::gather_nd,
-        "Scatter" | "ScatterElements" => index::scatter_elements,
-        "ScatterND" => index::scatter_nd,
-        "If" => branch::branch,
-        "Loop" => loops::repeat,
-        "Scan" => loops::scan,
-        "SequenceEmpty" | "SequenceConstruct" => sequence::construct,
-        "SequenceLength" => sequence::length,
-        "SequenceAt" => sequence::at,
-        "SequenceInsert" => sequence::insert,
-        "SequenceErase" => sequence::erase,
-        "SequenceMap" => sequence::map,
-        "SplitToSequence" => sequence::split,
-        "ConcatFromSequence" => sequence::concat,
-        "Optional" => sequence::optional,
-        "OptionalHasElement" => sequence::has_element,
-        "OptionalGetElement" => sequence::get_element,
-        _ => return None,
-    })
-}
+const SHAPING: Family = family! {
+    "Constant" => create::constant,
+    "ConstantOfShape" => create::constant_of_shape,
+    "Shape" => create::shape,
+    "Size" => create::size,
+    "Range" => create::range,
+    "OneHot" => create::one_hot,
+    "Multinomial" => create::multinomial,
+    "ImageDecoder" => create::image_decoder,
+    "RandomNormal" | "RandomUniform" => create::random,
+    "Identity" | "MemcpyFromHost" | "MemcpyToHost" => create::identity,
+    "Reshape" => reshape::reshape,
+    "Flatten" => reshape::flatten,
+    "Squeeze" => reshape::squeeze,
+    "Unsqueeze" => reshape::unsqueeze,
+    "Transpose" => reshape::transpose,
+    "Expand" => reshape::expand,
+    "Tile" => reshape::tile,
+    "DepthToSpace" => reshape::depth_to_space,
+    "SpaceToDepth" => reshape::space_to_depth,
+    "Concat" => concat::concat,
+    "Slice" | "DynamicSlice" => slice::slice,
+    "Split" => slice::split,
+    "Pad" => pad::pad,
+    "CenterCropPad" => pad::center_crop_pad,
+    "Gather" => index::gather,
+    "GatherElements" => index::gather_elements,
+    "GatherND" => index::gather_nd,
+    "Scatter" | "ScatterElements" => index::scatter_elements,
+    "ScatterND" => index::scatter_nd,
+    "If" => branch::branch,
+    "Loop" => loops::repeat,
+    "Scan" => loops::scan,
+    "SequenceEmpty" | "SequenceConstruct" => sequence::construct,
+    "SequenceLength" => sequence::length,
+    "SequenceAt" => sequence::at,
+    "SequenceInsert" => sequence::insert,
+    "SequenceErase" => sequence::erase,
+    "SequenceMap" => sequence::map,
+    "SplitToSequence" => sequence::split,
+    "ConcatFromSequence" => sequence::concat,
+    "Optional" => sequence::optional,
+    "OptionalHasElement" => sequence::has_element,
+    "OptionalGetElement" => sequence::get_element,
+};
 
-#[rustfmt::skip]
-fn elementwise(op: &str) -> Option<Rule> {
-    Some(match op {
-        "Add" => |call| binary(call, Arithmetic::Add),
-        "Sub" => |call| binary(call, Arithmetic::Sub),
-        "Mul" => |call| binary(call, Arithmetic::Mul),
-        "Div" => |call| binary(call, Arithmetic::Div),
-        "Pow" => |call| binary(call, Arithmetic::Pow),
-        "Mod" => elementwise::modulo,
-        "Sum" => |call| arithmetic(call, Arithmetic::Add),
-        "Min" => |call| arithmetic(call, Arithmetic::Min),
-        "Max" => |call| arithmetic(call, Arithmetic::Max),
-        "Mean" => elementwise::mean,
-        "Clip" => elementwise::clip,
-        "Equal" => |call| compare(call, Comparison::Equal),
-        "Less" => |call| compare(call, Comparison::Less),
-        "LessOrEqual" => |call| compare(call, Comparison::LessOrEqual),
-        "Greater" => |call| compare(call, Comparison::Greater),
-        "GreaterOrEqual" => |call| compare(call, Comparison::GreaterOrEqual),
-        "And" => |call| logic(call, Condition::and),
-        "Or" => |call| logic(call, Condition::or),
-        "Xor" => |call| logic(call, |a, b| differ(&a, &b)),
-        "Not" => elementwise::not,
-        "Where" => elementwise::select,
-        "Cast" => elementwise::cast,
-        "CastLike" => elementwise::cast_like,
-        "Neg" => elementwise::neg,
-        "Abs" => elementwise::abs,
-        "Relu" => elementwise::relu,
-        "Sign" => elementwise::sign,
-        "Floor" => |call| whole(call, Rounding::Down),
-        "Ceil" => |call| whole(call, Rounding::Up),
-        "Round" => |call| on_floats(call, f64::round_ties_even),
-        "Sqrt" => |call| on_floats(call, f64::sqrt),
-        "Reciprocal" => |call| on_floats(call, f64::recip),
-        "Dropout" => elementwise::dropout,
-        "IsInf" | "IsNaN" | "RegexFullMatch" => elementwise::test_each,
-        "BitCast" => elementwise::bit_cast,
-        "Bernoulli" | "RandomNormalLike" | "RandomUniformLike" => create::random_like,
-        "EyeLike" => create::eye_like,
-        "BitShift" | "BitwiseAnd" | "BitwiseOr" | "BitwiseXor" | "StringConcat" => elementwise::on_any_tensors,
-        "PRelu" => elementwise::prelu,
-        "GeGLU" | "SwiGLU" => elementwise::broadcast_inputs,
-        "Acos" | "Acosh" | "Affine" | "Asin" | "Asinh" | "Atan" | "Atanh" | "BitwiseNot" | "Celu" | "Cos" | "Cosh"
-        | "Elu" | "Erf" | "Exp" | "Expm1" | "Gelu" | "HardSigmoid" | "HardSwish" | "LeakyRelu" | "Log" | "Log1p" | "Mish"
-        | "ParametricSoftplus" | "Scale" | "ScaledTanh" | "Selu" | "Shrink" | "Sigmoid" | "Sin" | "Sinh" | "Softplus"
-        | "Softsign" | "Swish" | "Tan" | "Tanh" | "ThresholdedRelu" => elementwise::on_any_tensor,
-        "ImageScaler" => norm::image_scaler,
-        "LogCumSumExp" => like_input,
-        _ => return None,
-    })
-}
+const ELEMENTWISE: Family = family! {
+    "Add" => |call| binary(call, Arithmetic::Add),
+    "Sub" => |call| binary(call, Arithmetic::Sub),
+    "Mul" => |call| binary(call, Arithmetic::Mul),
+    "Div" => |call| binary(call, Arithmetic::Div),
+    "Pow" => |call| binary(call, Arithmetic::Pow),
+    "Mod" => elementwise::modulo,
+    "Sum" => |call| arithmetic(call, Arithmetic::Add),
+    "Min" => |call| arithmetic(call, Arithmetic::Min),
+    "Max" => |call| arithmetic(call, Arithmetic::Max),
+    "Mean" => elementwise::mean,
+    "Clip" => elementwise::clip,
+    "Equal" => |call| compare(call, Comparison::Equal),
+    "Less" => |call| compare(call, Comparison::Less),
+    "LessOrEqual" => |call| compare(call, Comparison::LessOrEqual),
+    "Greater" => |call| compare(call, Comparison::Greater),
+    "GreaterOrEqual" => |call| compare(call, Comparison::GreaterOrEqual),
+    "And" => |call| logic(call, Condition::and),
+    "Or" => |call| logic(call, Condition::or),
+    "Xor" => |call| logic(call, |a, b| differ(&a, &b)),
+    "Not" => elementwise::not,
+    "Where" => elementwise::select,
+    "Cast" => elementwise::cast,
+    "CastLike" => elementwise::cast_like,
+    "Neg" => elementwise::neg,
+    "Abs" => elementwise::abs,
+    "Relu" => elementwise::relu,
+    "Sign" => elementwise::sign,
+    "Floor" => |call| whole(call, Rounding::Down),
+    "Ceil" => |call| whole(call, Rounding::Up),
+    "Round" => |call| on_floats(call, f64::round_ties_even),
+    "Sqrt" => |call| on_floats(call, f64::sqrt),
+    "Reciprocal" => |call| on_floats(call, f64::recip),
+    "Dropout" => elementwise::dropout,
+    "IsInf" | "IsNaN" | "RegexFullMatch" => elementwise::test_each,
+    "BitCast" => elementwise::bit_cast,
+    "Bernoulli" | "RandomNormalLike" | "RandomUniformLike" => create::random_like,
+    "EyeLike" => create::eye_like,
+    "BitShift" | "BitwiseAnd" | "BitwiseOr" | "BitwiseXor" | "StringConcat" => elementwise::on_any_tensors,
+    "PRelu" => elementwise::prelu,
+    "GeGLU" | "SwiGLU" => elementwise::broadcast_inputs,
+    "Acos" | "Acosh" | "Affine" | "Asin" | "Asinh" | "Atan" | "Atanh" | "BitwiseNot" | "Celu" | "Cos" | "Cosh"
+    | "Elu" | "Erf" | "Exp" | "Expm1" | "Gelu" | "HardSigmoid" | "HardSwish" | "LeakyRelu" | "Log" | "Log1p" | "Mish"
+    | "ParametricSoftplus" | "Scale" | "ScaledTanh" | "Selu" | "Shrink" | "Sigmoid" | "Sin" | "Sinh" | "Softplus"
+    | "Softsign" | "Swish" | "Tan" | "Tanh" | "ThresholdedRelu" => elementwise::on_any_tensor,
+    "ImageScaler" => norm::image_scaler,
+    "LogCumSumExp" => like_input,
+};
 
-fn reducing(op: &str) -> Option<Rule> {
-    Some(match op {
-        "ReduceSum" => |call| reduce::reduce(call, Some(Arithmetic::Add)),
-        "ReduceProd" => |call| reduce::reduce(call, Some(Arithmetic::Mul)),
-        "ReduceMin" => |call| reduce::reduce(call, Some(Arithmetic::Min)),
-        "ReduceMax" => |call| reduce::reduce(call, Some(Arithmetic::Max)),
-        "ReduceMean" | "ReduceL1" | "ReduceL2" | "ReduceLogSum" | "ReduceLogSumExp" | "ReduceSumSquare" => {
-            |call| reduce::reduce(call, None)
-        }
-        "ArgMax" | "ArgMin" => reduce::arg_reduce,
-        "CumSum" => reduce::cumulative_sum,
-        "CumProd" => reduce::cumulative_product,
-        "Softmax" | "LogSoftmax" | "Hardmax" => reduce::softmax,
-        "Trilu" => reduce::triangle,
-        "ReverseSequence" => index::reverse_sequence,
-        "Det" => reduce::determinant,
-        "NegativeLogLikelihoodLoss" | "SoftmaxCrossEntropyLoss" => loss::loss,
-        _ => return None,
-    })
-}
+const REDUCING: Family = family! {
+    "ReduceSum" => |call| reduce::reduce(call, Some(Arithmetic::Add)),
+    "ReduceProd" => |call| reduce::reduce(call, Some(Arithmetic::Mul)),
+    "ReduceMin" => |call| reduce::reduce(call, Some(Arithmetic::Min)),
+    "ReduceMax" => |call| reduce::reduce(call, Some(Arithmetic::Max)),
+    "ReduceMean" | "ReduceL1" | "ReduceL2" | "ReduceLogSum" | "ReduceLogSumExp" | "ReduceSumSquare" => {
+        |call| reduce::reduce(call, None)
+    },
+    "ArgMax" | "ArgMin" => reduce::arg_reduce,
+    "CumSum" => reduce::cumulative_sum,
+    "CumProd" => reduce::cumulative_product,
+    "Softmax" | "LogSoftmax" | "Hardmax" => reduce::softmax,
+    "Trilu" => reduce::triangle,
+    "ReverseSequence" => index::reverse_sequence,
+    "Det" => reduce::determinant,
+    "NegativeLogLikelihoodLoss" | "SoftmaxCrossEntropyLoss" => loss::loss,
+};

@@ -1,73 +1,67 @@
 //! The rules of normalisation, recurrent layers, attention and quantisation, and of ONNX Runtime's own ops.
 
-use crate::engine::onnx::call::Rule;
+use super::family::{Family, family};
 use crate::engine::onnx::rules::elementwise::like_input;
 use crate::engine::onnx::rules::{
     attention, create, elementwise, experts, fused_attention, grouped_attention, index, norm, quantize, recurrent,
     reduce, reshape, rotary,
 };
 
-pub(super) fn rule(op: &str) -> Option<Rule> {
-    Some(match op {
-        "BatchNormalization" => norm::batch_norm,
-        "InstanceNormalization" => norm::instance_norm,
-        "GroupNormalization" => norm::group_norm,
-        "LpNormalization" => norm::lp_norm,
-        "LRN" => norm::local_response_norm,
-        "MeanVarianceNormalization" => norm::mean_variance_norm,
-        "LayerNormalization" | "RMSNormalization" | "SimplifiedLayerNormalization" => norm::layer_norm,
-        "RNN" | "GRU" | "LSTM" => recurrent::recurrent,
-        "LinearAttention" => recurrent::linear_attention,
-        "Attention" => attention::attention,
-        "RotaryEmbedding" => rotary::rotary_embedding,
-        "TensorScatter" => attention::tensor_scatter,
-        "QuantizeLinear" => quantize::quantize,
-        "DequantizeLinear" => quantize::dequantize,
-        "DynamicQuantizeLinear" => quantize::dynamic_quantize,
-        "DequantizePacked" => |call| create::shaped_by_attribute(call, "output_dtype"),
-        "Pack" => quantize::pack,
-        "Unpack" => quantize::unpack,
-        _ => return None,
-    })
-}
+pub(super) const STANDARD: Family = family! {
+    "BatchNormalization" => norm::batch_norm,
+    "InstanceNormalization" => norm::instance_norm,
+    "GroupNormalization" => norm::group_norm,
+    "LpNormalization" => norm::lp_norm,
+    "LRN" => norm::local_response_norm,
+    "MeanVarianceNormalization" => norm::mean_variance_norm,
+    "LayerNormalization" | "RMSNormalization" | "SimplifiedLayerNormalization" => norm::layer_norm,
+    "RNN" | "GRU" | "LSTM" => recurrent::recurrent,
+    "LinearAttention" => recurrent::linear_attention,
+    "Attention" => attention::attention,
+    "RotaryEmbedding" => rotary::rotary_embedding,
+    "TensorScatter" => attention::tensor_scatter,
+    "QuantizeLinear" => quantize::quantize,
+    "DequantizeLinear" => quantize::dequantize,
+    "DynamicQuantizeLinear" => quantize::dynamic_quantize,
+    "DequantizePacked" => |call| create::shaped_by_attribute(call, "output_dtype"),
+    "Pack" => quantize::pack,
+    "Unpack" => quantize::unpack,
+};
 
 /// What ONNX Runtime's optimiser, its quantiser and its GenAI builder write.
-pub(super) fn contributed(op: &str) -> Option<Rule> {
-    Some(match op {
-        "Attention" | "QAttention" => fused_attention::projected_attention,
-        "MultiHeadAttention" => fused_attention::multi_head_attention,
-        "GroupQueryAttention" => grouped_attention::group_query_attention,
-        "RotaryEmbedding" => rotary::contributed_rotary_embedding,
-        "MRotaryEmbedding" => rotary::multimodal_rotary_embedding,
-        "MoE" | "QMoE" => experts::mixture,
-        "LinearAttention" => recurrent::linear_attention,
-        "DynamicQuantizeLSTM" => recurrent::recurrent,
-        "SkipLayerNormalization" | "SkipSimplifiedLayerNormalization" => norm::skip_layer_norm,
-        "EmbedLayerNormalization" | "QEmbedLayerNormalization" => norm::embed_layer_norm,
-        "GatedRMSNorm" => norm::gated_rms_norm,
-        "Gelu" | "QuickGelu" => elementwise::on_any_tensor,
-        "BiasGelu" => norm::biased,
-        "FastGelu" => norm::fast_gelu,
-        "BiasSplitGelu" => norm::bias_split_gelu,
-        "SkipGroupNorm" => |call| Ok([like_input(call)?, like_input(call)?].concat().into()),
-        "BiasDropout" => elementwise::dropout,
-        "QGemm" => quantize::quantized_gemm,
-        "QLinearAdd" | "QLinearMul" => quantize::arithmetic,
-        "QLinearLeakyRelu" | "QLinearSigmoid" => quantize::activation,
-        "QLinearSoftmax" => quantize::softmax,
-        "QLinearWhere" => quantize::select,
-        "QLinearConcat" => quantize::concat,
-        "QuantizeLinear" => quantize::quantize,
-        "DequantizeLinear" => quantize::dequantize,
-        "GatherBlockQuantized" => quantize::gather_blocks,
-        "GatherND" => index::gather_nd,
-        "ExpandDims" => |call| {
-            create::require_scalar(call, "its axis", 1)?;
-            reshape::unsqueeze(call)
-        },
-        "Range" => create::range,
-        "Trilu" => reduce::triangle,
-        "BiasAdd" | "BiasSoftmax" | "GroupNorm" => like_input,
-        _ => return None,
-    })
-}
+pub(super) const CONTRIBUTED: Family = family! {
+    "Attention" | "QAttention" => fused_attention::projected_attention,
+    "MultiHeadAttention" => fused_attention::multi_head_attention,
+    "GroupQueryAttention" => grouped_attention::group_query_attention,
+    "RotaryEmbedding" => rotary::contributed_rotary_embedding,
+    "MRotaryEmbedding" => rotary::multimodal_rotary_embedding,
+    "MoE" | "QMoE" => experts::mixture,
+    "LinearAttention" => recurrent::linear_attention,
+    "DynamicQuantizeLSTM" => recurrent::recurrent,
+    "SkipLayerNormalization" | "SkipSimplifiedLayerNormalization" => norm::skip_layer_norm,
+    "EmbedLayerNormalization" | "QEmbedLayerNormalization" => norm::embed_layer_norm,
+    "GatedRMSNorm" => norm::gated_rms_norm,
+    "Gelu" | "QuickGelu" => elementwise::on_any_tensor,
+    "BiasGelu" => norm::biased,
+    "FastGelu" => norm::fast_gelu,
+    "BiasSplitGelu" => norm::bias_split_gelu,
+    "SkipGroupNorm" => |call| Ok([like_input(call)?, like_input(call)?].concat().into()),
+    "BiasDropout" => elementwise::dropout,
+    "QGemm" => quantize::quantized_gemm,
+    "QLinearAdd" | "QLinearMul" => quantize::arithmetic,
+    "QLinearLeakyRelu" | "QLinearSigmoid" => quantize::activation,
+    "QLinearSoftmax" => quantize::softmax,
+    "QLinearWhere" => quantize::select,
+    "QLinearConcat" => quantize::concat,
+    "QuantizeLinear" => quantize::quantize,
+    "DequantizeLinear" => quantize::dequantize,
+    "GatherBlockQuantized" => quantize::gather_blocks,
+    "GatherND" => index::gather_nd,
+    "ExpandDims" => |call| {
+        create::require_scalar(call, "its axis", 1)?;
+        reshape::unsqueeze(call)
+    },
+    "Range" => create::range,
+    "Trilu" => reduce::triangle,
+    "BiasAdd" | "BiasSoftmax" | "GroupNorm" => like_input,
+};

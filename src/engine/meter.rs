@@ -1,30 +1,39 @@
-//! The memory that long work on a server holds, and whether anyone still waits for it.
+//! The memory that long work on a server holds, and whether the server lets the work go on.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::error::{Error, Result};
+use super::error::{Error, Reason, Result};
+
+/// The supervisor is asked again each time that the work has taken this much more memory.
+const CHECK_EVERY_BYTES: usize = 1 << 20;
 
 /// One thread uses it. It is `Sync` only so that a `Budget` can move between threads.
 pub(super) struct Meter {
     limit: usize,
     /// An estimate, which never falls.
     held: AtomicUsize,
-    is_unwanted: Box<dyn Fn() -> bool + Send + Sync>,
+    /// The supervisor, which `Allowance::new` describes.
+    may_go_on: Box<dyn Fn(usize) -> bool + Send + Sync>,
 }
 
 impl Meter {
-    pub fn new(limit: usize, is_unwanted: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        Self { limit, held: AtomicUsize::new(0), is_unwanted: Box::new(is_unwanted) }
+    pub fn new(limit: usize, may_go_on: impl Fn(usize) -> bool + Send + Sync + 'static) -> Self {
+        Self { limit, held: AtomicUsize::new(0), may_go_on: Box::new(may_go_on) }
     }
 
-    /// Pays for memory that is kept until the work ends. After one failure, every later call fails too.
+    /// Pays for memory that is kept until the work ends. Once the limit is passed, every later call fails too.
     pub fn hold(&self, bytes: usize) -> Result<()> {
-        self.held.store(self.held.load(Relaxed).saturating_add(bytes), Relaxed);
+        let before = self.held.load(Relaxed);
+        let after = before.saturating_add(bytes);
+        self.held.store(after, Relaxed);
         if self.is_full() {
             let mut error = Error::limit("bytes of memory for a graph on a server", self.limit);
             error.0.message += "; `tensormeta analyze FILE` has no such limit";
             return Err(error);
+        }
+        if after / CHECK_EVERY_BYTES > before / CHECK_EVERY_BYTES {
+            self.check_wanted()?;
         }
         Ok(())
     }
@@ -34,6 +43,10 @@ impl Meter {
     }
 
     pub fn is_unwanted(&self) -> bool {
-        (self.is_unwanted)()
+        !(self.may_go_on)(self.held.load(Relaxed))
+    }
+
+    pub fn check_wanted(&self) -> Result<()> {
+        if self.is_unwanted() { Err(Error::new(Reason::LimitExceeded, "the deadline has passed")) } else { Ok(()) }
     }
 }

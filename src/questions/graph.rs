@@ -2,12 +2,12 @@
 
 use prost::Message;
 
-use super::limits::{MAX_GRAPH_BYTES, MODEST_GRAPH_BYTES};
+use super::limits::MAX_GRAPH_BYTES;
 use super::question::Question;
 use super::runner::Runner;
 use super::session::Session;
 use crate::engine::Overrides;
-use crate::engine::limits::{MAX_STEPS, MAX_SYMBOLS};
+use crate::engine::limits::MAX_SYMBOLS;
 use crate::engine::onnx::{self, Allowance, Details, Memory, NamedValue};
 use crate::engine::{Error, Signature, Size};
 use crate::formats::parse_onnx;
@@ -26,24 +26,15 @@ impl Question for pb::AnalyzeGraphRequest {
 }
 
 impl Runner {
-    /// `None` if the graph needs more memory or steps than any other question may take.
-    pub(crate) fn try_analysis(
+    /// `has_room` is given the bytes that the analysis holds as it grows. It may block, or stop the analysis.
+    pub(crate) fn analyze(
         &self,
         request: &pb::AnalyzeGraphRequest,
-    ) -> Option<Result<pb::AnalyzeGraphResponse, Failure>> {
-        let allowance = self.allowance(MODEST_GRAPH_BYTES, MAX_STEPS);
-        let outcome = self.run(Ok(&Snapshot::default()), |session| request.answer_within(session, &allowance));
-        (!allowance.is_exceeded()).then_some(outcome)
-    }
-
-    pub(crate) fn analyze(&self, request: &pb::AnalyzeGraphRequest) -> Result<pb::AnalyzeGraphResponse, Failure> {
-        let allowance = self.allowance(MAX_GRAPH_BYTES, u64::MAX);
-        self.run(Ok(&Snapshot::default()), |session| request.answer_within(session, &allowance))
-    }
-
-    fn allowance(&self, bytes: usize, steps: u64) -> Allowance {
+        has_room: impl Fn(usize) -> bool + Send + Sync + 'static,
+    ) -> Result<pb::AnalyzeGraphResponse, Failure> {
         let patience = self.patience.clone();
-        Allowance::new(bytes, steps, move || patience.has_run_out())
+        let allowance = Allowance::new(MAX_GRAPH_BYTES, move |held| !patience.has_run_out() && has_room(held));
+        self.run(Ok(&Snapshot::default()), |session| request.answer_within(session, &allowance))
     }
 }
 

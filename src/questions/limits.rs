@@ -4,8 +4,6 @@ use crate::engine::limits;
 
 /// What a server lets one graph take in memory, by an estimate.
 pub(super) const MAX_GRAPH_BYTES: usize = 128 << 20;
-/// A graph that takes no more than this runs beside other questions.
-pub(super) const MODEST_GRAPH_BYTES: usize = 24 << 20;
 /// Questions in one query.
 pub(crate) const MAX_QUESTIONS: usize = 10_000;
 /// A query gets one request's steps of work for each so many questions, or part of that.

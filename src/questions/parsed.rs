@@ -8,19 +8,24 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use prost::Message;
-use quick_cache::Weighter;
-use quick_cache::sync::Cache;
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
 use super::names::damaged;
 use crate::engine::limits::MAX_STEPS;
 use crate::engine::{Budget, Error, Signature};
-use crate::store::{Table, bounded_cache};
+use crate::store::Table;
 use crate::wire::{Failure, decode_signature, pb};
 
 /// Room for several hundred decoders of 80 layers.
 const CACHE_BYTES: u64 = 48 << 20;
 
-static CACHE: LazyLock<Cache<String, Arc<Parsed>, ByMemory>> = LazyLock::new(|| bounded_cache(CACHE_BYTES, ByMemory));
+static CACHE: LazyLock<Cache<String, Arc<Parsed>, ByMemory>> = LazyLock::new(|| {
+    // One shard, since no entry can be larger than a shard.
+    let options = OptionsBuilder::new().shards(1).estimated_items_capacity(1024).weight_capacity(CACHE_BYTES).build();
+    let options = options.expect("both capacities are given");
+    Cache::with_options(options, ByMemory, DefaultHashBuilder::default(), DefaultLifecycle::default())
+});
 
 struct Parsed {
     row: Arc<[u8]>,
@@ -59,7 +64,7 @@ impl StoredSignatures {
     /// `row` is what the request's snapshot holds as `name`.
     pub(super) fn get(&self, name: &str, row: &Arc<[u8]>) -> Result<Arc<Signature>, Failure> {
         self.check_allowance()?;
-        // The memory store, and SQLite while it caches the row, usually give the same allocation again.
+        // The memory store gives the same allocation again, which saves comparing the bytes.
         let parsed = match CACHE.get(name).filter(|parsed| Arc::ptr_eq(&parsed.row, row) || parsed.row == *row) {
             Some(parsed) => parsed,
             None => {

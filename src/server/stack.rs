@@ -52,7 +52,7 @@ impl Stack {
             // Above the rest, so that time spent receiving and queueing counts.
             .layer(from_fn(deadline::enforce))
             // From here down, a call may be running on a worker.
-            .layer(from_fn(|request, next| offload::offload(&self.workers, request, next)))
+            .layer(from_fn(|request, next| offload::offload(&self.workers, &self.buffers, request, next)))
             .layer(from_fn(|request, next| delivery::deliver(&self.buffers, request, next)))
             // From here down, each frame of a request's body is one whole message.
             .layer(from_fn(|request, next| guard::guard(&self.buffers, request, next)))

@@ -1,7 +1,6 @@
 //! What each kind of store provides.
 
 use std::ops::ControlFlow;
-use std::time::Instant;
 
 use super::error::Result;
 use super::rows::{Batch, Import, Key, NameRange, Row, Table};
@@ -14,8 +13,8 @@ pub(super) trait Backend: Send + Sync {
     /// Adds to `snapshot` those of `keys` that exist.
     fn fetch(&self, keys: &[Key], snapshot: &mut Snapshot) -> Result<()>;
 
-    /// Like `fetch`, or `None` if that would wait for a writer or the network. It may miss writes from after `asked`.
-    fn fetch_without_waiting(&self, keys: &[Key], asked: Instant, snapshot: &mut Snapshot) -> Option<Result<()>>;
+    /// Like `fetch`, or `None` if that would wait for a writer or the network.
+    fn fetch_without_waiting(&self, keys: &[Key], snapshot: &mut Snapshot) -> Option<Result<()>>;
 
     /// Visits at most `limit` tensors, in byte order of their names.
     fn scan_tensors(&self, names: &NameRange, limit: Option<u32>, visit: Visit) -> Result<()>;

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
-use std::time::Instant;
 
 use super::backend::{Backend, Visit};
 use super::error::{Result, StoreError};
@@ -85,7 +84,7 @@ impl Backend for Memory {
         self.read().fetch(keys, snapshot)
     }
 
-    fn fetch_without_waiting(&self, keys: &[Key], _: Instant, snapshot: &mut Snapshot) -> Option<Result<()>> {
+    fn fetch_without_waiting(&self, keys: &[Key], snapshot: &mut Snapshot) -> Option<Result<()>> {
         Some(self.0.try_read().ok()?.fetch(keys, snapshot))
     }
 

@@ -1,7 +1,6 @@
 //! Named tensors and signatures, kept as opaque bytes in memory, SQLite or PostgreSQL.
 
 mod backend;
-mod cache;
 mod error;
 mod lane;
 mod limits;
@@ -14,9 +13,7 @@ mod url;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::time::Instant;
 
-pub(crate) use cache::bounded_cache;
 pub(crate) use error::StoreError;
 pub(crate) use limits::{MAX_FETCH_BYTES, MAX_NAME_BYTES};
 pub(crate) use memory::MAX_MEMORY_BYTES;
@@ -73,8 +70,7 @@ impl Store {
         // A hop to another thread costs more than a small read.
         if names.len() <= QUICK_NAMES {
             let mut snapshot = Snapshot::with_room(QUICK_BYTES);
-            let asked = names.asked.unwrap_or_else(Instant::now);
-            if let Some(Ok(())) = self.backend.fetch_without_waiting(&distinct(names.keys()), asked, &mut snapshot) {
+            if let Some(Ok(())) = self.backend.fetch_without_waiting(&distinct(names.keys()), &mut snapshot) {
                 return Ok(snapshot);
             }
         }

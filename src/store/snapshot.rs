@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::error::{Result, StoreError};
 use super::limits::MAX_NAME_BYTES;
@@ -13,8 +12,6 @@ use super::rows::{Key, Table};
 pub(crate) struct StoredNames<'a> {
     pub(crate) tensors: Vec<&'a str>,
     pub(crate) signatures: Vec<&'a str>,
-    /// A time by which the question had been sent, or `None` for now. A later write need not be seen.
-    pub(crate) asked: Option<Instant>,
 }
 
 impl<'a> StoredNames<'a> {

@@ -8,49 +8,40 @@ use std::sync::Arc;
 use super::element::Element;
 use super::value::{Contents, Sequence, Tensor, Value};
 use crate::engine::budget::Budget;
-use crate::engine::error::{Error, Reason, Result};
+use crate::engine::error::Result;
 use crate::engine::meter::Meter;
 use crate::engine::size::ALLOCATION_BYTES;
 use crate::engine::symbolic::Size;
 
 pub(crate) struct Allowance {
     meter: Arc<Meter>,
-    steps: u64,
     budget: OnceCell<Budget>,
 }
 
 impl Allowance {
-    /// The analysis stops soon after `is_unwanted` says so, in whichever of its phases.
-    pub(crate) fn new(bytes: usize, steps: u64, is_unwanted: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        Self { meter: Arc::new(Meter::new(bytes, is_unwanted)), steps, budget: OnceCell::new() }
+    /// `may_go_on` supervises the analysis. It is given the bytes held so far, at each node and whenever another
+    /// MiB is taken. It may block until there is room. Once it says no it must keep saying so, and the analysis fails.
+    pub(crate) fn new(bytes: usize, may_go_on: impl Fn(usize) -> bool + Send + Sync + 'static) -> Self {
+        Self { meter: Arc::new(Meter::new(bytes, may_go_on)), budget: OnceCell::new() }
     }
 
     /// Leaves only the limits that every graph has.
     pub(crate) fn unlimited() -> Self {
-        Self::new(usize::MAX, u64::MAX, || false)
+        Self::new(usize::MAX, |_| true)
     }
 
-    /// Pays for memory that is kept until the analysis ends. After one failure, every later call fails too.
+    /// Pays for memory that is kept until the analysis ends. Once the limit is passed, every later call fails too.
     pub(crate) fn hold(&self, bytes: usize) -> Result<()> {
         self.meter.hold(bytes)
     }
 
-    /// Whether a larger allowance might give another outcome.
-    pub(crate) fn is_exceeded(&self) -> bool {
-        self.meter.is_full() || self.budget.get().is_some_and(|budget| budget.used() > self.steps)
-    }
-
     /// The budget of a graph that may take this many steps by itself.
     pub(super) fn budget(&self, steps: u64) -> &Budget {
-        self.budget.get_or_init(|| Budget::new(steps.min(self.steps)).metered(self.meter.clone()))
+        self.budget.get_or_init(|| Budget::new(steps).metered(self.meter.clone()))
     }
 
     pub(super) fn check_time(&self) -> Result<()> {
-        if self.meter.is_unwanted() {
-            Err(Error::new(Reason::LimitExceeded, "the deadline has passed"))
-        } else {
-            Ok(())
-        }
+        self.meter.check_wanted()
     }
 }
 

@@ -10,7 +10,7 @@ use tonic::{Code, Status};
 
 use super::framing::{Deframer, HEADER_BYTES, inflate, is_compressed};
 use super::middleware::{HttpRequest, HttpResult, Next, body_of, extension};
-use super::offload::Placement;
+use super::offload::{Place, Placement};
 use crate::server::methods::{METHODS, Method, Work};
 use crate::server::resources::{Buffers, Job, QUICK_BYTES, QUICK_GZIP_BYTES};
 use crate::wire::Failure;
@@ -32,7 +32,7 @@ pub(crate) async fn guard(buffers: &'static Buffers, mut request: HttpRequest, n
                     break;
                 }
                 // No worker waits for the network.
-                placement.move_to(None).await;
+                placement.move_to(Place::Inline).await;
             }
         })
     });
@@ -53,7 +53,7 @@ async fn prepare(mut frame: Bytes, method: &Method, placement: &Placement, buffe
         frame = inflate(&frame, method.request_limit.at_most(QUICK_BYTES), buffers).unwrap_or(frame);
     }
     if is_compressed(&frame) || frame.len() > QUICK_BYTES {
-        placement.move_to(Some(Job::UNPACK)).await;
+        placement.move_to(Place::Worker(Job::UNPACK)).await;
     }
     if is_compressed(&frame) {
         frame = inflate(&frame, method.request_limit, buffers)?;
@@ -61,10 +61,10 @@ async fn prepare(mut frame: Bytes, method: &Method, placement: &Placement, buffe
 
     let decoded_bytes = method.decoded_size.estimate(&frame[HEADER_BYTES..])?;
     let job = Job::for_message(method.work, frame.len(), decoded_bytes);
-    placement.move_to(job).await;
+    placement.move_to(job.map_or(Place::Inline, Place::Worker)).await;
     // On a worker the job's weight stands for the decoded message, but not while that waits for another worker.
     if job.is_none() || (method.work == Work::Analysis && job != Some(Job::BULK)) {
-        placement.hold(buffers.take(decoded_bytes)?);
+        placement.hold_decoded_message(buffers.take(decoded_bytes)?);
     }
     if method.work == Work::Change {
         // A refused write must store nothing, so a lack of room for its response counts now and not after.

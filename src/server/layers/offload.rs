@@ -1,52 +1,100 @@
-//! Polls each call on the thread that its `Placement` asks for, so that heavy work holds up no light call.
+//! Moves a call to a worker thread while it does heavy work, so that it holds up no light call.
 //!
-//! tonic decodes before it calls a handler and encodes after, so it is not enough for a handler to hand its own
-//! part to a worker. The whole future moves, and for a stream the future of its next response.
+//! tonic decodes a request before it calls the handler, and encodes the response after, and either can be heavy. So
+//! it is not enough for a handler to hand its own part to a worker: the call's whole future moves.
+//!
+//! Code inside the call asks for a move with `Placement::move_to`, and waits. `Placement::drive`, which is polling
+//! the call from outside, hears the request, carries the future to the new place, and says that it has arrived.
 
-use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
 use parking_lot::Mutex;
 use scopeguard::ScopeGuard;
+use tokio::sync::Notify;
 
 use super::middleware::{HttpRequest, HttpResult, Next, extension, map_frames};
 use crate::questions::Caller;
 use crate::server::methods::Method;
-use crate::server::resources::{ConnectionState, Job, Permit, Workers};
+use crate::server::resources::{Buffers, Claim, ConnectionState, Job, Permit, Workers};
 use crate::wire::Failure;
+use crate::wire::pb::Reason;
 
 /// After a call has held the thread for longer, its connection lets others have it.
 const LONG_POLL: Duration = Duration::from_micros(200);
 
-pub(crate) async fn offload(workers: &'static Workers, mut request: HttpRequest, next: Next) -> HttpResult {
+pub(crate) async fn offload(
+    workers: &'static Workers,
+    buffers: &'static Buffers,
+    mut request: HttpRequest,
+    next: Next,
+) -> HttpResult {
     let method = Method::of(&request);
-    let connection = extension::<ConnectionState>(request.extensions()).clone();
-    let placement = Arc::new(Placement { workers, connection, state: Mutex::default(), is_abandoned: false.into() });
+    let placement = Arc::new(Placement {
+        workers,
+        buffers,
+        connection: extension::<ConnectionState>(request.extensions()).clone(),
+        state: Mutex::default(),
+        move_requested: Notify::new(),
+        arrived: Notify::new(),
+        is_abandoned: AtomicBool::new(false),
+        abandoned: Notify::new(),
+    });
     request.extensions_mut().insert(placement.clone());
-    let response = placement.run(next.run(request)).await??;
+    let response = placement.drive(next.run(request)).await??;
     if !method.streams_responses {
         return Ok(response);
     }
+    // A stream does its work while its response is polled, so the wait for each frame is driven in the same way.
     Ok(map_frames(response, |frames| {
         stream::try_unfold((placement, frames), |(placement, frames)| async {
-            let (frame, frames) = placement.run(frames.into_future().boxed()).await?;
+            let (frame, frames) = placement.drive(frames.into_future().boxed()).await?;
             Ok(frame.transpose()?.map(|frame| (frame, (placement, frames))))
         })
     }))
 }
 
+/// Where a call's future is polled.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Place {
+    /// On the threads that serve the connections. Only light work may be done here.
+    #[default]
+    Inline,
+    /// On a thread of its own, with a claim on the job's pool.
+    Worker(Job),
+}
+
 /// A request extension, by which the code inside a call asks for another thread.
 pub(crate) struct Placement {
     workers: &'static Workers,
+    buffers: &'static Buffers,
     pub(crate) connection: Arc<ConnectionState>,
     state: Mutex<State>,
+    move_requested: Notify,
+    arrived: Notify,
     is_abandoned: AtomicBool,
+    abandoned: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// Where the call is, or where it is on its way to.
+    place: Place,
+    /// Held while the call is on a worker.
+    claim: Option<Claim>,
+    /// Room for the decoded message, where no claim stands for that.
+    decoded_message: Option<Permit>,
+}
+
+/// How a call's stay in one place ended.
+enum Stay<T> {
+    Finished(T),
+    /// The call asked to move. This is the rest of it.
+    Moving(BoxFuture<'static, T>),
 }
 
 impl Caller for Placement {
@@ -55,67 +103,100 @@ impl Caller for Placement {
     }
 }
 
-/// A place is a job on a worker, or `None` for the connection's thread.
-#[derive(Default)]
-struct State {
-    current: Option<Job>,
-    wanted: Option<Job>,
-    held: Option<Permit>,
-}
-
 impl Placement {
-    /// Returns on a worker that was granted for `job`, or for `None` on the connection's thread.
-    pub(crate) async fn move_to(&self, job: Option<Job>) {
-        // Nothing need wake the task: `run` looks after each poll, and polls again after the move.
-        poll_fn(|_| {
-            let mut state = self.state.lock();
-            state.wanted = job;
-            if state.current == job { Poll::Ready(()) } else { Poll::Pending }
-        })
-        .await;
+    pub(crate) fn place(&self) -> Place {
+        self.state.lock().place
     }
 
-    pub(crate) fn job(&self) -> Option<Job> {
-        self.state.lock().current
+    /// Returns in that place. If no worker is granted, the call fails as overloaded and this never returns.
+    pub(crate) async fn move_to(&self, place: Place) {
+        let previous = std::mem::replace(&mut self.state.lock().place, place);
+        if previous != place {
+            self.move_requested.notify_one();
+            self.arrived.notified().await;
+        }
+    }
+
+    /// Trades a worker's claim for one on `job`, without leaving the thread. This is for work that cannot be moved,
+    /// because it is in the midst of computing. While it waits, its `held_bytes` count against the buffers.
+    pub(crate) async fn change_job(&self, job: Job, held_bytes: usize) -> Result<(), Failure> {
+        if self.place() == Place::Worker(job) {
+            return Ok(());
+        }
+        let claim = match self.workers.claim(job).now_or_never() {
+            Some(claim) => claim?,
+            None => {
+                let _room = self.buffers.take(held_bytes)?;
+                self.state.lock().claim = None;
+                tokio::select! {
+                    claim = self.workers.claim(job) => claim?,
+                    () = self.abandoned.notified() => return Err(Failure::new(Reason::Overloaded, "the caller left")),
+                }
+            }
+        };
+        let mut state = self.state.lock();
+        state.place = Place::Worker(job);
+        state.claim = Some(claim);
+        Ok(())
     }
 
     /// Keeps `permit` until the current message has been answered.
-    pub(super) fn hold(&self, permit: Option<Permit>) {
-        self.state.lock().held = permit;
+    pub(super) fn hold_decoded_message(&self, permit: Option<Permit>) {
+        self.state.lock().decoded_message = permit;
     }
 
-    /// Starts on the connection's thread, and holds no worker once it is done.
-    async fn run<T: Send + 'static>(self: &Arc<Self>, mut work: BoxFuture<'static, T>) -> Result<T, Failure> {
-        // hyper drops the future of a cancelled call, which a worker in the midst of computing would not notice.
-        let on_drop = scopeguard::guard((), |()| self.is_abandoned.store(true, Relaxed));
-        loop {
-            let this = self.clone();
-            let job = self.state.lock().wanted;
-            self.state.lock().current = job;
-            let until_it_moves = async move {
-                let (progress, took) = poll_fn(|cx| {
-                    let start = Instant::now();
-                    let progress = work.poll_unpin(cx);
-                    let stays = progress.is_pending() && this.state.lock().wanted == job;
-                    if stays { Poll::Pending } else { Poll::Ready((progress, start.elapsed())) }
-                })
-                .await;
-                if job.is_none() && took > LONG_POLL {
-                    this.connection.give_way().await;
-                }
-                (progress, work)
+    /// Polls `call` to its end, in whichever places it asks for. It starts inline, and holds nothing afterwards.
+    async fn drive<T: Send + 'static>(self: &Arc<Self>, mut call: BoxFuture<'static, T>) -> Result<T, Failure> {
+        // hyper drops this future when the call is cancelled, which a worker that is computing would not notice.
+        let abandon_on_drop = scopeguard::guard((), |()| self.abandon());
+        let output = loop {
+            let stay = match self.place() {
+                Place::Inline => self.stay_inline(call).await,
+                Place::Worker(job) => self.stay_on_worker(job, call).await?,
             };
-            let progress;
-            (progress, work) = match job {
-                None => until_it_moves.await,
-                // Boxed, so that the usual call has no room to keep for it.
-                Some(job) => Box::pin(self.workers.run(job, until_it_moves)).await?,
-            };
-            if let Poll::Ready(output) = progress {
-                *self.state.lock() = State::default();
-                ScopeGuard::into_inner(on_drop);
-                return Ok(output);
+            match stay {
+                Stay::Finished(output) => break output,
+                Stay::Moving(rest) => call = rest,
             }
+            // The call is not polled again until it is in its new place, so it can be told now.
+            self.arrived.notify_one();
+        };
+        ScopeGuard::into_inner(abandon_on_drop);
+        *self.state.lock() = State::default();
+        Ok(output)
+    }
+
+    async fn stay_inline<T>(&self, call: BoxFuture<'static, T>) -> Stay<T> {
+        let start = Instant::now();
+        let stay = self.poll_until_it_moves(call).await;
+        if start.elapsed() > LONG_POLL {
+            self.connection.give_way().await;
         }
+        stay
+    }
+
+    async fn stay_on_worker<T: Send + 'static>(
+        self: &Arc<Self>,
+        job: Job,
+        call: BoxFuture<'static, T>,
+    ) -> Result<Stay<T>, Failure> {
+        let claim = self.workers.claim(job).await?;
+        self.state.lock().claim = Some(claim);
+        // The worker gives the claim back itself, since it may still be computing after its caller has left.
+        let placement = scopeguard::guard(self.clone(), |placement| placement.state.lock().claim = None);
+        self.workers.on_thread(async move { placement.poll_until_it_moves(call).await }).await
+    }
+
+    async fn poll_until_it_moves<T>(&self, mut call: BoxFuture<'static, T>) -> Stay<T> {
+        tokio::select! {
+            biased;
+            output = &mut call => Stay::Finished(output),
+            () = self.move_requested.notified() => Stay::Moving(call),
+        }
+    }
+
+    fn abandon(&self) {
+        self.is_abandoned.store(true, Relaxed);
+        self.abandoned.notify_one();
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::Instant;
 
 use tokio::sync::{Mutex, Notify, oneshot};
 use tokio_util::task::TaskTracker;
@@ -15,8 +14,6 @@ pub(crate) struct ConnectionState {
     /// The client has begun HTTP/2, or made a call.
     pub(crate) has_begun: AtomicBool,
     pub(crate) read_this_turn: AtomicUsize,
-    /// Every message that a handler has been given was sent before this time.
-    pub(crate) last_read: parking_lot::Mutex<Option<Instant>>,
     pub(crate) open_calls: TaskTracker,
     pub(crate) unread_responses: TaskTracker,
     pub(crate) stopped_reading: Notify,

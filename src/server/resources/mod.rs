@@ -10,4 +10,4 @@ pub(super) use buffers::{Buffer, Buffers};
 pub(super) use connection::ConnectionState;
 pub(super) use quota::{Permit, Quota};
 pub(super) use shutdown::Shutdown;
-pub(super) use workers::{Job, QUICK_BYTES, QUICK_GZIP_BYTES, Workers};
+pub(super) use workers::{Claim, Job, QUICK_BYTES, QUICK_GZIP_BYTES, Workers};

@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tracing::Instrument;
 
 use super::quota::Quota;
@@ -87,22 +87,42 @@ impl Workers {
         Self { pools: pools.into(), runtime: Handle::current() }
     }
 
-    /// If the caller leaves, `work` is dropped at its next `await`. A job heavier than its pool runs alone.
+    /// Waits for the job's turn. A job that is heavier than its whole pool runs alone.
+    pub(crate) async fn claim(&'static self, job: Job) -> Result<Claim, Failure> {
+        let (_, capacity) = job.pool;
+        let (free, waiting) = &self.pools[&job.pool];
+        let _place_in_queue = waiting.take(1)?;
+        let turn = free.acquire_many(job.weight.min(capacity) as u32);
+        match tokio::time::timeout(MAX_QUEUE_WAIT, turn).await {
+            Ok(Ok(claim)) => Ok(claim),
+            _ => Err(waiting.refuse(format_args!("this one waited {MAX_QUEUE_WAIT:?}"))),
+        }
+    }
+
+    /// Runs `work` on a thread of its own, once it is the job's turn.
     pub(crate) async fn run<T: Send + 'static>(
         &'static self,
         job: Job,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Result<T, Failure> {
-        let (_, capacity) = job.pool;
-        let (free, waiting) = &self.pools[&job.pool];
-        let place = waiting.take(1)?;
-        let turn = free.acquire_many(job.weight.min(capacity) as u32);
-        let Ok(Ok(permit)) = tokio::time::timeout(MAX_QUEUE_WAIT, turn).await else {
-            return Err(waiting.refuse(format_args!("this one waited {MAX_QUEUE_WAIT:?}")));
-        };
-        drop(place);
+        let claim = self.claim(job).await?;
+        self.on_thread(async move {
+            let _claim = claim;
+            work.await
+        })
+        .await
+    }
+
+    /// Runs `work`, which must hold a `Claim`. If the caller leaves, `work` is dropped at its next `await`.
+    pub(crate) async fn on_thread<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T, Failure> {
         let (task, outcome) = work.in_current_span().remote_handle();
-        self.runtime.spawn_blocking(move || Handle::current().block_on(task.map(|()| drop(permit))));
+        self.runtime.spawn_blocking(move || Handle::current().block_on(task));
         AssertUnwindSafe(outcome).catch_unwind().await.map_err(|_panic| internal_fault())
     }
 }
+
+/// A job's part of its pool, which is given back on drop.
+pub(crate) type Claim = SemaphorePermit<'static>;

@@ -10,9 +10,9 @@ use crate::catalog::Context;
 use crate::questions::{Patience, Question, Runner};
 use crate::server::layers::deadline::Deadline;
 use crate::server::layers::middleware::extension;
-use crate::server::layers::offload::Placement;
+use crate::server::layers::offload::{Place, Placement};
 use crate::server::limits::MODEST_BYTES;
-use crate::server::resources::{ConnectionState, Job};
+use crate::server::resources::Job;
 use crate::server::telemetry::Metrics;
 use crate::store::{Snapshot, Store, StoredNames};
 use crate::wire::Failure;
@@ -40,16 +40,16 @@ impl Handlers {
     pub(super) async fn answer<Q: Question>(&self, question: &Q, call: &Extensions) -> Result<Q::Answer, Failure> {
         let runner = self.runner(call);
         let placement = extension::<Placement>(call);
-        if placement.job().is_none() {
+        if placement.place() == Place::Inline {
             // The rows are read again after the wait for a worker, so that no waiting call holds any.
-            let stored = self.fetch(question, call).await;
+            let stored = self.fetch(question).await;
             if let Some(answer) = runner.try_quickly(stored.as_ref(), |session| question.answer(session)) {
                 return answer;
             }
             drop(stored);
-            placement.move_to(Some(Job::computing(MODEST_BYTES))).await;
+            placement.move_to(Place::Worker(Job::computing(MODEST_BYTES))).await;
         }
-        runner.answer(self.fetch(question, call).await.as_ref(), question)
+        runner.answer(self.fetch(question).await.as_ref(), question)
     }
 
     /// For a method of the catalog. Its entry in `methods` has put the call on a worker.
@@ -67,15 +67,13 @@ impl Handlers {
         Runner { patience, events: self.recordings.clone() }
     }
 
-    async fn fetch(&self, question: &impl Question, call: &Extensions) -> Result<Snapshot, Failure> {
+    async fn fetch(&self, question: &impl Question) -> Result<Snapshot, Failure> {
         let mut names = StoredNames::default();
         question.stored_names(&mut names);
         if names.is_empty() {
             return Ok(Snapshot::default());
         }
-        names.asked = *extension::<ConnectionState>(call).last_read.lock();
-        // Boxed, so that the usual call has no room to keep for it.
-        Box::pin(self.use_store("fetch", async { Ok(self.store.fetch(&names).await?) })).await
+        self.use_store("fetch", async { Ok(self.store.fetch(&names).await?) }).await
     }
 
     async fn use_store<T>(

@@ -1,6 +1,7 @@
 //! tonic's generated services. Each method hands its request to `questions` or to `catalog`.
 
 mod graph;
+mod graph_share;
 mod handlers;
 mod health;
 mod profiler;

@@ -5,7 +5,6 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
-use std::time::Instant;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
@@ -63,7 +62,6 @@ impl<T: AsyncRead + Unpin> AsyncRead for Socket<T> {
         self.first_bytes.extend(bytes.iter().take(missing));
         self.state.has_begun.fetch_or(self.first_bytes == PREFACE, Relaxed);
         self.state.read_this_turn.fetch_add(bytes.len(), Relaxed);
-        *self.state.last_read.lock() = Some(Instant::now());
         if let Some((_, read)) = &mut self.blocked {
             *read += bytes.len();
         }

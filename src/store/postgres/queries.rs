@@ -1,7 +1,7 @@
 //! The store's calls in SQL.
 
 use std::pin::pin;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use tokio::runtime::{Handle, Runtime};
@@ -136,7 +136,7 @@ impl Backend for Postgres {
         })
     }
 
-    fn fetch_without_waiting(&self, _: &[Key], _: Instant, _: &mut Snapshot) -> Option<Result<()>> {
+    fn fetch_without_waiting(&self, _: &[Key], _: &mut Snapshot) -> Option<Result<()>> {
         None
     }
 

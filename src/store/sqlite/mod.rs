@@ -3,18 +3,15 @@
 mod file;
 mod reader;
 mod room;
-mod signature_cache;
 mod writer;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::sync::{Mutex, PoisonError};
 
 use rusqlite::{Connection, ErrorCode, params};
 
-use self::reader::{Reader, with_value};
-use self::signature_cache::SignatureCache;
+use self::reader::with_value;
 use self::writer::Writer;
 use super::backend::{Backend, Visit};
 use super::error::{Result, StoreError};
@@ -23,9 +20,8 @@ use super::snapshot::Snapshot;
 
 pub(super) struct Sqlite {
     path: PathBuf,
-    signatures: Arc<SignatureCache>,
     /// At most one for each thread that has read at the same time as others.
-    idle_readers: Mutex<Vec<Reader>>,
+    idle_readers: Mutex<Vec<Connection>>,
     /// Last, because the connection that closes last folds the log into the file, and a reader cannot.
     writer: Mutex<Writer>,
 }
@@ -35,17 +31,19 @@ impl Sqlite {
         // SQLite gives special meanings to some relative names, such as "file:x".
         let path = std::path::absolute(path).map_err(|error| StoreError::Unavailable(error.to_string()))?;
         let writer = Mutex::new(Writer::open(&path)?);
-        let signatures = Arc::new(SignatureCache::new());
-        Ok(Self { path, signatures, idle_readers: Mutex::default(), writer })
+        Ok(Self { path, idle_readers: Mutex::default(), writer })
     }
 
-    fn read<T>(&self, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
+    fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let idle_readers = || self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner);
         let idle = idle_readers().pop();
-        let mut reader = idle.map_or_else(|| Reader::open(&self.path, self.signatures.clone()), Ok)?;
-        let result = read(&mut reader);
+        let reader = match idle {
+            Some(reader) => reader,
+            None => file::open_reader(&self.path)?,
+        };
+        let result = read(&reader);
         // A connection that failed inside a transaction would go on seeing that instant.
-        if reader.connection.is_autocommit() {
+        if reader.is_autocommit() {
             idle_readers().push(reader);
         }
         result
@@ -70,15 +68,15 @@ fn put_signature(connection: &Connection, name: &str, value: &[u8]) -> Result<()
 
 impl Backend for Sqlite {
     fn fetch(&self, keys: &[Key], snapshot: &mut Snapshot) -> Result<()> {
-        self.read(|reader| reader.fetch(keys, Instant::now(), snapshot))
+        self.read(|connection| reader::fetch(connection, keys, snapshot))
     }
 
-    fn fetch_without_waiting(&self, keys: &[Key], asked: Instant, snapshot: &mut Snapshot) -> Option<Result<()>> {
-        Some(self.read(|reader| reader.fetch(keys, asked, snapshot)))
+    fn fetch_without_waiting(&self, keys: &[Key], snapshot: &mut Snapshot) -> Option<Result<()>> {
+        Some(self.fetch(keys, snapshot))
     }
 
     fn scan_tensors(&self, names: &NameRange, limit: Option<u32>, visit: Visit) -> Result<()> {
-        let outcome = self.read(|Reader { connection, .. }| {
+        let outcome = self.read(|connection| {
             let mut select = connection
                 .prepare_cached("SELECT name, value FROM tensors WHERE name >= ? AND name < ? ORDER BY name LIMIT ?")?;
             let mut rows = select.query(params![names.start, names.end, limit.map_or(-1, i64::from)])?;
@@ -97,7 +95,7 @@ impl Backend for Sqlite {
     }
 
     fn list_signatures(&self, names: &NameRange, limit: u32) -> Result<Vec<String>> {
-        self.read(|Reader { connection, .. }| {
+        self.read(|connection| {
             let mut select = connection
                 .prepare_cached("SELECT name FROM signatures WHERE name >= ? AND name < ? ORDER BY name LIMIT ?")?;
             let rows = select.query_map(params![names.start, names.end, limit], |row| row.get(0))?;

@@ -16,7 +16,7 @@ LAYERS: dict[Module, list[str]] = {
         *("methods config", "decoded_size hosts", "error", "limits"),
     ],
     ("engine",): [
-        *("totals", "descriptor", "onnx exported", "signature", "python", "syntax", "torch", "shape", "tensor", "context"),
+        *("totals", "descriptor", "onnx exported", "signature", "python", "graph", "syntax", "torch", "shape", "tensor", "context"),
         *("symbolic", "budget", "meter", "error", "size limits wording diagnostic"),
     ],
 }

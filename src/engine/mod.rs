@@ -7,6 +7,7 @@ mod diagnostic;
 mod error;
 #[cfg(feature = "models")]
 pub(crate) mod exported;
+mod graph;
 pub(crate) mod limits;
 mod meter;
 pub(crate) mod onnx;

@@ -63,7 +63,7 @@ impl pb::AnalyzeGraphRequest {
         let renamed = analysis.renamed.iter().map(|(label, symbol)| format!("`{label}` is the symbol {symbol}"));
         Ok(pb::AnalyzeGraphResponse {
             signature: Some(encoder.signature(&analysis.signature)?),
-            values: analysis.values.iter().map(|value| encoder.value(value)).collect::<Result<_, _>>()?,
+            values: analysis.values.into_iter().map(|value| encoder.value(value)).collect::<Result<_, _>>()?,
             weight_nbytes: Some(encode_quantity(&analysis.weight_nbytes)),
             peak_nbytes: Some(encode_quantity(&analysis.peak_nbytes)),
             warnings: renamed
@@ -97,12 +97,12 @@ impl Encoder<'_> {
         self.allowance.hold(2 * text.len()).map(|()| text)
     }
 
-    fn value(&mut self, NamedValue { name, op, tensor }: &NamedValue) -> Result<pb::GraphValue, Error> {
-        let mut value = pb::GraphValue { name: (*name).into(), op: (*op).into(), ..Default::default() };
+    fn value(&mut self, NamedValue { name, op, tensor }: NamedValue) -> Result<pb::GraphValue, Error> {
+        let mut value = pb::GraphValue { name, op, ..Default::default() };
         match tensor {
             Ok((dtype, shape)) => {
                 let print = |size: &Size| self.printed.entry(size.clone()).or_insert_with(|| size.to_string()).clone();
-                (value.dtype, value.shape) = (wire::encode_dtype(*dtype), shape.iter().map(print).collect());
+                (value.dtype, value.shape) = (wire::encode_dtype(dtype), shape.iter().map(print).collect());
             }
             Err(reason) => value.unknown = reason.to_string(),
         }
@@ -114,19 +114,19 @@ impl Encoder<'_> {
 
     fn memory(
         &mut self,
-        Memory { sizes, live_nbytes, is_lower_bound, peak, at_peak }: Memory,
+        Memory { sizes, live_nbytes, is_lower_bound, peak_index, peak_node, peak_op, at_peak }: Memory,
     ) -> Result<pb::MemoryProfile, Error> {
         self.session.reserve(10 * live_nbytes.len() as u64)?;
         self.allowance.hold(2 * size_of_val(&*live_nbytes))?;
-        let live = |(value, nbytes): &(_, i64)| Ok(pb::LiveValue { value: Some(self.value(value)?), nbytes: *nbytes });
+        let live = |(value, nbytes): (_, i64)| Ok(pb::LiveValue { value: Some(self.value(value)?), nbytes });
         Ok(pb::MemoryProfile {
             bindings: sizes,
             live_nbytes,
             is_lower_bound,
-            peak_index: peak.0 as i32,
-            peak_node: peak.1.into(),
-            peak_op: peak.2.into(),
-            live_at_peak: at_peak.iter().map(live).collect::<Result<_, Error>>()?,
+            peak_index: peak_index as i32,
+            peak_node,
+            peak_op,
+            live_at_peak: at_peak.into_iter().map(live).collect::<Result<_, Error>>()?,
         })
     }
 }

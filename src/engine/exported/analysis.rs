@@ -2,19 +2,19 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::dataflow::Recorder;
 use super::guards;
 use super::ledger::Ledger;
-use super::peak::Peak;
-use super::schema::{Graph, Program};
+use super::schema::{Argument, Program};
 use super::symbols::Symbols;
 use super::tables::Tables;
 use super::walk::Walk;
 use crate::engine::error::{Error, Result};
-use crate::engine::name_after;
+use crate::engine::graph::{self, Precision};
 use crate::engine::{
-    Budget, Context, Dtype, PortForm, PortSpec, Range, SignatureSpec, Size, TensorInput, Unchecked, folded, quoted,
+    Budget, Context, Diagnostic, DiagnosticCode, Dtype, Name, PortForm, PortSpec, Range, Signature, SignatureSpec,
+    Size, TensorInput, Unchecked, folded, name_after, quoted,
 };
-use crate::engine::{Diagnostic, DiagnosticCode, Signature};
 
 /// The steps of work for one program, which are a few seconds' worth.
 const MAX_STEPS: u64 = 100_000_000;
@@ -26,109 +26,145 @@ pub(crate) struct Analysis {
 
 /// `enforces_guards` says whether the module that PyTorch loads from the file checks the program's guards.
 pub(crate) fn analyze(program: &Program, mut tables: Tables, enforces_guards: bool) -> Result<Analysis> {
-    let mut diagnostics = Vec::new();
-    let graph = &program.graph_module.graph;
-    let stated = &program.graph_module.signature;
     let symbols = Symbols::of(program)?;
     let budget = Budget::new(MAX_STEPS);
-    let cx = symbols.context(&budget);
-    let given = || stated.input_specs.iter().filter_map(|spec| Some(&spec.user_input.as_ref()?.arg));
-    let mut spec = SignatureSpec::default();
-
-    let mut input_symbols = BTreeSet::new();
-    for name in given().filter_map(|input| input.tensor()) {
-        let (port, shape) = port(&mut diagnostics, graph, name, &symbols, &cx)?;
-        input_symbols.extend(shape.iter().flat_map(Size::symbols));
-        spec.inputs.push(port);
-    }
-    for name in given().filter_map(|input| input.integer_name()) {
-        let size = graph.sym_int_values.get(name).and_then(|size| symbols.size(&cx, size));
-        if let Some(symbol) = size.as_ref().and_then(Size::as_symbol) {
-            diagnostics.push(Diagnostic::new(
-                DiagnosticCode::IntegerInput,
-                name,
-                format!("the input `{name}` is an integer and no tensor; give it as the symbol {symbol}"),
-            ));
-            input_symbols.insert(symbol.clone());
-        }
-    }
-    // A program may return one value twice.
-    let returned = stated.output_specs.iter().filter_map(|spec| spec.user_output.as_ref());
-    let mut seen = HashSet::new();
-    for output in returned.map(|output| &output.arg) {
-        if let Some(name) = output.tensor().filter(|name| seen.insert(*name)) {
-            spec.outputs.push(port(&mut diagnostics, graph, name, &symbols, &cx)?.0);
-        } else if let Some(name) = output.integer_name().filter(|name| seen.insert(*name)) {
-            let scalar = TensorInput::shaped(Dtype::Int64, Vec::new());
-            spec.outputs.push(PortSpec::new(name.into(), PortForm::Ranked(scalar)));
-        }
-    }
-
-    let run = |tables: &Tables| {
-        let mut ledger = Ledger::new(&cx, &input_symbols);
-        guards::note(program, &symbols, &cx, enforces_guards, &mut ledger);
-        let mut walk = Walk::new(&symbols, &cx, ledger);
-        (walk.program(&program.graph_module, tables), walk)
+    let reading = symbols.context(&budget);
+    let mut draft = Draft {
+        program,
+        symbols: &symbols,
+        reading: &reading,
+        spec: SignatureSpec::default(),
+        diagnostics: Vec::new(),
     };
-    let (changed, mut walk) = run(&tables);
-    // What a weight holds in the file is known only of the first call, if the program changes it.
-    if tables.forget(changed.into_iter()) {
-        walk = run(&tables).1;
+    let input_symbols = draft.add_inputs()?;
+    draft.add_outputs()?;
+
+    let walk_with = |tables: &Tables| {
+        let mut ledger = Ledger::new(&reading, &input_symbols);
+        guards::note(program, &symbols, &reading, enforces_guards, &mut ledger);
+        let mut walk = Walk::new(&symbols, &reading, ledger);
+        let changed_weights = walk.program(&program.graph_module, tables);
+        (walk, changed_weights)
+    };
+    let (mut walk, changed_weights) = walk_with(&tables);
+    // If the program changes a weight, the file's values for it hold only in the first call.
+    if tables.forget(changed_weights.into_iter()) {
+        walk = walk_with(&tables).0;
     }
     let Walk { mut ledger, constraints, .. } = walk;
-    (spec.findings, spec.constraints) = (ledger.findings(), constraints);
-    let has_assumptions = spec.findings.iter().any(|finding| !finding.is_required);
-    spec.outputs.iter_mut().for_each(|port| port.is_inferred = has_assumptions);
-    for port in &mut spec.inputs {
-        port.values = ledger.ranges.get(&port.name).copied().unwrap_or_default();
-        if let PortForm::Unranked(_) = port.form {
-            let cause = format!("the dtype or a size of the input {} could not be read", quoted(&port.name));
-            ledger.unchecked.push(Unchecked::new("", "", cause));
-        }
-    }
-    spec.unchecked = folded(std::mem::take(&mut ledger.unchecked));
-    spec.assume_value_limits();
-
-    let mut scope = symbols.scope.clone();
-    let unknown = name_after("unknown_nbytes", "", |name| scope.contains_key(name));
-    let peak = Peak { symbols: &symbols, reading: &cx, ledger: &ledger, unknown: Size::symbol(unknown.clone()) };
-    match peak.of(graph, given().filter_map(|input| input.tensor())) {
-        Some(candidates) => spec.peak_nbytes = candidates,
-        None => diagnostics.push(Diagnostic::new(
-            DiagnosticCode::UnknownPeak,
-            "",
-            "the peak of activations is not known: a size cannot be read, or their sum is too long",
-        )),
-    }
-    if spec.peak_nbytes.iter().any(|sum| sum.symbols().contains(&unknown)) {
-        scope.insert(unknown, Range::ANY);
-    }
-    spec.symbols = scope.iter().map(|(name, range)| range.declaration(name.clone())).collect();
-    Ok(Analysis { signature: spec.build(&Budget::default())?, diagnostics })
+    draft.spec.constraints = constraints;
+    draft.add_conditions(&mut ledger);
+    draft.spec.symbols = symbols.scope.iter().map(|(name, range)| range.declaration(name.clone())).collect();
+    draft.add_peak(&ledger);
+    Ok(Analysis { signature: draft.spec.build(&Budget::default())?, diagnostics: draft.diagnostics })
 }
 
-/// The port and its sizes. One with a size that cannot be read has any shape.
-fn port<'a>(
-    diagnostics: &mut Vec<Diagnostic>,
-    graph: &'a Graph,
-    name: &str,
-    symbols: &Symbols<'a>,
-    cx: &Context,
-) -> Result<(PortSpec<'static>, Vec<Size>)> {
-    let Some(tensor) = graph.tensor_values.get(name) else {
-        return Err(Error::argument(format!("the program does not describe its tensor `{name}`")));
-    };
-    cx.budget.start_question();
-    let (form, shape) = match (tensor.dtype(), symbols.shape(cx, tensor)) {
-        (Some(dtype), Some(shape)) => (PortForm::Ranked(TensorInput::shaped(dtype, shape.clone())), shape),
-        (dtype, _) => {
-            diagnostics.push(Diagnostic::new(
-                DiagnosticCode::UnreadablePort,
-                name,
-                format!("the dtype or a size of `{name}` cannot be read, so it may have any shape"),
-            ));
-            (PortForm::Unranked(dtype), Vec::new())
+/// The signature so far.
+struct Draft<'s, 'a> {
+    program: &'a Program,
+    symbols: &'s Symbols<'a>,
+    reading: &'s Context<'a>,
+    spec: SignatureSpec<'static>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+/// The arguments that a caller gives. The program's other inputs are its weights.
+fn user_inputs(program: &Program) -> impl Iterator<Item = &Argument> {
+    program.graph_module.signature.input_specs.iter().filter_map(|spec| Some(&spec.user_input.as_ref()?.arg))
+}
+
+impl<'a> Draft<'_, 'a> {
+    /// Returns the symbols that a request gives values to.
+    fn add_inputs(&mut self) -> Result<BTreeSet<Name>> {
+        let mut input_symbols = BTreeSet::new();
+        for name in user_inputs(self.program).filter_map(Argument::tensor) {
+            let (port, shape) = self.port(name)?;
+            input_symbols.extend(shape.iter().flat_map(Size::symbols));
+            self.spec.inputs.push(port);
         }
-    };
-    Ok((PortSpec::new(name.into(), form), shape))
+        for name in user_inputs(self.program).filter_map(Argument::integer_name) {
+            let stated = self.program.graph_module.graph.sym_int_values.get(name);
+            let size = stated.and_then(|size| self.symbols.size(self.reading, size));
+            if let Some(symbol) = size.as_ref().and_then(Size::as_symbol) {
+                let message = format!("the input `{name}` is an integer and no tensor; give it as the symbol {symbol}");
+                self.diagnostics.push(Diagnostic::new(DiagnosticCode::IntegerInput, name, message));
+                input_symbols.insert(symbol.clone());
+            }
+        }
+        Ok(input_symbols)
+    }
+
+    fn add_outputs(&mut self) -> Result<()> {
+        let specs = &self.program.graph_module.signature.output_specs;
+        // A program may return one value twice.
+        let mut seen = HashSet::new();
+        for output in specs.iter().filter_map(|spec| Some(&spec.user_output.as_ref()?.arg)) {
+            if let Some(name) = output.tensor()
+                && seen.insert(name)
+            {
+                let (port, _) = self.port(name)?;
+                self.spec.outputs.push(port);
+            } else if let Some(name) = output.integer_name()
+                && seen.insert(name)
+            {
+                let scalar = TensorInput::shaped(Dtype::Int64, Vec::new());
+                self.spec.outputs.push(PortSpec::new(name.into(), PortForm::Ranked(scalar)));
+            }
+        }
+        Ok(())
+    }
+
+    /// The port and its sizes. A port with a size that cannot be read takes any shape.
+    fn port(&mut self, name: &str) -> Result<(PortSpec<'static>, Vec<Size>)> {
+        let Some(tensor) = self.program.graph_module.graph.tensor_values.get(name) else {
+            return Err(Error::argument(format!("the program does not describe its tensor `{name}`")));
+        };
+        self.reading.budget.start_question();
+        let (form, shape) = match (tensor.dtype(), self.symbols.shape(self.reading, tensor)) {
+            (Some(dtype), Some(shape)) => (PortForm::Ranked(TensorInput::shaped(dtype, shape.clone())), shape),
+            (dtype, _) => {
+                let message = format!("the dtype or a size of `{name}` cannot be read, so it may have any shape");
+                self.diagnostics.push(Diagnostic::new(DiagnosticCode::UnreadablePort, name, message));
+                (PortForm::Unranked(dtype), Vec::new())
+            }
+        };
+        Ok((PortSpec::new(name.into(), form), shape))
+    }
+
+    /// Takes the findings, the ranges of values and the unchecked entries from the ledger.
+    fn add_conditions(&mut self, ledger: &mut Ledger) {
+        let spec = &mut self.spec;
+        spec.findings = ledger.findings();
+        let has_assumptions = spec.findings.iter().any(|finding| !finding.is_required);
+        for port in &mut spec.outputs {
+            port.is_inferred = has_assumptions;
+        }
+        let mut unchecked = std::mem::take(&mut ledger.unchecked);
+        for port in &mut spec.inputs {
+            port.values = ledger.ranges.get(&port.name).copied().unwrap_or_default();
+            if let PortForm::Unranked(_) = port.form {
+                let cause = format!("the dtype or a size of the input {} could not be read", quoted(&port.name));
+                unchecked.push(Unchecked::new("", "", cause));
+            }
+        }
+        spec.unchecked = folded(unchecked);
+        spec.assume_value_limits();
+    }
+
+    /// A check gives a peak only where the findings hold, so the pass may take them as facts.
+    fn add_peak(&mut self, ledger: &Ledger<'a>) {
+        let unknown = name_after("unknown_nbytes", "", |name| self.symbols.scope.contains_key(name));
+        let recorder = Recorder::new(self.symbols, self.reading, ledger, Size::symbol(unknown.clone()));
+        let inputs = user_inputs(self.program).filter_map(Argument::tensor);
+        let graph = recorder.record(&self.program.graph_module.graph, inputs);
+        if let Ok(peak) = graph::peak(&ledger.cx, &graph, Precision::Exact) {
+            self.spec.peak_nbytes = peak.sums;
+        }
+        if self.spec.peak_nbytes.is_empty() {
+            let message = "the peak of activations is not known: a size cannot be read, or their sum is too long";
+            self.diagnostics.push(Diagnostic::new(DiagnosticCode::UnknownPeak, "", message));
+        } else if self.spec.peak_nbytes.iter().any(|sum| sum.symbols().contains(&unknown)) {
+            self.spec.symbols.push(Range::ANY.declaration(unknown));
+        }
+    }
 }

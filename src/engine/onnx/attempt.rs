@@ -7,16 +7,17 @@ use std::collections::BTreeSet;
 
 use super::allowance::Allowance;
 use super::element::is_index;
+use super::guesses::NodeId;
 use super::interface::{DeclaredPort, Interface};
 use super::labels::Labels;
 use super::model::{Model, Type};
-use super::state::{NodeId, State};
-use super::timeline::{Storage, Timeline};
+use super::state::State;
 use super::value::{Contents, Sequence, Tensor, Value};
 use super::{defaults, unchecked, walk};
 use crate::engine::budget::Budget;
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Reason, Result};
+use crate::engine::graph::{Block, Storage};
 use crate::engine::signature::Unchecked;
 use crate::engine::wording::{joined, quoted};
 
@@ -27,7 +28,7 @@ const MOST_RETRIES: usize = 8;
 pub(super) struct Attempt<'m> {
     pub cx: Context<'m>,
     pub state: State<'m>,
-    pub timeline: Result<Timeline>,
+    pub outcome: Result<()>,
 }
 
 /// What every attempt starts from.
@@ -40,12 +41,13 @@ pub(super) struct Start<'m> {
 }
 
 impl<'m> Start<'m> {
-    /// The attempt with the fewest failures.
+    /// The attempt with the fewest failures. Only a graph in which a failure follows a guess is walked twice.
     pub fn best_attempt(&self) -> Result<Attempt<'m>> {
         let mut best = self.attempt(BTreeSet::new())?;
         let mut tried = BTreeSet::new();
         let steps_for_one = self.budget.used();
         while let Some(&suspect) = best.state.guesses.suspects.iter().find(|suspect| !tried.contains(*suspect)) {
+            // A retry may cost more than the first walk, and the passes still need their steps.
             self.budget.start_share(4 * steps_for_one);
             if tried.len() == MOST_RETRIES || self.budget.left() < 4 * steps_for_one {
                 break;
@@ -69,43 +71,46 @@ impl<'m> Start<'m> {
         cx.find_conditions();
         let mut state = State::new(model, labels.clone(), interface.input_symbols.iter().cloned().collect(), allowance);
         state.guesses.reversed = reversed;
-        let timeline = run(&mut cx, &mut state, interface).map_err(|error| with_assumptions(&cx, error));
-        if timeline.as_ref().is_err_and(|error| error.reason() != Reason::LimitExceeded) {
+        let outcome = run(&mut cx, &mut state, interface).map_err(|error| with_assumptions(&cx, error));
+        if outcome.as_ref().is_err_and(|error| error.reason() != Reason::LimitExceeded) {
             state.guesses.note_failure();
         }
-        Ok(Attempt { cx, state, timeline })
+        Ok(Attempt { cx, state, outcome })
     }
 }
 
 impl Attempt<'_> {
     fn failures(&self) -> usize {
-        if self.timeline.is_ok() { self.state.guesses.failures } else { usize::MAX }
+        if self.outcome.is_ok() { self.state.guesses.failures } else { usize::MAX }
     }
 }
 
 /// Walks the main graph from its inputs.
-fn run<'m>(cx: &mut Context<'m>, state: &mut State<'m>, interface: &Interface<'m>) -> Result<Timeline> {
+fn run<'m>(cx: &mut Context<'m>, state: &mut State<'m>, interface: &Interface<'m>) -> Result<()> {
     let graph = &state.model.graph;
-    let mut timeline = Timeline::default();
-    walk::load_initializers(state, graph);
+    let mut main = Block::default();
+    state.load_initializers(graph)?;
     state.input_names = interface.inputs.iter().map(|input| input.name).collect();
     for (index, input) in interface.inputs.iter().enumerate() {
         let value = input_value(cx, index, input, input.kind)?;
         // An input of a fixed shape that has a default is a weight which a request may replace.
         let is_weight = input.has_default && input.shape.is_some() && input.symbols().next().is_none();
-        let storage = if is_weight { Storage::Constant } else { timeline.allocate(0, input.id, &value, 0) };
-        timeline.keep(0, storage, graph.nodes.len());
-        state.set(input.id, Some(walk::new_slot(value, storage)));
+        let slot = state.record(input.id, value, if is_weight { Storage::Constant } else { Storage::Own })?;
+        main.inputs.push(slot.recorded);
+        state.set(input.id, Some(slot));
     }
-    let mut timeline = walk::walk(cx, state, graph, timeline)?;
+    let outcome = walk::walk(cx, state, graph, &mut main);
+    state.graph.main = main;
+    outcome?;
     defaults::note_misfits(cx, state, interface)?;
-    // A file that only states an interface says nothing of its peak.
     if let Some(output) = graph.outputs.iter().find(|output| state.slot(output.id).is_none()) {
-        timeline.allocate(0, output.id, &Value::unknown("no node writes it"), graph.nodes.len());
+        // A file that only states an interface says nothing of its peak, so a buffer of unknown size stands for it.
+        let unwritten = state.record(output.id, Value::unknown("no node writes it"), Storage::Own)?;
+        state.graph.main.inputs.push(unwritten.recorded);
         let cause = format!("no node writes the output {}", quoted(state.model.name(output.id)));
         unchecked::note(cx, state, Unchecked::new("", "", cause))?;
     }
-    Ok(timeline)
+    Ok(())
 }
 
 /// An input's value. One with a default may be given another, so nothing is known of its elements either.
@@ -125,7 +130,7 @@ fn input_value(cx: &mut Context, index: usize, input: &DeclaredPort, kind: &Type
     }
 }
 
-/// A failure may be of the sizes that were assumed alone.
+/// Adds the latest findings to the message, since the node may fail only at the sizes that they leave.
 fn with_assumptions(cx: &Context, mut error: Error) -> Error {
     const MOST_SHOWN: usize = 8;
     let found: Vec<_> = cx.raw_findings().map(|finding| &finding.condition).collect();

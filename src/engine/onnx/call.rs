@@ -9,11 +9,11 @@ use super::element::Element;
 use super::model::{Attribute, Graph, Node, dtype_of};
 use super::periodic::restated;
 use super::state::State;
-use super::timeline::Timeline;
 use super::unchecked::{self, ON_DATA};
 use super::value::{Contents, Tensor, Value};
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Reason, Result};
+use crate::engine::graph::Block;
 use crate::engine::limits::MAX_KNOWN_ELEMENTS;
 use crate::engine::signature::{Unchecked, ValueLimit};
 use crate::engine::symbolic::{Condition, Size};
@@ -43,7 +43,7 @@ pub(super) type Rule = fn(&mut Call) -> Step<Outputs>;
 
 /// Walks a subgraph from its inputs to its outputs.
 pub(super) type Walk =
-    for<'m> fn(&mut Context<'m>, &mut State<'m>, &'m Graph<'m>, &[Value]) -> Result<(Outputs, Timeline)>;
+    for<'m> fn(&mut Context<'m>, &mut State<'m>, &'m Graph<'m>, &[Value]) -> Result<(Outputs, Block<'m>)>;
 
 pub(super) fn one(value: impl Into<Value>) -> Step<Outputs> {
     Ok(smallvec![value.into()])

@@ -1,6 +1,7 @@
-//! Whole ONNX graphs, at every input size at once: each value's shape, the inputs that run, and the peak of memory.
+//! The front end for ONNX. A file states few shapes, so a walk gives each node to its op's rule, which infers them.
+//!
 //! A shape is right or unknown, a request that runs is never refused, and a node is unchecked unless its rule says that
-//! it has required all that the runtime does.
+//! it has required all that ONNX Runtime does.
 
 mod allowance;
 mod analysis;
@@ -14,25 +15,26 @@ mod diagnostics;
 mod element;
 mod estimate;
 mod extent;
+mod failures;
+mod guesses;
 mod interface;
 mod labels;
+mod listing;
 mod long_formulas;
 pub(crate) mod model;
 mod order;
 mod outputs;
-mod peak;
 mod periodic;
-mod profile;
 mod real;
+mod recording;
+mod remarks;
 mod rules;
 mod scalar;
 mod source;
 mod span;
 mod state;
 mod statement;
-mod sums;
 mod sympy;
-mod timeline;
 mod unbounded;
 mod unchecked;
 mod value;
@@ -40,8 +42,9 @@ mod walk;
 mod weights;
 
 pub(crate) use allowance::Allowance;
-pub(crate) use analysis::{Details, Memory, NamedValue, analyze, analyze_within, declared};
+pub(crate) use analysis::{Details, analyze, analyze_within, declared};
 pub(crate) use element::{is_index, most_known};
+pub(crate) use listing::{Memory, NamedValue};
 #[cfg(test)]
 pub(crate) use rules::all_ops;
 #[cfg(test)]

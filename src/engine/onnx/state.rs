@@ -1,31 +1,31 @@
 //! What a walk over a graph has found so far.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::allowance::Allowance;
 use super::data_sizes::{DataSize, DataSizes};
 use super::diagnostics::Diagnostics;
+use super::guesses::Guesses;
 use super::labels::Labels;
 use super::model::{Attribute, Function, Model, Node, ValueId};
-use super::timeline::{Storage, Timeline};
 use super::value::Value;
 use crate::engine::context::Context;
 use crate::engine::error::Result;
+use crate::engine::graph::{self, Block};
 use crate::engine::signature::Unchecked;
 use crate::engine::symbolic::{Condition, Name, Size};
 
-/// A value with what the walk keeps about it.
+/// What a name in the file stands for at the running node.
 #[derive(Clone)]
 pub(super) struct Slot {
     pub value: Value,
-    pub storage: Storage,
-    /// Whether it rests on a shape that the file declares. Those may be stale, so nothing is refused for it.
-    pub is_declared: bool,
-    /// The version of the facts under which its sizes were last simplified.
-    pub simplified_at: u64,
+    /// The same value in the graph that is being recorded.
+    pub recorded: graph::ValueId,
+    /// The version of the facts under which its sizes were last simplified, if they ever were.
+    pub simplified_at: Option<u64>,
 }
 
 /// The function that is running, or the main graph.
@@ -48,7 +48,9 @@ pub(super) struct State<'m> {
     /// Whether some requests may never reach the running node.
     pub is_conditional: bool,
     /// The runs of the running node's subgraphs.
-    pub inner_runs: Vec<Timeline>,
+    pub inner_runs: Vec<Block<'m>>,
+    /// All that has run so far, for the passes to read.
+    pub graph: graph::Graph<'m>,
     /// The least and greatest value that each of the graph's inputs may hold, by its index.
     pub value_ranges: BTreeMap<usize, (i64, i64)>,
     /// The names of the graph's inputs, by index.
@@ -62,6 +64,7 @@ pub(super) struct State<'m> {
     pub has_nonstandard_shape: bool,
     /// What two sizes broadcast to, where one depends on data.
     pub joined_sizes: HashMap<(Size, Size), Size>,
+    /// How many elements of small tensors are being followed one by one.
     pub listed_elements: usize,
     pub diagnostics: Diagnostics,
     /// The symbols that the inputs' shapes have or define. Any other depends on data.
@@ -91,6 +94,7 @@ impl<'m> State<'m> {
             depth: 0,
             is_conditional: false,
             inner_runs: Vec::new(),
+            graph: graph::Graph::default(),
             value_ranges: BTreeMap::new(),
             input_names: Vec::new(),
             unchecked: Vec::new(),
@@ -120,7 +124,7 @@ impl<'m> State<'m> {
 
     /// The slot, with its sizes simplified by whatever was learned since it was written.
     pub fn read(&mut self, cx: &Context, id: ValueId) -> Result<Option<&Slot>> {
-        let simplified_at = cx.facts_version();
+        let simplified_at = Some(cx.facts_version());
         if let Some(slot) = self.slot(id).filter(|slot| slot.simplified_at != simplified_at)
             && let Value::Tensor(tensor) = &slot.value
         {
@@ -158,6 +162,7 @@ impl<'m> State<'m> {
         Ok(size)
     }
 
+    /// Whether any node reads the value, or any graph returns it.
     pub fn is_used(&self, id: ValueId) -> bool {
         let used = self.used.get_or_init(|| {
             let mut used = HashSet::default();
@@ -174,6 +179,7 @@ impl<'m> State<'m> {
         self.data_sizes.for_all_data(cx, &|name| !self.input_symbols.contains(name), condition)
     }
 
+    /// Whether the size has a symbol that the data decides.
     pub fn is_on_data(&self, size: &Size) -> bool {
         let mut is_on_data = false;
         size.visit_symbols(&mut |name| is_on_data |= !self.input_symbols.contains(name));
@@ -184,40 +190,5 @@ impl<'m> State<'m> {
         let mut is_on_data = false;
         condition.visit_sizes(&mut |size| is_on_data |= self.is_on_data(size));
         is_on_data
-    }
-}
-
-/// Tells the nodes of one model apart, those of its subgraphs too.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct NodeId(usize);
-
-impl NodeId {
-    pub fn of(node: &Node) -> Self {
-        Self(std::ptr::from_ref(node).addr())
-    }
-}
-
-/// The nodes whose rules had to guess, and the failures that followed.
-#[derive(Default)]
-pub(super) struct Guesses {
-    /// The nodes that are to guess the other way in this walk.
-    pub reversed: BTreeSet<NodeId>,
-    pub latest: Option<NodeId>,
-    /// The latest guess before each failure.
-    pub suspects: Vec<NodeId>,
-    /// The nodes that were found to fail wherever the assumptions hold.
-    pub failures: usize,
-}
-
-impl Guesses {
-    /// Notes that the node guesses. Returns whether it is to guess as it would by itself.
-    pub fn make(&mut self, node: &Node) -> bool {
-        self.latest = Some(NodeId::of(node));
-        !self.reversed.contains(&NodeId::of(node))
-    }
-
-    pub fn note_failure(&mut self) {
-        self.failures += 1;
-        self.suspects.extend(self.latest.take());
     }
 }

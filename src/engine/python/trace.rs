@@ -1,15 +1,14 @@
-//! The ops that a program ran, and the most bytes that its tensors held at once.
+//! The ops that a program ran, and the graph that they make.
 
-use std::collections::BTreeMap;
+use foldhash::HashMap;
 
+use crate::engine::budget::Budget;
 use crate::engine::context::Context;
-use crate::engine::error::{Error, Result};
-use crate::engine::symbolic::{Condition, Scope, Size, Truth};
+use crate::engine::error::{Error, Reason, Result};
+use crate::engine::graph::{self, Graph, Node, Precision, Storage, Type, ValueId};
+use crate::engine::symbolic::{Scope, Size, Truth};
 use crate::engine::tensor::{Quantity, Tensor};
 use crate::engine::torch::{BoundArguments, Value};
-
-/// The most moments that are compared, none of which always holds more than another.
-const MOST_CANDIDATES: usize = 24;
 
 /// One op that a program ran.
 pub(crate) struct Step {
@@ -68,60 +67,61 @@ fn visit_tensors(value: &Value, mut visit: impl FnMut(&Tensor)) -> Result<()> {
 }
 
 impl Trace {
-    /// A buffer is live from the op that makes it to the last op that reads it. Inputs and results are live to the end.
+    /// The most bytes that the program's tensors hold at once. Its inputs and its result are live to the end.
     pub fn peak(&self, cx: &Context, result: &Value) -> Result<Quantity> {
-        let peak = cx.budget.unless_too_long(self.peak_bytes(cx, result))?.flatten();
-        peak.map_or(Ok(Quantity::UNKNOWN), |peak| Quantity::of_count(cx.prover(), peak))
+        match cx.budget.unless_too_long(self.peak_bytes(cx, result))?.flatten() {
+            Some(peak) => Quantity::of_count(cx.prover(), peak),
+            None => Ok(Quantity::UNKNOWN),
+        }
     }
 
     fn peak_bytes(&self, cx: &Context, result: &Value) -> Result<Option<Size>> {
-        // For each buffer that an op made: its bytes, that step and the last one that needs it.
-        let mut buffers = BTreeMap::new();
-        for (index, step) in self.steps.iter().enumerate() {
-            if step.copies != Truth::Never {
-                visit_tensors(&step.result, |tensor| {
-                    buffers.entry(tensor.storage).or_insert((
-                        tensor.buffer.clone().filter(|_| !step.is_conditional),
-                        index,
-                        index,
-                    ));
-                })?;
-            }
-            for argument in &step.arguments {
-                visit_tensors(argument, |tensor| {
-                    buffers.get_mut(&tensor.storage).into_iter().for_each(|buffer| buffer.2 = index)
-                })?;
-            }
-        }
-        visit_tensors(result, |tensor| {
-            buffers.get_mut(&tensor.storage).into_iter().for_each(|buffer| buffer.2 = self.steps.len())
-        })?;
-        // How the live bytes change as each step begins.
-        let mut changes = vec![Size::ZERO; self.steps.len() + 2];
-        for (bytes, first, last) in buffers.into_values() {
-            let Some(bytes) = bytes.map(|bytes| cx.simplify(&bytes)).transpose()? else { return Ok(None) };
-            changes[first] = cx.wide_add(&changes[first], &bytes)?;
-            changes[last + 1] = cx.wide_add(&changes[last + 1], &bytes.neg())?;
-        }
-        let mut live = Size::ZERO;
-        let mut candidates = vec![Size::ZERO];
-        let exceeds = |a: &Size, b: &Size| cx.proves(&Condition::at_least(a, b)?);
-        for change in changes.iter().filter(|change| **change != Size::ZERO) {
-            live = cx.wide_add(&live, change)?;
-            if change.neg().is_plain() || candidates.iter().any(|other| exceeds(other, &live) == Ok(true)) {
-                continue;
-            }
-            candidates.retain(|other| exceeds(&live, other) != Ok(true));
-            candidates.push(live.clone());
-            if candidates.len() > MOST_CANDIDATES {
-                return Ok(None);
-            }
-        }
-        let mut peak = candidates.iter().try_fold(Size::ZERO, |most, bytes| cx.max(&most, bytes))?;
+        // The pass gives each node a share of its budget, so it gets a budget that ends where this question's does.
+        let budget = Budget::new(cx.budget.left());
+        let Some(mut own_cx) = cx.supposing(&true.into())? else { return Ok(None) };
+        own_cx.budget = &budget;
+        let peak = graph::peak(&own_cx, &self.graph(result)?, Precision::Exact);
+        cx.budget.charge(budget.used())?;
+        let sums = match peak {
+            Ok(peak) if !peak.sums.is_empty() => peak.sums,
+            Err(error) if error.reason() != Reason::Overflow => return Err(error),
+            _ => return Ok(None),
+        };
+        let mut peak = sums.iter().try_fold(Size::ZERO, |most, sum| cx.max(&most, sum))?;
+        // The inputs are added once, outside the `max`, which keeps the formula short.
         for (_, bytes) in &self.inputs {
             let Some(bytes) = bytes else { return Ok(None) };
             peak = cx.wide_add(&peak, &cx.simplify(bytes)?)?;
         }
         Ok(peak.check_i64().ok())
+    }
+
+    /// A node for each step, and a value for each buffer that a step made. Views of a buffer have its storage number.
+    fn graph(&self, result: &Value) -> Result<Graph<'static>> {
+        let mut graph = Graph::default();
+        let mut by_storage: HashMap<u32, ValueId> = HashMap::default();
+        for step in &self.steps {
+            let mut node = Node { op: step.op, ..Node::default() };
+            for argument in &step.arguments {
+                visit_tensors(argument, |tensor| node.inputs.extend(by_storage.get(&tensor.storage).copied()))?;
+            }
+            visit_tensors(&step.result, |tensor| {
+                if step.copies == Truth::Never || by_storage.contains_key(&tensor.storage) {
+                    return;
+                }
+                // Strides may leave gaps, so a buffer's bytes do not follow from its tensor's shape.
+                let kind = match &tensor.buffer {
+                    _ if step.is_conditional => Type::Unknown("its op runs at some sizes only".into()),
+                    Some(nbytes) => graph.types.bytes(nbytes.clone()),
+                    None => Type::Unknown("its dtype has no byte size".into()),
+                };
+                let id = graph.add_value(graph::Value::new("", kind, Storage::Own));
+                by_storage.insert(tensor.storage, id);
+                node.outputs.push(id);
+            })?;
+            graph.main.nodes.push(node);
+        }
+        visit_tensors(result, |tensor| graph.main.outputs.extend(by_storage.get(&tensor.storage).copied()))?;
+        Ok(graph)
     }
 }

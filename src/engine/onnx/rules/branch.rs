@@ -5,6 +5,7 @@ use smallvec::smallvec;
 use super::create::require_one_element;
 use crate::engine::context::{defined_everywhere, either};
 use crate::engine::error::{Reason, Result};
+use crate::engine::graph::Block;
 use crate::engine::onnx::call::{Call, Outputs, Step, fail};
 use crate::engine::onnx::data_sizes::Choice;
 use crate::engine::onnx::declared_shapes::has_declared_numbers;
@@ -12,7 +13,6 @@ use crate::engine::onnx::derivation::Operation;
 use crate::engine::onnx::element::{Element, is_index};
 use crate::engine::onnx::model::Graph;
 use crate::engine::onnx::scalar::{or_unknown, select};
-use crate::engine::onnx::timeline::Timeline;
 use crate::engine::onnx::unchecked::without_refusing;
 use crate::engine::onnx::value::{Tensor, Value};
 use crate::engine::symbolic::{Condition, Size, Truth};
@@ -20,8 +20,8 @@ use crate::engine::tensor::Dims;
 
 /// Runs a subgraph that every request reaches.
 pub(super) fn run<'m>(call: &mut Call<'_, 'm>, graph: &'m Graph<'m>, inputs: &[Value]) -> Result<Outputs> {
-    let (outputs, timeline) = (call.walk)(call.cx, call.state, graph, inputs)?;
-    call.state.inner_runs.push(timeline);
+    let (outputs, block) = (call.walk)(call.cx, call.state, graph, inputs)?;
+    call.state.inner_runs.push(block);
     Ok(outputs)
 }
 
@@ -40,8 +40,7 @@ pub(super) fn run_if<'m>(
             let was_conditional = std::mem::replace(&mut call.state.is_conditional, true);
             let outcome = call.cx.under(condition.clone(), |cx| walk(cx, call.state, graph, inputs));
             call.state.is_conditional = was_conditional;
-            outcome
-                .map(|run| run.map(|(outputs, timeline)| (outputs, Timeline { taken_if: Some(condition), ..timeline })))
+            outcome.map(|run| run.map(|(outputs, block)| (outputs, Block { taken_if: Some(condition), ..block })))
         }
         None => match without_refusing(call.cx, call.state, |cx, state| walk(cx, state, graph, inputs)) {
             Err(error) if error.reason() != Reason::LimitExceeded => {
@@ -51,8 +50,8 @@ pub(super) fn run_if<'m>(
             outcome => outcome.map(Some),
         },
     };
-    Ok(outcome?.map(|(outputs, timeline)| {
-        call.state.inner_runs.push(timeline);
+    Ok(outcome?.map(|(outputs, block)| {
+        call.state.inner_runs.push(block);
         outputs
     }))
 }

@@ -130,7 +130,7 @@ impl<'m> Induction<'m> {
             };
             induction.given = given;
             if !induction.widen(call)? {
-                count_carried(call, &this.body.inputs[2..], &induction.carried);
+                count_carried(call, &this.body.inputs[2..], &induction.carried)?;
                 return Ok(induction);
             }
         }

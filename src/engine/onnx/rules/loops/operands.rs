@@ -1,11 +1,11 @@
 //! What a `Loop` is given, and what it gives its body on a trip.
 
 use crate::engine::error::Result;
+use crate::engine::graph::Storage;
 use crate::engine::onnx::call::{Call, Step, fail};
 use crate::engine::onnx::element::Element;
 use crate::engine::onnx::model::{Declared, Graph};
 use crate::engine::onnx::rules::create::require_one_element;
-use crate::engine::onnx::timeline::Buffer;
 use crate::engine::onnx::value::{Tensor, Value};
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dtype;
@@ -103,10 +103,12 @@ pub(super) fn note_odd_condition(call: &mut Call, going: &Value) -> Result<()> {
 }
 
 /// Counts the values that the trip before has left, which stay live through the run of the body that has just ended.
-pub(super) fn count_carried(call: &mut Call, ports: &[Declared], carried: &[Value]) {
-    let Some(run) = call.state.inner_runs.last_mut() else { return };
-    let last = run.steps;
-    let buffers =
-        ports.iter().zip(carried).map(|(port, value)| Buffer { id: port.id, value: value.clone(), first: 0, last });
-    run.buffers.splice(..0, buffers);
+pub(super) fn count_carried(call: &mut Call, ports: &[Declared], carried: &[Value]) -> Result<()> {
+    for (port, value) in ports.iter().zip(carried) {
+        let held = call.state.record(port.id, value.clone(), Storage::Own)?.recorded;
+        if let Some(run) = call.state.inner_runs.last_mut() {
+            run.inputs.push(held);
+        }
+    }
+    Ok(())
 }

@@ -45,7 +45,7 @@ pub(in crate::engine::onnx::rules) fn scan(call: &mut Call) -> Step<Outputs> {
         run_if(call, None, body, &slices)?
     };
     let Some(outputs) = outputs else { return unknown("the body of a scan fails") };
-    count_carried(call, &body.inputs, &slices[..carried]);
+    count_carried(call, &body.inputs, &slices[..carried])?;
     let keeps_state =
         |(given, taken): (&Value, &Value)| given.tensor().map(|x| &x.shape) == taken.tensor().map(|x| &x.shape);
     let is_known =

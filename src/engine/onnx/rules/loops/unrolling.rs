@@ -70,7 +70,7 @@ fn trips<'m>(call: &mut Call<'_, 'm>, this: &Loop<'m>) -> Result<Option<Vec<Trip
             return Ok(Some(trips));
         };
         if !trips.is_empty() {
-            count_carried(call, &this.body.inputs[2..], &inputs[2..]);
+            count_carried(call, &this.body.inputs[2..], &inputs[2..])?;
         }
         let going = outputs.remove(0);
         note_odd_condition(call, &going)?;

@@ -1,5 +1,7 @@
-//! Byte counts as sums of products of sizes that are never negative. Kept apart from the normal form of a `Size`,
-//! they can be added at every node and compared without a proof.
+//! Byte counts as sums of products of factors, where a factor is a size that is never negative.
+//!
+//! The peak adds and compares the live bytes at every node. As a `Size`, each addition would rebuild a normal form and
+//! each comparison would take a proof. In this form both are a pass over a few pairs of integers.
 
 use std::cell::RefCell;
 use std::collections::hash_map::Entry;
@@ -9,14 +11,14 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::value::{Sequence, Tensor, Value};
+use super::types::{TensorType, TensorTypeId, TensorTypes};
 use crate::engine::context::Context;
 use crate::engine::context::defined_everywhere;
 use crate::engine::error::{Error, Result};
 use crate::engine::limits::MAX_TERMS;
 use crate::engine::size::sizes_bytes;
 use crate::engine::symbolic::{Bounds, Function, Prover, Size};
-use crate::engine::tensor::{Dims, Dtype, bytes_of};
+use crate::engine::tensor::{Dims, bytes_of};
 
 /// Past this many terms, a tensor's sizes are not multiplied out.
 const MOST_TERMS: usize = 16;
@@ -59,6 +61,14 @@ impl Sum {
     }
 }
 
+/// How two products compare: `gain*small <= loss*large` at all sizes. Both numbers are positive.
+#[derive(Clone, Copy)]
+struct Ratio {
+    gain: i128,
+    loss: i128,
+}
+
+/// Gives each distinct item an index.
 struct Interner<T> {
     items: Vec<T>,
     indices: HashMap<T, usize>,
@@ -77,17 +87,19 @@ impl<T: Clone + Eq + Hash> Interner<T> {
     }
 }
 
-/// Whether the ranges alone show it. The other facts seldom help here, and cost much.
+/// Whether the symbols' ranges alone show that `large >= small`. The other facts seldom help here, and cost much.
 fn is_at_least(cx: &Context, large: &Size, small: &Size) -> Result<bool> {
-    let holds_at = |step: i64| {
+    let holds_above_minimum_by = |step: i64| {
         let value = |name: &str| {
             cx.scope.get(name).map(|range| range.min.saturating_add(step).min(range.max.unwrap_or(i64::MAX)))
         };
         large.evaluate(&value) >= small.evaluate(&value)
     };
-    let is_likely = [4096, 0].into_iter().all(holds_at) && !large.symbols().is_disjoint(&small.symbols());
-    Ok(is_likely
-        && Prover::over(&cx.scope, cx.budget).extremum(Function::Max, &[small.clone(), large.clone()])? == *large)
+    // Two sample points rule out most pairs before any proof.
+    if ![4096, 0].into_iter().all(holds_above_minimum_by) || large.symbols().is_disjoint(&small.symbols()) {
+        return Ok(false);
+    }
+    Ok(Prover::over(&cx.scope, cx.budget).extremum(Function::Max, &[small.clone(), large.clone()])? == *large)
 }
 
 fn check_comparable(high: &Sum, low: &Sum) -> Result<()> {
@@ -100,19 +112,23 @@ fn check_comparable(high: &Sum, low: &Sum) -> Result<()> {
 /// The factors and products that sums are made of, and what is known of how they compare.
 pub(super) struct Basis<'c> {
     cx: &'c Context<'c>,
+    types: &'c TensorTypes,
     factors: Interner<Size>,
     products: Interner<Product>,
-    tensors: HashMap<(Dtype, bool), HashMap<Dims, Rc<Sum>>>,
-    ratios: HashMap<(usize, usize), Option<(i128, i128)>>,
+    /// The bytes of each type, by whether its sizes may be negative.
+    tensors: HashMap<(TensorTypeId, bool), Rc<Sum>>,
+    /// By the indices of a small product and a large one.
+    ratios: HashMap<(usize, usize), Option<Ratio>>,
     factor_bounds: RefCell<HashMap<usize, Bounds>>,
     /// Whether the second factor is known to be at least the first.
     is_at_least: HashMap<(usize, usize), bool>,
 }
 
 impl<'c> Basis<'c> {
-    pub fn new(cx: &'c Context<'c>) -> Self {
+    pub fn new(cx: &'c Context<'c>, types: &'c TensorTypes) -> Self {
         Self {
             cx,
+            types,
             factors: Interner::new(),
             products: Interner::new(),
             tensors: HashMap::default(),
@@ -122,37 +138,28 @@ impl<'c> Basis<'c> {
         }
     }
 
-    /// A value's bytes, if they are known. A size from a branch `may_be_negative` where that is not taken.
-    pub fn bytes(&mut self, value: &Value, may_be_negative: bool) -> Result<Option<Rc<Sum>>> {
-        match value {
-            Value::Tensor(tensor) => self.tensor_bytes(tensor, may_be_negative),
-            Value::Maybe(inner) => self.bytes(inner, may_be_negative),
-            Value::Nothing => Ok(Some(Rc::default())),
-            Value::Unknown(_) => Ok(None),
-            Value::Sequence(sequence) => match &**sequence {
-                Sequence::Alike { length, item } => {
-                    self.tensor_bytes(&Tensor::of(item.dtype, item.shape.iter().chain([length])), may_be_negative)
-                }
-                Sequence::Pieces { whole, .. } => self.tensor_bytes(whole, may_be_negative),
-                Sequence::Items(items) => {
-                    self.cx.budget.charge(4 * items.len() as u64)?;
-                    let mut total = Sum::default();
-                    for item in items {
-                        let Some(bytes) = self.tensor_bytes(item, may_be_negative)? else { return Ok(None) };
-                        total.add(&bytes, 1);
-                    }
-                    Ok(Some(total.into()))
-                }
-            },
+    /// The bytes of these tensors, if they are known. A size in a branch `may_be_negative` where that is not taken.
+    pub fn bytes(&mut self, tensors: Option<&[TensorTypeId]>, may_be_negative: bool) -> Result<Option<Rc<Sum>>> {
+        let tensors = match tensors {
+            None => return Ok(None),
+            Some(&[only]) => return self.tensor_bytes(only, may_be_negative),
+            Some(tensors) => tensors,
+        };
+        self.cx.budget.charge(4 * tensors.len() as u64)?;
+        let mut total = Sum::default();
+        for &tensor in tensors {
+            let Some(bytes) = self.tensor_bytes(tensor, may_be_negative)? else { return Ok(None) };
+            total.add(&bytes, 1);
         }
+        Ok(Some(total.into()))
     }
 
-    fn tensor_bytes(&mut self, tensor: &Tensor, may_be_negative: bool) -> Result<Option<Rc<Sum>>> {
-        let kind = (tensor.dtype, may_be_negative);
-        if let Some(sum) = self.tensors.get(&kind).and_then(|by_shape| by_shape.get(&tensor.shape)) {
+    fn tensor_bytes(&mut self, id: TensorTypeId, may_be_negative: bool) -> Result<Option<Rc<Sum>>> {
+        if let Some(sum) = self.tensors.get(&(id, may_be_negative)) {
             return Ok(Some(sum.clone()));
         }
-        let Some(bits) = tensor.dtype.bits() else { return Ok(None) };
+        let TensorType { dtype, shape } = self.types.get(id);
+        let Some(bits) = dtype.bits() else { return Ok(None) };
         let cx = self.cx;
         let simplified = |size| {
             if may_be_negative {
@@ -161,15 +168,16 @@ impl<'c> Basis<'c> {
                 cx.simplify(size)
             }
         };
-        let mut sizes: Dims = tensor.shape.iter().map(simplified).collect::<Result<_>>()?;
+        let mut sizes: Dims = shape.iter().map(simplified).collect::<Result<_>>()?;
         if bits % 8 == 0 {
             sizes.push(i64::from(bits / 8).into());
         } else {
-            sizes = bytes_of(cx, &cx.product(&sizes)?, tensor.dtype)?.into_iter().collect();
+            // Packed elements round up to whole bytes, so their bytes are no product of the sizes.
+            sizes = bytes_of(cx, &cx.product(&sizes)?, *dtype)?.into_iter().collect();
         }
         let sum = Rc::new(self.multiplied_out(&sizes)?);
         cx.budget.hold(TERM_BYTES * (1 + sum.len()) + sizes_bytes(&sizes))?;
-        self.tensors.entry(kind).or_default().insert(tensor.shape.clone(), sum.clone());
+        self.tensors.insert((id, may_be_negative), sum.clone());
         Ok(Some(sum))
     }
 
@@ -186,19 +194,22 @@ impl<'c> Basis<'c> {
         Ok(scaled)
     }
 
+    /// The product of the sizes, as a sum.
     fn multiplied_out(&mut self, sizes: &[Size]) -> Result<Sum> {
         let mut terms: Vec<(Product, i64)> = vec![(Product::new(), 1)];
         for size in sizes {
             let parts = self.parts(size, MOST_TERMS / terms.len().max(1))?;
-            let mut next = Vec::new();
-            for ((product, coefficient), (factors, times)) in
-                terms.iter().flat_map(|a| parts.iter().map(move |b| (a, b)))
-            {
-                let coefficient = i128::from(*coefficient).checked_mul(*times).and_then(|wide| wide.try_into().ok());
-                let product = product.iter().chain(factors).copied().collect();
-                next.push((product, coefficient.ok_or_else(|| Error::overflow("the size of a tensor"))?));
+            let mut multiplied = Vec::new();
+            for (product, coefficient) in &terms {
+                for (factors, times) in &parts {
+                    let wide = i128::from(*coefficient).checked_mul(*times);
+                    let Some(coefficient) = wide.and_then(|wide| i64::try_from(wide).ok()) else {
+                        return Err(Error::overflow("the size of a tensor"));
+                    };
+                    multiplied.push((product.iter().chain(factors).copied().collect(), coefficient));
+                }
             }
-            terms = next;
+            terms = multiplied;
         }
         let mut sum = Sum::default();
         for (mut product, coefficient) in terms {
@@ -237,15 +248,23 @@ impl<'c> Basis<'c> {
         Ok(bounds)
     }
 
-    /// `(a, b)` such that `a*small <= b*large` for every value, with `a` above 0.
-    fn ratio(&mut self, small: usize, large: usize) -> Result<Option<(i128, i128)>> {
-        if let Some(known) = self.ratios.get(&(small, large)) {
-            return Ok(*known);
+    /// How the two products compare, if some multiple of `large` covers `small`.
+    fn ratio(&mut self, small: usize, large: usize) -> Result<Option<Ratio>> {
+        if let Some(&known) = self.ratios.get(&(small, large)) {
+            return Ok(known);
         }
         if self.ratios.len() + self.is_at_least.len() > MOST_REMEMBERED {
             self.ratios.clear();
             self.is_at_least.clear();
         }
+        let ratio = self.work_out_ratio(small, large)?;
+        self.ratios.insert((small, large), ratio);
+        Ok(ratio)
+    }
+
+    /// Pairs each factor of `small` with one of `large` that is at least as great. A factor of `small` with no partner
+    /// counts at its upper bound, and a spare factor of `large` at its lower bound.
+    fn work_out_ratio(&mut self, small: usize, large: usize) -> Result<Option<Ratio>> {
         let mut spare = self.products.items[large].clone();
         let mut unmatched = Product::new();
         for &factor in &self.products.items[small] {
@@ -254,28 +273,25 @@ impl<'c> Basis<'c> {
                 None => unmatched.push(factor),
             }
         }
-        let mut gain = Some(1_i64);
-        let mut loss = Some(1_i64);
+        let mut loss = 1_i64;
         for factor in unmatched {
-            match self.first_at_least(&spare, factor)? {
-                Some(at) => drop(spare.remove(at)),
-                None => {
-                    loss =
-                        loss.zip(self.bounds_of(factor)?.upper).and_then(|(loss, most)| loss.checked_mul(most.max(1)))
-                }
-            }
-            if loss.is_none() {
-                break;
+            if let Some(at) = self.first_at_least(&spare, factor)? {
+                spare.remove(at);
+            } else if let Some(grown) = self.bounds_of(factor)?.upper.and_then(|most| loss.checked_mul(most.max(1))) {
+                loss = grown;
+            } else {
+                return Ok(None);
             }
         }
-        for factor in spare.into_iter().filter(|_| loss.is_some()) {
-            gain = gain.zip(self.bounds_of(factor)?.lower).map(|(gain, least)| gain.saturating_mul(least.max(0)));
+        let mut gain = 1_i64;
+        for factor in spare {
+            let Some(least @ 1..) = self.bounds_of(factor)?.lower else { return Ok(None) };
+            gain = gain.saturating_mul(least);
         }
-        let ratio = gain.filter(|&gain| gain > 0).zip(loss).map(|(gain, loss)| (gain.into(), loss.into()));
-        self.ratios.insert((small, large), ratio);
-        Ok(ratio)
+        Ok(Some(Ratio { gain: gain.into(), loss: loss.into() }))
     }
 
+    /// The place of the first candidate that is known to be at least the factor.
     fn first_at_least(&mut self, candidates: &[usize], factor: usize) -> Result<Option<usize>> {
         let size = &self.factors.items[factor];
         for (at, &other) in candidates.iter().enumerate() {
@@ -293,9 +309,14 @@ impl<'c> Basis<'c> {
         Ok(None)
     }
 
-    /// What must be added to `high` for it to be at least `low` at every value. With `stops_early`, only as much
-    /// as shows that something must.
-    pub fn shortfall(&mut self, high: &Sum, low: &Sum, stops_early: bool) -> Result<Sum> {
+    /// What must be added to `high` for it to be at least `low` at all sizes.
+    pub fn shortfall(&mut self, high: &Sum, low: &Sum) -> Result<Sum> {
+        self.unpaid_terms(high, low, usize::MAX)
+    }
+
+    /// The first `most_terms` terms of the shortfall. A term that `low` has more of is a debt, and one that `high` has
+    /// more of is a credit. A credit pays a debt at the ratio between their products.
+    fn unpaid_terms(&mut self, high: &Sum, low: &Sum, most_terms: usize) -> Result<Sum> {
         check_comparable(high, low)?;
         self.cx.budget.charge((high.len() + low.len()) as u64)?;
         let surplus = |of: &Sum, over: &Sum| -> SmallVec<[(usize, i128); 16]> {
@@ -314,16 +335,18 @@ impl<'c> Basis<'c> {
         for (product, mut debt) in debts {
             self.cx.budget.charge(credits.len() as u64)?;
             for (other, credit) in credits.iter_mut().filter(|(_, credit)| *credit > 0) {
-                let Some((gain, loss)) = self.ratio(product, *other)? else { continue };
+                let Some(Ratio { gain, loss }) = self.ratio(product, *other)? else { continue };
                 let paid = debt.min(credit.saturating_mul(gain) / loss);
-                (debt, *credit) = (debt - paid, *credit - (paid * loss - 1).div_euclid(gain) - 1);
+                debt -= paid;
+                // The credit that this takes is rounded up.
+                *credit -= (paid * loss - 1).div_euclid(gain) + 1;
                 if debt == 0 {
                     break;
                 }
             }
             if debt > 0 {
                 missing.add(&Sum(smallvec![(product, debt)]), 1);
-                if stops_early {
+                if missing.len() == most_terms {
                     break;
                 }
             }
@@ -346,15 +369,21 @@ impl<'c> Basis<'c> {
         Ok(true)
     }
 
+    /// Whether `high >= low` is shown for all sizes.
     pub fn covers(&mut self, high: &Sum, low: &Sum) -> Result<bool> {
-        Ok(self.may_cover(high, low)? && self.shortfall(high, low, true)?.is_empty())
+        Ok(self.may_cover(high, low)? && self.unpaid_terms(high, low, 1)?.is_empty())
     }
 
     pub fn expression(&self, sum: &Sum) -> Result<Size> {
-        sum.0.iter().try_fold(Size::ZERO, |total, &(product, coefficient)| {
-            let mut factors = self.products.items[product].iter().map(|&factor| &self.factors.items[factor]);
-            self.cx.add(&total, &factors.try_fold(Size::wide(coefficient), |term, factor| self.cx.mul(&term, factor))?)
-        })
+        let mut total = Size::ZERO;
+        for &(product, coefficient) in &sum.0 {
+            let mut term = Size::wide(coefficient);
+            for &factor in &self.products.items[product] {
+                term = self.cx.mul(&term, &self.factors.items[factor])?;
+            }
+            total = self.cx.add(&total, &term)?;
+        }
+        Ok(total)
     }
 
     pub fn bounds(&self, sum: &Sum) -> Result<Bounds> {
@@ -368,8 +397,8 @@ impl<'c> Basis<'c> {
                 least = least.saturating_mul(bounds.lower.unwrap_or(0).max(0));
                 most = most.zip(bounds.upper).and_then(|(product, factor)| product.checked_mul(factor));
             }
-            (lower, upper) =
-                (lower.saturating_add(least), upper.zip(most).and_then(|(sum, term)| sum.checked_add(term)));
+            lower = lower.saturating_add(least);
+            upper = upper.zip(most).and_then(|(sum, term)| sum.checked_add(term));
         }
         Ok(Bounds { lower: Some(lower), upper })
     }

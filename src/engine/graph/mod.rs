@@ -1,0 +1,20 @@
+//! The one graph that every kind of model becomes, and the passes over it.
+//!
+//! A front end (`onnx`, `exported` or `python`) knows its ops, and records what they read, write and share. A pass
+//! knows no op, so it is written once for all front ends.
+
+mod liveness;
+mod peak;
+mod profile;
+mod structure;
+mod sums;
+#[cfg(test)]
+mod tests;
+mod types;
+mod usual_sizes;
+
+pub(crate) use peak::{Precision, peak};
+pub(crate) use profile::profile;
+pub(crate) use structure::{Block, Graph, Node, Storage, Value, ValueId};
+pub(crate) use types::{TensorTypeId, Type};
+pub(crate) use usual_sizes::usual_sizes;

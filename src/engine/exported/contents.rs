@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::call::{Call, axis, proves_at_least};
 use super::pointwise::{apply, at_places, cast, integer, real};
 use super::schema::Argument;
-use super::span::{Span, axes_of, greater};
 use super::values::{Provisos, Share, Step, Values};
+use crate::engine::graph::ranges::{Span, axis_bit, greater};
 use crate::engine::{Dtype, Size};
 
 /// Their first result has some of their first tensor's elements.
@@ -208,7 +208,7 @@ impl<'a> Contents<'_, '_, 'a> {
         let shape = self.call.input()?;
         let dim = axis(call.dim(0)?, shape.len())?;
         let size = &shape[dim];
-        let bit = 1_u64 << (shape.len() - 1 - dim);
+        let bit = axis_bit(dim, shape.len());
         if span.axes & bit == 0 {
             let mut without = shape.clone();
             without[dim] = Size::ONE;
@@ -225,7 +225,7 @@ impl<'a> Contents<'_, '_, 'a> {
             _ => (call.slice_bound("start", size)?, call.output()?.get(dim)?.clone()),
         };
         let first = cx.add(first, &cx.mul(&start, &step.into()).ok()?).ok()?;
-        Span::ramp(cx, first, step.checked_mul(call.integer_or("step", 1)?.as_int()?)?, &count, bit)
+        Span::ramp(cx, first, step.checked_mul(call.integer_or("step", 1)?.as_int()?)?, &count, bit).ok()
     }
 
     /// For ops whose every element is one of several arguments'.
@@ -278,15 +278,15 @@ impl<'a> Contents<'_, '_, 'a> {
             "arange" => {
                 let start = call.integer_or("start", 0)?;
                 let step = call.integer_or("step", 1)?.as_int()?;
-                self.within(Dtype::Int64, Span::ramp(cx, start, step, call.output()?.first()?, 1)?, &Provisos::none())
+                let ramp = Span::ramp(cx, start, step, call.output()?.first()?, axis_bit(0, 1)).ok()?;
+                self.within(Dtype::Int64, ramp, &Provisos::none())
             }
             "eye" | "one_hot" => self.places_below(&2.into()),
             "randperm" => self.places_below(&call.integer("n")?),
             "argsort" => self.places_below(&call.size_along(-1)?),
             "argmax" | "argmin" => self.places_below(&cx.product(&call.sizes_in_dims()?).ok()?),
-            "nonzero" | "argwhere" => {
-                self.places_below(&call.input()?.iter().try_fold(Size::ZERO, |most, size| greater(cx, &most, size))?)
-            }
+            "nonzero" | "argwhere" => self
+                .places_below(&call.input()?.iter().try_fold(Size::ZERO, |most, size| greater(cx, &most, size)).ok()?),
             "bucketize" | "searchsorted" => {
                 let edges = call.shape(node.tensor("boundaries").or(node.tensor("sorted_sequence"))?)?;
                 self.places_below(&cx.add(edges.last()?, &Size::ONE).ok()?)
@@ -306,16 +306,15 @@ impl<'a> Contents<'_, '_, 'a> {
         let terms = if terms.is_bounded() { Values::clone(&terms) } else { terms.as_mask(cx)? };
         let span = terms.span.as_ref()?.loosened();
         let count = cx.product(&call.sizes_in_dims()?).ok()?;
+        let of_all_terms = || span.mapped(|end| cx.mul(end, &count)).ok();
         let total = match span.as_uniform().and_then(Size::as_int).filter(|&term| term != 0) {
-            _ if call.op == "sum" => span.mapped(|end| cx.mul(end, &count).ok())?,
+            _ if call.op == "sum" => of_all_terms()?,
             Some(term) => {
-                let mut along = vec![Size::ONE; call.input()?.len()];
-                let dim = axis(call.dim(0)?, along.len())?;
-                along[dim] = count.clone();
-                Span::ramp(cx, term.into(), term, &count, axes_of(&along))?
+                let rank = call.input()?.len();
+                Span::ramp(cx, term.into(), term, &count, axis_bit(axis(call.dim(0)?, rank)?, rank)).ok()?
             }
-            None if span.is_nonnegative(cx) => Span::between(span.least, cx.mul(&span.greatest, &count).ok()?),
-            None => span.either(cx, &span.mapped(|end| cx.mul(end, &count).ok())?)?,
+            None if span.is_nonnegative(cx).ok()? => Span::between(span.least.clone(), of_all_terms()?.greatest),
+            None => span.hull(cx, &of_all_terms()?).ok()?,
         };
         self.within(dtype, total, &terms.provisos).filter(|_| dtype != Dtype::Bool)
     }

@@ -3,6 +3,7 @@
 //! Both are nested calls and operators, so one reader serves. It gives `None` for whatever it cannot read exactly.
 
 use crate::engine::limits::{MAX_NESTING, MAX_PROGRAM_BYTES};
+use crate::engine::shape::Fraction;
 use crate::engine::{Condition, Context, Size};
 
 /// What a name with its subscripts and attributes stands for: `s0`, or `L['x'].size()[2]`.
@@ -18,26 +19,27 @@ pub(super) fn condition(cx: &Context, text: &str, lookup: Lookup) -> Option<Cond
 
 #[derive(Clone)]
 enum Value {
-    /// A numerator and a denominator.
-    Number(Size, Size),
+    Number(Fraction),
     Truth(Condition),
 }
 
 impl From<Size> for Value {
     fn from(size: Size) -> Self {
-        Self::Number(size, Size::ONE)
+        Self::Number(size.into())
     }
 }
 
 impl Value {
     fn integer(self) -> Option<Size> {
-        self.exact().filter(|(_, denominator)| *denominator == Size::ONE).map(|(numerator, _)| numerator)
+        self.exact()?.as_integer().cloned()
     }
 
-    /// A float is the fraction itself only if that is over a power of two. Any other may only be rounded.
-    fn exact(self) -> Option<(Size, Size)> {
-        let Self::Number(numerator, denominator) = self else { return None };
-        u64::try_from(denominator.as_int()?).ok()?.is_power_of_two().then_some((numerator, denominator))
+    /// A fraction that a double does not hold exactly may be rounded to an integer, and used in no other way.
+    fn exact(self) -> Option<Fraction> {
+        match self {
+            Self::Number(fraction) if fraction.is_exact_as_double() => Some(fraction),
+            _ => None,
+        }
     }
 
     fn truth(self) -> Option<Condition> {
@@ -61,13 +63,17 @@ struct Reader<'a, 'c> {
 
 impl<'a, 'c> Reader<'a, 'c> {
     fn whole(cx: &'a Context<'c>, text: &'a str, lookup: Lookup<'a>) -> Option<Value> {
-        let rest = Some(text).filter(|text| text.len() <= MAX_PROGRAM_BYTES)?;
-        let mut reader = Self { cx, lookup, rest, depth: 0, is_defined: true.into() };
+        if text.len() > MAX_PROGRAM_BYTES {
+            return None;
+        }
+        let mut reader = Self { cx, lookup, rest: text, depth: 0, is_defined: true.into() };
         reader.binary(0).filter(|_| reader.rest.trim().is_empty())
     }
 
     fn eat(&mut self, token: &str) -> bool {
-        self.rest.trim_start().strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.trim_start().strip_prefix(token) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn binary(&mut self, level: usize) -> Option<Value> {
@@ -162,14 +168,14 @@ impl<'a, 'c> Reader<'a, 'c> {
     }
 
     fn call_with_one(&mut self, function: &str, argument: Value) -> Option<Value> {
-        let (numerator, denominator) = match (function, argument) {
+        let Fraction { numerator, denominator } = match (function, argument) {
             ("Not" | "torch.sym_not", Value::Truth(condition)) => return Some(Value::Truth(!condition)),
             (_, Value::Truth(_)) => return None,
-            (_, Value::Number(numerator, denominator)) => (numerator, denominator),
+            (_, Value::Number(fraction)) => fraction,
         };
         let rounded = match function {
             "Integer" | "Identity" | "ToFloat" | "float" | "torch.sym_float" => {
-                return Some(Value::Number(numerator, denominator));
+                return Some(Value::Number(Fraction { numerator, denominator }));
             }
             "Abs" | "abs" if denominator == Size::ONE => self.cx.max(&numerator, &numerator.neg()).ok()?,
             "FloorToInt" | "floor" | "math.floor" => self.floor(&numerator, &denominator)?,
@@ -200,30 +206,35 @@ impl<'a, 'c> Reader<'a, 'c> {
             _ => {}
         }
         let cx = self.cx;
-        let (a, b) = left.exact()?;
-        let (c, d) = right.exact()?;
-        let times = |x: &Size, y: &Size| cx.wide_mul(x, y).ok();
-        // Both sides over one denominator.
-        let left = times(&a, &d)?;
-        let right = times(&c, &b)?;
-        let common = times(&b, &d)?;
-        let numerator = match operator {
-            "+" => cx.wide_add(&left, &right).ok()?,
-            "-" => cx.wide_add(&left, &right.neg()).ok()?,
-            "*" => times(&a, &c)?,
-            "max" => cx.max(&left, &right).ok()?,
-            "min" => cx.min(&left, &right).ok()?,
-            "%" => left.sub(&times(&self.floor(&left, &right)?, &right)?).ok()?,
-            "//" => return self.floor(&left, &right).map(Value::from),
-            "/" => return Some(Value::Number(left, right)),
-            "**" => {
-                let exponent = c.as_int().filter(|exponent| d == Size::ONE && (0..=64).contains(exponent))?;
-                let power = |base: &Size| (0..exponent).try_fold(Size::ONE, |product, _| times(&product, base));
-                return Some(Value::Number(power(&a)?, power(&b)?));
+        let left = left.exact()?;
+        let right = right.exact()?;
+        let result = match operator {
+            "+" => left.plus(cx, &right),
+            "-" => left.plus(cx, &right.negated()),
+            "*" => left.times(cx, &right),
+            "/" => left.over(cx, &right),
+            "max" => left.joined(cx, &right, |a, b| cx.max(a, b)),
+            "min" => left.joined(cx, &right, |a, b| cx.min(a, b)),
+            "//" => return self.floor_quotient(&left, &right).map(Value::from),
+            "%" => {
+                let multiple = right.times(cx, &self.floor_quotient(&left, &right)?.into()).ok()?;
+                left.plus(cx, &multiple.negated())
             }
-            _ => return self.compare(operator, &left, &right),
+            "**" => {
+                let exponent = right.as_integer()?.as_int().filter(|exponent| (0..=64).contains(exponent))?;
+                (0..exponent).try_fold(Fraction::from(Size::ONE), |power, _| power.times(cx, &left))
+            }
+            _ => {
+                let ratio = left.over(cx, &right).ok()?;
+                return self.compare(operator, &ratio.numerator, &ratio.denominator);
+            }
         };
-        Some(Value::Number(numerator, common))
+        result.ok().map(Value::Number)
+    }
+
+    fn floor_quotient(&mut self, dividend: &Fraction, divisor: &Fraction) -> Option<Size> {
+        let ratio = dividend.over(self.cx, divisor).ok()?;
+        self.floor(&ratio.numerator, &ratio.denominator)
     }
 
     fn compare(&mut self, operator: &str, left: &Size, right: &Size) -> Option<Value> {
@@ -241,13 +252,11 @@ impl<'a, 'c> Reader<'a, 'c> {
 
 /// An integer, or a float with so few bits that its product with a size is not rounded.
 fn number(text: &str) -> Option<Value> {
-    const MOST_BITS: u32 = 12;
+    const LARGEST_NUMERATOR: i64 = 1 << 23;
     if let Ok(integer) = text.parse::<i64>() {
         return Some(Size::from(integer).into());
     }
-    let real = text.parse::<f64>().ok().filter(|real| real.abs() < f64::from(1 << MOST_BITS))?;
-    let denominator = (0..MOST_BITS).map(|bits| 1 << bits).find(|&power| (real * f64::from(power)).fract() == 0.0)?;
-    Some(Value::Number(((real * f64::from(denominator)) as i64).into(), i64::from(denominator).into()))
+    Fraction::of_double(text.parse().ok()?, LARGEST_NUMERATOR).map(Value::Number)
 }
 
 /// The length of the `L['x'][0].size()[1]` that the text starts with.

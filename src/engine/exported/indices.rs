@@ -3,8 +3,8 @@
 use super::call::{Call, all_at_least, at, at_least, proves_at_least};
 use super::contents::Contents;
 use super::ledger::{Demand, INDEXES_WITH_INPUT};
-use super::span::{Span, greater, lesser};
 use super::values::{Share, Source, Values, limits_of};
+use crate::engine::graph::ranges::{Span, greater, lesser};
 use crate::engine::{Condition, Dtype, Size, ValueLimit};
 
 /// The causes for which a node may fail, by what is known of the elements.
@@ -164,9 +164,10 @@ fn within(call: &Call, values: &Values, allowed: &Allowed) -> Option<Vec<Demand>
                 .as_ref()
                 .map_or(Some(true.into()), |span| ends_fit(span, allowed).map(Condition::all))?;
         }
-        (None, Some(span)) if may_refuse && (span.has_least || span.has_greatest) => {
+        (None, Some(span)) if may_refuse && (span.reaches_least || span.reaches_greatest) => {
             demands.push(Demand::Assumed(has_elements));
-            let exact = ends.into_iter().zip([span.has_least, span.has_greatest]).filter(|(_, is_exact)| *is_exact);
+            let exact =
+                ends.into_iter().zip([span.reaches_least, span.reaches_greatest]).filter(|(_, is_exact)| *is_exact);
             demands.extend(exact.map(|(end_fits, _)| Demand::Required(end_fits)));
         }
         _ => {}
@@ -186,14 +187,14 @@ fn within(call: &Call, values: &Values, allowed: &Allowed) -> Option<Vec<Demand>
 
 /// That the least is allowed, and that the greatest is.
 fn ends_fit(span: &Span, allowed: &Allowed) -> Option<[Condition; 2]> {
-    let least_fits = match span.least.as_int() {
-        Some(i64::MIN) => false.into(),
-        _ => Condition::at_least(&span.least, &allowed.least).ok()?,
+    let least_fits = match span.known_least() {
+        Some(least) => Condition::at_least(least, &allowed.least).ok()?,
+        None => false.into(),
     };
-    let greatest_fits = match (&allowed.greatest, span.greatest.as_int()) {
+    let greatest_fits = match (&allowed.greatest, span.known_greatest()) {
         (None, _) => true.into(),
-        (_, Some(i64::MAX)) => false.into(),
-        (Some(greatest), _) => at_least(&greatest.sub(&span.greatest).ok()?, 0)?,
+        (Some(_), None) => false.into(),
+        (Some(limit), Some(greatest)) => at_least(&limit.sub(greatest).ok()?, 0)?,
     };
     Some([least_fits, greatest_fits])
 }
@@ -214,11 +215,13 @@ fn limit_on(call: &Call, source: &Source, allowed: &Allowed, is_required: bool) 
         if proves_at_least(cx, &min.neg(), 0) {
             min = max.neg();
         } else {
-            (min, is_required) = (greater(cx, &min, &Size::ZERO)?, false);
+            min = greater(cx, &min, &Size::ZERO).ok()?;
+            is_required = false;
         }
     }
     if source.is_narrowed {
-        (min, max) = (greater(cx, &min, &i64::from(i32::MIN).into())?, lesser(cx, &max, &i64::from(i32::MAX).into())?);
+        min = greater(cx, &min, &i64::from(i32::MIN).into()).ok()?;
+        max = lesser(cx, &max, &i64::from(i32::MAX).into()).ok()?;
     }
     Some(ValueLimit { input: source.input.into(), min, max, is_required })
 }

@@ -18,7 +18,6 @@ mod ops;
 mod pointwise;
 mod scalars;
 pub(crate) mod schema;
-mod span;
 mod symbols;
 mod tables;
 mod values;

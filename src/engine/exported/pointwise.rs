@@ -2,12 +2,14 @@
 
 use std::rc::Rc;
 
-use super::span::{Span, greater, lesser};
 use super::values::{Provisos, Recipe, Share, Source, Sources, Step, Values, limits_of};
+use crate::engine::graph::ranges::{FloatRange, Span, greater, lesser};
 use crate::engine::{Context, Dtype, Size};
 
 /// Steps that `where` may work out again for each of its sides.
 const LONGEST_RECIPE: usize = 64;
+/// A cast of a float of more bits than this to an integer may give anything.
+const MOST_CAST_BITS: i32 = 62;
 
 type Shared<'a> = Rc<Values<'a>>;
 
@@ -16,7 +18,7 @@ pub(super) fn integer<'a>(value: Size) -> Shared<'a> {
 }
 
 pub(super) fn real<'a>(value: f64) -> Shared<'a> {
-    Rc::new(Values { reals: Some((value, value)), ..Values::any(Some(Dtype::Float64)) })
+    Rc::new(Values { reals: FloatRange::of_constant(value), ..Values::any(Some(Dtype::Float64)) })
 }
 
 pub(super) fn cast<'a>(cx: &Context, values: Shared<'a>, dtype: Dtype) -> Shared<'a> {
@@ -58,15 +60,12 @@ fn on_integers<'a>(cx: &Context, step: Step, dtype: Dtype, operands: &[Shared<'a
         return None;
     }
     let span = match (first.reals, operands.get(1)) {
-        (Some((least, greatest)), _) if step == Step::Cast => {
-            let whole = |real: f64| (real.abs() < 2_f64.powi(62)).then(|| Size::from(real as i64));
-            Span::between(whole(least)?, whole(greatest)?)
-        }
+        (Some(range), _) if step == Step::Cast => range.truncated(MOST_CAST_BITS)?,
         (_, Some(second)) => on_two_spans(cx, step, first.span.as_ref()?, second.span.as_ref()?)?,
         (_, None) => match (step, first.span.as_ref()?) {
             (Step::Cast | Step::Round, span) => span.clone(),
             (Step::Negate, span) => span.negated(),
-            (Step::Absolute, span) => span.absolute(cx)?,
+            (Step::Absolute, span) => span.absolute(cx).ok()?,
             (Step::Sign, _) => Span::between((-1).into(), Size::ONE),
             _ => return None,
         },
@@ -74,75 +73,57 @@ fn on_integers<'a>(cx: &Context, step: Step, dtype: Dtype, operands: &[Shared<'a
     Values::of_span(cx, dtype, span, &provisos_of(&operands)?)
 }
 
-/// A divisor is not 0, or the op fails.
 fn on_two_spans(cx: &Context, step: Step, a: &Span, b: &Span) -> Option<Span> {
-    let up_to = |greatest: &Size| Some(Span::between(Size::ZERO, greatest.clone()));
+    let is_nonnegative = |span: &Span| span.is_nonnegative(cx).unwrap_or(false);
+    let up_to = |greatest: &Size| Span::between(Size::ZERO, greatest.clone());
     match step {
-        Step::Add => a.plus(cx, b),
-        Step::Multiply => a.times(cx, b),
-        Step::Minimum => a.combined(b, |a, b| lesser(cx, a, b)),
-        Step::Maximum => a.combined(b, |a, b| greater(cx, a, b)),
-        Step::BitAnd => up_to(&[b, a].into_iter().find(|span| span.is_nonnegative(cx))?.greatest),
-        Step::TruncDivide | Step::Fmod if !a.is_nonnegative(cx) => None,
-        Step::FloorDivide | Step::TruncDivide if b.is_nonnegative(cx) => match b.as_uniform() {
-            Some(divisor) => a.mapped(|end| cx.quotient(end, divisor).ok()),
-            None => a.either(cx, &Span::uniform(Size::ZERO)),
+        Step::Add => a.plus(cx, b).ok(),
+        Step::Multiply => a.times(cx, b).ok(),
+        Step::Minimum => a.minimum(cx, b).ok(),
+        Step::Maximum => a.maximum(cx, b).ok(),
+        Step::BitAnd => [b, a].into_iter().find(|span| is_nonnegative(span)).map(|mask| up_to(&mask.greatest)),
+        Step::TruncDivide | Step::Fmod if !is_nonnegative(a) => None,
+        // The op fails on a divisor of 0, so a divisor that is not negative is positive here.
+        Step::FloorDivide | Step::TruncDivide if is_nonnegative(b) => match b.as_uniform() {
+            Some(divisor) => a.mapped(|end| cx.quotient(end, divisor)).ok(),
+            None => a.hull(cx, &Span::uniform(Size::ZERO)).ok(),
         },
-        Step::Remainder | Step::Fmod if b.is_nonnegative(cx) => {
-            let last = cx.sub(&b.greatest, &Size::ONE).ok()?;
-            if !a.is_nonnegative(cx) {
-                return up_to(&last);
+        Step::Remainder | Step::Fmod if is_nonnegative(b) => {
+            let greatest_remainder = cx.sub(&b.greatest, &Size::ONE).ok()?;
+            if !is_nonnegative(a) {
+                return Some(up_to(&greatest_remainder));
             }
-            let counts_up = a.as_ramp() == Some((&Size::ZERO, 1)) && b.as_uniform().is_some();
-            let span = up_to(&lesser(cx, &a.greatest, &last)?)?;
-            Some(Span { has_least: counts_up, has_greatest: counts_up, axes: a.axes | b.axes, ..span })
+            // Counting up from 0 reaches every remainder in turn.
+            let is_exact = a.as_ramp() == Some((&Size::ZERO, 1)) && b.as_uniform().is_some();
+            let span = up_to(&lesser(cx, &a.greatest, &greatest_remainder).ok()?);
+            Some(Span { reaches_least: is_exact, reaches_greatest: is_exact, axes: a.axes | b.axes, ..span })
         }
         _ => None,
     }
 }
 
 fn on_reals<'a>(cx: &Context, step: Step, dtype: Dtype, operands: &[Shared<'a>]) -> Option<Values<'a>> {
-    /// More than any kernel's relative error in 32 bits.
-    const SLACK: f64 = 1e-6;
     let first = operands.first()?;
-    let of_integers = || {
-        let span = first.span.as_ref()?;
-        let (least, greatest) = limits_of(first.dtype?)?;
-        let low = cx.prover().bounds(&span.least).ok()?.lower;
-        let high = cx.prover().bounds(&span.greatest).ok()?.upper;
-        // Where `where` leaves no element, the ends may have crossed.
-        let low = low.unwrap_or(least);
-        Some((low as f64, high.unwrap_or(greatest).max(low) as f64))
+    let x = match first.reals {
+        Some(range) => range,
+        None => FloatRange::of_integers(cx, first.span.as_ref()?, limits_of(first.dtype?)?).ok()?,
     };
-    let (low, high) = first.reals.or_else(of_integers)?;
-    let corners = |function: fn(f64, f64) -> f64| {
-        let (other_low, other_high) = operands.get(1)?.reals?;
-        let has_pole = step == Step::Divide && other_low <= 0.0 && other_high >= 0.0;
-        let corners = [(low, other_low), (low, other_high), (high, other_low), (high, other_high)];
-        (!has_pole).then(|| corners.map(|(a, b)| function(a, b)).to_vec())
-    };
-    let ends = match step {
-        Step::Cast => vec![low, high],
-        Step::Negate => vec![-low, -high],
-        Step::Absolute => vec![low.abs(), high.abs(), 0_f64.max(low).max(-high)],
-        Step::Log => vec![low.ln(), high.ln()],
-        Step::Sqrt => vec![low.sqrt(), high.sqrt()],
-        Step::Round => vec![low.floor(), high.ceil()],
-        Step::Add => corners(|a, b| a + b)?,
-        Step::Multiply => corners(|a, b| a * b)?,
-        Step::Divide => corners(|a, b| a / b)?,
-        Step::Minimum => corners(f64::min)?,
-        Step::Maximum => corners(f64::max)?,
-        _ => return None,
-    };
-    // Outside this, a float of 32 bits may overflow or vanish.
-    if !ends.iter().all(|end| *end == 0.0 || (1e-30..1e30).contains(&end.abs())) {
-        return None;
-    }
-    let least = ends.iter().copied().reduce(f64::min)?;
-    let greatest = ends.iter().copied().reduce(f64::max)?;
-    let reals = Some((least - least.abs() * SLACK, greatest + greatest.abs() * SLACK));
-    Some(Values { reals, provisos: provisos_of(operands)?, ..Values::any(Some(dtype)) })
+    let other = operands.get(1).and_then(|operand| operand.reals);
+    let range = match step {
+        Step::Cast => x.converted(),
+        Step::Negate => x.negated(),
+        Step::Absolute => x.absolute(),
+        Step::Log => x.logarithm(),
+        Step::Sqrt => x.square_root(),
+        Step::Round => x.rounded(),
+        Step::Add => x.combined(other?, |a, b| a + b),
+        Step::Multiply => x.combined(other?, |a, b| a * b),
+        Step::Divide => x.divided_by(other?),
+        Step::Minimum => x.combined(other?, f64::min),
+        Step::Maximum => x.combined(other?, f64::max),
+        _ => None,
+    }?;
+    Some(Values { reals: Some(range), provisos: provisos_of(operands)?, ..Values::any(Some(dtype)) })
 }
 
 /// Which inputs the result's elements still come from.
@@ -180,7 +161,7 @@ fn sources<'a>(cx: &Context, step: Step, dtype: Dtype, operands: &[Shared<'a>]) 
         source.share = source.share.min(Share::AllUnlessEmpty);
     }
     if let Some(others) = &mut sources.others {
-        *others = others.times(cx, &Span::uniform(scale.into()))?.plus(cx, &Span::uniform(shift))?;
+        *others = others.times(cx, &Span::uniform(scale.into())).ok()?.plus(cx, &Span::uniform(shift)).ok()?;
     }
     Some(sources)
 }
@@ -199,9 +180,11 @@ pub(super) fn at_places<'a>(cx: &Context, values: &Shared<'a>, comparison: &Valu
         let below = low.span.as_ref()?;
         let above = high.span.as_ref()?;
         let (compared, span) = if above.as_uniform().is_some() {
-            (low, Span::between(below.least.clone(), lesser(cx, &below.greatest, &cx.sub(&above.least, &gap).ok()?)?))
+            let greatest = lesser(cx, &below.greatest, &cx.sub(&above.least, &gap).ok()?).ok()?;
+            (low, Span::between(below.least.clone(), greatest))
         } else {
-            (high, Span::between(greater(cx, &above.least, &cx.add(&below.least, &gap).ok()?)?, above.greatest.clone()))
+            let least = greater(cx, &above.least, &cx.add(&below.least, &gap).ok()?).ok()?;
+            (high, Span::between(least, above.greatest.clone()))
         };
         let provisos = provisos_of(operands)?;
         Some(replaced(cx, values, compared, &Rc::new(Values { span: Some(span), provisos, ..compared.some() })))

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::schema::{TensorMeta, numbers};
-use super::span::{Span, axes_of};
 use crate::engine::Size;
+use crate::engine::graph::ranges::{Span, even_step};
 
 #[derive(Default)]
 pub(crate) struct Tables {
@@ -34,12 +34,6 @@ impl Tables {
 fn span_of(elements: &[i64], tensor: &TensorMeta) -> Option<Span> {
     let least = *elements.iter().min()?;
     let greatest = *elements.iter().max()?;
-    if least == greatest {
-        return Some(Span::uniform(least.into()));
-    }
-    let axes = axes_of(&numbers(&tensor.sizes)?.into_iter().map(Size::from).collect::<Vec<_>>());
-    let gap = |pair: &[i64]| pair[1].checked_sub(pair[0]);
-    let step =
-        gap(elements).filter(|&step| axes.count_ones() == 1 && elements.windows(2).all(|p| gap(p) == Some(step)));
-    Some(Span { least: least.into(), greatest: greatest.into(), has_least: true, has_greatest: true, axes, step })
+    let shape: Vec<_> = numbers(&tensor.sizes)?.into_iter().map(Size::from).collect();
+    Some(Span::of_table(least.into(), greatest.into(), even_step(elements), &shape))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::span::Span;
+use crate::engine::graph::ranges::{FloatRange, Span, integer_range};
 use crate::engine::{Condition, Context, Dtype, Prover, Range, Size};
 
 /// Inputs that one tensor's elements are traced to.
@@ -15,7 +15,7 @@ pub(super) struct Values<'a> {
     /// For integers and truth values. At worst it is the dtype's range.
     pub(super) span: Option<Span>,
     /// For floats that are known to be finite.
-    pub(super) reals: Option<(f64, f64)>,
+    pub(super) reals: Option<FloatRange>,
     pub(super) sources: Option<Sources<'a>>,
     pub(super) provisos: Provisos<'a>,
     pub(super) recipe: Option<Recipe<'a>>,
@@ -92,17 +92,14 @@ pub(super) enum Step {
     Round,
 }
 
-/// The least and greatest number of an integer dtype.
+/// The least and the greatest value of a dtype whose elements are followed.
 pub(super) fn limits_of(dtype: Dtype) -> Option<(i64, i64)> {
-    Some(match dtype {
-        Dtype::Bool => (0, 1),
-        Dtype::Uint8 => (0, u8::MAX.into()),
-        Dtype::Int8 => (i8::MIN.into(), i8::MAX.into()),
-        Dtype::Int16 => (i16::MIN.into(), i16::MAX.into()),
-        Dtype::Int32 => (i32::MIN.into(), i32::MAX.into()),
-        Dtype::Int64 => (i64::MIN, i64::MAX),
-        _ => return None,
-    })
+    match dtype {
+        Dtype::Bool => Some((0, 1)),
+        // PyTorch has few kernels for these.
+        Dtype::Uint16 | Dtype::Uint32 | Dtype::Uint64 => None,
+        _ => integer_range(dtype),
+    }
 }
 
 impl Source<'_> {
@@ -180,8 +177,8 @@ impl<'a> Values<'a> {
         if self.dtype != other.dtype {
             return None;
         }
-        let span = self.span.as_ref().zip(other.span.as_ref()).and_then(|(a, b)| a.either(cx, b));
-        let reals = self.reals.zip(other.reals).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1)));
+        let span = self.span.as_ref().zip(other.span.as_ref()).and_then(|(a, b)| a.hull(cx, b).ok());
+        let reals = self.reals.zip(other.reals).map(|(a, b)| a.hull(b));
         let sources = self.sources_with(cx, other, Share::Some);
         let provisos = self.provisos.and(&other.provisos)?;
         Some(Self { dtype: self.dtype, span, reals, sources, provisos, recipe: None })
@@ -203,7 +200,7 @@ impl<'a> Values<'a> {
             }
         }
         let others = match (first.others, second.others) {
-            (Some(a), Some(b)) => Some(a.either(cx, &b)?),
+            (Some(a), Some(b)) => Some(a.hull(cx, &b).ok()?),
             (a, b) => a.or(b),
         };
         (inputs.len() <= MOST_SOURCES).then_some(Sources { inputs, others })
@@ -218,9 +215,9 @@ impl<'a> Values<'a> {
     /// The same, if that input is a mask.
     pub(super) fn as_mask(&self, cx: &Context) -> Option<Self> {
         let source = self.only_source()?;
-        let span = Span::between(Size::ZERO, Size::ONE).times(cx, &Span::uniform(source.scale.into()))?;
+        let span = Span::between(Size::ZERO, Size::ONE).times(cx, &Span::uniform(source.scale.into())).ok()?;
         let provisos = self.provisos.and(&Provisos { masks: [source.input].into(), ..Provisos::none() })?;
-        Self::of_span(cx, self.dtype?, span.plus(cx, &Span::uniform(source.shift.clone()))?, &provisos)
+        Self::of_span(cx, self.dtype?, span.plus(cx, &Span::uniform(source.shift.clone())).ok()?, &provisos)
     }
 }
 

@@ -6,6 +6,7 @@
 mod liveness;
 mod peak;
 mod profile;
+pub(crate) mod ranges;
 mod structure;
 mod sums;
 #[cfg(test)]

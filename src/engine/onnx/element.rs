@@ -71,21 +71,6 @@ impl Element {
     }
 }
 
-/// The least and the greatest value of an integer type, as far as an `i64` goes.
-pub(super) fn integer_range(dtype: Dtype) -> Option<(i64, i64)> {
-    Some(match dtype {
-        Dtype::Int64 => (i64::MIN, i64::MAX),
-        Dtype::Int32 => (i32::MIN.into(), i32::MAX.into()),
-        Dtype::Int16 => (i16::MIN.into(), i16::MAX.into()),
-        Dtype::Int8 => (i8::MIN.into(), i8::MAX.into()),
-        Dtype::Uint64 => (0, i64::MAX),
-        Dtype::Uint32 => (0, u32::MAX.into()),
-        Dtype::Uint16 => (0, u16::MAX.into()),
-        Dtype::Uint8 => (0, u8::MAX.into()),
-        _ => return None,
-    })
-}
-
 /// Whether shapes and indices can have this type.
 pub(crate) fn is_index(dtype: Dtype) -> bool {
     matches!(dtype, Dtype::Int64 | Dtype::Int32)

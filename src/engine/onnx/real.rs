@@ -1,10 +1,13 @@
-//! Float arithmetic on sizes. It is followed as fractions, which give the same integers up to a bound that is assumed.
+//! Float arithmetic on sizes in an ONNX graph, which is mostly in float32.
+//!
+//! A float32 holds few sizes exactly, so each result is an exact fraction with a count of the steps that may have
+//! rounded it. The fraction gives the same integer as the float up to a bound on the sizes, which is then assumed.
 
 use super::call::Call;
 use super::element::{AtIntegers, Element, Real};
-use crate::engine::context::Context;
-use crate::engine::context::indicator;
+use crate::engine::context::{Context, indicator};
 use crate::engine::error::Result;
+use crate::engine::shape::simplest_ratio;
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dtype;
 
@@ -27,29 +30,8 @@ pub(super) fn precision(dtype: Dtype) -> Option<u32> {
     }
 }
 
-pub(super) fn round_to(value: f64, precision: u32) -> f64 {
-    if precision == f32::MANTISSA_DIGITS { (value as f32).into() } else { value }
-}
-
-/// The simplest fraction that rounds to the float, from its continued fraction.
-fn simple_ratio(value: f64, precision: u32) -> Option<(i64, i64)> {
-    let mut rest = value.abs();
-    let mut previous = (0.0, 1.0);
-    let mut current = (1.0, 0.0);
-    loop {
-        let whole = rest.floor();
-        (previous, current) = (current, (whole * current.0 + previous.0, whole * current.1 + previous.1));
-        if !(current.0 <= f64::from(1 << 30) && current.1 <= f64::from(1 << 16)) {
-            return None;
-        } else if round_to(current.0 / current.1, precision) == value.abs() {
-            return Some((current.0.copysign(value) as i64, current.1 as i64));
-        }
-        rest = 1.0 / (rest - whole);
-    }
-}
-
-/// What a product is where it should be a multiple of `factor`, if it is too large by the relative `error` before
-/// it is rounded. It rounds back while that is under half the gap to the next float.
+/// How a float product behaves where the exact product is a multiple of `factor`. Before rounding, it is too large by
+/// the relative `error`. Rounding takes the error away while it is under half the gap to the next float.
 fn at_multiples(factor: i64, error: f64, precision: u32) -> AtIntegers {
     const MOST_TRIES: i64 = 4096;
     let error_size = error.abs() * 1.000_001;
@@ -81,7 +63,7 @@ impl Real {
         Ok(match element {
             Element::Real(real) => Some(Self::clone(real)),
             Element::Int(size) => Some(Self::integer(cx, size, precision)?),
-            Element::Float(value) => simple_ratio(*value, precision).map(|(top, bottom)| {
+            Element::Float(value) => simplest_ratio(*value, precision).map(|(top, bottom)| {
                 let is_exact = bottom.count_ones() == 1 && top as f64 / bottom as f64 == *value;
                 let at_integers = if is_exact { AtIntegers::Exact } else { AtIntegers::Unknown };
                 let numerator = top.into();
@@ -113,7 +95,7 @@ impl Real {
         Self { numerator: self.numerator.neg(), at_integers: self.exact_or_unknown(), ..self.clone() }
     }
 
-    /// The result of one operation on both, which is exact if they are and it `is_lossless`.
+    /// The result of one operation on two reals. It is exact if both are exact and the operation `is_lossless`.
     fn joined(&self, other: &Self, is_lossless: bool, [numerator, denominator, magnitude]: [Size; 3]) -> Self {
         let before = self.roundings.saturating_add(other.roundings);
         let roundings = before.saturating_add(u32::from(before > 0 || !is_lossless));

@@ -2,11 +2,13 @@
 
 use super::call::Call;
 pub(super) use super::derivation::{Arithmetic, Comparison};
-use super::element::{Element, Real, integer_range};
-use super::real::{LEAST_ROOM, Rounding, floored, precision, round_to, truncated};
+use super::element::{Element, Real};
+use super::real::{LEAST_ROOM, Rounding, floored, precision, truncated};
 use crate::engine::context::Context;
 use crate::engine::context::{either, indicator};
 use crate::engine::error::{Error, Reason, Result};
+use crate::engine::graph::ranges::integer_range;
+use crate::engine::shape::round_to;
 use crate::engine::size::Term;
 use crate::engine::symbolic::{Condition, Size, Truth};
 use crate::engine::tensor::Dtype;

@@ -66,5 +66,7 @@ fn call<'a>(
 }
 
 fn eat(rest: &mut &str, token: &str) -> bool {
-    rest.trim_start().strip_prefix(token).map(|tail| *rest = tail).is_some()
+    let Some(tail) = rest.trim_start().strip_prefix(token) else { return false };
+    *rest = tail;
+    true
 }

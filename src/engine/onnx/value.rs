@@ -7,10 +7,10 @@ use smallvec::{SmallVec, smallvec};
 use super::derivation::{Derivation, Operation};
 use super::element::{self, Element, most_known};
 use super::model::{Constant, Data};
-use super::span::Span;
 use crate::engine::context::Context;
 use crate::engine::error::Result;
-use crate::engine::symbolic::Size;
+use crate::engine::graph::ranges::{Span, even_step};
+use crate::engine::symbolic::{Function, Size};
 use crate::engine::tensor::{Dims, Dtype};
 
 #[derive(Clone)]
@@ -41,6 +41,7 @@ pub(super) enum Contents {
     Elements(Rc<[Element]>),
     /// They are all this one, and too many to list.
     Fill(Rc<Element>),
+    /// Their least and their greatest: the span is exact.
     Span(Rc<Span>),
     Derived(Rc<Derivation<Rc<Tensor>>>),
     /// They are all the elements of the graph's input with this index, in some order.
@@ -96,7 +97,7 @@ impl Tensor {
     pub fn stored(constant: &Constant) -> Self {
         let tensor = Self::new(constant.dtype, constant.shape.iter().map(|&size| size.into()).collect::<Dims>());
         if let Data::Table { least, greatest, step } = constant.data {
-            let span = Span::of_table(least, greatest, step, &tensor.shape);
+            let span = Span::of_table(least.into(), greatest.into(), step, &tensor.shape);
             return if span.axes == 0 { tensor.filled(Element::int(least)) } else { tensor.spanning(Some(span)) };
         }
         let elements = listable(tensor.dtype, &tensor.shape).and_then(|counts| match counts.iter().product() {
@@ -126,7 +127,10 @@ impl Tensor {
     }
 
     pub fn spanning(self, span: Option<Span>) -> Self {
-        self.with(span.map_or(Contents::Unknown, |span| Contents::Span(span.into())))
+        self.with(match span {
+            Some(span) if span.is_exact() => Contents::Span(span.into()),
+            _ => Contents::Unknown,
+        })
     }
 
     pub fn derived(self, operation: Operation, operands: SmallVec<[Rc<Self>; 3]>) -> Self {
@@ -199,7 +203,7 @@ impl Tensor {
         match &self.contents {
             Contents::Span(span) => Ok(Some(Span::clone(span))),
             Contents::Fill(element) => Ok(element.size().cloned().map(Span::uniform)),
-            Contents::Elements(elements) => Span::of(cx, elements.iter(), &self.shape),
+            Contents::Elements(elements) => span_of(cx, elements, &self.shape),
             _ => Ok(None),
         }
     }
@@ -243,6 +247,24 @@ impl Tensor {
         }
         Ok(simpler)
     }
+}
+
+/// The span of listed elements, if they are all known integers.
+pub(super) fn span_of(cx: &Context, elements: &[Element], shape: &[Size]) -> Result<Option<Span>> {
+    /// Each pair of expressions is compared by a proof.
+    const MOST_EXPRESSIONS: usize = 8;
+    let sizes: Option<Vec<Size>> = elements.iter().map(|element| element.size().cloned()).collect();
+    let Some(sizes) = sizes.filter(|sizes| !sizes.is_empty()) else { return Ok(None) };
+    if sizes.iter().all(|size| *size == sizes[0]) {
+        return Ok(Some(Span::uniform(sizes[0].clone())));
+    }
+    let numbers: Option<Vec<i64>> = sizes.iter().map(Size::as_int).collect();
+    if numbers.is_none() && sizes.len() > MOST_EXPRESSIONS {
+        return Ok(None);
+    }
+    let least = cx.prover().extremum(Function::Min, &sizes)?;
+    let greatest = cx.prover().extremum(Function::Max, &sizes)?;
+    Ok(Some(Span::of_table(least, greatest, numbers.as_deref().and_then(even_step), shape)))
 }
 
 impl Sequence {

@@ -3,15 +3,16 @@
 use std::rc::Rc;
 
 use super::interpreter::Interpreter;
+use crate::engine::context::Context;
 use crate::engine::error::{Error, Reason, Result};
-use crate::engine::shape::floor_scaled;
+use crate::engine::shape::{Fraction, floor_scaled};
 use crate::engine::symbolic::{Condition, Size, gcd};
 use crate::engine::syntax::Operator::{self, *};
 use crate::engine::torch::{Float, Value};
 use crate::engine::wording::quoted;
 
-/// The most that a constant is scaled by to make it whole, and the most that it may then be.
-const MOST_SCALE: f64 = 65536.0;
+/// A constant with a larger numerator is not taken for a fraction: its product with a size might be rounded.
+const LARGEST_NUMERATOR: i64 = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Rounding {
@@ -21,35 +22,30 @@ pub(super) enum Rounding {
     Nearest,
 }
 
-/// The number as one size over another, if it is that or the double nearest to it.
-fn fraction(number: &Value) -> Option<(Size, Size)> {
+/// The fraction that the number is, or is the nearest double to.
+fn fraction(number: &Value) -> Option<Fraction> {
     match number {
-        Value::Int(size) => Some((size.clone(), Size::ONE)),
-        Value::Float(Float::Quotient(parts)) => Some((**parts).clone()),
-        Value::Float(Float::Known(value)) => {
-            let scales =
-                std::iter::successors(Some(1.0), |scale| Some(scale * 2.0)).take_while(|&scale| scale <= MOST_SCALE);
-            let mut whole =
-                scales.filter(|scale| (value * scale).fract() == 0.0 && (value * scale).abs() <= MOST_SCALE);
-            whole.next().map(|scale| (((value * scale) as i64).into(), (scale as i64).into()))
-        }
+        Value::Int(size) => Some(size.clone().into()),
+        Value::Float(Float::Quotient(fraction)) => Some(Fraction::clone(fraction)),
+        Value::Float(Float::Known(value)) => Fraction::of_double(*value, LARGEST_NUMERATOR),
         _ => None,
     }
 }
 
-/// Over a power of two, a double holds the fraction without rounding.
-fn is_exact((_, denominator): &(Size, Size)) -> bool {
-    denominator.as_int().is_some_and(|number| number.count_ones() == 1)
+fn quotient(fraction: Fraction) -> Value {
+    Value::Float(Float::Quotient(Rc::new(fraction)))
 }
 
-fn quotient(numerator: Size, denominator: Size) -> Value {
-    Value::Float(Float::Quotient(Rc::new((numerator, denominator))))
+/// `size * scale`, for a whole size and a constant that is no short fraction.
+fn scaled(size: &Value, scale: &Value) -> Option<Value> {
+    let Value::Float(Float::Known(scale)) = scale else { return None };
+    Some(Value::Float(Float::Scaled(fraction(size)?.as_integer()?.clone(), *scale)))
 }
 
 pub(super) fn to_float(number: &Value) -> Result<Value> {
     match number {
         Value::Float(_) => Ok(number.clone()),
-        Value::Int(size) if size.as_wide().is_none() => Ok(quotient(size.clone(), Size::ONE)),
+        Value::Int(size) if size.as_wide().is_none() => Ok(quotient(size.clone().into())),
         Value::Text(text) => text
             .trim()
             .parse::<f64>()
@@ -68,7 +64,8 @@ impl Interpreter<'_, '_> {
             let is_zero = match (b, right) {
                 (Some(b), _) => (b == 0.0).into(),
                 (_, Value::Float(Float::Scaled(size, _))) => Condition::is(size, 0)?,
-                _ => fraction(right).map_or(Ok(false.into()), |(numerator, _)| Condition::is(&numerator, 0))?,
+                _ if let Some(divisor) = fraction(right) => Condition::is(&divisor.numerator, 0)?,
+                _ => false.into(),
             };
             self.cx.site.op = "div";
             self.cx.run_checked(|cx| cx.require(!is_zero, || Error::argument(format!("{left} is divided by zero"))))?;
@@ -88,77 +85,52 @@ impl Interpreter<'_, '_> {
     /// Keeps a formula as long as rounding cannot change which two integers the result lies between.
     fn dynamic_arithmetic(&mut self, left: &Value, operator: Operator, right: &Value) -> Result<Value> {
         let cx = &*self.cx;
-        let (x, y) = match (fraction(left), operator, fraction(right), left, right) {
-            (Some(x), _, Some(y), ..) => (x, y),
-            (Some((size, one)), Multiply, _, _, Value::Float(Float::Known(scale)))
-            | (_, Multiply, Some((size, one)), Value::Float(Float::Known(scale)), _)
-                if one == Size::ONE =>
-            {
-                return Ok(Value::Float(Float::Scaled(size, *scale)));
-            }
-            _ => return Ok(Value::Float(Float::Unknown)),
+        let unknown = Value::Float(Float::Unknown);
+        let Some((x, y)) = fraction(left).zip(fraction(right)) else {
+            let product = if operator == Multiply { scaled(left, right).or_else(|| scaled(right, left)) } else { None };
+            return Ok(product.unwrap_or(unknown));
         };
-        let across = cx.wide_mul(&x.0, &y.1)?;
-        let back = cx.wide_mul(&y.0, &x.1)?;
-        let are_exact = is_exact(&x) && is_exact(&y);
-        Ok(match operator {
-            Add | Subtract if are_exact || x.1 == Size::ONE || y.1 == Size::ONE => quotient(
-                cx.wide_add(&across, &if operator == Add { back } else { back.neg() })?,
-                cx.wide_mul(&x.1, &y.1)?,
-            ),
-            Multiply if are_exact => quotient(cx.wide_mul(&x.0, &y.0)?, cx.wide_mul(&x.1, &y.1)?),
-            Divide if are_exact => quotient(across, back),
-            FloorDivide if are_exact => quotient(self.simplifier().floor_div(&across, &back)?, Size::ONE),
-            _ => Value::Float(Float::Unknown),
-        })
+        let are_exact = x.is_exact_as_double() && y.is_exact_as_double();
+        let can_add = are_exact || x.as_integer().is_some() || y.as_integer().is_some();
+        Ok(quotient(match operator {
+            Add if can_add => x.plus(cx, &y)?,
+            Subtract if can_add => x.plus(cx, &y.negated())?,
+            Multiply if are_exact => x.times(cx, &y)?,
+            Divide if are_exact => x.over(cx, &y)?,
+            FloorDivide if are_exact => {
+                let ratio = x.over(cx, &y)?;
+                self.simplifier().floor_div(&ratio.numerator, &ratio.denominator)?.into()
+            }
+            _ => return Ok(unknown),
+        }))
     }
 
     pub fn rounded(&mut self, number: &Value, rounding: Rounding) -> Result<Value> {
         let number = self.as_number(number)?;
         self.cx.site.op = "int";
-        let (size, scale) = match &number {
+        let integer = match &number {
             Value::Int(_) => return Ok(number),
-            Value::Float(Float::Quotient(parts)) if parts.1 == Size::ONE => return Ok(parts.0.clone().into()),
-            Value::Float(Float::Quotient(parts)) if rounding != Rounding::Nearest => (&parts.0, Err(&parts.1)),
-            Value::Float(Float::Quotient(parts)) if let Some(count @ 1..) = parts.1.as_int() => {
-                // A tie goes to the even side, so steps up to an even number come at the half, and the others just after.
-                let cx = &*self.cx;
-                let count = i128::from(count);
-                let twice = cx.wide_add(&parts.0, &parts.0)?;
-                let period = Size::wide(4 * count);
-                let steps = |lead| cx.prover().floor_div(&cx.wide_add(&twice, &Size::wide(lead))?, &period);
-                return cx.wide_add(&steps(count)?, &steps(3 * count - 1)?).map(Value::Int);
+            Value::Float(Float::Quotient(fraction)) if let Some(whole) = fraction.as_integer() => whole.clone(),
+            Value::Float(Float::Quotient(fraction)) if rounding != Rounding::Nearest => {
+                self.cx.run_checked(|cx| round_fraction(cx, fraction, rounding))?
             }
-            Value::Float(Float::Scaled(size, scale)) if rounding != Rounding::Nearest => (size, Ok(*scale)),
+            Value::Float(Float::Quotient(fraction)) if let Some(denominator @ 1..) = fraction.denominator.as_int() => {
+                round_to_nearest(self.cx, &fraction.numerator, denominator.into())?
+            }
+            Value::Float(Float::Scaled(size, scale)) if rounding != Rounding::Nearest => {
+                self.cx.run_checked(|cx| round_product(cx, size, *scale, rounding))?
+            }
             _ => {
                 let value = number.read::<f64>()?;
-                return truncated(match rounding {
+                truncated(match rounding {
                     Rounding::Down => value.floor(),
                     Rounding::Up => value.ceil(),
                     Rounding::TowardZero => value,
                     Rounding::Nearest => value.round_ties_even(),
-                })
-                .map(Value::Int);
+                })?
             }
         };
-        let rounded = self.cx.run_checked(|cx| {
-            let signed = scale.map_or_else(
-                |denominator| cx.wide_mul(size, denominator),
-                |scale| Ok(if scale < 0.0 { size.neg() } else { size.clone() }),
-            )?;
-            let is_down = rounding == Rounding::Down
-                || (rounding == Rounding::TowardZero && cx.assume(Condition::is_nonnegative(&signed)?)?);
-            match (scale, is_down) {
-                (Ok(scale), true) => floor_scaled(cx, size, scale),
-                (Ok(scale), false) => floor_scaled(cx, size, -scale).map(|down| down.neg()),
-                (Err(denominator), true) => cx.prover().floor_div(size, denominator),
-                (Err(denominator), false) if cx.proves(&Condition::is_nonnegative(denominator)?)? => {
-                    cx.ceiling(size, denominator)
-                }
-                (Err(denominator), false) => cx.prover().floor_div(&size.neg(), denominator).map(|down| down.neg()),
-            }
-        });
-        rounded.map(Value::Int)
+        Ok(Value::Int(integer))
     }
 
     pub fn math(&mut self, name: &str, arguments: &[Value]) -> Result<Value> {
@@ -230,6 +202,44 @@ impl Interpreter<'_, '_> {
     }
 }
 
+/// Whether a number with the sign of `signed` is rounded down. Rounding toward zero assumes that it is not negative.
+fn goes_down(cx: &mut Context, signed: &Size, rounding: Rounding) -> Result<bool> {
+    match rounding {
+        Rounding::TowardZero => cx.assume(Condition::is_nonnegative(signed)?),
+        _ => Ok(rounding == Rounding::Down),
+    }
+}
+
+fn round_fraction(cx: &mut Context, fraction: &Fraction, rounding: Rounding) -> Result<Size> {
+    let Fraction { numerator, denominator } = fraction;
+    let signed = cx.wide_mul(numerator, denominator)?;
+    if goes_down(cx, &signed, rounding)? {
+        cx.prover().floor_div(numerator, denominator)
+    } else if cx.proves(&Condition::is_nonnegative(denominator)?)? {
+        cx.ceiling(numerator, denominator)
+    } else {
+        Ok(cx.prover().floor_div(&numerator.neg(), denominator)?.neg())
+    }
+}
+
+fn round_product(cx: &mut Context, size: &Size, scale: f64, rounding: Rounding) -> Result<Size> {
+    let signed = if scale < 0.0 { size.neg() } else { size.clone() };
+    if goes_down(cx, &signed, rounding)? {
+        floor_scaled(cx, size, scale)
+    } else {
+        Ok(floor_scaled(cx, size, -scale)?.neg())
+    }
+}
+
+/// `round(numerator / denominator)`. A tie goes to the even side, so the result steps up to an even number at the
+/// half, and to an odd number just after it. Each of the two terms counts one kind of step.
+fn round_to_nearest(cx: &Context, numerator: &Size, denominator: i128) -> Result<Size> {
+    let twice = cx.wide_add(numerator, numerator)?;
+    let period = Size::wide(4 * denominator);
+    let steps = |lead| cx.prover().floor_div(&cx.wide_add(&twice, &Size::wide(lead))?, &period);
+    cx.wide_add(&steps(denominator)?, &steps(3 * denominator - 1)?)
+}
+
 /// `round(number, digits)`, which rounds the number's exact decimal value, and a tie to even.
 pub(super) fn round_to(number: &Value, digits: i64) -> Result<Value> {
     match (number, digits) {
@@ -247,7 +257,7 @@ pub(super) fn round_to(number: &Value, digits: i64) -> Result<Value> {
     }
 }
 
-/// It has the divisor's sign.
+/// Python's remainder, which has the divisor's sign.
 fn remainder(a: f64, b: f64) -> f64 {
     match a % b {
         0.0 => 0_f64.copysign(b),
@@ -284,11 +294,11 @@ pub(super) fn float_at_least(left: &Value, right: &Value) -> Result<Condition> {
         }
         (Value::Int(_), Value::Float(Float::Known(limit))) => Ok((0.0 >= *limit).into()),
         (Value::Float(Float::Known(limit)), Value::Int(_)) => Ok((*limit >= 0.0).into()),
-        (Value::Float(Float::Quotient(parts)), Value::Int(size)) if parts.1.as_int() > Some(0) => {
-            Condition::at_least(&parts.0, &size.mul(&parts.1)?)
+        (Value::Float(Float::Quotient(fraction)), Value::Int(size)) if fraction.denominator.as_int() > Some(0) => {
+            Condition::at_least(&fraction.numerator, &size.mul(&fraction.denominator)?)
         }
-        (Value::Int(size), Value::Float(Float::Quotient(parts))) if parts.1.as_int() > Some(0) => {
-            Condition::at_least(&size.mul(&parts.1)?, &parts.0)
+        (Value::Int(size), Value::Float(Float::Quotient(fraction))) if fraction.denominator.as_int() > Some(0) => {
+            Condition::at_least(&size.mul(&fraction.denominator)?, &fraction.numerator)
         }
         _ => Ok((left.read::<f64>()? >= right.read::<f64>()?).into()),
     }

@@ -3,6 +3,7 @@
 mod broadcast;
 mod concat;
 mod expand;
+mod fraction;
 mod index;
 mod matmul;
 mod reduce;
@@ -14,6 +15,7 @@ mod window;
 pub(crate) use broadcast::{broadcast, broadcast_many, require_sizes};
 pub(crate) use concat::{can_join, cannot_join};
 pub(crate) use expand::{expanded_size, require_new_size};
+pub(crate) use fraction::{Fraction, round_to, simplest_ratio};
 pub(crate) use index::{indexed, is_in_bounds};
 pub(crate) use matmul::matmul;
 pub(crate) use reduce::reduced;

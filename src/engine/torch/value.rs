@@ -10,6 +10,7 @@ use crate::engine::budget::Budget;
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::limits::{MAX_NESTING, MAX_TUPLE_ITEMS};
+use crate::engine::shape::Fraction;
 use crate::engine::symbolic::{Condition, Name, Size};
 use crate::engine::tensor::{Dims, Dtype, MemoryFormat, Tensor};
 use crate::engine::wording::{joined, listed, quoted};
@@ -51,7 +52,7 @@ pub(crate) enum Value {
 pub(crate) enum Float {
     Known(f64),
     /// The double nearest to one size over another.
-    Quotient(Rc<(Size, Size)>),
+    Quotient(Rc<Fraction>),
     /// A size times a double.
     Scaled(Size, f64),
     Unknown,

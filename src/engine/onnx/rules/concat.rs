@@ -6,13 +6,13 @@ use super::branch::holds_at_large_sizes;
 use super::operands::are_filled;
 use crate::engine::context::either;
 use crate::engine::error::Result;
+use crate::engine::graph::ranges::Span;
 use crate::engine::onnx::call::{Call, Outputs, Step, needed, one, unknown};
 use crate::engine::onnx::derivation::Operation;
 use crate::engine::onnx::element::{Element, is_index};
 use crate::engine::onnx::periodic::straightened;
 use crate::engine::onnx::scalar::or_unknown;
-use crate::engine::onnx::span::Span;
-use crate::engine::onnx::value::{Tensor, listable};
+use crate::engine::onnx::value::{Tensor, listable, span_of};
 use crate::engine::shape::{can_join, cannot_join};
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::resolve_dim;
@@ -142,7 +142,7 @@ fn joined_span(call: &Call, tensors: &[&Rc<Tensor>], shape: &[Size]) -> Result<O
             _ => return Ok(None),
         }
     }
-    Ok(Span::of(call.cx, ends.iter(), shape)?.map(|span| Span { step: None, ..span }))
+    Ok(span_of(call.cx, &ends, shape)?.map(|span| Span { step: None, ..span }))
 }
 
 /// Keeps the span of index tensors, and that of each coordinate where they are stacked on their last axis.

@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use crate::engine::graph::ranges::integer_range;
 use crate::engine::onnx::call::{Call, Outputs};
 use crate::engine::onnx::derivation::{Arithmetic, Comparison, Operation};
-use crate::engine::onnx::element::{Element, integer_range};
+use crate::engine::onnx::element::Element;
 use crate::engine::onnx::scalar;
 use crate::engine::onnx::value::{Contents, Tensor, Value};
 use crate::engine::symbolic::Size;

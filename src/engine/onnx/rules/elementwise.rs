@@ -8,13 +8,12 @@ use super::operands::{is_empty, require_like};
 use super::quotient::require_no_overflow;
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Result};
+use crate::engine::graph::ranges::{Span, integer_range};
 use crate::engine::onnx::call::{Call, Outputs, Step, fail, needed, one, several};
-use crate::engine::onnx::element::{Element, integer_range, is_index};
+use crate::engine::onnx::element::{Element, is_index};
 use crate::engine::onnx::estimate::{Estimate, estimate};
-use crate::engine::onnx::extent::Extent;
 use crate::engine::onnx::real::{Rounding, truncated};
 use crate::engine::onnx::scalar::{self, Arithmetic, Comparison, or_unknown};
-use crate::engine::onnx::span::Span;
 use crate::engine::onnx::value::{Contents, Tensor};
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dtype;
@@ -212,15 +211,13 @@ fn require_divisor(call: &mut Call, divisor: &Tensor) -> Result<()> {
         let has_zero = Condition::try_any(sizes.into_iter().map(|size| Condition::is(size, 0)))?;
         return call.require_unless_empty(&divisor.shape, !has_zero, || Error::argument("it divides an integer by 0"));
     }
-    if let Some(Span { least, greatest, step: Some(1 | -1), .. }) = divisor.span(call.cx)? {
-        let has_one_sign = Condition::greater(&least, &Size::ZERO)?.or(Condition::greater(&Size::ZERO, &greatest)?);
+    if let Some(ramp @ Span { step: Some(1 | -1), .. }) = divisor.span(call.cx)? {
+        let has_one_sign = ramp.excludes(&Size::ZERO)?;
         return call
             .require_unless_empty(&divisor.shape, has_one_sign, || Error::argument("it divides an integer by 0"));
     }
-    let Estimate { extent, holds_if, .. } = estimate(call.cx, divisor, &Extent::default())?;
-    let above = extent.least.map(|end| Condition::greater(&end.value, &Size::ZERO));
-    let below = extent.greatest.map(|end| Condition::greater(&Size::ZERO, &end.value));
-    let has_one_sign = holds_if.and(Condition::try_any(above.into_iter().chain(below))?);
+    let Estimate { span, holds_if, .. } = estimate(call.cx, divisor, &Span::unbounded())?;
+    let has_one_sign = holds_if.and(span.excludes(&Size::ZERO)?);
     let is_empty = is_empty(&divisor.shape)?;
     call.leave_unchecked_unless(has_one_sign.or(is_empty), "its divisor depends on data, and may be 0")
 }
@@ -276,29 +273,27 @@ fn combine(call: &mut Call, op: Arithmetic, a: &Rc<Tensor>, b: &Tensor) -> Resul
     Ok(result.into())
 }
 
+/// The exact span of the result, if it has one.
 fn combine_spans(cx: &Context, op: Arithmetic, a: &Span, b: &Span) -> Result<Option<Span>> {
     let is_symmetric = matches!(op, Arithmetic::Mul | Arithmetic::Min | Arithmetic::Max);
     let (a, b) = if is_symmetric && a.axes == 0 { (b, a) } else { (a, b) };
-    let by = &b.least;
-    let is_at_least = |least: i64| cx.proves(&Condition::at_least(by, &least.into())?);
-    Ok(Some(match op {
-        Arithmetic::Add => return a.plus(cx, b),
-        Arithmetic::Sub => return a.plus(cx, &b.negated()),
+    let divisor = &b.least;
+    let is_divisor_positive = || cx.proves(&Condition::at_least(divisor, &Size::ONE)?);
+    let span = match op {
+        Arithmetic::Add => a.plus(cx, b)?,
+        Arithmetic::Sub => a.plus(cx, &b.negated())?,
         _ if b.axes != 0 => return Ok(None),
-        Arithmetic::Min => a.mapped(|end| cx.min(end, by))?,
-        Arithmetic::Max => a.mapped(|end| cx.max(end, by))?,
-        Arithmetic::Div if is_at_least(1)? => a.mapped(|end| truncated(cx, end, by))?,
+        Arithmetic::Min => a.minimum(cx, b)?,
+        Arithmetic::Max => a.maximum(cx, b)?,
+        Arithmetic::Mul => a.times(cx, b)?,
+        Arithmetic::Div if is_divisor_positive()? => a.mapped(|end| truncated(cx, end, divisor))?,
         // Counting up from 0 reaches every remainder in turn.
-        Arithmetic::Mod | Arithmetic::Fmod if a.as_ramp() == Some((&Size::ZERO, 1)) && is_at_least(1)? => {
-            a.mapped(|end| cx.min(end, &cx.sub(by, &Size::ONE)?))?
+        Arithmetic::Mod | Arithmetic::Fmod if a.as_ramp() == Some((&Size::ZERO, 1)) && is_divisor_positive()? => {
+            a.mapped(|end| cx.min(end, &cx.sub(divisor, &Size::ONE)?))?
         }
-        Arithmetic::Mul if is_at_least(0)? => {
-            let step = a.step.zip(by.as_int()).and_then(|(step, by)| step.checked_mul(by));
-            Span { step, ..a.mapped(|end| cx.mul(end, by))? }
-        }
-        Arithmetic::Mul if by.as_int().is_some() => a.negated().mapped(|end| cx.mul(end, &by.neg()))?,
         _ => return Ok(None),
-    }))
+    };
+    Ok(span.is_exact().then_some(span))
 }
 
 pub(super) fn compare(call: &mut Call, comparison: Comparison) -> Step<Outputs> {

@@ -2,10 +2,10 @@
 
 use super::operands::is_empty;
 use crate::engine::error::{Error, Result};
+use crate::engine::graph::ranges::Span;
 use crate::engine::onnx::call::Call;
 use crate::engine::onnx::element::Element;
 use crate::engine::onnx::estimate::{Estimate, estimate};
-use crate::engine::onnx::extent::Extent;
 use crate::engine::onnx::value::Tensor;
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dtype;
@@ -41,8 +41,6 @@ fn lacks(call: &Call, tensor: &Tensor, value: i64) -> Result<Condition> {
         let may_be_negative = sizes.into_iter().filter(|size| !size.is_plain());
         return Ok(!Condition::try_any(may_be_negative.map(|size| Condition::is(size, value)))?);
     }
-    let Estimate { extent, holds_if, .. } = estimate(call.cx, tensor, &Extent::default())?;
-    let above = extent.least.map(|end| Condition::greater(&end.value, &value.into()));
-    let below = extent.greatest.map(|end| Condition::greater(&value.into(), &end.value));
-    Ok(holds_if.and(Condition::try_any(above.into_iter().chain(below))?))
+    let Estimate { span, holds_if, .. } = estimate(call.cx, tensor, &Span::unbounded())?;
+    Ok(holds_if.and(span.excludes(&value.into())?))
 }

@@ -7,9 +7,9 @@ use super::count::{remaining_size, require_no_stray_zero, require_same_count};
 use super::create::{listed_shape, require_vector};
 use super::operands::{are_filled, is_one};
 use crate::engine::error::{Error, Reason, Result};
+use crate::engine::graph::ranges::Span;
 use crate::engine::onnx::call::{Call, Outputs, Step, dims, fail, needed, one, unknown, wrong_rank};
 use crate::engine::onnx::element::Element;
-use crate::engine::onnx::span::Span;
 use crate::engine::onnx::value::{Contents, Tensor, broadcast_axes, listable, positions, strides};
 use crate::engine::shape::reduced;
 use crate::engine::symbolic::{Condition, Size};
@@ -155,7 +155,7 @@ pub(super) fn transpose(call: &mut Call) -> Step<Outputs> {
             let axes: Vec<_> = order.iter().map(|&axis| (counts[axis], strides[axis].cast_signed())).collect();
             result.holding(positions(0, &axes).map(|at| elements[at].clone()))
         }
-        (_, Contents::Span(span)) => result.spanning(Some(span.transposed(&order))),
+        (_, Contents::Span(span)) => result.spanning(Some(span.permuted(&order))),
         (_, Contents::Fill(_) | Contents::Input(_)) => result.with(x.contents.clone()),
         _ => result,
     })

@@ -2,9 +2,9 @@
 
 use super::operands::is_empty;
 use crate::engine::error::{Error, Reason, Result};
+use crate::engine::graph::ranges::Span;
 use crate::engine::onnx::call::Call;
 use crate::engine::onnx::estimate::{Estimate, estimate};
-use crate::engine::onnx::extent::{End, Extent};
 use crate::engine::onnx::scalar::or_unknown;
 use crate::engine::onnx::source::Source;
 use crate::engine::onnx::value::Tensor;
@@ -42,16 +42,15 @@ impl Range<'_> {
     fn require(&self, call: &mut Call) -> Result<()> {
         let sizes: Dims = self.tensor.shape.iter().chain(&self.others).cloned().collect();
         if let Some(span) = self.tensor.span(call.cx)? {
-            let extent = Extent::reaching(span.least, span.greatest);
-            return call.require_unless_empty(&sizes, self.holds(&extent, |_| true)?, || self.refusal(&extent));
+            return call.require_unless_empty(&sizes, self.reached_ends_fit(&span)?, || self.refusal(&span));
         }
         let is_unread = is_empty(&sizes)?;
         if let Some(source) = or_unknown(Source::of(call.cx, self.tensor, self.least.clone(), self.greatest.clone()))? {
             return self.limit_input(call, &source, is_unread);
         }
-        let general = estimate(call.cx, self.tensor, &Extent::default())?;
-        let is_needed = self.holds(&general.extent, |end| end.is_reached)?.or(!general.holds_if.clone());
-        call.require_unless_empty(&sizes, is_needed, || self.refusal(&general.extent))?;
+        let general = estimate(call.cx, self.tensor, &Span::unbounded())?;
+        let is_needed = self.reached_ends_fit(&general.span)?.or(!general.holds_if.clone());
+        call.require_unless_empty(&sizes, is_needed, || self.refusal(&general.span))?;
         let is_enough = self.is_proved_by(&general)?;
         if !general.inputs.is_empty() && call.cx.prover().refutes(&is_enough)? {
             return self.suppose_inputs(call, general.sums_an_input, is_unread);
@@ -59,26 +58,34 @@ impl Range<'_> {
         call.leave_unchecked_unless(excused(call, is_enough, is_unread)?, NOT_FOLLOWED)
     }
 
-    /// Where those ends of the extent that count are in range.
-    fn holds(&self, extent: &Extent, counts: fn(&End) -> bool) -> Result<Condition> {
-        let least = extent.least.iter().filter(|end| counts(end));
-        let greatest = extent.greatest.iter();
-        let from_below = least.map(|end| match end.value.is_plain() && self.least.neg().is_plain() {
-            true => Ok(true.into()),
-            false => Condition::at_least(&end.value, self.least),
-        });
-        let from_above = greatest.filter(|end| counts(end)).map(|end| Condition::at_least(self.greatest, &end.value));
-        Condition::try_all(from_below.chain(from_above))
+    /// Where the ends that some element reaches are in range. The node fails anywhere else.
+    fn reached_ends_fit(&self, span: &Span) -> Result<Condition> {
+        let least_fits = if span.reaches_least { self.fits_from_below(&span.least)? } else { true.into() };
+        let greatest_fits =
+            if span.reaches_greatest { Condition::at_least(self.greatest, &span.greatest)? } else { true.into() };
+        Ok(least_fits.and(greatest_fits))
     }
 
-    fn is_proved_by(&self, Estimate { extent, holds_if, .. }: &Estimate) -> Result<Condition> {
-        Ok(if extent.ends().is_some() { holds_if.clone().and(self.holds(extent, |_| true)?) } else { false.into() })
+    /// Where the estimate shows that every element is in range.
+    fn is_proved_by(&self, Estimate { span, holds_if, .. }: &Estimate) -> Result<Condition> {
+        if !span.has_both_bounds() {
+            return Ok(false.into());
+        }
+        let ends_fit = self.fits_from_below(&span.least)?.and(Condition::at_least(self.greatest, &span.greatest)?);
+        Ok(holds_if.clone().and(ends_fit))
     }
 
-    fn refusal(&self, extent: &Extent) -> Error {
-        let shown = |end: &Option<End>| end.as_ref().map_or("?".into(), |end| end.value.to_string());
-        let least = shown(&extent.least);
-        let greatest = shown(&extent.greatest);
+    fn fits_from_below(&self, element: &Size) -> Result<Condition> {
+        // A plain size is never negative, so this common case needs no proof.
+        if element.is_plain() && self.least.neg().is_plain() {
+            return Ok(true.into());
+        }
+        Condition::at_least(element, self.least)
+    }
+
+    fn refusal(&self, span: &Span) -> Error {
+        let least = span.known_least().map_or("?".into(), Size::to_string);
+        let greatest = span.known_greatest().map_or("?".into(), Size::to_string);
         let size = self.greatest.add(&Size::ONE);
         let error = |message| Error::new(Reason::IndexOutOfRange, message).actual(&greatest);
         match size.ok().filter(|size| *self.least == Size::ZERO || *self.least == size.neg()) {
@@ -139,7 +146,7 @@ impl Range<'_> {
         let as_indices = [(&wrapped, self.greatest), (self.least, self.greatest), (zero, self.greatest), (zero, one)];
         let as_masks = [(zero, one), (one, one)];
         for &(min, max) in if are_masks { &as_masks[..] } else { &as_indices } {
-            let supposed = estimate(call.cx, self.tensor, &Extent::within(min.clone(), max.clone()))?;
+            let supposed = estimate(call.cx, self.tensor, &Span::between(min.clone(), max.clone()))?;
             let is_enough = self.is_proved_by(&supposed)?;
             let is_of_use = match are_masks {
                 true => !call.cx.prover().refutes(&is_enough.clone().and(!is_unread.clone()))?,

@@ -121,7 +121,7 @@ fn whole(number: Number) -> Option<Size> {
         Value::Float(Float::Known(value)) if value.fract() == 0.0 && value.abs() < 2_f64.powi(53) => {
             Some(Size::wide(*value as i128))
         }
-        Value::Float(Float::Quotient(parts)) if parts.1 == Size::ONE => Some(parts.0.clone()),
+        Value::Float(Float::Quotient(fraction)) => fraction.as_integer().cloned(),
         _ => None,
     }
 }

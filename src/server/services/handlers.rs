@@ -31,28 +31,28 @@ impl Handlers {
         Self { store, recordings: Arc::new(Recordings::new(&metrics)), metrics }
     }
 
-    /// For a method whose request is a `Question`.
+    /// Serves a unary method whose request is a `Question`.
     pub(super) async fn ask<Q: Question>(&self, request: &Request<Q>) -> Outcome<Q::Answer> {
         Ok(Response::new(self.answer(request.get_ref(), request.extensions()).await?))
     }
 
-    /// Tries the question where it is, with a small budget, and otherwise starts again on a worker.
+    /// On a connection's thread a question gets a small budget of steps. If it runs out, it starts again on a worker.
     pub(super) async fn answer<Q: Question>(&self, question: &Q, call: &Extensions) -> Result<Q::Answer, Failure> {
         let runner = self.runner(call);
         let placement = extension::<Placement>(call);
         if placement.place() == Place::Inline {
-            // The rows are read again after the wait for a worker, so that no waiting call holds any.
             let stored = self.fetch(question).await;
             if let Some(answer) = runner.try_quickly(stored.as_ref(), |session| question.answer(session)) {
                 return answer;
             }
+            // A call that waits for a worker must hold no stored rows, so they are fetched again after the wait.
             drop(stored);
             placement.move_to(Place::Worker(Job::computing(MODEST_BYTES))).await;
         }
         runner.answer(self.fetch(question).await.as_ref(), question)
     }
 
-    /// For a method of the catalog. Its entry in `methods` has put the call on a worker.
+    /// Serves a method that stores, lists or deletes. The guard layer has already moved the call to a worker.
     pub(super) async fn catalog<T>(&self, call: impl Future<Output = Result<T, Failure>>) -> Outcome<T> {
         Ok(Response::new(self.use_store("catalog", call).await?))
     }
@@ -76,6 +76,7 @@ impl Handlers {
         self.use_store("fetch", async { Ok(self.store.fetch(&names).await?) }).await
     }
 
+    /// Awaits a call to the store, and reports its time and outcome to the metrics.
     async fn use_store<T>(
         &self,
         operation: &'static str,

@@ -1,6 +1,8 @@
-//! gRPC's health service. tonic-health's own ends a `Watch` of an unknown service, which the protocol keeps open.
+//! gRPC's health service.
+//!
+//! The protocol keeps a `Watch` of an unknown service open. tonic-health's server ends it, so we use only its messages.
 
-use futures_util::stream::{self, BoxStream, StreamExt};
+use futures_util::stream::BoxStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 use tonic_health::pb::health_check_response::ServingStatus;
@@ -11,16 +13,19 @@ use crate::server::methods::DESCRIPTORS;
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
-/// Never asks the store: without it inline questions still work, and a restart would not bring it back.
+/// Health does not depend on the store: questions about inline tensors work without it, and restarting the server
+/// would not bring it back.
 pub(super) struct Health {
     pub(super) draining: CancellationToken,
 }
 
 impl Health {
-    /// The empty name is the whole server.
     fn status(&self, name: &str) -> ServingStatus {
-        let service = DESCRIPTORS.services().find(|service| service.full_name() == name);
-        if !name.is_empty() && service.is_none_or(|service| service.package_name() != "tensormeta.v1") {
+        let is_whole_server = name.is_empty();
+        let is_our_service = DESCRIPTORS
+            .services()
+            .any(|service| service.full_name() == name && service.package_name() == "tensormeta.v1");
+        if !is_whole_server && !is_our_service {
             ServingStatus::ServiceUnknown
         } else if self.draining.is_cancelled() {
             ServingStatus::NotServing
@@ -46,9 +51,15 @@ impl health_server::Health for Health {
 
     async fn watch(&self, request: Request<HealthCheckRequest>) -> Outcome<Self::WatchStream> {
         let status = self.status(&request.get_ref().service);
-        let drain = (status == ServingStatus::Serving).then(|| self.draining.clone());
-        let change = stream::iter(drain).then(CancellationToken::cancelled_owned).map(|()| ServingStatus::NotServing);
-        let statuses = stream::iter([status]).chain(change).chain(stream::pending());
-        Ok(Response::new(statuses.map(|status| Ok(HealthCheckResponse { status: status.into() })).boxed()))
+        let draining = self.draining.clone();
+        Ok(Response::new(Box::pin(async_stream::stream! {
+            yield Ok(HealthCheckResponse { status: status.into() });
+            if status == ServingStatus::Serving {
+                draining.cancelled().await;
+                yield Ok(HealthCheckResponse { status: ServingStatus::NotServing.into() });
+            }
+            // The admission layer ends the stream when the server stops.
+            std::future::pending::<()>().await;
+        })))
     }
 }

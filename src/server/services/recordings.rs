@@ -31,7 +31,7 @@ pub(super) struct Recordings {
 pub(super) struct Recording {
     end: Option<Instant>,
     backlog: Mutex<Backlog>,
-    news: Notify,
+    backlog_changed: Notify,
     _permit: Permit,
 }
 
@@ -52,7 +52,8 @@ impl Recordings {
 
     pub(super) fn begin(&self, end: Option<Instant>, wanted: u64) -> Result<Arc<Recording>, Failure> {
         let backlog = Mutex::new(Backlog { wanted, ..Default::default() });
-        let recording = Arc::new(Recording { end, backlog, news: Notify::new(), _permit: self.quota.take(1)? });
+        let recording =
+            Arc::new(Recording { end, backlog, backlog_changed: Notify::new(), _permit: self.quota.take(1)? });
         let mut open = self.open.lock();
         open.retain(|recording| recording.strong_count() > 0);
         open.push(Arc::downgrade(&recording));
@@ -62,7 +63,8 @@ impl Recordings {
 }
 
 impl EventSink for Recordings {
-    /// All that a call pays while nobody records. It turns false at the first event after the last recording.
+    /// While nobody records, this check is all that a call pays. It stays true after the last recording has ended,
+    /// until the next `publish` notices.
     fn is_on(&self) -> bool {
         self.is_on.load(Relaxed)
     }
@@ -70,13 +72,16 @@ impl EventSink for Recordings {
     fn publish(&self, events: Vec<pb::OpEvent>, lost: u64) {
         let events: Vec<Bytes> = events.into_iter().map(|event| event.encode_to_vec().into()).collect();
         let mut open = self.open.lock();
-        open.retain(|recording| recording.upgrade().is_some_and(|recording| recording.offer(&events, lost)));
+        open.retain(|recording| match recording.upgrade() {
+            Some(recording) => recording.offer(&events, lost),
+            None => false,
+        });
         self.is_on.store(!open.is_empty(), Relaxed);
     }
 }
 
 impl Recording {
-    /// Whether it wants more.
+    /// Queues the events that fit, and counts the others as dropped. Returns whether the recording wants more.
     fn offer(&self, events: &[Bytes], lost: u64) -> bool {
         if self.has_expired() {
             return false;
@@ -96,7 +101,7 @@ impl Recording {
         if backlog.wanted > 0 {
             backlog.dropped = backlog.dropped.saturating_add_unsigned(lost);
         }
-        self.news.notify_one();
+        self.backlog_changed.notify_one();
         backlog.wanted > 0
     }
 
@@ -109,10 +114,13 @@ impl Recording {
                 let events = events.into_iter().filter_map(|event| pb::OpEvent::decode(event).ok()).collect();
                 return Some(pb::RecordResponse { events, dropped });
             }
+            if is_over {
+                return None;
+            }
+            let change = self.backlog_changed.notified();
             match self.end {
-                _ if is_over => return None,
-                Some(end) => _ = tokio::time::timeout_at(end, self.news.notified()).await,
-                None => self.news.notified().await,
+                Some(end) => _ = tokio::time::timeout_at(end, change).await,
+                None => change.await,
             }
         }
     }
@@ -123,13 +131,15 @@ impl Recording {
 }
 
 impl Backlog {
+    /// Takes the events for one response, and the number that were dropped since the last response.
     fn take_batch(&mut self) -> (Vec<Bytes>, i64) {
         let mut batch = Vec::new();
-        let before = self.bytes;
-        while before - self.bytes < RESPONSE_BYTES
+        let mut batch_bytes = 0;
+        while batch_bytes < RESPONSE_BYTES
             && let Some(event) = self.events.pop_front()
         {
             self.bytes -= event.len();
+            batch_bytes += event.len();
             batch.push(event);
         }
         (batch, std::mem::take(&mut self.dropped))

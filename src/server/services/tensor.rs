@@ -1,6 +1,6 @@
 //! TensorService.
 
-use futures_util::stream::{self, BoxStream, StreamExt};
+use futures_util::stream::BoxStream;
 use tokio::time::timeout;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -32,10 +32,7 @@ impl TensorService for Handlers {
         let context = self.context(&request);
         let mut messages = request.into_inner();
         let mut import = catalog::OpenImport::default();
-        // An open import holds memory, so a caller that falls silent loses it.
-        while let Some(message) =
-            timeout(limits::MAX_TRANSFER, messages.message()).await.map_err(|_| fell_silent())??
-        {
+        while let Some(message) = next_import_message(&mut messages).await? {
             import.add(&context, message).await?;
         }
         self.catalog(import.finish(&context)).await
@@ -92,21 +89,26 @@ impl TensorService for Handlers {
     }
 
     async fn query(&self, request: Request<pb::QueryRequest>) -> Outcome<pb::QueryResponse> {
-        self.ask(&request).await.inspect(|response| self.count_failures(&response.get_ref().answers))
+        let response = self.ask(&request).await?;
+        self.count_failures(&response.get_ref().answers);
+        Ok(response)
     }
 
     async fn stream_query(
         &self,
         request: Request<Streaming<pb::StreamQueryRequest>>,
     ) -> Outcome<Self::StreamQueryStream> {
-        let (_, call, queries) = request.into_parts();
-        let responses = stream::try_unfold((self.clone(), call, queries), |(this, call, mut queries)| async {
-            let Some(query) = queries.message().await? else { return Ok(None) };
-            let response = this.answer(&query, &call).await?;
-            this.count_failures(&response.answers);
-            Ok(Some((response, (this, call, queries))))
-        });
-        Ok(Response::new(responses.boxed()))
+        let (_, call, mut queries) = request.into_parts();
+        let handlers = self.clone();
+        Ok(Response::new(Box::pin(async_stream::try_stream! {
+            while let Some(query) = queries.message().await? {
+                let response = handlers.answer(&query, &call).await?;
+                handlers.count_failures(&response.answers);
+                // The stream may wait long for its reader, and nothing counts the memory of the query meanwhile.
+                drop(query);
+                yield response;
+            }
+        })))
     }
 
     async fn get_capabilities(&self, _: Request<pb::GetCapabilitiesRequest>) -> Outcome<pb::GetCapabilitiesResponse> {
@@ -119,10 +121,16 @@ impl TensorService for Handlers {
     }
 }
 
-fn fell_silent() -> Failure {
-    let message =
-        format!("the import's next message did not come within {:?}, so nothing is stored", limits::MAX_TRANSFER);
-    Failure::new(pb::Reason::DeadlineExceeded, message)
+/// An open import holds memory, so unlike other streams it may not rest for long between messages.
+async fn next_import_message(
+    messages: &mut Streaming<pb::ImportModelRequest>,
+) -> Result<Option<pb::ImportModelRequest>, Status> {
+    let Ok(message) = timeout(limits::MAX_TRANSFER, messages.message()).await else {
+        let complaint =
+            format!("the import's next message did not come within {:?}, so nothing is stored", limits::MAX_TRANSFER);
+        return Err(Failure::new(pb::Reason::DeadlineExceeded, complaint).into());
+    };
+    message
 }
 
 impl Handlers {

@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::create::require_one_element;
+use super::operands::require_one_element;
 use crate::engine::context::{defined_everywhere, either};
 use crate::engine::error::{Reason, Result};
 use crate::engine::graph::Block;

@@ -1,7 +1,6 @@
 //! Convolutions: plain, quantised, deformable and transposed.
 
-use super::create::listed_shape;
-use super::operands::{are_filled, require_any_shape, require_like, require_per_tensor};
+use super::operands::{are_filled, listed_shape, require_any_shape, require_like, require_per_tensor};
 use super::quantize::zero_point_dtype;
 use super::window::{Images, count, per_axis, windows};
 use crate::engine::onnx::call::{Call, Outputs, Step, dims, fail, one, several, unknown, wrong_rank};

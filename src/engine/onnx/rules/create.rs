@@ -2,11 +2,12 @@
 
 use smallvec::smallvec;
 
+use super::operands::{listed_shape, require_scalar, scalar_size};
 use super::vectors;
 use crate::engine::context::Context;
 use crate::engine::error::Result;
 use crate::engine::graph::ranges::{Span, axis_bit};
-use crate::engine::onnx::call::{Call, Outputs, Step, dims, fail, needed, one, wrong_rank};
+use crate::engine::onnx::call::{Call, Outputs, Step, dims, fail, needed, one};
 use crate::engine::onnx::element::{Element, Real};
 use crate::engine::onnx::model::Attribute;
 use crate::engine::onnx::real::{Rounding, precision};
@@ -14,7 +15,6 @@ use crate::engine::onnx::scalar::{self, Arithmetic, or_unknown};
 use crate::engine::onnx::value::{Tensor, listable, strides};
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::{Dims, Dtype, check_rank};
-use crate::engine::wording::listed;
 
 pub(super) fn constant(call: &mut Call) -> Step<Outputs> {
     call.mark_checked();
@@ -36,26 +36,6 @@ pub(super) fn identity(call: &mut Call) -> Step<Outputs> {
     one(call.value(0)?.clone())
 }
 
-/// Requires an input that is given to have exactly one element.
-pub(super) fn require_one_element(call: &mut Call, what: &str, index: usize) -> Step<()> {
-    let Some(tensor) = call.known(index) else { return Ok(()) };
-    let is_single = Condition::try_all(tensor.shape.iter().map(|size| Condition::is(size, 1)))?;
-    Ok(call.require(is_single, || format!("{what} has the shape {}, but needs one element", listed(&tensor.shape)))?)
-}
-
-/// Requires an input that is given to be a scalar, or a vector of one element.
-pub(super) fn require_scalar(call: &mut Call, what: &str, index: usize) -> Step<()> {
-    match call.known(index) {
-        Some(tensor) if tensor.rank() > 1 => Err(wrong_rank(tensor, "at most 1 dimension")),
-        _ => require_one_element(call, what, index),
-    }
-}
-
-/// Requires an input that is given to have one dimension.
-pub(super) fn require_vector(call: &Call, index: usize) -> Step<()> {
-    call.known(index).map_or(Ok(()), |tensor| dims::<1>(tensor).map(drop))
-}
-
 pub(super) fn shape(call: &mut Call) -> Step<Outputs> {
     let shape = &call.input(0)?.shape;
     let rank = shape.len() as i64;
@@ -68,20 +48,6 @@ pub(super) fn shape(call: &mut Call) -> Step<Outputs> {
 pub(super) fn size(call: &mut Call) -> Step<Outputs> {
     call.mark_checked();
     one(Tensor::scalar(Dtype::Int64, Element::Int(call.cx.product(&call.input(0)?.shape)?)))
-}
-
-/// The shape that an input lists.
-pub(super) fn listed_shape(call: &mut Call, index: usize) -> Step<Dims> {
-    require_vector(call, index)?;
-    let elements = call.list(index)?;
-    check_rank(elements.len())?;
-    Ok(elements.iter().map(|element| call.size_from("a size", element)).collect::<Result<_>>()?)
-}
-
-/// The size that a scalar input gives. A float is cut to an integer.
-pub(super) fn scalar_size(call: &mut Call, what: &str, index: usize) -> Step<Size> {
-    let element = scalar::cast(call, &call.scalar(index)?, Dtype::Int64)?;
-    Ok(call.size_from(what, &element)?)
 }
 
 pub(super) fn constant_of_shape(call: &mut Call) -> Step<Outputs> {

@@ -1,8 +1,7 @@
 //! `GroupQueryAttention`, the decoder's attention that ONNX Runtime's GenAI builder writes.
 
-use super::create::require_scalar;
 use super::heads::{Heads, cache_length};
-use super::operands::{has_output, has_pair, is_one};
+use super::operands::{has_output, has_pair, is_one, require_scalar};
 use super::partial_reads::{expect_values_if, require_values_if};
 use crate::engine::error::Result;
 use crate::engine::onnx::call::{Call, Outputs, Step, dims, fail, several, wrong_rank};

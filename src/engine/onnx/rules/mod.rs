@@ -1,9 +1,12 @@
 //! The rules of ONNX's ops, one file for each family. They follow ONNX Runtime's CPU kernels, and the specification
 //! where it has none.
 
+mod activation;
+mod arithmetic;
 mod attention;
 mod branch;
 mod broadcast;
+mod cast;
 mod concat;
 mod convolution;
 mod count;
@@ -11,21 +14,26 @@ mod create;
 mod derive;
 mod einsum;
 mod elementwise;
+mod embedding;
 mod experts;
 mod fused_attention;
 mod grouped_attention;
 mod heads;
 mod index;
+mod linear_attention;
 mod loops;
 mod loss;
 mod matmul;
 mod norm;
 mod operands;
+mod optional;
+mod packing;
 mod pad;
 mod partial_reads;
 mod pool;
 mod quantize;
 mod quantized_matmul;
+mod quantized_ops;
 mod quotient;
 mod recurrent;
 mod reduce;
@@ -37,7 +45,10 @@ mod search;
 mod sequence;
 mod signal;
 mod slice;
+mod split;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
 mod value_range;
 mod vectors;

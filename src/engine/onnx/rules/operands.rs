@@ -1,11 +1,13 @@
 //! Conditions on operands, and readings of attributes, that several kernels share.
 
-use super::create::require_scalar;
 use crate::engine::error::Result;
-use crate::engine::onnx::call::{Call, Step, fail};
+use crate::engine::onnx::call::{Call, Step, dims, fail, needed, wrong_rank};
+use crate::engine::onnx::element::Element;
 use crate::engine::onnx::model::ValueId;
+use crate::engine::onnx::scalar;
 use crate::engine::onnx::value::Tensor;
 use crate::engine::symbolic::{Condition, Size};
+use crate::engine::tensor::{Dims, Dtype, Order, check_rank, resolve_distinct_dims};
 use crate::engine::wording::listed;
 
 pub(super) fn has_output(call: &Call, index: usize) -> bool {
@@ -66,4 +68,57 @@ pub(super) fn has_pair(call: &Call, what: &str, first: usize) -> Step<bool> {
         (given, other) if given == other => Ok(given),
         _ => fail(format!("it needs both of {what}, or neither")),
     }
+}
+
+/// The axes that an input or an attribute lists, or else the first `count`.
+pub(super) fn listed_axes(call: &Call, index: usize, count: usize, rank: usize) -> Step<Order> {
+    let axes = call.numbers("axes", index)?.unwrap_or_else(|| (0..count.min(rank + 1) as i64).collect());
+    if axes.len() != count {
+        return fail(format!("it has {} axes, but values for {count}", axes.len()));
+    }
+    Ok(resolve_distinct_dims(&axes, rank)?)
+}
+
+/// Integers that older opsets have in an attribute, and newer ones in an input.
+pub(super) fn integers(call: &Call, attribute: &str, index: usize) -> Step<std::rc::Rc<[Element]>> {
+    if call.has_input(index) {
+        return call.list(index);
+    }
+    let values = needed(attribute, call.ints(attribute)?)?;
+    call.cx.budget.charge(values.len() as u64)?;
+    Ok(values.iter().map(|&value| Element::int(value)).collect())
+}
+
+/// Requires an input that is given to have exactly one element.
+pub(super) fn require_one_element(call: &mut Call, what: &str, index: usize) -> Step<()> {
+    let Some(tensor) = call.known(index) else { return Ok(()) };
+    let is_single = Condition::try_all(tensor.shape.iter().map(|size| Condition::is(size, 1)))?;
+    Ok(call.require(is_single, || format!("{what} has the shape {}, but needs one element", listed(&tensor.shape)))?)
+}
+
+/// Requires an input that is given to be a scalar, or a vector of one element.
+pub(super) fn require_scalar(call: &mut Call, what: &str, index: usize) -> Step<()> {
+    match call.known(index) {
+        Some(tensor) if tensor.rank() > 1 => Err(wrong_rank(tensor, "at most 1 dimension")),
+        _ => require_one_element(call, what, index),
+    }
+}
+
+/// Requires an input that is given to have one dimension.
+pub(super) fn require_vector(call: &Call, index: usize) -> Step<()> {
+    call.known(index).map_or(Ok(()), |tensor| dims::<1>(tensor).map(drop))
+}
+
+/// The shape that an input lists.
+pub(super) fn listed_shape(call: &mut Call, index: usize) -> Step<Dims> {
+    require_vector(call, index)?;
+    let elements = call.list(index)?;
+    check_rank(elements.len())?;
+    Ok(elements.iter().map(|element| call.size_from("a size", element)).collect::<Result<_>>()?)
+}
+
+/// The size that a scalar input gives. A float is cut to an integer.
+pub(super) fn scalar_size(call: &mut Call, what: &str, index: usize) -> Step<Size> {
+    let element = scalar::cast(call, &call.scalar(index)?, Dtype::Int64)?;
+    Ok(call.size_from(what, &element)?)
 }

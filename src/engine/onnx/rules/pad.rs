@@ -1,8 +1,6 @@
 //! Ops that pad a tensor, or crop it by negative padding.
 
-use super::create::{require_one_element, require_vector};
-use super::operands::{are_filled, require_any_shape};
-use super::slice::{integers, listed_axes};
+use super::operands::{are_filled, integers, listed_axes, require_any_shape, require_one_element, require_vector};
 use super::vectors;
 use crate::engine::error::{Error, Result};
 use crate::engine::onnx::call::{Call, Outputs, Step, fail, one};

@@ -1,7 +1,6 @@
 //! Pools, and the op that undoes one.
 
-use super::create::listed_shape;
-use super::operands::{are_filled, has_output, is_one, require_like, require_per_tensor};
+use super::operands::{are_filled, has_output, is_one, listed_shape, require_like, require_per_tensor};
 use super::value_range::require_values;
 use super::window::{Images, per_axis, windows};
 use crate::engine::error::{Error, Result};

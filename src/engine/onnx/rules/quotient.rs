@@ -1,4 +1,4 @@
-//! The one quotient of integers that overflows: the least integer over -1, on which the runtime crashes.
+//! The two ways in which a division of integers fails: by 0, and the least integer by -1.
 
 use super::operands::is_empty;
 use crate::engine::error::{Error, Result};
@@ -43,4 +43,22 @@ fn lacks(call: &Call, tensor: &Tensor, value: i64) -> Result<Condition> {
     }
     let Estimate { span, holds_if, .. } = estimate(call.cx, tensor, &Span::unbounded())?;
     Ok(holds_if.and(span.excludes(&value.into())?))
+}
+
+/// Integers fail to divide by 0.
+pub(super) fn require_divisor(call: &mut Call, divisor: &Tensor) -> Result<()> {
+    let listed = divisor.uniform().map(std::slice::from_ref).or(divisor.elements());
+    if let Some(sizes) = listed.and_then(|all| all.iter().map(Element::size).collect::<Option<Vec<_>>>()) {
+        let has_zero = Condition::try_any(sizes.into_iter().map(|size| Condition::is(size, 0)))?;
+        return call.require_unless_empty(&divisor.shape, !has_zero, || Error::argument("it divides an integer by 0"));
+    }
+    if let Some(ramp @ Span { step: Some(1 | -1), .. }) = divisor.span(call.cx)? {
+        let has_one_sign = ramp.excludes(&Size::ZERO)?;
+        return call
+            .require_unless_empty(&divisor.shape, has_one_sign, || Error::argument("it divides an integer by 0"));
+    }
+    let Estimate { span, holds_if, .. } = estimate(call.cx, divisor, &Span::unbounded())?;
+    let has_one_sign = holds_if.and(span.excludes(&Size::ZERO)?);
+    let is_empty = is_empty(&divisor.shape)?;
+    call.leave_unchecked_unless(has_one_sign.or(is_empty), "its divisor depends on data, and may be 0")
 }

@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::create::{ramp, require_scalar, require_vector};
-use super::operands::{is_empty, is_one};
+use super::create::ramp;
+use super::operands::{is_empty, is_one, require_scalar, require_vector};
 use super::vectors::vector;
 use crate::engine::error::Result;
 use crate::engine::limits::MAX_KNOWN_ELEMENTS;

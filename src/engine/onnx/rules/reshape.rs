@@ -4,8 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::broadcast::{broadcast, expanded};
 use super::count::{remaining_size, require_no_stray_zero, require_same_count};
-use super::create::{listed_shape, require_vector};
-use super::operands::{are_filled, is_one};
+use super::operands::{are_filled, is_one, listed_shape, require_scalar, require_vector};
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::graph::ranges::Span;
 use crate::engine::onnx::call::{Call, Outputs, Step, dims, fail, needed, one, unknown, wrong_rank};
@@ -138,6 +137,12 @@ pub(super) fn unsqueeze(call: &mut Call) -> Step<Outputs> {
     indices(&axes).for_each(|axis| shape.insert(axis, Size::ONE));
     call.mark_checked();
     one(x.reshaped(shape))
+}
+
+/// ONNX Runtime's `ExpandDims` is `Unsqueeze` with one axis.
+pub(super) fn expand_dims(call: &mut Call) -> Step<Outputs> {
+    require_scalar(call, "its axis", 1)?;
+    unsqueeze(call)
 }
 
 pub(super) fn transpose(call: &mut Call) -> Step<Outputs> {

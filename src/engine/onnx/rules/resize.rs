@@ -1,8 +1,6 @@
 //! `Resize` and `Upsample`.
 
-use super::create::listed_shape;
-use super::operands::has_shape;
-use super::slice::listed_axes;
+use super::operands::{has_shape, listed_axes, listed_shape};
 use crate::engine::error::Result;
 use crate::engine::onnx::call::{Call, Outputs, Step, fail, one};
 use crate::engine::onnx::element::Element;

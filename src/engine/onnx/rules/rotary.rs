@@ -1,7 +1,6 @@
 //! Rotary embeddings, which look up each token's angles in tables of cosines and sines.
 
-use super::create::require_scalar;
-use super::operands::{is_multiple, is_one, require_like};
+use super::operands::{is_multiple, is_one, require_like, require_scalar};
 use super::value_range::require_values;
 use crate::engine::error::Result;
 use crate::engine::onnx::call::{Call, Outputs, Step, dims, fail, one, wrong_rank};

@@ -1,4 +1,4 @@
-//! Sequences of tensors, and optionals.
+//! Sequences of tensors.
 
 use std::rc::Rc;
 
@@ -6,7 +6,7 @@ use super::branch::run;
 use super::concat::joined;
 use super::index::require_indices;
 use super::operands::are_filled;
-use super::slice::pieces;
+use super::split::pieces;
 use crate::engine::error::Error;
 use crate::engine::onnx::call::{Call, Outputs, Step, Stop, fail, needed, one, unknown};
 use crate::engine::onnx::element::Element;
@@ -202,30 +202,4 @@ pub(super) fn map(call: &mut Call) -> Step<Outputs> {
     }
     call.mark_checked();
     Ok(results.into_iter().map(|items| Sequence::Items(items).into()).collect())
-}
-
-pub(super) fn optional(call: &mut Call) -> Step<Outputs> {
-    call.mark_checked();
-    one(if call.has_input(0) { call.value(0)?.clone() } else { Value::Nothing })
-}
-
-pub(super) fn has_element(call: &mut Call) -> Step<Outputs> {
-    call.mark_checked();
-    let element = match call.value(0) {
-        Ok(Value::Tensor(_) | Value::Sequence(_)) => Element::Bool(true.into()),
-        Ok(Value::Maybe(_) | Value::Unknown(_)) => Element::Unknown,
-        Ok(Value::Nothing) | Err(_) => Element::Bool(false.into()),
-    };
-    one(Tensor::scalar(Dtype::Bool, element))
-}
-
-pub(super) fn get_element(call: &mut Call) -> Step<Outputs> {
-    match call.value(0)? {
-        Value::Nothing => fail("its optional is empty"),
-        Value::Maybe(inner) => one(Value::clone(inner)),
-        value => {
-            call.mark_checked();
-            one(value.clone())
-        }
-    }
 }

@@ -1,7 +1,6 @@
 //! Fourier transforms and their windows.
 
-use super::create::{require_one_element, scalar_size};
-use super::operands::are_filled;
+use super::operands::{are_filled, require_one_element, scalar_size};
 use super::window::count;
 use crate::engine::error::Result;
 use crate::engine::onnx::call::{Call, Outputs, Step, fail, one, unknown, wrong_rank};

@@ -1,17 +1,17 @@
-//! Ops that take part of a tensor.
+//! `Slice`, and the elements of a part of a tensor.
 
 use smallvec::SmallVec;
 
-use super::create::{ramp, require_vector};
+use super::create::ramp;
+use super::operands::{integers, listed_axes, require_vector};
 use crate::engine::context::Context;
 use crate::engine::error::Result;
 use crate::engine::graph::ranges::axis_bit;
-use crate::engine::onnx::call::{Call, Outputs, Step, fail, needed, one, several};
-use crate::engine::onnx::element::Element;
-use crate::engine::onnx::value::{Contents, Tensor, listable, positions, strides};
+use crate::engine::onnx::call::{Call, Outputs, Step, fail, one};
+use crate::engine::onnx::value::{Tensor, listable, positions, strides};
 use crate::engine::shape::{from_start, slice_range};
 use crate::engine::symbolic::{Condition, Size};
-use crate::engine::tensor::{Order, indices, resolve_distinct_dims};
+use crate::engine::tensor::indices;
 
 /// No dimension is this long, so an index past it means "to the end".
 const FAR: i64 = 1 << 62;
@@ -66,25 +66,6 @@ fn slice_axis(cx: &Context, size: &Size, start: &Size, end: &Size, step: i64) ->
     Ok((first, if step.abs() == 1 { length } else { cx.ceiling(&length, &step.abs().into())? }))
 }
 
-/// The axes that an input or an attribute lists, or else the first `count`.
-pub(super) fn listed_axes(call: &Call, index: usize, count: usize, rank: usize) -> Step<Order> {
-    let axes = call.numbers("axes", index)?.unwrap_or_else(|| (0..count.min(rank + 1) as i64).collect());
-    if axes.len() != count {
-        return fail(format!("it has {} axes, but values for {count}", axes.len()));
-    }
-    Ok(resolve_distinct_dims(&axes, rank)?)
-}
-
-/// Integers that older opsets have in an attribute, and newer ones in an input.
-pub(super) fn integers(call: &Call, attribute: &str, index: usize) -> Step<std::rc::Rc<[Element]>> {
-    if call.has_input(index) {
-        return call.list(index);
-    }
-    let values = needed(attribute, call.ints(attribute)?)?;
-    call.cx.budget.charge(values.len() as u64)?;
-    Ok(values.iter().map(|&value| Element::int(value)).collect())
-}
-
 pub(super) fn slice(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let starts = integers(call, "starts", 1)?;
@@ -123,57 +104,4 @@ pub(super) fn slice(call: &mut Call) -> Step<Outputs> {
     }
     call.mark_checked();
     one(result)
-}
-
-/// The pieces of these lengths, which must add up to the axis.
-pub(super) fn pieces(call: &mut Call, x: &Tensor, axis: usize, lengths: &[Element]) -> Step<Vec<Tensor>> {
-    let mut pieces = Vec::new();
-    let mut first = Size::ZERO;
-    for length in lengths {
-        call.cx.budget.charge(16)?;
-        let length = match length {
-            Element::Int(_) => call.size_from("the length of a piece", length)?,
-            _ => call.data_size(Some(&x.shape[axis]))?,
-        };
-        let end = call.cx.add(&first, &length)?;
-        pieces.push((std::mem::replace(&mut first, end), length));
-    }
-    call.require_equal("the sum of the pieces", &first, &x.shape[axis])?;
-    // With a symbol among the lengths, nothing yet shows that the others stay inside the listed elements.
-    let is_followed = first.as_int().is_some() && pieces.iter().all(|(_, length)| length.as_int().is_some());
-    let piece = |(first, length)| match x.contents {
-        Contents::Elements(_) if !is_followed => Ok(x.resized(axis, length)),
-        _ => taken(call.cx, x, axis, &first, 1, length),
-    };
-    Ok(pieces.into_iter().map(piece).collect::<Result<_>>()?)
-}
-
-pub(super) fn split(call: &mut Call) -> Step<Outputs> {
-    let x = call.input(0)?;
-    let count = call.node.outputs.len();
-    let axis = call.axis_or(0, x.rank())?;
-    require_vector(call, 1)?;
-    // The runtime reads -1 as no number.
-    let stated = call.int("num_outputs")?.filter(|&stated| stated != -1);
-    if let Some(stated) = stated.filter(|&stated| usize::try_from(stated) != Ok(count)) {
-        return fail(format!("it has {count} outputs, but its num_outputs is {stated}"));
-    }
-    let is_listed = call.has_input(1) || call.attribute("split").is_some();
-    let listed = is_listed.then(|| integers(call, "split", 1)).transpose()?.filter(|lengths| !lengths.is_empty());
-    let size = &x.shape[axis];
-    let parts = Size::count(count.max(1));
-    let lengths = match listed {
-        Some(lengths) => lengths.to_vec(),
-        None if stated.is_some() => {
-            let each = call.cx.ceiling(size, &parts)?;
-            let last = call.cx.sub(size, &call.cx.mul(&each, &call.cx.sub(&parts, &Size::ONE)?)?)?;
-            std::iter::repeat_n(each, count.saturating_sub(1)).chain([last]).map(Element::Int).collect()
-        }
-        None => vec![Element::Int(call.divide_evenly("the size to split", size, &parts)?); count],
-    };
-    if lengths.len() != count {
-        return fail(format!("it has {count} outputs, but {} lengths", lengths.len()));
-    }
-    call.mark_checked();
-    several(pieces(call, x, axis, &lengths)?)
 }

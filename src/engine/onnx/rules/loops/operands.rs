@@ -5,7 +5,7 @@ use crate::engine::graph::Storage;
 use crate::engine::onnx::call::{Call, Step, fail};
 use crate::engine::onnx::element::Element;
 use crate::engine::onnx::model::{Declared, Graph};
-use crate::engine::onnx::rules::create::require_one_element;
+use crate::engine::onnx::rules::operands::require_one_element;
 use crate::engine::onnx::value::{Tensor, Value};
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dtype;

@@ -6,9 +6,11 @@ mod networks;
 
 use family::{Family, family};
 
-use super::elementwise::{arithmetic, binary, compare, like_input, logic, on_floats, whole};
+use super::arithmetic::{binary, variadic};
+use super::elementwise::{compare, like_input, logic, on_floats, whole};
 use super::{
-    attention, branch, concat, create, elementwise, index, loops, loss, norm, pad, reduce, reshape, sequence, slice,
+    arithmetic, attention, branch, cast, concat, create, elementwise, index, loops, loss, norm, optional, pad, reduce,
+    reshape, sequence, slice, split,
 };
 use crate::engine::onnx::call::Rule;
 use crate::engine::onnx::model::Node;
@@ -77,7 +79,7 @@ const SHAPING: Family = family! {
     "SpaceToDepth" => reshape::space_to_depth,
     "Concat" => concat::concat,
     "Slice" | "DynamicSlice" => slice::slice,
-    "Split" => slice::split,
+    "Split" => split::split,
     "Pad" => pad::pad,
     "CenterCropPad" => pad::center_crop_pad,
     "Gather" => index::gather,
@@ -96,9 +98,9 @@ const SHAPING: Family = family! {
     "SequenceMap" => sequence::map,
     "SplitToSequence" => sequence::split,
     "ConcatFromSequence" => sequence::concat,
-    "Optional" => sequence::optional,
-    "OptionalHasElement" => sequence::has_element,
-    "OptionalGetElement" => sequence::get_element,
+    "Optional" => optional::optional,
+    "OptionalHasElement" => optional::has_element,
+    "OptionalGetElement" => optional::get_element,
 };
 
 const ELEMENTWISE: Family = family! {
@@ -107,12 +109,12 @@ const ELEMENTWISE: Family = family! {
     "Mul" => |call| binary(call, Arithmetic::Mul),
     "Div" => |call| binary(call, Arithmetic::Div),
     "Pow" => |call| binary(call, Arithmetic::Pow),
-    "Mod" => elementwise::modulo,
-    "Sum" => |call| arithmetic(call, Arithmetic::Add),
-    "Min" => |call| arithmetic(call, Arithmetic::Min),
-    "Max" => |call| arithmetic(call, Arithmetic::Max),
-    "Mean" => elementwise::mean,
-    "Clip" => elementwise::clip,
+    "Mod" => arithmetic::modulo,
+    "Sum" => |call| variadic(call, Arithmetic::Add),
+    "Min" => |call| variadic(call, Arithmetic::Min),
+    "Max" => |call| variadic(call, Arithmetic::Max),
+    "Mean" => arithmetic::mean,
+    "Clip" => arithmetic::clip,
     "Equal" => |call| compare(call, Comparison::Equal),
     "Less" => |call| compare(call, Comparison::Less),
     "LessOrEqual" => |call| compare(call, Comparison::LessOrEqual),
@@ -123,8 +125,8 @@ const ELEMENTWISE: Family = family! {
     "Xor" => |call| logic(call, |a, b| differ(&a, &b)),
     "Not" => elementwise::not,
     "Where" => elementwise::select,
-    "Cast" => elementwise::cast,
-    "CastLike" => elementwise::cast_like,
+    "Cast" => cast::cast,
+    "CastLike" => cast::cast_like,
     "Neg" => elementwise::neg,
     "Abs" => elementwise::abs,
     "Relu" => elementwise::relu,
@@ -136,7 +138,7 @@ const ELEMENTWISE: Family = family! {
     "Reciprocal" => |call| on_floats(call, f64::recip),
     "Dropout" => elementwise::dropout,
     "IsInf" | "IsNaN" | "RegexFullMatch" => elementwise::test_each,
-    "BitCast" => elementwise::bit_cast,
+    "BitCast" => cast::bit_cast,
     "Bernoulli" | "RandomNormalLike" | "RandomUniformLike" => create::random_like,
     "EyeLike" => create::eye_like,
     "BitShift" | "BitwiseAnd" | "BitwiseOr" | "BitwiseXor" | "StringConcat" => elementwise::on_any_tensors,

@@ -3,8 +3,8 @@
 use super::family::{Family, family};
 use crate::engine::onnx::rules::elementwise::like_input;
 use crate::engine::onnx::rules::{
-    attention, create, elementwise, experts, fused_attention, grouped_attention, index, norm, quantize, recurrent,
-    reduce, reshape, rotary,
+    activation, attention, create, elementwise, embedding, experts, fused_attention, grouped_attention, index,
+    linear_attention, norm, packing, quantize, quantized_ops, recurrent, reduce, reshape, rotary,
 };
 
 pub(super) const STANDARD: Family = family! {
@@ -16,7 +16,7 @@ pub(super) const STANDARD: Family = family! {
     "MeanVarianceNormalization" => norm::mean_variance_norm,
     "LayerNormalization" | "RMSNormalization" | "SimplifiedLayerNormalization" => norm::layer_norm,
     "RNN" | "GRU" | "LSTM" => recurrent::recurrent,
-    "LinearAttention" => recurrent::linear_attention,
+    "LinearAttention" => linear_attention::linear_attention,
     "Attention" => attention::attention,
     "RotaryEmbedding" => rotary::rotary_embedding,
     "TensorScatter" => attention::tensor_scatter,
@@ -24,8 +24,8 @@ pub(super) const STANDARD: Family = family! {
     "DequantizeLinear" => quantize::dequantize,
     "DynamicQuantizeLinear" => quantize::dynamic_quantize,
     "DequantizePacked" => |call| create::shaped_by_attribute(call, "output_dtype"),
-    "Pack" => quantize::pack,
-    "Unpack" => quantize::unpack,
+    "Pack" => packing::pack,
+    "Unpack" => packing::unpack,
 };
 
 /// What ONNX Runtime's optimiser, its quantiser and its GenAI builder write.
@@ -36,31 +36,28 @@ pub(super) const CONTRIBUTED: Family = family! {
     "RotaryEmbedding" => rotary::contributed_rotary_embedding,
     "MRotaryEmbedding" => rotary::multimodal_rotary_embedding,
     "MoE" | "QMoE" => experts::mixture,
-    "LinearAttention" => recurrent::linear_attention,
+    "LinearAttention" => linear_attention::linear_attention,
     "DynamicQuantizeLSTM" => recurrent::recurrent,
     "SkipLayerNormalization" | "SkipSimplifiedLayerNormalization" => norm::skip_layer_norm,
-    "EmbedLayerNormalization" | "QEmbedLayerNormalization" => norm::embed_layer_norm,
+    "EmbedLayerNormalization" | "QEmbedLayerNormalization" => embedding::embed_layer_norm,
     "GatedRMSNorm" => norm::gated_rms_norm,
     "Gelu" | "QuickGelu" => elementwise::on_any_tensor,
-    "BiasGelu" => norm::biased,
-    "FastGelu" => norm::fast_gelu,
-    "BiasSplitGelu" => norm::bias_split_gelu,
+    "BiasGelu" => activation::biased,
+    "FastGelu" => activation::fast_gelu,
+    "BiasSplitGelu" => activation::bias_split_gelu,
     "SkipGroupNorm" => |call| Ok([like_input(call)?, like_input(call)?].concat().into()),
     "BiasDropout" => elementwise::dropout,
-    "QGemm" => quantize::quantized_gemm,
-    "QLinearAdd" | "QLinearMul" => quantize::arithmetic,
-    "QLinearLeakyRelu" | "QLinearSigmoid" => quantize::activation,
-    "QLinearSoftmax" => quantize::softmax,
-    "QLinearWhere" => quantize::select,
-    "QLinearConcat" => quantize::concat,
+    "QGemm" => quantized_ops::quantized_gemm,
+    "QLinearAdd" | "QLinearMul" => quantized_ops::arithmetic,
+    "QLinearLeakyRelu" | "QLinearSigmoid" => quantized_ops::activation,
+    "QLinearSoftmax" => quantized_ops::softmax,
+    "QLinearWhere" => quantized_ops::select,
+    "QLinearConcat" => quantized_ops::concat,
     "QuantizeLinear" => quantize::quantize,
     "DequantizeLinear" => quantize::dequantize,
     "GatherBlockQuantized" => quantize::gather_blocks,
     "GatherND" => index::gather_nd,
-    "ExpandDims" => |call| {
-        create::require_scalar(call, "its axis", 1)?;
-        reshape::unsqueeze(call)
-    },
+    "ExpandDims" => reshape::expand_dims,
     "Range" => create::range,
     "Trilu" => reduce::triangle,
     "BiasAdd" | "BiasSoftmax" | "GroupNorm" => like_input,

@@ -6,6 +6,7 @@ A case has "program", "inputs", and "values" or, where PyTorch failed, "why".
 import math
 import re
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from client import Client, Json
@@ -73,7 +74,7 @@ def compare(value: Json, want: Any, point: Json) -> Verdict:
 def judge(response: Json, case: Json, point: Json) -> Judgement:
     wanted = case.get("values")
     if error := response.get("error"):
-        if error["reason"] in OPEN_REASONS or (error.get("is_unsupported") and wanted is not None):
+        if error["reason"] in OPEN_REASONS or error.get("is_unsupported"):
             return Judgement(Verdict.OPEN, error["message"])
         is_sound = wanted is None and error["reason"] not in ("INTERNAL", "NO_DETAILS", "INCONSISTENT_DETAILS")
         return Judgement(Verdict.AGREES if is_sound else Verdict.VALIDITY, error["message"])
@@ -149,11 +150,44 @@ def judge_symbolic(client: Client, case: Json) -> Judgement:
     return judge(response, case, point)
 
 
+def name_of(case: Json) -> str:
+    if "name" in case:
+        return case["name"]
+    inputs = [
+        f"{name} = {spec['dtype']}{spec['shape']}(strides={spec.get('strides', [])})"
+        for name, spec in case["inputs"].items()
+    ]
+    return f"{case['program']} on {', '.join(inputs)}" if inputs else case["program"]
+
+
+def differs_as_listed(list_name: str, cases: list[Json], runs: dict[str, list[Judgement]], is_whole: bool) -> bool:
+    """Whether the cases with other validity, strides or aliasing are those of a list in this folder.
+
+    `runs` has the judgements for each kind of sizes. Unless the cases are the whole set, the list may name others too.
+    """
+    path = Path(__file__).with_name(list_name)
+    listed = {line for line in path.read_text().splitlines() if line and not line.startswith("#")}
+    found = {
+        f"{name_of(case)}: {verdict}, {kind}"
+        for kind, judgements in runs.items()
+        for case, (verdict, _) in zip(cases, judgements, strict=True)
+        if verdict in (Verdict.LAYOUT, Verdict.VALIDITY)
+    }
+    if not is_whole:
+        names = {name_of(case) for case in cases}
+        listed = {line for line in listed if line.rpartition(": ")[0] in names}
+    for line in sorted(found - listed):
+        print(f"not listed in {list_name}: {line}")
+    for line in sorted(listed - found):
+        print(f"listed in {list_name}, but no longer differs: {line}")
+    return found == listed
+
+
 def report(title: str, cases: list[Json], judgements: list[Judgement], shown: int = 5) -> dict[Verdict, float]:
     """Prints how many cases have each verdict, with some that do not agree, and gives the shares."""
     groups: dict[Verdict, list[str]] = {verdict: [] for verdict in Verdict}
     for case, (verdict, note) in zip(cases, judgements, strict=True):
-        groups[verdict].append(f"{case.get('name') or (case['program'], case['inputs'])}\n        {note}")
+        groups[verdict].append(f"{name_of(case)}\n        {note}")
     print(f"{title}, {len(cases)} cases:")
     for verdict, notes in groups.items():
         print(f"  {verdict}: {len(notes)} ({len(notes) / len(cases):.2%})")

@@ -181,17 +181,19 @@ def cases() -> Iterator[Json]:
 
 
 def main() -> None:
-    client, recorded = Client(sys.argv[1]), list(cases())
+    client = Client(sys.argv[1])
+    recorded = list(cases())
     leaves = [case for case in recorded if case["calls_only_leaves"]]
-    static = report("Functions that call only leaves", leaves, [judge_static(client, case) for case in leaves])
-    dynamic = [judge_symbolic(client, case) for case in leaves]
-    symbolic = report("The same, with symbols for the arguments' sizes", leaves, dynamic)
     others = [case for case in recorded if not case["calls_only_leaves"]]
-    whole = report(
-        "The others, with their modules to one level", others, [judge_static(client, case) for case in others], 0
-    )
-    is_sound = not any(shares[Verdict.WRONG] or shares[Verdict.VALIDITY] for shares in (static, symbolic, whole))
-    sys.exit(not (is_sound and static[Verdict.AGREES] + static[Verdict.LAYOUT] >= RUNNING_GOAL))
+    fixed = [judge_static(client, case) for case in leaves]
+    dynamic = [judge_symbolic(client, case) for case in leaves]
+    nested = [judge_static(client, case) for case in others]
+    static = report("Functions that call only leaves", leaves, fixed)
+    symbolic = report("The same, with symbols for the arguments' sizes", leaves, dynamic)
+    whole = report("The others, with their modules to one level", others, nested, 0)
+    faults = (Verdict.WRONG, Verdict.VALIDITY, Verdict.LAYOUT)
+    is_right = not any(shares[fault] for shares in (static, symbolic, whole) for fault in faults)
+    sys.exit(not (is_right and min(static[Verdict.AGREES], symbolic[Verdict.AGREES]) >= RUNNING_GOAL))
 
 
 if __name__ == "__main__":

@@ -9,9 +9,10 @@ from typing import Any
 
 import oracle
 import torch
-from agreement import Verdict, judge_static, judge_symbolic, report
+from agreement import Verdict, differs_as_listed, judge_static, judge_symbolic, report
 from client import Client, Json
 from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.common_utils import set_rng_seed
 
 AGREEING_GOAL, SETTLED_GOAL = 0.99, 0.95
 DTYPES = [torch.float32, torch.bfloat16, torch.int64, torch.bool, torch.complex64]
@@ -69,9 +70,12 @@ def apart(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def samples(op: Any, stride: int) -> Iterator[Any]:
+    """Each list is seeded, so that a sample is the same whichever others are taken."""
     for dtype in (dtype for dtype in DTYPES if op.supports_dtype(dtype, "cpu")):
+        set_rng_seed(0)
         yield from list(op.sample_inputs("cpu", dtype))[DTYPES.index(dtype) % stride :: stride]
     if op.error_inputs_func:
+        set_rng_seed(0)
         yield from [error.sample_input for error in op.error_inputs("cpu")][len(op.name) % stride :: stride]
 
 
@@ -92,14 +96,15 @@ def cases(ops: set[str], stride: int) -> Iterator[Json]:
 def main() -> None:
     client = Client(sys.argv[1])
     ops = {signature.partition("(")[0] for signature in client.call("GetCapabilities", {})["ops"]}
-    recorded = list(cases(ops, int(sys.argv[2]) if len(sys.argv) > 2 else 1))
-    fixed, dynamic = ([judge(client, case) for case in recorded] for judge in (judge_static, judge_symbolic))
-    static, symbolic = report("Static sizes", recorded, fixed), report("Every size a symbol", recorded, dynamic)
-    # Only data, such as an index that is out of range, may make a call fail that is said to run.
-    is_sound = all(
-        a.verdict == Verdict.VALIDITY for a, b in zip(fixed, dynamic, strict=True) if b.verdict == Verdict.VALIDITY
-    )
-    is_right = is_sound and not static[Verdict.WRONG] and not symbolic[Verdict.WRONG]
+    stride = int(sys.argv[2]) if len(sys.argv) > 2 else 1
+    recorded = list(cases(ops, stride))
+    fixed = [judge_static(client, case) for case in recorded]
+    dynamic = [judge_symbolic(client, case) for case in recorded]
+    static = report("Static sizes", recorded, fixed)
+    symbolic = report("Every size a symbol", recorded, dynamic)
+    runs = {"static": fixed, "symbolic": dynamic}
+    is_listed = differs_as_listed("opinfo_differences.txt", recorded, runs, is_whole=stride == 1)
+    is_right = is_listed and not static[Verdict.WRONG] and not symbolic[Verdict.WRONG]
     settled = symbolic[Verdict.AGREES] + symbolic[Verdict.LAYOUT]
     sys.exit(not (is_right and static[Verdict.AGREES] >= AGREEING_GOAL and settled >= SETTLED_GOAL))
 

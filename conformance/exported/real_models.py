@@ -73,7 +73,7 @@ def main() -> None:
     print(f"Ordinary requests: {ordinary.summary()}\nUnusual requests: {unusual.summary()}")
     if ordinary.counts["unchecked", True]:
         ordinary.print_causes(100)
-    if wrong or (options.names and ordinary.counts["unchecked", True]):
+    if wrong or not ordinary.counts["proved", True] or (options.names and ordinary.counts["unchecked", True]):
         raise SystemExit("a verdict is wrong, or an ordinary request is not proved")
 
 

@@ -159,8 +159,11 @@ def score_model(client: Client, path: Path) -> Counter[str]:
             if verdict == "wrong":
                 wrong(f"{name} is {dtype}{shape} at {run['bindings']}, not {values[name]}")
         if not on_data and not any(map(subgraphs, model.graph.node)):
-            want, got = peak_nbytes(model.graph, run), (answer or {}).get("peak_nbytes", {}).get("value", -1)
-            tally.update({"peaks": 1, "peaks right": int(max(0, want - 1024) <= got <= 1.05 * want + 1024)})
+            want = peak_nbytes(model.graph, run)
+            got = (answer or {}).get("peak_nbytes", {}).get("value")
+            if got is not None and not want - 1024 <= got <= 1.05 * want + 1024:
+                wrong(f"the peak is {want} at {run['bindings']}, not {got}")
+            tally.update({"peaks": 1, "peaks right": int(got is not None)})
     varying = {name for name in shapes.keys() - on_data if len(shapes[name]) > 1}
     tally.update({"varying": len(varying), "varying right": len(varying - unresolved)})
     tally.update({"models": 1, "models proved": int(tally["ordinary proved"] == tally["ordinary"])})

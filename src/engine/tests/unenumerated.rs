@@ -12,7 +12,7 @@ fn list(json: &Json) -> &[Json] {
     json.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// For a program that is always valid with one rank, or one op that never is: was it answered? As in `check.py`.
+/// For a program that is always valid with one rank, or one op that never is: was it answered?
 fn is_answered(case: &Json) -> Option<bool> {
     let program = case["program"].as_str()?;
     let earlier = program.rsplit_once('\n').map_or("", |(earlier, _)| earlier);

@@ -1,6 +1,7 @@
 //! The recorded cases, as `conformance/generate.py` writes them.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::Deserialize;
 
@@ -80,6 +81,17 @@ impl Tensor {
             spec.symbols = symbols.to_vec();
         }
         reference(pb::tensor_ref::Source::Spec(Box::new(spec)))
+    }
+}
+
+impl fmt::Display for Tensor {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let sizes: Vec<_> = self.shape.iter().map(ToString::to_string).collect();
+        write!(out, "{}[{}]", self.dtype, sizes.join(", "))?;
+        if !self.strides.is_empty() {
+            write!(out, "(strides={:?})", self.strides)?;
+        }
+        Ok(())
     }
 }
 

@@ -1,4 +1,4 @@
-//! The `compute`, `layers` and `pasted` suites, as `conformance/agreement.py` judges them.
+//! The `compute`, `layers` and `pasted` suites: one call gives what PyTorch's kernel gives.
 
 use std::collections::BTreeMap;
 
@@ -22,14 +22,17 @@ pub struct Case {
 /// A wrong shape, dtype or value is none of these, but a fault.
 pub enum Verdict {
     Agrees,
-    /// Refused by name, or under an assumption that is false.
+    /// The server claims nothing: it lacks the op, cannot decide, or assumes something that is false here.
     Open,
-    /// In validity, strides or aliasing.
+    /// PyTorch fails, and the server refuses the call as unsupported. It counts neither for nor against a goal.
+    Unscored,
+    /// The validity, strides or aliasing are not PyTorch's. The text is the case's line in a list of known differences.
     Differs(String),
 }
 
-fn differs(case: &Case, how: String) -> Verdict {
-    Verdict::Differs(format!("{} on {:?}: {how}", case.program, case.inputs))
+fn differs(case: &Case, how: &str) -> Verdict {
+    let inputs: Vec<_> = case.inputs.iter().map(|(name, tensor)| format!("{name} = {tensor}")).collect();
+    Verdict::Differs(format!("{:?} on {}: {how}", case.program, inputs.join(", ")))
 }
 
 pub async fn check_static(client: Client, case: Case) -> Checked<Verdict> {
@@ -47,19 +50,9 @@ pub async fn check_symbolic(client: Client, case: Case) -> Checked<Verdict> {
 }
 
 async fn judge(mut client: Client, request: pb::EvaluateRequest, case: &Case, mut point: Point) -> Checked<Verdict> {
-    use Reason::{DependsOnSymbols, DynamicSizeAccess, LimitExceeded};
     let response = match reply(client.evaluate(request).await) {
         Ok(response) => response,
-        Err(error) => {
-            let is_open =
-                error.is_unsupported || matches!(error.reason(), DependsOnSymbols | DynamicSizeAccess | LimitExceeded);
-            return Ok(match &case.values {
-                None if is_open || error.reason() == Reason::UnknownName => Verdict::Agrees,
-                None => refused(&Err::<(), _>(error), &[]).map(|_| Verdict::Agrees)?,
-                Some(_) if is_open => Verdict::Open,
-                Some(_) => differs(case, format!("refused with {}: {}", reason(&error), error.message)),
-            });
-        }
+        Err(error) => return judge_refusal(case, error),
     };
     let has_static_inputs = point.is_empty();
     for (value, want) in response.values.iter().zip(case.values.iter().flatten()) {
@@ -69,22 +62,42 @@ async fn judge(mut client: Client, request: pb::EvaluateRequest, case: &Case, mu
         match evaluate(&finding.condition, &point) {
             Ok(0) if !finding.is_required => return Ok(Verdict::Open),
             Ok(0) if case.values.is_none() => return Ok(Verdict::Agrees),
-            Ok(0) => return Ok(differs(case, format!("runs without {}", finding.condition))),
-            // It rests on a size that depends on data.
+            Ok(0) => return Ok(differs(case, &format!("runs without {}", finding.condition))),
+            // The finding names a size that depends on data, such as `_0`.
             Err(_) if finding.condition.contains('_') => return Ok(Verdict::Open),
             outcome => outcome?,
         };
     }
-    let Some(wanted) = &case.values else { return Ok(differs(case, "accepted, but PyTorch refuses".into())) };
+    let Some(wanted) = &case.values else { return Ok(differs(case, "accepted")) };
     same("number of values", response.values.len(), wanted.len())?;
     // Dynamic sizes get the general layout, which a size of 1 can change.
     let has_unit = case.inputs.values().flat_map(Tensor::static_shape).flatten().any(|size| size < 2);
     let has_layout =
         has_static_inputs || (!has_unit && case.inputs.values().all(|input| input.dense_order().is_some()));
-    let mut pairs = response.values.iter().zip(wanted);
-    pairs.clone().try_for_each(|(value, want)| check_value(value, want, &point))?;
-    let placed = pairs.try_for_each(|(value, want)| check_place(value, want, &point, has_layout));
-    Ok(placed.map_or_else(|how| differs(case, how), |()| Verdict::Agrees))
+    let pairs = || response.values.iter().zip(wanted);
+    pairs().try_for_each(|(value, want)| check_value(value, want, &point))?;
+    if let Err(how) = pairs().try_for_each(|(value, want)| check_place(value, want, &point, has_layout)) {
+        return Ok(differs(case, &how));
+    }
+    let is_undecided = |value: &pb::Value| matches!(value.kind, Some(Kind::Truth(found)) if truth(found).is_none());
+    Ok(if response.values.iter().any(is_undecided) { Verdict::Open } else { Verdict::Agrees })
+}
+
+fn judge_refusal(case: &Case, error: Box<pb::ErrorDetail>) -> Checked<Verdict> {
+    if error.is_unsupported && case.values.is_none() {
+        return Ok(Verdict::Unscored);
+    }
+    if error.is_unsupported || matches!(error.reason(), Reason::DependsOnSymbols | Reason::DynamicSizeAccess) {
+        return Ok(Verdict::Open);
+    }
+    // The cases are small, so reaching a limit is a difference even where PyTorch refuses too.
+    if case.values.is_some() || error.reason() == Reason::LimitExceeded {
+        return Ok(differs(case, &format!("refused with {}", reason(&error))));
+    }
+    if error.reason() != Reason::UnknownName {
+        refused(&Err::<(), _>(error), &[])?;
+    }
+    Ok(Verdict::Agrees)
 }
 
 /// Gives each size that depends on data the value in range that gives PyTorch's shape, if one does.
@@ -108,7 +121,8 @@ fn add_data_sizes(value: &pb::Value, want: &Json, point: &mut Point) {
 
 fn check_place(value: &pb::Value, want: &Json, point: &Point, has_layout: bool) -> Checked {
     let (Some(Kind::Tensor(spec)), Ok(layout)) = (&value.kind, Layout::deserialize(want)) else { return Ok(()) };
-    let (aliases, is_view) = (truth(value.aliases_input), want["aliases"] == true);
+    let aliases = truth(value.aliases_input);
+    let is_view = want["aliases"] == true;
     same("aliasing", aliases.unwrap_or(is_view), is_view)?;
     if !has_layout || layout.shape.contains(&0) || (aliases.is_none() && is_view) {
         return Ok(());

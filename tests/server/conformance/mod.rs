@@ -1,6 +1,6 @@
-//! Replays outcomes recorded from PyTorch through a real server, with the checks of `conformance/check.py`.
+//! Replays outcomes recorded from PyTorch through a real server.
 //!
-//! `TENSORMETA_CASES` may name another folder that `conformance/generate.py` wrote.
+//! `TENSORMETA_CASES` may name another folder that `conformance/generate.py` wrote, and `TENSORMETA` an optimised build.
 
 mod case;
 mod compute;
@@ -10,7 +10,9 @@ mod static_ops;
 mod symbolic_ops;
 mod verdict;
 
+use std::collections::BTreeSet;
 use std::fs::File;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use flate2::read::GzDecoder;
@@ -27,10 +29,16 @@ type Client = pb::tensor_service_client::TensorServiceClient<tonic::transport::C
 const ANSWERED_PERCENT: usize = 99;
 /// The share of recorded points at which no assumed finding is false.
 const SETTLED_PERCENT: usize = 95;
-/// The share of compute cases that may differ in validity or layout, as quirks of single kernels do.
-const DIFFERING_PER_MILLE: usize = 3;
 const CALLS_IN_FLIGHT: usize = 16;
 const FAULTS_SHOWN: usize = 10;
+
+fn other_folder() -> Option<PathBuf> {
+    std::env::var_os("TENSORMETA_CASES").map(PathBuf::from)
+}
+
+fn file_of_cases(name: &str) -> PathBuf {
+    other_folder().unwrap_or("conformance/cases".into()).join(name)
+}
 
 /// Checks every case of a suite, and gives what the checks returned.
 async fn replay<Case: DeserializeOwned, T>(suite: &str, check: impl AsyncFn(Client, Case) -> Checked<T>) -> Vec<T> {
@@ -43,13 +51,12 @@ async fn replay_sample<Case: DeserializeOwned, T>(
     step: usize,
     check: impl AsyncFn(Client, Case) -> Checked<T>,
 ) -> Vec<T> {
-    let (folder, step) = std::env::var_os("TENSORMETA_CASES")
-        .map_or(("conformance/cases".into(), step), |folder| (PathBuf::from(folder), 1));
-    let path = folder.join(format!("{suite}.jsonl.gz"));
+    let step = if other_folder().is_some() { 1 } else { step };
+    let path = file_of_cases(&format!("{suite}.jsonl.gz"));
     let cases = File::open(&path).and_then(|file| std::io::read_to_string(GzDecoder::new(file)));
     let cases = cases.unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()));
 
-    let server = Server::start();
+    let server = Server::of_named_build();
     let client = server.tensors();
     let run = async |line: &str| {
         let case = serde_json::from_str(line).unwrap_or_else(|error| panic!("{error} in {line}"));
@@ -96,24 +103,47 @@ async fn findings() {
     assert!(100 * settled >= SETTLED_PERCENT * points, "findings settle {settled} of {points} points");
 }
 
-fn assert_settled(suite: &str, verdicts: &[Verdict], percent: usize) {
-    let total = verdicts.len();
+fn assert_agreeing(suite: &str, verdicts: &[Verdict], percent: usize) {
     let agreeing = verdicts.iter().filter(|verdict| matches!(verdict, Verdict::Agrees)).count();
-    let differing: Vec<_> = verdicts
-        .iter()
-        .filter_map(|verdict| if let Verdict::Differs(how) = verdict { Some(&**how) } else { None })
-        .collect();
-    let summary =
-        format!("{suite}: of {total}, {agreeing} agree and {} differ:\n{}", differing.len(), differing.join("\n"));
-    println!("{summary}");
-    assert!(100 * agreeing >= percent * total && 1000 * differing.len() <= DIFFERING_PER_MILLE * total, "{summary}");
+    let scored = verdicts.iter().filter(|verdict| !matches!(verdict, Verdict::Unscored)).count();
+    println!("{suite}: {agreeing} of {scored} agree");
+    assert!(agreeing > 0 && 100 * agreeing >= percent * scored, "{suite}: under {percent}% agree");
+}
+
+/// The cases that differ must be exactly the lines of the file `list`, which lies beside the cases.
+fn assert_differences_are_listed(list: &str, verdicts: &[Verdict]) {
+    let path = file_of_cases(list);
+    let text = match std::fs::read_to_string(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+        text => text.unwrap(),
+    };
+    let listed: BTreeSet<&str> = text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
+    let mut found = BTreeSet::new();
+    for verdict in verdicts {
+        if let Verdict::Differs(line) = verdict {
+            found.insert(line.as_str());
+        }
+    }
+    let unlisted = found.difference(&listed).map(|line| format!("not listed: {line}"));
+    let outdated = listed.difference(&found).map(|line| format!("no longer differs: {line}"));
+    let faults: Vec<_> = unlisted.chain(outdated).collect();
+    assert!(
+        faults.is_empty(),
+        "the differences from PyTorch are not those of {}:\n{}",
+        path.display(),
+        faults.join("\n")
+    );
 }
 
 #[tokio::test]
 async fn compute() {
+    let mut all = Vec::new();
     for (suite, percent) in [("compute", ANSWERED_PERCENT), ("layers", ANSWERED_PERCENT), ("pasted", 100)] {
-        assert_settled(suite, &replay(suite, compute::check_static).await, percent);
+        let verdicts = replay(suite, compute::check_static).await;
+        assert_agreeing(suite, &verdicts, percent);
+        all.extend(verdicts);
     }
+    assert_differences_are_listed("static_differences.txt", &all);
 }
 
 #[tokio::test]
@@ -121,7 +151,8 @@ async fn compute_with_every_size_a_symbol() {
     let mut verdicts = replay_sample("compute", 16, compute::check_symbolic).await;
     verdicts.extend(replay_sample("layers", 16, compute::check_symbolic).await);
     verdicts.extend(replay("pasted", compute::check_symbolic).await);
-    assert_settled("all three suites", &verdicts, SETTLED_PERCENT);
+    assert_agreeing("all three suites", &verdicts, SETTLED_PERCENT);
+    assert_differences_are_listed("symbolic_differences.txt", &verdicts);
 }
 
 #[tokio::test]

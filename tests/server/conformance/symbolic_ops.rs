@@ -60,10 +60,10 @@ pub async fn check_findings(mut client: Client, case: Case) -> Checked<(usize, u
     let found = match reply(client.evaluate(request).await) {
         Ok(found) => found,
         Err(error) if error.reason() == pb::Reason::DependsOnSymbols => return Ok((0, case.table.len())),
-        Err(error) => match case.table.iter().find(|(_, want)| want.is_some()) {
-            Some((point, _)) => Err(format!("refused outright, but PyTorch accepts at {point:?}: {}", error.message))?,
-            None => return Ok((case.table.len(), case.table.len())),
-        },
+        refusal => {
+            check_outright_refusal(&refusal, &case)?;
+            return Ok((case.table.len(), case.table.len()));
+        }
     };
     let mut settled = 0;
     for (point, want) in &case.table {
@@ -115,14 +115,18 @@ async fn sound_reply(client: &mut Client, case: &Case, ranges: &Ranges) -> Check
             }
         }
         Err(error) if error.reason() == pb::Reason::DependsOnSymbols => check_examples(error, ranges)?,
-        Err(_) => {
-            let error = refused(&response, &[])?;
-            if let Some((point, _)) = case.table.iter().find(|(_, want)| want.is_some()) {
-                return Err(format!("refused outright, but PyTorch accepts at {point:?}: {}", error.message));
-            }
-        }
+        Err(_) => check_outright_refusal(&response, case)?,
     }
     Ok(response)
+}
+
+/// A refusal with no condition must have an op's reason, and PyTorch must refuse at every point.
+fn check_outright_refusal(response: &Reply<pb::EvaluateResponse>, case: &Case) -> Checked {
+    let error = refused(response, &[])?;
+    match case.table.iter().find(|(_, want)| want.is_some()) {
+        Some((point, _)) => Err(format!("refused outright, but PyTorch accepts at {point:?}: {}", error.message)),
+        None => Ok(()),
+    }
 }
 
 fn check_examples(error: &pb::ErrorDetail, ranges: &Ranges) -> Checked {

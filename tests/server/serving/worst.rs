@@ -100,14 +100,8 @@ async fn eight_worst_callers_leave_memory_and_room_for_small_calls() {
     withstand("graphs", graphs.chain([Request::Json(ANALYZE, as_json)]).collect()).await;
 }
 
-/// The benchmark names a release build in `TENSORMETA`.
-fn start() -> Server {
-    let Some(binary) = std::env::var_os("TENSORMETA") else { return Server::start() };
-    Server::spawn(std::process::Command::new(binary).arg("serve")).unwrap()
-}
-
 async fn withstand(what: &str, requests: Vec<Request>) {
-    let server = start();
+    let server = Server::of_named_build();
     let caller = async |first: usize| {
         let connection = Connection::to(&server).await;
         let mut answered = 0;

@@ -1,5 +1,6 @@
 //! The real program, serving on a port of its own.
 
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -18,7 +19,11 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The program, with none of the settings that the developer's shell may hold.
 pub fn command() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tensormeta"));
+    command_of(env!("CARGO_BIN_EXE_tensormeta").as_ref())
+}
+
+fn command_of(binary: &OsStr) -> Command {
+    let mut command = Command::new(binary);
     for (name, _) in std::env::vars_os() {
         if ["TENSORMETA_", "OTEL_", "RUST_LOG"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             command.env_remove(name);
@@ -39,6 +44,13 @@ impl Server {
     /// On the memory store.
     pub fn start() -> Self {
         Self::with(&[])
+    }
+
+    /// Like `start`, but runs the binary that `TENSORMETA` names, if it is set.
+    /// Heavy tests use it to get an optimised build.
+    pub fn of_named_build() -> Self {
+        let Some(binary) = std::env::var_os("TENSORMETA") else { return Self::start() };
+        Self::spawn(command_of(&binary).arg("serve")).unwrap_or_else(|log| panic!("the server did not start:\n{log}"))
     }
 
     /// With these flags of `serve`. Unless they say otherwise, it takes a free port and the memory store.

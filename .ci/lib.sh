@@ -8,14 +8,24 @@ export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
 tools=$CARGO_TARGET_DIR/tools
 export PATH=$tools/venv/bin:$tools/conda/bin:$PATH
 
+# The contract and the public Rust items are compared with those of this commit.
+# shellcheck disable=SC2034
+last_release=a9d2a5b
+
 scratch=$(mktemp -d)
-started=()
+
+# Ends what this shell has left running in the background.
+end_jobs() {
+  local pid
+  for pid in $(jobs -pr); do
+    kill "$pid" 2>/dev/null || true
+  done
+  wait
+}
 
 clean_up() {
-  for pid in "${started[@]}"; do
-    kill "$pid" 2>/dev/null && { wait "$pid" || true; }
-  done
-  rm -rf "$scratch"
+  end_jobs
+  rm -rf --one-file-system "$scratch"
 }
 trap clean_up EXIT
 
@@ -58,7 +68,7 @@ run_ignored_tests() {
   grep -qE '^test result: ok\. [1-9]' "$scratch/report" || fail "no ignored test ran"
 }
 
-# Sets $TENSORMETA to a debug build, unless it already names a binary.
+# Sets $TENSORMETA to a debug build, unless it already names a binary. Call it before `cap_memory`.
 build_server() {
   [[ -z ${TENSORMETA:-} ]] || return 0
   # With the examples, dependencies get the features that `cargo test` builds them with.
@@ -66,14 +76,15 @@ build_server() {
   export TENSORMETA=$CARGO_TARGET_DIR/debug/tensormeta
 }
 
-# Starts `tensormeta serve` with these flags, in an empty folder and on a free port. Sets $address to HOST:PORT.
-# shellcheck disable=SC2120,SC2034  # The flags are optional, and the caller reads $address.
+# Starts `tensormeta serve` with these flags, in an empty folder and on a free port. Sets $server_pid, and $address to
+# HOST:PORT.
+# shellcheck disable=SC2120,SC2034  # The flags are optional, and the caller reads the variables.
 start_server() {
   build_server
   local folder bound='listening on 127\.0\.0\.1:[1-9][0-9]*'
   folder=$(mktemp -d -p "$scratch")
   (cd "$folder" && RUST_LOG=info exec "$TENSORMETA" serve --listen 127.0.0.1:0 "$@") >"$folder.log" 2>&1 &
-  started+=($!)
+  server_pid=$!
   eventually grep -q "$bound" "$folder.log" || fail "the server did not start: $(<"$folder.log")"
   address=$(grep -o -m 1 "$bound" "$folder.log" | cut -d ' ' -f 3)
 }

@@ -70,7 +70,7 @@ refusal=$(timeout 60 buildah run --volume "$scratch/volume:/data" "$container" -
 [[ $refusal == *--token-file*--no-auth* ]] || fail "with no tokens the server says: $refusal"
 
 start
-! token=wrong call ListTensors '{}' 2>/dev/null || fail "a wrong token is accepted"
+[[ $(token=wrong call ListTensors '{}' 2>&1) == *Unauthenticated* ]] || fail "a wrong token is not refused"
 call CreateTensor '{"name": "kept", "tensor": {"text": "f32[3, 4]"}}' >/dev/null
 stop
 ! buildah run "${containers[0]}" -- "${health_check[@]}" 2>/dev/null || fail "the health check passes with no server"

@@ -1,8 +1,9 @@
 //! A queue for blocking calls to a store.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::error::{Result, StoreError};
@@ -10,6 +11,7 @@ use super::error::{Result, StoreError};
 /// Runs a fixed number of calls at once, each on a blocking thread. The rest wait without a thread.
 pub(super) struct Lane {
     turns: Arc<Semaphore>,
+    /// When a call last found the store unavailable, and its error.
     last_outage: Arc<Mutex<Option<(Instant, StoreError)>>>,
 }
 
@@ -22,9 +24,10 @@ impl Lane {
     pub(super) async fn run<T: Send + 'static>(&self, call: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         let arrived = Instant::now();
         let turn = Arc::clone(&self.turns).acquire_owned().await.map_err(|_| stopping())?;
-        // Those who queued behind a timeout share its failure. Otherwise each would wait out one of its own.
-        if let Some((at, error)) = &*self.last_outage.lock().unwrap_or_else(PoisonError::into_inner)
-            && *at > arrived
+        // A call that was waiting during an outage fails with the same error. Otherwise each call in the queue would
+        // wait for a timeout of its own.
+        if let Some((failed_at, error)) = &*self.last_outage.lock()
+            && *failed_at > arrived
         {
             return Err(error.clone());
         }
@@ -34,15 +37,17 @@ impl Lane {
             call().inspect_err(|error| match error {
                 StoreError::Unavailable(_) => {
                     tracing::warn!(%error);
-                    *last_outage.lock().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), error.clone()));
+                    *last_outage.lock() = Some((Instant::now(), error.clone()));
                 }
                 StoreError::Full(_) | StoreError::Internal(_) => tracing::error!(%error),
                 _ => {}
             })
         });
-        task.await.map_err(|error| {
-            error.try_into_panic().map_or_else(|_| stopping(), |panic| std::panic::resume_unwind(panic))
-        })?
+        match task.await {
+            Ok(outcome) => outcome,
+            Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+            Err(_cancelled) => Err(stopping()),
+        }
     }
 }
 

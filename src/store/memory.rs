@@ -49,7 +49,12 @@ impl Contents {
     }
 
     fn fetch(&self, keys: &[Key], snapshot: &mut Snapshot) -> Result<()> {
-        keys.iter().try_for_each(|&key| self.get(key).map_or(Ok(()), |value| snapshot.add(key, value.clone())))
+        for &key in keys {
+            if let Some(value) = self.get(key) {
+                snapshot.add(key, value.clone())?;
+            }
+        }
+        Ok(())
     }
 
     /// Deletes a range and adds rows whose names are free after that, unless the result would not fit.
@@ -95,7 +100,11 @@ impl Backend for Memory {
         let contents = self.read();
         let rows: Vec<(Arc<str>, Arc<[u8]>)> = contents.range(Table::Tensors, names).take(limit).map(share).collect();
         drop(contents);
-        let _ = rows.iter().try_for_each(|(name, value)| visit(name, value));
+        for (name, value) in &rows {
+            if visit(name, value).is_break() {
+                break;
+            }
+        }
         Ok(())
     }
 
@@ -121,28 +130,28 @@ impl Backend for Memory {
 
     fn import(&self, Import { replaces, tensors, signatures }: Import) -> Result<()> {
         // The new tree is built before the lock is taken, and the old one is dropped after, so that readers wait less.
-        let added = tensors.iter().map(|(name, value)| footprint(name, value));
-        let added: usize = added.chain(signatures.iter().map(|(name, value)| footprint(name, value))).sum();
+        let tensor_bytes: usize = tensors.iter().map(|(name, value)| footprint(name, value)).sum();
+        let signature_bytes: usize = signatures.iter().map(|(name, value)| footprint(name, value)).sum();
         let mut tensors = BTreeMap::from_iter(tensors);
         let mut contents = self.write();
         let old_tensors = replaces.iter().flat_map(|names| contents.range(Table::Tensors, names));
         let old_signatures =
             signatures.keys().filter_map(|name| contents.tables[Table::Signatures as usize].get_key_value(&**name));
         let freed: usize = old_tensors.chain(old_signatures).map(|(name, value)| footprint(name, value)).sum();
-        let bytes = contents.bytes - freed + added;
+        let bytes = contents.bytes - freed + tensor_bytes + signature_bytes;
         check_room(bytes)?;
         contents.bytes = bytes;
         contents.tables[Table::Signatures as usize]
             .extend(signatures.into_iter().map(|(name, value)| (name.into(), value.into())));
-        let replaced = replaces.map(|names| {
-            let rows = &mut contents.tables[Table::Tensors as usize];
-            let mut later = rows.split_off(&*names.end);
-            let replaced = rows.split_off(&*names.start);
-            rows.append(&mut tensors);
-            rows.append(&mut later);
-            replaced
-        });
-        drop((contents, replaced));
+        // An import that replaces no range has no tensors.
+        let Some(names) = replaces else { return Ok(()) };
+        let rows = &mut contents.tables[Table::Tensors as usize];
+        let mut later = rows.split_off(&*names.end);
+        let replaced = rows.split_off(&*names.start);
+        rows.append(&mut tensors);
+        rows.append(&mut later);
+        drop(contents);
+        drop(replaced);
         Ok(())
     }
 

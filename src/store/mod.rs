@@ -58,8 +58,13 @@ impl Store {
             StoreUrl::Sqlite(path) => Arc::new(sqlite::Sqlite::open(path)?),
             StoreUrl::Postgres(settings) => Arc::new(postgres::Postgres::open(settings)?),
         };
-        let [fetches, pages, scans, writes] = [FETCHES, PAGES, SCANS, WRITES].map(Lane::new);
-        Ok(Self { backend, lanes: Arc::new(Lanes { fetches, pages, scans, writes }) })
+        let lanes = Lanes {
+            fetches: Lane::new(FETCHES),
+            pages: Lane::new(PAGES),
+            scans: Lane::new(SCANS),
+            writes: Lane::new(WRITES),
+        };
+        Ok(Self { backend, lanes: Arc::new(lanes) })
     }
 
     /// Reads all the names as of one instant. A name that is not stored is absent from the snapshot.
@@ -67,7 +72,7 @@ impl Store {
         if names.is_empty() {
             return Ok(Snapshot::default());
         }
-        // A hop to another thread costs more than a small read.
+        // Moving to another thread costs more than a small read. If the read fails here, it is tried again there.
         if names.len() <= QUICK_NAMES {
             let mut snapshot = Snapshot::with_room(QUICK_BYTES);
             if let Some(Ok(())) = self.backend.fetch_without_waiting(&distinct(names.keys()), &mut snapshot) {
@@ -93,6 +98,7 @@ impl Store {
         mut visit: impl FnMut(&mut S, &str, &[u8]) -> Result<ControlFlow<()>, E> + Send + 'static,
     ) -> Result<S, E> {
         let lane = if limit.is_some() { &self.lanes.pages } else { &self.lanes.scans };
+        // This future owns `waiting`, so the scanning thread can tell when the future has been dropped.
         let waiting = Arc::new(());
         let caller = Arc::downgrade(&waiting);
         self.run(lane, move |backend| {
@@ -106,7 +112,10 @@ impl Store {
                     ControlFlow::Break(())
                 })
             })?;
-            Ok(failure.map_or(Ok(state), Err))
+            match failure {
+                Some(error) => Ok(Err(error)),
+                None => Ok(Ok(state)),
+            }
         })
         .await?
     }

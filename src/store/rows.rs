@@ -80,7 +80,7 @@ impl NameRange {
     }
 
     pub(crate) fn with_prefix(prefix: &str) -> Self {
-        // More of the last character than any name has room for.
+        // The range ends at the prefix followed by more of the greatest character than any name has room for.
         let beyond = std::iter::repeat_n(char::MAX, MAX_NAME_BYTES / char::MAX.len_utf8() + 1);
         Self { start: prefix.to_owned(), end: prefix.chars().chain(beyond).collect() }
     }

@@ -35,6 +35,7 @@ impl<'a> StoredNames<'a> {
 #[derive(Debug, Default)]
 pub(crate) struct Snapshot {
     tables: [BTreeMap<Box<str>, Arc<[u8]>>; 2],
+    /// How many more bytes of values may be added.
     room: usize,
 }
 

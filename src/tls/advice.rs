@@ -9,9 +9,14 @@ const MAKE_NEW: &str = "make one with `openssl req -x509 -addext subjectAltName=
 
 /// The error of TLS among the causes of `error`.
 pub(crate) fn find_error<'a>(error: &'a (dyn error::Error + 'static)) -> Option<&'a Error> {
+    if let Some(tls_error) = error.downcast_ref() {
+        return Some(tls_error);
+    }
     // An `io::Error` leaves what it wraps out of its chain of causes.
-    let wrapped = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref).map(|inner| inner as _);
-    error.downcast_ref().or_else(|| find_error(wrapped.or(error.source())?))
+    match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
+        Some(wrapped) => find_error(wrapped),
+        None => find_error(error.source()?),
+    }
 }
 
 /// What is wrong and what to do about it, given the options that name the trusted roots and the expected name.

@@ -35,7 +35,7 @@ impl ClientCertVerifier for ClientVerifier {
     ) -> Result<ClientCertVerified, Error> {
         let is_named = self.named.iter().any(|root| root == certificate);
         match self.standard.verify_client_cert(certificate, intermediates, now) {
-            // webpki has checked the dates by the time that it says this.
+            // webpki refuses a self-signed certificate as an authority, but only after it has checked the dates.
             Err(error) if is_named && webpki_error(&error) == Some(&webpki::Error::CaUsedAsEndEntity) => {
                 Ok(ClientCertVerified::assertion())
             }

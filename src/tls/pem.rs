@@ -6,8 +6,8 @@ use std::path::Path;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-/// The file's text, with each BEGIN at the start of a line, or it would be skipped in silence. Editors put a byte
-/// order mark or an indent before one, and `cat` the end of the previous file.
+/// The file's text, with each `-----BEGIN` moved to the start of a line, since the parser silently skips any other.
+/// Editors put a byte order mark or an indent before one. `cat` joins one to the previous file's `-----END` line.
 pub(crate) fn read(path: &Path) -> io::Result<String> {
     let text = String::from_utf8_lossy(&std::fs::read(path)?).replace('\u{feff}', "");
     let text: String =
@@ -18,12 +18,12 @@ pub(crate) fn read(path: &Path) -> io::Result<String> {
     Ok(text)
 }
 
-/// At least one.
+/// Fails unless there is at least one certificate, and all are well-formed.
 pub(crate) fn certificates(text: &str) -> io::Result<Vec<CertificateDer<'static>>> {
-    let found: Option<Vec<_>> = CertificateDer::pem_slice_iter(text.as_bytes()).map(Result::ok).collect();
-    found
-        .filter(|found| !found.is_empty())
-        .ok_or_else(|| io::Error::other("it holds no certificate in well-formed PEM"))
+    match CertificateDer::pem_slice_iter(text.as_bytes()).collect::<Result<Vec<_>, _>>() {
+        Ok(found) if !found.is_empty() => Ok(found),
+        _ => Err(io::Error::other("it holds no certificate in well-formed PEM")),
+    }
 }
 
 pub(crate) fn private_key(text: &str) -> io::Result<PrivateKeyDer<'static>> {

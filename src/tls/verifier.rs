@@ -43,7 +43,7 @@ impl Verifier {
         Self { roots: Some(roots), checks_name: true, ..Self::accepting_any() }
     }
 
-    /// Encrypts, and does not say to whom.
+    /// The connection is encrypted, but the server may be anyone.
     pub(crate) fn accepting_any() -> Self {
         let algorithms = provider().signature_verification_algorithms;
         Self { roots: None, named: Vec::new(), checks_name: false, algorithms }
@@ -67,7 +67,7 @@ impl ServerCertVerifier for Verifier {
         let parsed = ParsedCertificate::try_from(certificate)?;
         let is_named = self.named.iter().any(|root| root == certificate);
         match verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, self.algorithms.all) {
-            // webpki has checked the dates by the time that it says this.
+            // webpki refuses a self-signed certificate as an authority, but only after it has checked the dates.
             Err(error) if is_named && webpki_error(&error) == Some(&webpki::Error::CaUsedAsEndEntity) => {}
             outcome => outcome?,
         }

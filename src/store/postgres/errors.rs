@@ -6,9 +6,9 @@ use std::time::Duration;
 use crate::store::error::{Result, StoreError};
 use crate::tls;
 
-/// SQLSTATE classes that may pass: connection, read-only after a failover, login, no such database, rollback,
-/// resources, locks, shutdown, and the server's own I/O.
-const PASSING: [&str; 9] = ["08", "25", "28", "3D", "40", "53", "55", "57", "58"];
+/// The SQLSTATE classes of failures that a retry may cure: connection, read-only after a failover, login, no such
+/// database, rollback, resources, locks, shutdown, and the server's own I/O.
+const TRANSIENT_CLASSES: [&str; 9] = ["08", "25", "28", "3D", "40", "53", "55", "57", "58"];
 
 impl From<tokio_postgres::Error> for StoreError {
     fn from(error: tokio_postgres::Error) -> Self {
@@ -16,7 +16,7 @@ impl From<tokio_postgres::Error> for StoreError {
             let message = format!("PostgreSQL says: {}", error.message());
             return match error.code().code() {
                 "53100" => Self::Full(message),
-                code if PASSING.iter().any(|class| code.starts_with(class)) => Self::Unavailable(message),
+                code if TRANSIENT_CLASSES.iter().any(|class| code.starts_with(class)) => Self::Unavailable(message),
                 _ => Self::Internal(message),
             };
         }

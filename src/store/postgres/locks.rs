@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 /// Starts a write, whatever the database's defaults are. It is flushed before it is acknowledged, and a
-/// replica that freezes midway loses its locks.
+/// replica that freezes midway loses its locks. The key of the advisory lock is "TnsM" in ASCII.
 macro_rules! begin {
     ($lock:literal) => {
         concat!(
@@ -29,15 +29,29 @@ pub(super) const BEGIN_SCAN: &str = "BEGIN READ ONLY; SET LOCAL enable_sort = of
 /// Folders share this many locks. Replicas of all releases must agree on it, and on `folder_locks`.
 const FOLDER_LOCKS: u32 = 61;
 
-/// `BEGIN`, for a write to these tensors. It waits for any import into a folder that holds one.
-pub(super) fn begin_among<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    begin_with(names.into_iter().flat_map(folder_locks).map(|lock| (lock, "_shared")))
+#[derive(Clone, Copy)]
+enum Mode {
+    Shared,
+    Exclusive,
 }
 
-/// `BEGIN`, for an import into the folder `prefix`. It takes seconds, so it keeps writers out of that folder alone.
+/// `BEGIN`, for a write to these tensors. It waits for any import into a folder that holds one.
+pub(super) fn begin_among<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let mut locks = BTreeMap::new();
+    for lock in names.into_iter().flat_map(folder_locks) {
+        locks.insert(lock, Mode::Shared);
+    }
+    begin_with(&locks)
+}
+
+/// `BEGIN`, for an import into the folder `prefix`. An import takes seconds, so it keeps writers out of only that
+/// folder, and shares the locks of the folders around it.
 pub(super) fn begin_import(prefix: &str) -> String {
-    let own = folder_locks(prefix).last().map(|lock| (lock, ""));
-    begin_with(folder_locks(prefix).map(|lock| (lock, "_shared")).chain(own))
+    let mut locks: BTreeMap<_, _> = folder_locks(prefix).map(|lock| (lock, Mode::Shared)).collect();
+    if let Some(own_lock) = folder_locks(prefix).last() {
+        locks.insert(own_lock, Mode::Exclusive);
+    }
+    begin_with(&locks)
 }
 
 /// The lock of each folder that a name is in, from the outermost.
@@ -49,11 +63,15 @@ fn folder_locks(name: &str) -> impl Iterator<Item = u32> {
     })
 }
 
-/// Takes each lock in the last mode that is given for it, and all in one order, so that no two writes deadlock.
-fn begin_with(locks: impl Iterator<Item = (u32, &'static str)>) -> String {
-    let mut modes = BTreeMap::new();
-    modes.extend(locks);
-    let statements =
-        modes.iter().map(|(lock, mode)| format!("; SELECT pg_advisory_xact_lock{mode}(x'546e734d'::int, {lock})"));
-    [BEGIN.to_owned()].into_iter().chain(statements).collect()
+/// Every write takes its locks in ascending order, so that no two deadlock.
+fn begin_with(locks: &BTreeMap<u32, Mode>) -> String {
+    let mut statements = BEGIN.to_owned();
+    for (lock, mode) in locks {
+        let function = match mode {
+            Mode::Shared => "pg_advisory_xact_lock_shared",
+            Mode::Exclusive => "pg_advisory_xact_lock",
+        };
+        statements += &format!("; SELECT {function}(x'546e734d'::int, {lock})");
+    }
+    statements
 }

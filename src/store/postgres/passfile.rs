@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-/// The password on the first line that matches. As in psql, a file that others can read has none.
+/// The password on the first line that matches. As in psql, a file that others can read is ignored.
 pub(super) fn password(path: Option<&str>, host: &str, port: u16, database: &str, user: &str) -> Option<String> {
     let path = path.map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".pgpass")))?;
     #[cfg(unix)]
@@ -12,16 +12,18 @@ pub(super) fn password(path: Option<&str>, host: &str, port: u16, database: &str
     find(&std::fs::read_to_string(path).ok()?, [host, &port.to_string(), database, user])
 }
 
-fn find(text: &str, wanted: [&str; 4]) -> Option<String> {
-    let is_socket = wanted[0].starts_with('/');
-    let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#'));
-    lines.map(fields).find_map(|mut fields| {
-        if is_socket && fields[0] == "localhost" {
-            fields[0] = wanted[0].into();
+fn find(text: &str, [host, port, database, user]: [&str; 4]) -> Option<String> {
+    let matches = |field: &str, wanted: &str| field == "*" || field == wanted;
+    let is_socket = host.starts_with('/');
+    for line in text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#')) {
+        let fields = fields(line);
+        let [line_host, line_port, line_database, line_user, password, ..] = fields.as_slice() else { continue };
+        let host_matches = matches(line_host, host) || (is_socket && line_host == "localhost");
+        if host_matches && matches(line_port, port) && matches(line_database, database) && matches(line_user, user) {
+            return Some(password.clone());
         }
-        let matches = fields.iter().zip(wanted).all(|(field, wanted)| field == "*" || field == wanted);
-        fields.into_iter().nth(wanted.len()).filter(|_| matches)
-    })
+    }
+    None
 }
 
 /// A backslash makes the next character plain.

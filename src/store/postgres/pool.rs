@@ -1,8 +1,8 @@
 //! Connections kept between calls. The store's lanes already bound how many are open.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -39,30 +39,27 @@ impl Pool {
 
     /// A connection that has just answered.
     pub(super) async fn take(&self, connect_timeout: Duration) -> Result<Connection> {
-        let idle = self.idle().pop();
+        let idle = self.idle.lock().pop();
         if let Some((connection, _)) = idle {
             if within(PING_TIMEOUT, connection.client.check_connection()).await.is_ok() {
                 return Ok(connection);
             }
             // The others are older, so they are most likely dead too.
-            self.idle().clear();
+            self.idle.lock().clear();
         }
         within(connect_timeout, async {
             let (client, socket) = self.config.connect(self.tls.clone()).await?;
             let connection = Connection { client, _socket: AbortOnDropHandle::new(tokio::spawn(socket)) };
-            schema::check_server(&connection.client).await.map(|()| connection)
+            schema::check_server(&connection.client).await?;
+            Ok::<_, StoreError>(connection)
         })
         .await
     }
 
     /// Takes back a connection that is in no transaction and has nothing left to read.
     pub(super) fn keep(&self, connection: Connection) {
-        let mut idle = self.idle();
+        let mut idle = self.idle.lock();
         idle.retain(|(_, since)| since.elapsed() < MAX_IDLE);
         idle.push((connection, Instant::now()));
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<(Connection, Instant)>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

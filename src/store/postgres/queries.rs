@@ -24,7 +24,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 /// Long enough to purge millions of rows.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
-/// An import gets that long again for each so many rows.
+/// An import gets one more `WRITE_TIMEOUT` for each so many rows.
 const ROWS_PER_TIMEOUT: f64 = 250_000.0;
 
 const ROWS_PER_INSERT: usize = 2000;
@@ -63,11 +63,15 @@ impl Postgres {
         let pool = Pool::new(settings)?;
         driver.handle.block_on(async {
             let connection = pool.take(START_TIMEOUT).await?;
-            within(START_TIMEOUT, schema::prepare(&connection.client)).await.map(|()| pool.keep(connection))
+            within(START_TIMEOUT, schema::prepare(&connection.client)).await?;
+            pool.keep(connection);
+            Ok::<_, StoreError>(())
         })?;
         Ok(Self { pool, driver })
     }
 
+    /// Runs `call` on a connection of the pool. After a failure of the database the connection is closed, which rolls
+    /// back whatever `call` began.
     fn connected<T>(&self, limit: Duration, call: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
         self.driver.handle.block_on(async {
             let connection = self.pool.take(CONNECT_TIMEOUT).await?;
@@ -173,7 +177,8 @@ impl Backend for Postgres {
     }
 
     fn create_tensors(&self, batch: &Batch) -> Result<()> {
-        // The update changes nothing. It returns a row that differs, even one that was committed a moment ago.
+        // The update changes nothing. It is there so that RETURNING gives each stored row that differs from ours, even
+        // one that was committed after this statement began.
         const INSERT: &str = "INSERT INTO tensormeta_tensors AS stored SELECT * FROM unnest($1, $2)
             ON CONFLICT (name) DO UPDATE SET value = stored.value WHERE stored.value <> excluded.value
             RETURNING name, value";

@@ -24,19 +24,25 @@ pub(super) async fn prepare(client: &Client) -> Result<()> {
         client.batch_execute("COMMIT").await?;
     }
     let foreign = || StoreError::Foreign("the database has tensormeta_ tables that tensormeta did not create".into());
-    let rows = client.query_typed("SELECT format FROM tensormeta_format", &[]).await;
-    match rows.and_then(|rows| rows.iter().map(|row| row.try_get(0)).collect::<Result<Vec<_>, _>>()) {
-        Ok(formats) if formats.len() == 1 => formats.into_iter().try_for_each(check_format)?,
+    let format = match read_formats(client).await {
+        Ok(formats) if formats.len() == 1 => formats[0],
         Err(error) if !is_wrong_shape(&error) => return Err(error.into()),
         _ => return Err(foreign()),
-    }
+    };
+    check_format(format)?;
     if count_tables(client).await? == 3 { Ok(()) } else { Err(foreign()) }
+}
+
+async fn read_formats(client: &Client) -> Result<Vec<i32>, tokio_postgres::Error> {
+    let rows = client.query_typed("SELECT format FROM tensormeta_format", &[]).await?;
+    rows.iter().map(|row| row.try_get(0)).collect()
 }
 
 /// Refuses a server that could give a stale or wrongly ordered answer.
 pub(super) async fn check_server(client: &Client) -> Result<()> {
     let row = client.query_typed_one("SELECT pg_is_in_recovery(), current_setting('server_encoding')", &[]).await?;
-    let (is_standby, encoding): (bool, &str) = (row.try_get(0)?, row.try_get(1)?);
+    let is_standby: bool = row.try_get(0)?;
+    let encoding: &str = row.try_get(1)?;
     let problem = match (is_standby, encoding) {
         (true, _) => "the server is a standby, which may lag; name the primary".into(),
         (_, "UTF8" | "SQL_ASCII") => return Ok(()),

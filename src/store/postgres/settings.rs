@@ -1,4 +1,6 @@
-//! Where and how to connect, from a URL and the `PG` variables. What would make psql safer is done or refused.
+//! Where and how to connect, from a URL and the `PG` variables.
+//!
+//! A setting that would make psql safer is never ignored: we either follow it or refuse to start.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -135,7 +137,6 @@ impl Given {
         let lists_password = url.to_ascii_lowercase().contains("password=");
         let mut ignored = Vec::new();
         for (name, value) in url::parameters(url)? {
-            let resembles = |safeguard: &&str| strsim::osa_distance(&name.to_ascii_lowercase(), safeguard) <= 2;
             let verifies =
                 values.get("sslmode").is_some_and(|mode| mode.trim().to_ascii_lowercase().starts_with("verify"));
             if name == "requiressl" && value == "1" && !verifies {
@@ -143,8 +144,7 @@ impl Given {
                 values.insert("sslmode", "require".into());
             } else if let Some((known, _)) = PARAMETERS.iter().find(|(known, _)| *known == name) {
                 values.insert(known, value);
-            } else if let Some(meant) = SAFEGUARDS.into_iter().find(resembles).or((name == "ssl").then_some("sslmode"))
-            {
+            } else if let Some(meant) = misspelt_safeguard(&name) {
                 return Err(format!("the URL has a parameter that is almost {meant}; write {meant}"));
             } else if lists_password && name != "sslpassword" {
                 ignored.push("(not shown, since it may be the rest of a password: write & in one as %26)".into());
@@ -162,9 +162,11 @@ impl Given {
     /// An empty value is refused like any other mistake, since it must not mean "no protection".
     fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>, String> {
         let Some(value) = self.0.get(name) else { return Ok(None) };
-        let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(value.trim()));
-        let words = || choices.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", ");
-        chosen.map(|(_, choice)| Some(*choice)).ok_or_else(|| format!("{} must be one of {}", label(name), words()))
+        if let Some((_, choice)) = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(value.trim())) {
+            return Ok(Some(*choice));
+        }
+        let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
+        Err(format!("{} must be one of {}", label(name), words.join(", ")))
     }
 
     fn tls(&self) -> Result<(SslMode, TlsSettings), String> {
@@ -200,6 +202,15 @@ impl Given {
         };
         Ok((mode, tls))
     }
+}
+
+/// The safeguard that an unknown parameter was probably meant to be.
+fn misspelt_safeguard(name: &str) -> Option<&'static str> {
+    if name == "ssl" {
+        return Some("sslmode");
+    }
+    let name = name.to_ascii_lowercase();
+    SAFEGUARDS.into_iter().find(|safeguard| strsim::osa_distance(&name, safeguard) <= 2)
 }
 
 /// A parameter as messages name it.

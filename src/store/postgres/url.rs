@@ -23,7 +23,7 @@ pub(super) fn parameters(text: &str) -> Result<Vec<(String, String)>, String> {
         query.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
     let all = leading.into_iter().filter(|(_, value)| !value.is_empty()).chain(listed);
     all.map(|(name, value)| {
-        // Form encoders write the spaces between options so.
+        // Form encoders write the spaces between options as +.
         let value = if name == "options" { value.replace('+', " ") } else { value.into() };
         Ok((decode(name)?, decode(&value)?))
     })

@@ -25,7 +25,8 @@ pub(super) fn open_writer(path: &Path) -> Result<Connection> {
     check_header(path)?;
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
-    // A newer release that crashed may have left its format number in the log alone.
+    // The file must stay untouched until its format is known. A newer release that crashed may have left its format
+    // number only in the log, where `check_header` does not see it.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     connection
         .execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 16777216")?;
@@ -46,7 +47,7 @@ pub(super) fn open_reader(path: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
-/// Refuses another's file before SQLite sees it, since merely opening a database may replay its journal.
+/// Refuses another program's file before SQLite sees it, since merely opening a database may replay its journal.
 fn check_header(path: &Path) -> Result<()> {
     const MAGIC: &[u8] = b"SQLite format 3\0";
     const USER_VERSION_AT: usize = 60;
@@ -62,13 +63,17 @@ fn check_header(path: &Path) -> Result<()> {
         Err(_) => return Err(unreadable(io::Error::other("its folder does not exist; create that first"))),
     }
     let mut header = Vec::new();
-    // SQLite would fall back to reading only, and fail each write instead of the start.
+    // SQLite would open a file that it cannot write as read-only, and then each write would fail instead of the start.
     let file = File::options().read(true).write(true).open(path).map_err(unreadable)?;
     file.take(100).read_to_end(&mut header).map_err(unreadable)?;
+    if header.is_empty() {
+        return Ok(());
+    }
+    if !header.starts_with(MAGIC) {
+        return foreign("not a SQLite database");
+    }
     let field = |at| header.get(at..)?.first_chunk().copied().map(i32::from_be_bytes);
     match (field(APPLICATION_ID_AT), field(USER_VERSION_AT)) {
-        _ if header.is_empty() => Ok(()),
-        _ if !header.starts_with(MAGIC) => foreign("not a SQLite database"),
         (Some(APPLICATION_ID), Some(format)) => check_format(format),
         _ => foreign("a SQLite database that tensormeta did not create"),
     }
@@ -96,7 +101,7 @@ fn use_log(connection: &Connection) -> Result<()> {
         match connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get::<_, String>(0)) {
             Ok(mode) if mode == "wal" => return Ok(()),
             Ok(_) => return Err(StoreError::Unavailable("its file system cannot hold a write-ahead log".into())),
-            // The switch does not wait for a lock by itself.
+            // This pragma ignores the busy timeout.
             Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && Instant::now() < give_up => {
                 std::thread::sleep(Duration::from_millis(10));
             }

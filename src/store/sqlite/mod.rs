@@ -7,8 +7,8 @@ mod writer;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, params};
 
 use self::reader::with_value;
@@ -22,7 +22,7 @@ pub(super) struct Sqlite {
     path: PathBuf,
     /// At most one for each thread that has read at the same time as others.
     idle_readers: Mutex<Vec<Connection>>,
-    /// Last, because the connection that closes last folds the log into the file, and a reader cannot.
+    /// Dropped after the readers: the connection that closes last moves the log into the file, and a reader cannot.
     writer: Mutex<Writer>,
 }
 
@@ -35,22 +35,21 @@ impl Sqlite {
     }
 
     fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let idle_readers = || self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner);
-        let idle = idle_readers().pop();
+        let idle = self.idle_readers.lock().pop();
         let reader = match idle {
             Some(reader) => reader,
             None => file::open_reader(&self.path)?,
         };
         let result = read(&reader);
-        // A connection that failed inside a transaction would go on seeing that instant.
+        // A connection that was left inside a transaction would go on seeing old data, so it is not used again.
         if reader.is_autocommit() {
-            idle_readers().push(reader);
+            self.idle_readers.lock().push(reader);
         }
         result
     }
 
     fn write<T>(&self, write: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.writer.lock().unwrap_or_else(PoisonError::into_inner).write(write)
+        self.writer.lock().write(write)
     }
 }
 
@@ -87,8 +86,8 @@ impl Backend for Sqlite {
             }
             Ok(())
         });
-        // This scan may be what kept the log from being emptied.
-        if let Ok(mut writer) = self.writer.try_lock() {
+        // A checkpoint cannot empty the log while a scan runs, so one may have been waiting for this scan to end.
+        if let Some(mut writer) = self.writer.try_lock() {
             writer.checkpoint_if_due();
         }
         outcome
@@ -140,7 +139,7 @@ impl Backend for Sqlite {
     }
 
     fn close(&self) -> Result<()> {
-        self.writer.lock().unwrap_or_else(PoisonError::into_inner).close()
+        self.writer.lock().close()
     }
 }
 

@@ -1,8 +1,8 @@
 //! The one connection that writes, and when it moves its log into the database file.
 //!
-//! A write that meets a full disk leaves its pages in the log, where they hold all the room there was. Only a
-//! checkpoint gives that back, and one that must grow the file cannot then run. So a write that makes the database
-//! larger is committed only if the file has room to grow too, and the file grows right after it.
+//! A write that meets a full disk leaves its pages in the log, where they take all the space that was free. Only a
+//! checkpoint frees the log, and a checkpoint that must grow the database file cannot run on a full disk. So a write
+//! that adds pages is committed only if the file has room to grow too, and a checkpoint follows it at once.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -63,7 +63,7 @@ impl Writer {
         let result = write(&transaction)?;
         let pages = pragma("page_count")?;
         if pages > pages_before {
-            // The log takes its room first.
+            // The pages go to the log first, so that the check sees only the space that the log has left free.
             transaction.cache_flush()?;
             room::check_growth(&self.path, pages * pragma("page_size")?)?;
             self.is_checkpoint_due = true;

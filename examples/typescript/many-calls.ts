@@ -1,7 +1,7 @@
 // Keeps more calls open on one connection than the server takes at once: many-calls.ts [HOST:PORT].
-// Node holds the others back. Any failure ends the run.
+// Node holds the others back, and fails them if the server asks it to reconnect. Any other failure ends the run.
 
-import { createClient } from "@connectrpc/connect";
+import { ConnectError, createClient } from "@connectrpc/connect";
 import { createGrpcTransport } from "@connectrpc/connect-node";
 import { TensorService } from "./gen/tensormeta/v1/tensor_service_pb.js";
 
@@ -12,13 +12,20 @@ const transport = createGrpcTransport({ baseUrl: `http://${process.argv[2] ?? "1
 const tensors = createClient(TensorService, transport);
 const end = Date.now() + SECONDS * 1000;
 let answered = 0;
+let sentAgain = 0;
 
 async function keepCalling(): Promise<void> {
   while (Date.now() < end) {
-    await tensors.getShape({ tensor: { source: { case: "text", value: "f32[2, 3]" } } });
-    answered += 1;
+    try {
+      await tensors.getShape({ tensor: { source: { case: "text", value: "f32[2, 3]" } } });
+      answered += 1;
+    } catch (failure) {
+      // A refused stream never ran, so it is safe to send again, even if it is a write.
+      if (!ConnectError.from(failure).rawMessage.includes("REFUSED_STREAM")) throw failure;
+      sentAgain += 1;
+    }
   }
 }
 
 await Promise.all(Array.from({ length: CALLERS }, keepCalling));
-console.log(`${answered} calls were answered`);
+console.log(`${answered} calls were answered, and ${sentAgain} were sent again`);

@@ -20,19 +20,22 @@ const CHECK_BYTES: usize = 64;
 const FIRST_WIDE_BYTES: usize = 8 * WIDE_BYTES;
 /// prost decodes no deeper.
 const MAX_DEPTH: usize = 100;
-/// Lists and maps in one type of message.
+/// The most lists and maps that one type of message has.
 const MAX_LISTS: usize = 11;
 
-/// The fields of each type that a request can hold, by their numbers. The request's own type is first.
-pub(crate) struct Estimator(Vec<Vec<Option<Field>>>);
+/// A table for each type of message that a request can hold. The request's own type is first.
+pub(crate) struct Estimator(Vec<FieldsByNumber>);
+
+/// `None` where no field has the number.
+type FieldsByNumber = Vec<Option<Field>>;
 
 struct Field {
     name: String,
     wire_type: WireType,
-    /// For a message, the index of its type.
-    message: Option<usize>,
-    /// For a list or a map, its place among those of its message, from 1. The other fields share 0.
-    list: usize,
+    /// For a message, the index of its type in the `Estimator`.
+    message_type: Option<usize>,
+    /// Which counter of its message counts its items. Each list or map has its own, and the other fields share 0.
+    counter: usize,
     max_items: usize,
     /// What each item adds, apart from the text and the messages inside.
     item_bytes: usize,
@@ -42,9 +45,11 @@ impl Estimator {
     pub(super) fn new(request: Option<MessageDescriptor>) -> Self {
         let mut types = Vec::from_iter(request);
         let mut tables = Vec::new();
+        // `types` grows as `Field::new` meets new ones, until each has its table.
         while let Some(message) = types.get(tables.len()).cloned() {
-            let numbers = 0..=message.fields().map(|field| field.number()).max().unwrap_or(0);
-            tables.push(numbers.map(|number| Some(Field::new(&message.get_field(number)?, &mut types))).collect());
+            let last_number = message.fields().map(|field| field.number()).max().unwrap_or(0);
+            let fields = (0..=last_number).map(|number| Some(Field::new(&message.get_field(number)?, &mut types)));
+            tables.push(fields.collect());
         }
         Self(tables)
     }
@@ -54,33 +59,36 @@ impl Estimator {
         self.add(0, message, 0, 0)
     }
 
+    /// Returns `total` plus the estimate for `rest`, which is a message of the given type.
     fn add(&self, type_index: usize, mut rest: &[u8], depth: usize, mut total: usize) -> Result<usize, Failure> {
         if depth > MAX_DEPTH {
             return Err(malformed(format_args!("it is nested more than {MAX_DEPTH} deep")));
         }
         let fields = &self.0[type_index][..];
-        let mut lengths = [0_u32; MAX_LISTS + 1];
+        let mut counters = [0_u32; MAX_LISTS + 1];
         while !rest.is_empty() {
             let (number, payload) = next_field(&mut rest)?;
+            // prost skips an unknown field, so it takes no memory.
             let Some(Some(field)) = fields.get(number as usize) else { continue };
             let (items, text_bytes) = match (field.wire_type, payload) {
-                (WireType::LengthDelimited, Some(text)) if field.message.is_none() => (1, text.len()),
+                (WireType::LengthDelimited, Some(text)) if field.message_type.is_none() => (1, text.len()),
                 // In a packed list, each varint ends with a byte whose top bit is clear.
                 (WireType::Varint, Some(packed)) => (packed.iter().filter(|byte| **byte < 0x80).count(), 0),
                 (WireType::ThirtyTwoBit, Some(packed)) => (packed.len() / 4, 0),
                 (WireType::SixtyFourBit, Some(packed)) => (packed.len() / 8, 0),
                 _ => (1, 0),
             };
-            let length = &mut lengths[field.list];
-            let is_first_wide = *length == 0 && field.item_bytes == WIDE_BYTES;
-            total += text_bytes + if is_first_wide { FIRST_WIDE_BYTES } else { items * field.item_bytes };
-            // Each item takes a byte of the request at least.
-            *length += items as u32;
-            if *length as usize > field.max_items || total > MAX_DECODED_BYTES {
-                return Err(field.refusal(*length as usize));
+            let count = &mut counters[field.counter];
+            let is_first_wide = *count == 0 && field.item_bytes == WIDE_BYTES;
+            let items_bytes = if is_first_wide { FIRST_WIDE_BYTES } else { items * field.item_bytes };
+            total += text_bytes + items_bytes;
+            // This cannot overflow, since each item takes at least one byte of the request.
+            *count += items as u32;
+            if *count as usize > field.max_items || total > MAX_DECODED_BYTES {
+                return Err(field.refusal(*count as usize));
             }
-            if let (Some(index), Some(payload)) = (field.message, payload) {
-                total = self.add(index, payload, depth + 1, total)?;
+            if let (Some(inner_type), Some(payload)) = (field.message_type, payload) {
+                total = self.add(inner_type, payload, depth + 1, total)?;
             }
         }
         Ok(total)
@@ -107,27 +115,27 @@ impl Field {
     /// Adds the field's type to `types`, if it is a message that is not there yet.
     fn new(field: &FieldDescriptor, types: &mut Vec<MessageDescriptor>) -> Self {
         let kind = field.kind();
-        let is_list = |field: &FieldDescriptor| field.is_list() || field.is_map();
-        let place = field.parent_message().fields().filter(is_list).position(|list| list == *field);
-        let list = place.map_or(0, |place| place + 1);
-        assert!(list <= MAX_LISTS, "MAX_LISTS covers the contract");
-        types.extend(kind.as_message().filter(|message| !types.contains(message)).cloned());
-        let item_bytes = match &kind {
-            Kind::String | Kind::Bytes => STRING_BYTES,
-            Kind::Message(item) if list == 0 && item.name() == "CheckInputsRequest" => CHECK_BYTES,
-            // It lies within its message.
-            _ if list == 0 => 0,
-            Kind::Message(item) if item.fields().any(|field| field.kind().as_message().is_some()) => WIDE_BYTES,
-            Kind::Message(_) => NARROW_BYTES,
-            _ => NUMBER_BYTES,
+        if let Some(message) = kind.as_message()
+            && !types.contains(message)
+        {
+            types.push(message.clone());
+        }
+        let message_type = types.iter().position(|known| Some(known) == kind.as_message());
+
+        let counter = match field.parent_message().fields().filter(is_list).position(|list| list == *field) {
+            Some(place_among_lists) => place_among_lists + 1,
+            None => 0,
         };
-        let max_items = match field.name() {
-            _ if list == 0 => usize::MAX,
-            "questions" => MAX_QUESTIONS,
-            _ => MAX_LIST_ITEMS,
+        assert!(counter <= MAX_LISTS, "MAX_LISTS covers the contract");
+        let max_items = if !is_list(field) {
+            usize::MAX
+        } else if field.name() == "questions" {
+            MAX_QUESTIONS
+        } else {
+            MAX_LIST_ITEMS
         };
-        let message = types.iter().position(|known| Some(known) == kind.as_message());
-        Self { name: field.name().into(), wire_type: kind.wire_type(), message, list, max_items, item_bytes }
+        let name = field.name().into();
+        Self { name, wire_type: kind.wire_type(), message_type, counter, max_items, item_bytes: item_bytes(field) }
     }
 
     #[cold]
@@ -143,6 +151,24 @@ impl Field {
              which is the limit; split it into several"
         );
         Failure::new(Reason::LimitExceeded, message)
+    }
+}
+
+fn is_list(field: &FieldDescriptor) -> bool {
+    field.is_list() || field.is_map()
+}
+
+fn item_bytes(field: &FieldDescriptor) -> usize {
+    match field.kind() {
+        Kind::String | Kind::Bytes => STRING_BYTES,
+        Kind::Message(item) if is_list(field) => {
+            let holds_messages = item.fields().any(|inner| inner.kind().as_message().is_some());
+            if holds_messages { WIDE_BYTES } else { NARROW_BYTES }
+        }
+        _ if is_list(field) => NUMBER_BYTES,
+        Kind::Message(item) if item.name() == "CheckInputsRequest" => CHECK_BYTES,
+        // A single number or message lies inside its parent, which has been counted.
+        _ => 0,
     }
 }
 

@@ -27,7 +27,6 @@ impl From<std::io::Error> for ServeError {
     }
 }
 
-#[cold]
 pub(super) fn malformed(cause: impl Display) -> Failure {
     Failure::new(Reason::InvalidField, format!("the request is not a valid message for this method: {cause}"))
 }

@@ -37,7 +37,7 @@ impl Config {
         if self.identifies_callers() { AllowedHosts::Any } else { self.hosts_of_open_port(self.listen) }
     }
 
-    /// For a port that asks for no token, as that of the metrics never does.
+    /// The names that a port answers to if it asks for no token. The metrics port never asks for one.
     pub(super) fn hosts_of_open_port(&self, address: SocketAddr) -> AllowedHosts {
         if self.no_auth || !is_loopback(address) {
             return AllowedHosts::Any;
@@ -53,9 +53,11 @@ impl Config {
         if self.token_file.is_none() && self.allow_origin.iter().any(|origin| origin == "*") {
             tracing::warn!("any web page can call, and with no --token-file every caller is admin");
         }
-        let of_metrics = self.metrics_listen.map(|address| self.hosts_of_open_port(address));
-        let mut ports = of_metrics.into_iter().chain([self.hosts_of_calls()]);
-        if self.named_hosts().next().is_some() && ports.all(|hosts| matches!(hosts, AllowedHosts::Any)) {
+        let checks_names = |hosts| matches!(hosts, AllowedHosts::LoopbackAnd(_));
+        let metrics_port_checks =
+            self.metrics_listen.is_some_and(|address| checks_names(self.hosts_of_open_port(address)));
+        let main_port_checks = checks_names(self.hosts_of_calls());
+        if self.named_hosts().next().is_some() && !metrics_port_checks && !main_port_checks {
             tracing::warn!("--allow-host has no effect, since these settings serve every name");
         }
         if is_loopback(self.listen) {

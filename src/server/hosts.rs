@@ -24,17 +24,24 @@ impl AllowedHosts {
     /// A request that names no host passes, since every browser names one.
     pub(super) fn check<B>(&self, request: &Request<B>) -> Result<(), Failure> {
         let Self::LoopbackAnd(named) = self else { return Ok(()) };
-        let check = |host: &str| {
-            let name = host.trim_end_matches('.');
-            let is_allowed = is_loopback(name) || named.iter().any(|allowed| allowed.eq_ignore_ascii_case(name));
-            if is_allowed { Ok(()) } else { Err(refusal(host)) }
-        };
-        request.uri().host().map_or(Ok(()), check)?;
-        request.headers().get_all(HOST).iter().try_for_each(|header| match Authority::try_from(header.as_bytes()) {
-            Ok(authority) => check(authority.host()),
-            Err(_) => Err(refusal(&String::from_utf8_lossy(header.as_bytes()))),
-        })
+        // HTTP/2 gives its `:authority` as part of the URI.
+        if let Some(host) = request.uri().host() {
+            check_name(host, named)?;
+        }
+        for header in request.headers().get_all(HOST) {
+            let Ok(authority) = Authority::try_from(header.as_bytes()) else {
+                return Err(refusal(&String::from_utf8_lossy(header.as_bytes())));
+            };
+            check_name(authority.host(), named)?;
+        }
+        Ok(())
     }
+}
+
+fn check_name(host: &str, named: &[String]) -> Result<(), Failure> {
+    let name = host.trim_end_matches('.');
+    let is_allowed = is_loopback(name) || named.iter().any(|allowed| allowed.eq_ignore_ascii_case(name));
+    if is_allowed { Ok(()) } else { Err(refusal(host)) }
 }
 
 fn is_loopback(name: &str) -> bool {
@@ -45,7 +52,6 @@ fn is_loopback(name: &str) -> bool {
     }
 }
 
-#[cold]
 fn refusal(host: &str) -> Failure {
     let message = format!(
         "this port asks for no token, so it answers only to names such as localhost and 127.0.0.1; serve with \
@@ -64,8 +70,12 @@ pub(super) fn host_name(text: &str) -> Result<String, &'static str> {
     if let Ok(IpAddr::V6(address)) = text.parse() {
         return Ok(format!("[{address}]"));
     }
-    let uri = text.parse::<http::Uri>().ok().filter(|uri| matches!(uri.path(), "" | "/") && !text.contains(['*', '@']));
-    let name = uri.as_ref().and_then(http::Uri::host).filter(|name| !name.is_empty() && !name.starts_with('.'));
-    name.map(|name| name.trim_end_matches('.').into())
-        .ok_or("write one name, such as meta.example.com, with no path and no wildcard; --no-auth allows every name")
+    let advice = "write one name, such as meta.example.com, with no path and no wildcard; --no-auth allows every name";
+    let uri: http::Uri = text.parse().map_err(|_| advice)?;
+    let name = uri.host().unwrap_or_default();
+    let has_path = !matches!(uri.path(), "" | "/");
+    if has_path || text.contains(['*', '@']) || name.is_empty() || name.starts_with('.') {
+        return Err(advice);
+    }
+    Ok(name.trim_end_matches('.').into())
 }

@@ -19,15 +19,16 @@ use super::signals::{self, Signals};
 use super::stack::Stack;
 use super::telemetry::{Logs, Metrics};
 use super::transport::{self, Connections};
-use super::web::AllowedOrigins;
+use super::web::{self, AllowedOrigins};
 use crate::store::Store;
 
-/// For the last statuses to reach their callers, and then for work that nobody awaits to end.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+/// After the drain, how long the last statuses have to reach their callers. Abandoned work then has as long to end.
+const GRACE_PERIOD: Duration = Duration::from_secs(1);
 const DRAIN_CHECK: Duration = Duration::from_millis(10);
 
 /// Serves until SIGTERM or Ctrl-C. Every setting is checked before a port is bound.
 pub(crate) fn serve(config: Config) -> Result<(), ServeError> {
+    // This runtime accepts connections and waits for signals. Its pool of blocking threads supplies the workers.
     let runtime =
         Builder::new_current_thread().enable_all().thread_name("worker").thread_stack_size(STACK_BYTES).build()?;
     let logs = runtime.block_on(async {
@@ -36,7 +37,7 @@ pub(crate) fn serve(config: Config) -> Result<(), ServeError> {
     })?;
     let outcome = open_and_serve(&config, &runtime);
     runtime.block_on(logs.finish());
-    runtime.shutdown_timeout(LAST_WORDS);
+    runtime.shutdown_timeout(GRACE_PERIOD);
     outcome
 }
 
@@ -68,10 +69,11 @@ async fn listen(
     let metrics = Arc::new(Metrics::new(config.metrics_listen.is_some()));
     let shutdown = Shutdown::default();
     let origins = AllowedOrigins(config.allow_origin.iter().filter(|origin| !origin.is_empty()).cloned().collect());
+    let stack = Stack::new(tokens, config.hosts_of_calls(), metrics.clone(), shutdown.clone());
+    let services = services::routes(store, &shutdown, metrics.clone());
     let connections = Connections {
-        stack: Stack::new(tokens, config.hosts_of_calls(), metrics.clone(), shutdown.clone()),
-        routes: services::routes(store, &shutdown, metrics.clone()),
-        origins,
+        router: web::router(stack, services, origins),
+        draining: shutdown.draining.clone(),
         tls,
         max_age: Duration::from_secs(config.max_connection_age_seconds.into()),
     };
@@ -80,7 +82,8 @@ async fn listen(
     let (listener, address) = transport::bind("--listen", config.listen).await?;
     if let Some(address) = config.metrics_listen {
         let (listener, address) = transport::bind("--metrics-listen", address).await?;
-        tokio::spawn(transport::serve_metrics(listener, config.hosts_of_open_port(address), metrics, shutdown.clone()));
+        let router = web::metrics_router(config.hosts_of_open_port(address), metrics.clone(), shutdown.clone());
+        tokio::spawn(transport::serve_metrics(listener, router, metrics));
         tracing::info!("metrics on {address}");
     }
     config.warn_of_exposure();
@@ -106,7 +109,7 @@ async fn listen(
         () = signals.next() => {}
     }
     shutdown.closing.cancel();
-    if timeout(LAST_WORDS, all_closed(&open)).await.is_err() {
+    if timeout(GRACE_PERIOD, all_closed(&open)).await.is_err() {
         tracing::warn!("closing connections that are still open");
     }
     Ok(())

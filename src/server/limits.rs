@@ -20,7 +20,10 @@ pub(super) const MAX_HEADER_BYTES: u32 = 16 * 1024;
 
 /// Requests being received or waiting, and responses not yet read, of all callers together.
 pub(super) const MAX_BUFFERED_BYTES: usize = 128 * MIB;
-/// A message up to this size, encoded or decoded, has a reserve among those.
+/// The part of `MAX_BUFFERED_BYTES` that resting streams may keep. A buffer is counted at less than twice its largest
+/// message, so this is room for one stream of the largest requests (16 MiB) and answers (24 MiB).
+pub(super) const MAX_STREAM_BUFFER_BYTES: usize = 80 * MIB;
+/// Part of `MAX_BUFFERED_BYTES` is reserved for messages up to this size, so that large ones cannot crowd them out.
 pub(super) const MODEST_BYTES: usize = 2 * MIB;
 /// Open calls on one connection. Clients hold further ones back by themselves.
 pub(super) const MAX_CALLS_PER_CONNECTION: u32 = 128;
@@ -44,7 +47,7 @@ pub(super) const MAX_TRANSFER: Duration = Duration::from_secs(60);
 /// For a call to wait for a worker.
 pub(super) const MAX_QUEUE_WAIT: Duration = Duration::from_secs(10);
 
-/// As much as a main thread has, so that the engine's limits on nesting hold on every thread.
+/// Each thread's stack is as large as a main thread's, so that the engine's limits on nesting hold on every thread.
 pub(super) const STACK_BYTES: usize = 8 * MIB;
 
 /// The bytes that a message may have, and what to do with one that has more.
@@ -84,6 +87,7 @@ pub(super) fn reported() -> impl Iterator<Item = (&'static str, i64)> {
         ("max_header_bytes", MAX_HEADER_BYTES.into()),
         ("max_trailer_bytes", crate::wire::MAX_TRAILER_BYTES as i64),
         ("max_buffered_bytes", MAX_BUFFERED_BYTES as i64),
+        ("max_stream_buffer_bytes", MAX_STREAM_BUFFER_BYTES as i64),
         ("max_calls_per_connection", MAX_CALLS_PER_CONNECTION.into()),
         ("max_calls", MAX_CALLS as i64),
         ("max_streams", MAX_STREAMS as i64),

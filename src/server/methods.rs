@@ -23,7 +23,7 @@ const POLICIES: &[(Permission, Work, &[&str])] = &[
     (Admin, Question, &["Record"]),
 ];
 
-/// What a token must allow. Each allows what those before it do.
+/// What a token must allow. Each includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Permission {
     Public,
@@ -62,10 +62,15 @@ pub(super) static DESCRIPTORS: LazyLock<DescriptorPool> = LazyLock::new(|| {
     pool
 });
 
-/// The first stands for every unknown path, so that callers cannot invent metric labels.
+/// The first entry stands for every unknown path, so that callers cannot invent metric labels.
 pub(super) static METHODS: LazyLock<Vec<Method>> = LazyLock::new(|| {
-    let known = DESCRIPTORS.services().flat_map(|service| service.methods().map(Some).collect::<Vec<_>>());
-    [None].into_iter().chain(known).enumerate().map(|(index, descriptor)| Method::new(index, descriptor)).collect()
+    let mut methods = vec![Method::unknown()];
+    for service in DESCRIPTORS.services() {
+        for descriptor in service.methods() {
+            methods.push(Method::new(methods.len(), descriptor));
+        }
+    }
+    methods
 });
 
 pub(crate) struct Method {
@@ -85,41 +90,73 @@ pub(crate) struct Method {
 }
 
 impl Method {
-    /// Few paths have the same length, so a search is quicker than a hash.
     pub(super) fn of<B>(request: &http::Request<B>) -> &'static Self {
         let path = request.uri().path();
-        let methods = &**METHODS;
-        methods.iter().find(|method| method.path == path).unwrap_or(&methods[0])
+        Self::all_known().find(|method| method.path == path).unwrap_or(&METHODS[0])
+    }
+
+    pub(super) fn all_known() -> impl Iterator<Item = &'static Self> {
+        METHODS[1..].iter()
+    }
+
+    pub(super) fn is_known(&self) -> bool {
+        self.descriptor.is_some()
     }
 
     pub(super) fn is_unary(&self) -> bool {
         !self.streams_requests && !self.streams_responses
     }
 
-    fn new(index: usize, descriptor: Option<MethodDescriptor>) -> Self {
-        let known = descriptor.as_ref();
-        let service = known.map_or("unknown", |method| method.parent_service().full_name().to_owned().leak());
-        let name = known.map_or("unknown", |method| method.name().to_owned().leak());
-        let &(permission, work, _) =
-            POLICIES.iter().find(|(.., names)| names.contains(&name)).unwrap_or(&(Admin, Change, &[]));
-        let is_ours = known.is_some_and(|method| method.parent_service().package_name() == "tensormeta.v1");
+    fn new(index: usize, descriptor: MethodDescriptor) -> Self {
+        // Metric labels must be `'static`, and each method is made once.
+        let service: &str = descriptor.parent_service().full_name().to_owned().leak();
+        let name: &str = descriptor.name().to_owned().leak();
+        let (permission, work) = policy(name);
+        let request_limit = if work == Analysis {
+            SizeLimit::GRAPH
+        } else if descriptor.parent_service().package_name() == "tensormeta.v1" {
+            SizeLimit::REQUEST
+        } else {
+            SizeLimit::STANDARD
+        };
         Self {
             path: format!("/{service}/{name}"),
             service,
             name,
             index,
-            streams_requests: known.is_some_and(MethodDescriptor::is_client_streaming),
-            streams_responses: known.is_some_and(MethodDescriptor::is_server_streaming),
+            streams_requests: descriptor.is_client_streaming(),
+            streams_responses: descriptor.is_server_streaming(),
             permission,
             work,
-            request_limit: match work {
-                Analysis => SizeLimit::GRAPH,
-                _ if is_ours => SizeLimit::REQUEST,
-                _ => SizeLimit::STANDARD,
-            },
-            decoded_size: Estimator::new(known.map(MethodDescriptor::input)),
-            descriptor,
+            request_limit,
+            decoded_size: Estimator::new(Some(descriptor.input())),
+            descriptor: Some(descriptor),
         }
+    }
+
+    fn unknown() -> Self {
+        let (permission, work) = policy("unknown");
+        Self {
+            path: String::new(),
+            service: "unknown",
+            name: "unknown",
+            index: 0,
+            descriptor: None,
+            streams_requests: false,
+            streams_responses: false,
+            permission,
+            work,
+            request_limit: SizeLimit::STANDARD,
+            decoded_size: Estimator::new(None),
+        }
+    }
+}
+
+fn policy(name: &str) -> (Permission, Work) {
+    match POLICIES.iter().find(|(_, _, names)| names.contains(&name)) {
+        Some(&(permission, work, _)) => (permission, work),
+        // A method that was left out of the table is closed to all but admins.
+        None => (Admin, Change),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The server.
 //!
-//! `transport` accepts a connection and serves `stack` on it. There `web` turns other protocols into gRPC, and a
-//! call passes through `layers` to `services`, which hand it to `questions` or to `catalog`.
+//! `transport` accepts a connection and serves the router of `web` on it. The router answers pages itself, and turns
+//! each call into gRPC. The call then passes through `layers`, in the order that `stack` gives, to `services`.
 
 mod config;
 mod decoded_size;

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use futures_util::{FutureExt, TryFutureExt};
+use futures_util::TryFutureExt;
 use tonic::service::Routes;
 use tower::{ServiceBuilder, ServiceExt};
 
@@ -15,7 +15,8 @@ use super::layers::{deadline, delivery, guard, offload, report, rescue, stream_b
 use super::resources::{Buffers, Shutdown, Workers};
 use super::telemetry::Metrics;
 
-/// The state of the layers. It lives as long as the process, so calls borrow it and count no references.
+/// The state that the layers share. Workers may go on using it after their calls have ended, so it is made once and
+/// lives as long as the process.
 pub(crate) struct Stack {
     tokens: Option<Tokens>,
     pub(super) hosts: AllowedHosts,
@@ -39,8 +40,10 @@ impl Stack {
         Box::leak(Box::new(Self { tokens, hosts, admission, buffers, workers, shutdown, metrics }))
     }
 
-    /// The service for one connection. `routes` is no part of the state, since its store must close at the end.
-    pub(super) fn service(&'static self, routes: Routes) -> Next<Infallible> {
+    /// Wraps tonic's services in the layers. The services hold the store, which must be dropped when the server stops,
+    /// so they are no part of `self`.
+    pub(super) fn around(&'static self, services: Routes) -> Next<Infallible> {
+        let services = Next::new(move |request| services.clone().oneshot(request).map_err(|never| match never {}));
         ServiceBuilder::new()
             // Outermost, so that every refusal below gets its span and its metrics.
             .layer(from_fn(|request, next| report::report(&self.metrics, request, next)))
@@ -53,12 +56,12 @@ impl Stack {
             .layer(from_fn(deadline::enforce))
             // From here down, a call may be running on a worker.
             .layer(from_fn(|request, next| offload::offload(&self.workers, &self.buffers, request, next)))
+            // Below `offload`, so that a large response is encoded on the call's worker.
             .layer(from_fn(|request, next| delivery::deliver(&self.buffers, request, next)))
             // From here down, each frame of a request's body is one whole message.
             .layer(from_fn(|request, next| guard::guard(&self.buffers, request, next)))
+            // Innermost, so that it sees each message at the size that tonic does.
             .layer(from_fn(|request, next| stream_buffers::count(&self.buffers, request, next)))
-            .service(Next(Arc::new(move |request| {
-                routes.clone().oneshot(request).map_err(|never| match never {}).boxed()
-            })))
+            .service(services)
     }
 }

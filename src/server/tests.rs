@@ -21,6 +21,7 @@ use super::resources::Shutdown;
 use super::stack::Stack;
 use super::telemetry::Metrics;
 use super::transport::Connections;
+use super::web;
 use crate::wire::pb::tensor_service_client::TensorServiceClient;
 use crate::wire::{Failure, pb};
 
@@ -60,8 +61,9 @@ async fn connect(
         let routes = Routes::new(StandIn(Arc::new(handler)));
         let metrics = Arc::new(Metrics::new(false));
         let stack = Stack::new(None, AllowedHosts::Any, metrics, Shutdown::default());
-        let connections =
-            Connections { stack, routes, origins: Default::default(), tls: None, max_age: Duration::ZERO };
+        let router = web::router(stack, routes, web::AllowedOrigins::default());
+        let draining = stack.shutdown.draining.clone();
+        let connections = Connections { router, draining, tls: None, max_age: Duration::ZERO };
         let served = socket.try_clone().unwrap();
         tokio::spawn(async move { connections.serve(served).await });
         socket

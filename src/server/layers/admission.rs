@@ -42,9 +42,10 @@ pub(crate) async fn admit(admission: &'static Admission, request: HttpRequest, n
     // A stream that only the server sends on would never finish by itself, so it gets no time to drain.
     let stop = if method.streams_requests { &admission.shutdown.closing } else { &admission.shutdown.draining };
     let end = async move {
+        // The response's body owns this future, so the stream counts as open until the body is dropped.
         let _permit = permit;
         stop.cancelled().await;
-        // One more look at the stream, which may have a last word on the shutdown.
+        // The stream is polled once more first, so that a health watch can say NOT_SERVING.
         tokio::task::yield_now().await;
         Failure::new(Reason::Overloaded, "the server is shutting down; open the stream again").into()
     };

@@ -14,8 +14,8 @@ use crate::server::methods::Permission::{self, Admin, Public, Read, Write};
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
-/// Turns away a call whose token does not allow its method. With no tokens, every caller is admin who
-/// names an allowed host.
+/// Refuses a call to a host that is not allowed, or whose token does not allow its method. If the server has no tokens,
+/// every caller is admin.
 pub(crate) async fn authorize(
     tokens: Option<&Tokens>,
     hosts: &AllowedHosts,
@@ -27,8 +27,9 @@ pub(crate) async fn authorize(
     let method = Method::of(&request);
     let held = if method.permission == Public { Public } else { tokens.scope_of(request.headers())? };
     if held < method.permission {
-        let (method, needed, held) = (method.name, scope_name(method.permission), scope_name(held));
-        let message = format!("{method} needs a token with the {needed} scope, and this one has {held}");
+        let needed = scope_name(method.permission);
+        let held = scope_name(held);
+        let message = format!("{} needs a token with the {needed} scope, and this one has {held}", method.name);
         return Err(Failure::new(Reason::PermissionDenied, message).into());
     }
     next.run(request).await
@@ -39,8 +40,8 @@ pub(crate) struct Tokens(Vec<(Permission, String)>);
 
 impl Tokens {
     pub(crate) fn read(path: &Path) -> Result<Self, ServeError> {
-        let text = std::fs::read_to_string(path).map_err(|error| error.to_string());
-        text.and_then(|text| Self::parse(&text)).map_err(|cause| ServeError::file("--token-file", path, cause))
+        let text = std::fs::read_to_string(path).map_err(|error| ServeError::file("--token-file", path, error))?;
+        Self::parse(&text).map_err(|cause| ServeError::file("--token-file", path, cause))
     }
 
     fn parse(text: &str) -> Result<Self, String> {
@@ -75,14 +76,19 @@ impl Tokens {
 
     fn scope_of(&self, headers: &HeaderMap) -> Result<Permission, Failure> {
         let refuse = |message| Failure::new(Reason::Unauthenticated, message);
-        let words = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.trim().split_once(' '));
-        let Some((_, offered)) = words.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+        let Some(offered) = bearer_token(headers) else {
             return Err(refuse("this server needs a token; send the header \"authorization: Bearer TOKEN\""));
         };
         // `max` looks at every token, so the time taken does not say which one matched.
-        let matches = self.0.iter().filter(|(_, token)| token.as_bytes().ct_eq(offered.trim().as_bytes()).into());
+        let matches = self.0.iter().filter(|(_, token)| token.as_bytes().ct_eq(offered.as_bytes()).into());
         matches.map(|(scope, _)| *scope).max().ok_or_else(|| refuse("the token is not one that this server knows"))
     }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let header = headers.get(AUTHORIZATION)?.to_str().ok()?;
+    let (scheme, token) = header.trim().split_once(' ')?;
+    if scheme.eq_ignore_ascii_case("bearer") { Some(token.trim()) } else { None }
 }
 
 fn scope_name(permission: Permission) -> &'static str {

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use futures_util::{FutureExt, StreamExt};
-use http::{HeaderName, HeaderValue};
+use futures_util::StreamExt;
+use http::HeaderValue;
 use tokio::time::{sleep_until, timeout_at};
 use tonic::Status;
 
@@ -17,38 +17,53 @@ use crate::wire::pb::Reason;
 pub(crate) struct Deadline(pub(crate) Instant);
 
 pub(crate) async fn enforce(mut request: HttpRequest, next: Next) -> HttpResult {
-    let timeout = request.headers().get(const { HeaderName::from_static("grpc-timeout") }).map(parse).transpose()?;
-    let Some((timeout, deadline)) = timeout.and_then(|timeout| Some((timeout, Instant::now().checked_add(timeout)?)))
-    else {
-        return next.run(request).await;
-    };
+    let Some(header) = request.headers().get("grpc-timeout") else { return next.run(request).await };
+    let timeout = parse(header)?;
+    // A deadline that is too far off for the clock is no deadline.
+    let Some(deadline) = Instant::now().checked_add(timeout) else { return next.run(request).await };
     request.extensions_mut().insert(Deadline(deadline));
     let method = Method::of(&request);
-    let expired = move || {
-        Status::from(Failure::new(Reason::DeadlineExceeded, format!("the call's deadline of {timeout:?} passed")))
-    };
-    // Work that the deadline cut short can finish before the timer fires.
-    let check = move || if Instant::now() < deadline { Ok(()) } else { Err(expired()) };
-    check()?;
-    let outcome = timeout_at(deadline.into(), next.run(request)).await;
-    let response = check().and(outcome.map_err(|_| expired()))??;
+
+    // Work that stopped at the deadline may return before the timer fires, so each result is checked by the clock too.
+    let check_in_time = move || if Instant::now() < deadline { Ok(()) } else { Err(expired(timeout)) };
+    check_in_time()?;
+    let Ok(outcome) = timeout_at(deadline.into(), next.run(request)).await else { return Err(expired(timeout)) };
+    check_in_time()?;
+    let response = outcome?;
     if !method.streams_responses {
         return Ok(response);
     }
-    let end = sleep_until(deadline.into()).map(move |()| expired());
-    Ok(cut_short(map_frames(response, |frames| frames.map(move |frame| check().and(frame))), end))
+    let response = map_frames(response, |frames| frames.map(move |frame| check_in_time().and(frame)));
+    Ok(cut_short(response, async move {
+        sleep_until(deadline.into()).await;
+        expired(timeout)
+    }))
+}
+
+fn expired(timeout: Duration) -> Status {
+    Failure::new(Reason::DeadlineExceeded, format!("the call's deadline of {timeout:?} passed")).into()
 }
 
 fn parse(header: &HeaderValue) -> Result<Duration, Failure> {
-    let units = [('H', 3600.0), ('M', 60.0), ('S', 1.0), ('m', 1e-3), ('u', 1e-6), ('n', 1e-9)];
-    let read = |(unit, seconds): (char, f64)| {
-        let count = header.to_str().ok()?.strip_suffix(unit)?.parse().ok()?;
-        Duration::from_secs_f64(seconds).checked_mul(count)
-    };
-    units.into_iter().find_map(read).ok_or_else(|| {
+    duration_of(header).ok_or_else(|| {
         let message = format!("grpc-timeout is {header:?}; write up to 8 digits and one of H, M, S, m, u and n");
         Failure::new(Reason::InvalidField, message).subject("grpc-timeout")
     })
+}
+
+fn duration_of(header: &HeaderValue) -> Option<Duration> {
+    let mut characters = header.to_str().ok()?.chars();
+    let unit = match characters.next_back()? {
+        'H' => Duration::from_hours(1),
+        'M' => Duration::from_mins(1),
+        'S' => Duration::from_secs(1),
+        'm' => Duration::from_millis(1),
+        'u' => Duration::from_micros(1),
+        'n' => Duration::from_nanos(1),
+        _ => return None,
+    };
+    let count = characters.as_str().parse().ok()?;
+    unit.checked_mul(count)
 }
 
 #[cfg(test)]

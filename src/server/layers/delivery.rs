@@ -20,8 +20,8 @@ pub(crate) async fn deliver(buffers: &'static Buffers, request: HttpRequest, nex
     if method.streams_responses || response.body().is_end_stream() {
         return Ok(map_frames(response, |frames| frames.map(charge)));
     }
-    // A single response is encoded now: on the call's worker if it has one, and in time to refuse the call.
-    // So the layers above can tell the outcome from the headers.
+    // tonic encodes a response only when its body is polled. Collecting the body here does that on the call's worker,
+    // if it has one, and before the headers are sent. So a lack of room still fails the call in its headers.
     let (head, body) = response.into_parts();
     let whole = BodyExt::collect(StreamBody::new(BodyStream::new(body).map(charge))).await?;
     Ok(http::Response::from_parts(head, Body::new(whole)))

@@ -19,16 +19,27 @@ use crate::wire::pb::Reason;
 pub(crate) const HEADER_BYTES: usize = 5;
 
 pub(super) struct Deframer {
-    pub(super) body: Body,
+    body: Body,
     /// Received and not yet handed out.
-    pub(super) rest: Bytes,
-    pub(super) encoding: Option<HeaderValue>,
-    pub(super) method: &'static Method,
-    pub(super) buffers: &'static Buffers,
+    rest: Bytes,
+    /// The request's `grpc-encoding`, unless that is "identity".
+    compression: Option<HeaderValue>,
+    method: &'static Method,
+    buffers: &'static Buffers,
 }
 
 impl Deframer {
-    /// A stream may rest between frames for as long as it likes. Any other call has exactly one.
+    pub(super) fn new(
+        body: Body,
+        encoding: Option<HeaderValue>,
+        method: &'static Method,
+        buffers: &'static Buffers,
+    ) -> Self {
+        let compression = encoding.filter(|encoding| encoding != "identity");
+        Self { body, rest: Bytes::new(), compression, method, buffers }
+    }
+
+    /// The next whole frame. A stream may rest between frames for as long as it likes. Any other call has exactly one.
     pub(super) async fn next(&mut self) -> Result<Option<Bytes>, Status> {
         if self.method.streams_requests && !self.has_more().await? {
             return Ok(None);
@@ -46,6 +57,7 @@ impl Deframer {
         })
     }
 
+    /// Waits until `rest` has some bytes. Returns false if the body ends first.
     async fn has_more(&mut self) -> Result<bool, Status> {
         while self.rest.is_empty() {
             let Some(frame) = self.body.frame().await else { return Ok(false) };
@@ -58,7 +70,10 @@ impl Deframer {
         if !self.has_more().await? {
             return Err(malformed("the call ended with no message").into());
         }
-        if let Some(length) = self.frame_length(&self.rest)?.filter(|length| *length <= self.rest.len()) {
+        // A frame that arrived in one piece needs no copy.
+        if let Some(length) = self.frame_length(&self.rest)?
+            && length <= self.rest.len()
+        {
             return Ok(self.rest.split_to(length));
         }
         let mut frame = Buffer::default();
@@ -71,16 +86,17 @@ impl Deframer {
             if !self.has_more().await? {
                 return Err(malformed(format_args!("the call ended {missing} bytes short of a whole message")).into());
             }
-            self.buffers.append(&mut frame, &self.rest.split_to(missing.min(self.rest.len())), length)?;
+            let piece = self.rest.split_to(missing.min(self.rest.len()));
+            self.buffers.append(&mut frame, &piece, length)?;
         }
     }
 
-    /// Checks the header, once it is complete, and gives the length with the header.
+    /// Checks the header at `start`, and returns the length of the whole frame. `None` if the header is not complete.
     fn frame_length(&self, start: &[u8]) -> Result<Option<usize>, Status> {
         let Some(&[flag, ref length @ ..]) = start.first_chunk::<HEADER_BYTES>() else { return Ok(None) };
         let length = u32::from_be_bytes(*length) as usize;
         let limit = self.method.request_limit;
-        match (flag, self.encoding.as_ref().filter(|encoding| *encoding != "identity")) {
+        match (flag, &self.compression) {
             (2.., _) => Err(malformed(format_args!("its compression flag is {flag}, not 0 or 1")).into()),
             (1, None) => Err(malformed("it is marked as compressed, but grpc-encoding does not say how").into()),
             (1, Some(encoding)) if encoding != "gzip" => Err(unsupported(encoding)),
@@ -118,11 +134,15 @@ pub(super) fn inflate(frame: &[u8], limit: SizeLimit, buffers: &Buffers) -> Resu
 
 /// What an error of the body means for the call.
 fn unreadable(status: Status) -> Status {
-    match status.source() {
-        _ if !status.details().is_empty() => status,
-        // Not CANCELLED, which tonic shows a handler as a stream that ended cleanly.
-        Some(_) => Status::aborted("the caller went away"),
-        None => malformed(status.message()).into(),
+    if !status.details().is_empty() {
+        // The Connect front refused the body, and has said why.
+        status
+    } else if status.source().is_some() {
+        // hyper lost the stream. tonic would show CANCELLED to a handler as a stream that ended cleanly.
+        Status::aborted("the caller went away")
+    } else {
+        // tonic-web could not decode the body.
+        malformed(status.message()).into()
     }
 }
 

@@ -4,14 +4,13 @@
 
 use async_stream::try_stream;
 use bytes::Bytes;
-use http::HeaderName;
 use http_body::Frame;
 use tonic::{Code, Status};
 
 use super::framing::{Deframer, HEADER_BYTES, inflate, is_compressed};
 use super::middleware::{HttpRequest, HttpResult, Next, body_of, extension};
 use super::offload::{Place, Placement};
-use crate::server::methods::{METHODS, Method, Work};
+use crate::server::methods::{Method, Work};
 use crate::server::resources::{Buffers, Job, QUICK_BYTES, QUICK_GZIP_BYTES};
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
@@ -19,19 +18,20 @@ use crate::wire::pb::Reason;
 pub(crate) async fn guard(buffers: &'static Buffers, mut request: HttpRequest, next: Next) -> HttpResult {
     let method = Method::of(&request);
     let placement = extension::<Placement>(request.extensions()).clone();
-    if method.descriptor.is_none() {
+    if !method.is_known() {
         return Err(no_such_method(request.uri().path()).into());
     }
-    let encoding = request.headers_mut().remove(const { HeaderName::from_static("grpc-encoding") });
+    // Messages are inflated here, so tonic must not see the header.
+    let encoding = request.headers_mut().remove("grpc-encoding");
     let request = request.map(|body| {
-        let mut frames = Deframer { body, rest: Bytes::new(), encoding, method, buffers };
+        let mut frames = Deframer::new(body, encoding, method, buffers);
         body_of(try_stream! {
             while let Some(frame) = frames.next().await? {
                 yield Frame::data(prepare(frame, method, &placement, buffers).await?);
                 if !method.streams_requests {
                     break;
                 }
-                // No worker waits for the network.
+                // The handler is asking for the next message, and a worker must not wait for the network.
                 placement.move_to(Place::Inline).await;
             }
         })
@@ -41,15 +41,18 @@ pub(crate) async fn guard(buffers: &'static Buffers, mut request: HttpRequest, n
 
 fn no_such_method(path: &str) -> Failure {
     let name = path.trim_end_matches('/').rsplit(['/', '.']).next().unwrap_or_default();
-    let meant = METHODS.iter().find(|known| known.descriptor.is_some() && known.name.eq_ignore_ascii_case(name));
-    let advice = meant.map_or("reflection lists those that exist".into(), |meant| format!("write {}", meant.path));
+    let advice = match Method::all_known().find(|known| known.name.eq_ignore_ascii_case(name)) {
+        Some(meant) => format!("write {}", meant.path),
+        None => "reflection lists those that exist".into(),
+    };
     Failure::new(Reason::UnknownName, format!("there is no method {path:?}; {advice}")).with_code(Code::Unimplemented)
 }
 
+/// Inflates and measures one message, and moves the call to where the message should be decoded and answered.
 async fn prepare(mut frame: Bytes, method: &Method, placement: &Placement, buffers: &Buffers) -> Result<Bytes, Status> {
     placement.connection.wait_for_turn().await;
     if is_compressed(&frame) && frame.len() <= QUICK_GZIP_BYTES {
-        // If this fails a worker tries again, and says what is wrong, if anything.
+        // A small message is tried here first. If that fails, a worker tries again with the full limit.
         frame = inflate(&frame, method.request_limit.at_most(QUICK_BYTES), buffers).unwrap_or(frame);
     }
     if is_compressed(&frame) || frame.len() > QUICK_BYTES {
@@ -60,14 +63,22 @@ async fn prepare(mut frame: Bytes, method: &Method, placement: &Placement, buffe
     }
 
     let decoded_bytes = method.decoded_size.estimate(&frame[HEADER_BYTES..])?;
-    let job = Job::for_message(method.work, frame.len(), decoded_bytes);
-    placement.move_to(job.map_or(Place::Inline, Place::Worker)).await;
-    // On a worker the job's weight stands for the decoded message, but not while that waits for another worker.
-    if job.is_none() || (method.work == Work::Analysis && job != Some(Job::BULK)) {
+    let place = match Job::for_message(method.work, frame.len(), decoded_bytes) {
+        Some(job) => Place::Worker(job),
+        None => Place::Inline,
+    };
+    placement.move_to(place).await;
+    // A worker's claim covers the decoded message. But a question that starts inline, or an analysis that outgrows its
+    // first worker, waits for a worker with its message decoded and no claim. So it counts against the buffers.
+    let may_wait_decoded = match place {
+        Place::Inline => true,
+        Place::Worker(job) => method.work == Work::Analysis && job != Job::BULK,
+    };
+    if may_wait_decoded {
         placement.hold_decoded_message(buffers.take(decoded_bytes)?);
     }
     if method.work == Work::Change {
-        // A refused write must store nothing, so a lack of room for its response counts now and not after.
+        // A refused write must store nothing. So it is refused now if the buffers are full, and its response never is.
         buffers.check_not_overdrawn()?;
     }
     Ok(frame)

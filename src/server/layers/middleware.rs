@@ -18,14 +18,22 @@ use tower::{Layer, Service};
 pub(crate) type HttpRequest = http::Request<Body>;
 pub(crate) type HttpResult<E = Status> = Result<Response<Body>, E>;
 pub(crate) type FrameResult = Result<Frame<Bytes>, Status>;
-type Responding<E> = BoxFuture<'static, HttpResult<E>>;
+type ResponseFuture<E> = BoxFuture<'static, HttpResult<E>>;
 
-/// The layers below. They refuse a call rather than make it wait, so they are always ready.
+/// The layers below the current one, as a tower service. They refuse a call rather than make it wait, so they are
+/// always ready.
 #[derive(Clone)]
-pub(crate) struct Next<E = Status>(pub(crate) Arc<dyn Fn(HttpRequest) -> Responding<E> + Send + Sync>);
+pub(crate) struct Next<E = Status>(Arc<dyn Fn(HttpRequest) -> ResponseFuture<E> + Send + Sync>);
 
 impl<E> Next<E> {
-    pub(crate) fn run(&self, request: HttpRequest) -> Responding<E> {
+    pub(crate) fn new<F>(serve: impl Fn(HttpRequest) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = HttpResult<E>> + Send + 'static,
+    {
+        Self(Arc::new(move |request| Box::pin(serve(request))))
+    }
+
+    pub(crate) fn run(&self, request: HttpRequest) -> ResponseFuture<E> {
         self.0(request)
     }
 }
@@ -33,25 +41,32 @@ impl<E> Next<E> {
 impl<E> Service<HttpRequest> for Next<E> {
     type Response = Response<Body>;
     type Error = E;
-    type Future = Responding<E>;
+    type Future = ResponseFuture<E>;
 
     fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), E>> {
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, request: HttpRequest) -> Responding<E> {
+    fn call(&mut self, request: HttpRequest) -> ResponseFuture<E> {
         self.run(request)
     }
 }
 
-/// A layer from an async function, as axum's `middleware::from_fn` is, but with errors and bodies left as they are.
-pub(crate) fn from_fn<Below: Clone + 'static, E, F: Future<Output = HttpResult<E>> + Send + 'static>(
-    call: impl Fn(HttpRequest, Next<Below>) -> F + Copy + Send + Sync + 'static,
-) -> impl Layer<Next<Below>, Service = Next<E>> {
-    layer_fn(move |next: Next<Below>| Next(Arc::new(move |request| Box::pin(call(request, next.clone())))))
+/// Makes a tower layer of an async function.
+///
+/// axum's `middleware::from_fn` does the same, but a layer of that kind cannot fail with a `Status`, and neither can
+/// its bodies. Here a layer refuses a call with `?`, and `rescue` makes the response.
+pub(crate) fn from_fn<InnerError, Error, F>(
+    layer: impl Fn(HttpRequest, Next<InnerError>) -> F + Copy + Send + Sync + 'static,
+) -> impl Layer<Next<InnerError>, Service = Next<Error>>
+where
+    InnerError: Clone + 'static,
+    F: Future<Output = HttpResult<Error>> + Send + 'static,
+{
+    layer_fn(move |next: Next<InnerError>| Next::new(move |request| layer(request, next.clone())))
 }
 
-/// What the connection or a layer above has added to every request.
+/// An extension that the connection, or a layer above, adds to every request.
 pub(crate) fn extension<T: Send + Sync + 'static>(extensions: &Extensions) -> &Arc<T> {
     extensions.get().expect("the stack adds it above")
 }
@@ -60,7 +75,8 @@ pub(crate) fn body_of(frames: impl Stream<Item = FrameResult> + Send + 'static) 
     Body::new(StreamBody::new(frames))
 }
 
-/// Adapts a body as a stream. A response that is only a status stays so, since it must end with its headers.
+/// Rewrites a response's body as a stream of frames. An empty body is left alone: gRPC requires a response that is only
+/// a status to end with its headers.
 pub(crate) fn map_frames<S: Stream<Item = FrameResult> + Send + 'static>(
     response: Response<Body>,
     adapt: impl FnOnce(BodyStream<Body>) -> S,
@@ -68,15 +84,20 @@ pub(crate) fn map_frames<S: Stream<Item = FrameResult> + Send + 'static>(
     response.map(|body| if body.is_end_stream() { body } else { body_of(adapt(BodyStream::new(body))) })
 }
 
-/// Adds the failure `end` when that comes, after the frames that are ready. `rescue` ends the stream there or before.
+/// Makes the response's stream fail with the status that `end` gives. Frames that are ready go first.
+///
+/// The result would stay open until `end` is ready, so it relies on `rescue` to stop at the trailers.
 pub(super) fn cut_short(
     response: Response<Body>,
     end: impl Future<Output = Status> + Send + 'static,
 ) -> Response<Body> {
-    map_frames(response, |frames| select_with_strategy(frames, end.map(Err).into_stream(), |_: &mut ()| PollNext::Left))
+    let failure = end.map(Err).into_stream();
+    let frames_first = |_: &mut ()| PollNext::Left;
+    map_frames(response, |frames| select_with_strategy(frames, failure, frames_first))
 }
 
 /// The status in these headers or trailers, unless it is OK.
 pub(crate) fn failure_status(headers: &HeaderMap) -> Option<Status> {
-    headers.get(Status::GRPC_STATUS).filter(|code| *code != "0").and_then(|_| Status::from_header_map(headers))
+    let code = headers.get(Status::GRPC_STATUS)?;
+    if code == "0" { None } else { Status::from_header_map(headers) }
 }

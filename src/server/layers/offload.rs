@@ -5,14 +5,19 @@
 //!
 //! Code inside the call asks for a move with `Placement::move_to`, and waits. `Placement::drive`, which is polling
 //! the call from outside, hears the request, carries the future to the new place, and says that it has arrived.
+//!
+//! For example, a large `Query` starts inline, where the guard layer receives it. The guard moves it to a worker that
+//! measures it, and then to one that has room for it. There tonic decodes it, the handler answers and tonic encodes the
+//! response. `drive` then returns the response inline, and hyper sends it.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use async_stream::try_stream;
 use futures_util::future::BoxFuture;
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
 use scopeguard::ScopeGuard;
 use tokio::sync::Notify;
@@ -24,7 +29,7 @@ use crate::server::resources::{Buffers, Claim, ConnectionState, Job, Permit, Wor
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
-/// After a call has held the thread for longer, its connection lets others have it.
+/// When a call has stayed inline for longer than this, its connection lets other connections have the thread.
 const LONG_POLL: Duration = Duration::from_micros(200);
 
 pub(crate) async fn offload(
@@ -45,16 +50,21 @@ pub(crate) async fn offload(
         abandoned: Notify::new(),
     });
     request.extensions_mut().insert(placement.clone());
-    let response = placement.drive(next.run(request)).await??;
+    // Driving fails if no worker is granted. Otherwise it gives the call's own outcome.
+    let outcome = placement.drive(next.run(request)).await?;
+    let response = outcome?;
     if !method.streams_responses {
         return Ok(response);
     }
     // A stream does its work while its response is polled, so the wait for each frame is driven in the same way.
-    Ok(map_frames(response, |frames| {
-        stream::try_unfold((placement, frames), |(placement, frames)| async {
-            let (frame, frames) = placement.drive(frames.into_future().boxed()).await?;
-            Ok(frame.transpose()?.map(|frame| (frame, (placement, frames))))
-        })
+    Ok(map_frames(response, |mut frames| {
+        try_stream! {
+            // The future owns the stream, so that it can take it to a worker, and gives it back with the frame.
+            while let (Some(frame), rest) = placement.drive(frames.into_future().boxed()).await? {
+                frames = rest;
+                yield frame?;
+            }
+        }
     }))
 }
 
@@ -74,9 +84,13 @@ pub(crate) struct Placement {
     buffers: &'static Buffers,
     pub(crate) connection: Arc<ConnectionState>,
     state: Mutex<State>,
+    /// From the call to `drive`.
     move_requested: Notify,
+    /// From `drive` to the call.
     arrived: Notify,
+    /// The caller has left. Work that computes checks this between questions.
     is_abandoned: AtomicBool,
+    /// The same news, for work that waits.
     abandoned: Notify,
 }
 
@@ -86,7 +100,7 @@ struct State {
     place: Place,
     /// Held while the call is on a worker.
     claim: Option<Claim>,
-    /// Room for the decoded message, where no claim stands for that.
+    /// Counts the decoded message against the buffers, if no claim covers it.
     decoded_message: Option<Permit>,
 }
 
@@ -108,7 +122,8 @@ impl Placement {
         self.state.lock().place
     }
 
-    /// Returns in that place. If no worker is granted, the call fails as overloaded and this never returns.
+    /// Returns once the call is running in `place`. If no worker is granted, the call fails as overloaded and this
+    /// never returns.
     pub(crate) async fn move_to(&self, place: Place) {
         let previous = std::mem::replace(&mut self.state.lock().place, place);
         if previous != place {
@@ -125,6 +140,7 @@ impl Placement {
         }
         let claim = match self.workers.claim(job).now_or_never() {
             Some(claim) => claim?,
+            // The job must wait. The old claim is given up meanwhile, so that other calls can use its pool.
             None => {
                 let _room = self.buffers.take(held_bytes)?;
                 self.state.lock().claim = None;

@@ -4,7 +4,8 @@
 use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
 
-use futures_util::{FutureExt, Stream, StreamExt, stream};
+use async_stream::try_stream;
+use futures_util::{FutureExt, Stream, StreamExt};
 use http::HeaderMap;
 use http_body::Frame;
 use http_body_util::BodyStream;
@@ -17,40 +18,61 @@ use crate::server::methods::Method;
 
 pub(crate) async fn rescue(request: HttpRequest, next: Next) -> HttpResult<Infallible> {
     let method = Method::of(&request);
-    let outcome = AssertUnwindSafe(next.run(request)).catch_unwind().await;
-    let response = outcome.unwrap_or_else(|_panic| Err(internal_fault().into())).unwrap_or_else(Status::into_http);
-    Ok(match response.extensions().get().and_then(reworded) {
-        Some(status) => status.into_http(),
-        None if method.streams_responses => map_frames(response, rescue_stream),
-        None => response,
-    })
+    let response = match AssertUnwindSafe(next.run(request)).catch_unwind().await {
+        Ok(Ok(response)) => response,
+        Ok(Err(status)) => status.into_http(),
+        Err(_panic) => Status::from(internal_fault()).into_http(),
+    };
+    // A response that was made from a status carries the status as an extension.
+    if let Some(status) = response.extensions().get::<Status>().and_then(reworded) {
+        return Ok(status.into_http());
+    }
+    if method.streams_responses { Ok(map_frames(response, rescue_stream)) } else { Ok(response) }
 }
 
-/// Ends at the first trailers or failure, and gives a failure as trailers.
+/// Passes the messages on, and ends the stream with trailers at its first trailers, failure or panic.
 fn rescue_stream(frames: BodyStream<Body>) -> impl Stream<Item = FrameResult> {
-    stream::try_unfold(Some(AssertUnwindSafe(frames).catch_unwind()), |frames| async {
-        let Some(mut frames) = frames else { return Ok(None) };
-        let Some(frame) = frames.next().await else { return Ok(None) };
-        let status = match frame.unwrap_or_else(|_panic| Err(internal_fault().into())) {
-            Ok(frame) if frame.is_data() => return Ok(Some((frame, Some(frames)))),
-            Ok(trailers) => match trailers.trailers_ref().and_then(failure_status).as_ref().and_then(reworded) {
-                Some(status) => status,
-                None => return Ok(Some((trailers, None))),
-            },
-            Err(status) => status,
+    try_stream! {
+        let mut frames = AssertUnwindSafe(frames).catch_unwind();
+        let trailers = loop {
+            match frames.next().await {
+                Some(Ok(Ok(frame))) => match frame.into_trailers() {
+                    Ok(trailers) => break reworded_trailers(trailers),
+                    Err(message) => yield message,
+                },
+                Some(Ok(Err(status))) => break trailers_of(&status),
+                Some(Err(_panic)) => break trailers_of(&internal_fault().into()),
+                None => return,
+            }
         };
-        let mut trailers = HeaderMap::new();
-        status.add_header(&mut trailers).map(|()| Some((Frame::trailers(trailers), None)))
-    })
+        // The call's permits and buffers are freed now, and not when the caller has read the trailers.
+        drop(frames);
+        yield Frame::trailers(trailers?);
+    }
 }
 
-/// What to say in place of a status that has no details.
+fn reworded_trailers(trailers: HeaderMap) -> Result<HeaderMap, Status> {
+    match failure_status(&trailers).as_ref().and_then(reworded) {
+        Some(status) => trailers_of(&status),
+        None => Ok(trailers),
+    }
+}
+
+fn trailers_of(status: &Status) -> Result<HeaderMap, Status> {
+    let mut trailers = HeaderMap::new();
+    status.add_header(&mut trailers)?;
+    Ok(trailers)
+}
+
+/// What to say in place of a status that has no details. `None` leaves the status as it is.
 fn reworded(status: &Status) -> Option<Status> {
+    if !status.details().is_empty() {
+        return None;
+    }
     match status.code() {
-        _ if !status.details().is_empty() => None,
-        // tonic's only INTERNAL for a whole message is for one that prost cannot decode.
+        // tonic gets only whole messages, so its INTERNAL can only mean that prost could not decode one.
         Code::Internal => Some(malformed(status.message()).into()),
-        // The guard's word for a caller that went away.
+        // `framing` reports a caller that went away as ABORTED, to keep tonic from hiding it.
         Code::Aborted => Some(Status::cancelled(status.message())),
         _ => None,
     }

@@ -9,42 +9,62 @@ use flate2::read::MultiGzDecoder;
 use super::connection::ConnectionState;
 use super::quota::{Permit, Quota};
 use crate::server::error::{malformed, too_large};
-use crate::server::limits::{MAX_BUFFERED_BYTES, MODEST_BYTES, SizeLimit};
+use crate::server::limits::{MAX_BUFFERED_BYTES, MAX_STREAM_BUFFER_BYTES, MODEST_BYTES, SizeLimit};
 use crate::server::methods::Work;
 use crate::server::telemetry::Metrics;
 use crate::wire::Failure;
 
-/// Up to this size a buffer is not counted: the limits on calls bound those.
+/// A buffer up to this size is not counted. The limits on open calls bound how many there are.
 const UNCOUNTED_BYTES: usize = 16 * 1024;
-/// What larger buffers leave to modest ones.
+/// The last part of the quota, which only buffers up to `MODEST_BYTES` may take.
 const RESERVE_BYTES: usize = 8 * MODEST_BYTES;
+/// How many times larger than its contents a buffer becomes when it must grow.
+const GROWTH_FACTOR: usize = 4;
 
-pub(crate) struct Buffers(Quota);
+/// A method that returns `Option<Permit>` gives `None` for a buffer that is too small to count.
+pub(crate) struct Buffers {
+    all: Quota,
+    /// The part of `all` that streams may keep while they rest.
+    stream_share: Quota,
+}
 
 impl Buffers {
     pub(crate) fn new(metrics: &Metrics) -> Self {
-        Self(Quota::new("buffered_bytes", MAX_BUFFERED_BYTES, metrics))
+        Self {
+            all: Quota::new("buffered_bytes", MAX_BUFFERED_BYTES, metrics),
+            stream_share: Quota::new("stream_buffer_bytes", MAX_STREAM_BUFFER_BYTES, metrics),
+        }
     }
 
     pub(crate) fn take(&self, bytes: usize) -> Result<Option<Permit>, Failure> {
+        if bytes <= UNCOUNTED_BYTES {
+            return Ok(None);
+        }
         let reserve = if bytes > MODEST_BYTES { RESERVE_BYTES } else { 0 };
-        (bytes > UNCOUNTED_BYTES).then(|| self.0.take_leaving(bytes, reserve)).transpose()
+        Ok(Some(self.all.take_leaving(bytes, reserve)?))
     }
 
-    /// For what it is too late to refuse.
+    /// Counts bytes that it is too late to refuse, even past the limit.
     pub(crate) fn overdraw(&self, bytes: usize) -> Option<Permit> {
-        (bytes > UNCOUNTED_BYTES).then(|| self.0.overdraw(bytes))
+        if bytes <= UNCOUNTED_BYTES { None } else { Some(self.all.overdraw(bytes)) }
+    }
+
+    /// Lets a stream keep a buffer of this size. The buffer must be counted with `take` or `overdraw` as well.
+    pub(crate) fn take_stream_share(&self, bytes: usize) -> Result<Option<Permit>, Failure> {
+        if bytes <= UNCOUNTED_BYTES { Ok(None) } else { Ok(Some(self.stream_share.take(bytes)?)) }
     }
 
     pub(crate) fn check_not_overdrawn(&self) -> Result<(), Failure> {
-        self.0.take(0).map(drop)
+        self.all.take(0).map(drop)
     }
 
-    /// Makes room in steps, so that a caller is charged for what it sent and not what it claims.
+    /// Grows `buffer` in steps, up to `at_most`, so that a caller is charged for what it has sent and not for the
+    /// length that it claims.
     pub(crate) fn append(&self, buffer: &mut Buffer, data: &[u8], at_most: usize) -> Result<(), Failure> {
         let needed = buffer.bytes.len() + data.len();
         if needed > buffer.bytes.capacity() {
-            let capacity = (needed * 4).min(at_most);
+            let capacity = (needed * GROWTH_FACTOR).min(at_most);
+            // The old permit is given back first, so that the buffer is not counted twice.
             buffer.permit = None;
             buffer.permit = self.take(capacity)?;
             buffer.bytes.reserve_exact(capacity - buffer.bytes.len());
@@ -69,7 +89,7 @@ impl Buffers {
 
     /// Counts a response for as long as its caller has not read it.
     pub(crate) fn hold(&self, response: Bytes, work: Work, caller: &Arc<ConnectionState>) -> Result<Bytes, Failure> {
-        // A write has been stored by now.
+        // A write has been stored by now, so its response must not be refused.
         let permit = if work == Work::Change { self.overdraw(response.len()) } else { self.take(response.len())? };
         let Some(permit) = permit else { return Ok(response) };
         Ok(guarded(response, (permit, caller.clone().begin_delivery())))
@@ -84,7 +104,8 @@ pub(crate) struct Buffer {
 }
 
 impl Buffer {
-    /// Gives back the room that was not needed: the message may now wait a long time for a worker.
+    /// The finished message, which stays counted until it is dropped. It may wait long for a worker, so the spare
+    /// capacity is given back.
     pub(crate) fn freeze(mut self) -> Bytes {
         if let Some(permit) = &mut self.permit {
             self.bytes.shrink_to_fit();

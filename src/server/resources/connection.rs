@@ -13,10 +13,13 @@ use crate::server::limits::MAX_TRANSFER;
 pub(crate) struct ConnectionState {
     /// The client has begun HTTP/2, or made a call.
     pub(crate) has_begun: AtomicBool,
+    /// Bytes read from the socket since the connection's task was last polled.
     pub(crate) read_this_turn: AtomicUsize,
     pub(crate) open_calls: TaskTracker,
     pub(crate) unread_responses: TaskTracker,
+    /// Notified when a large response has gone unread for too long.
     pub(crate) stopped_reading: Notify,
+    /// Held while the connection gives way to others. Its calls queue here before they start on a message.
     turn: Mutex<()>,
 }
 
@@ -26,21 +29,23 @@ impl ConnectionState {
         drop(self.turn.lock().await);
     }
 
-    /// Lines this connection's calls up one by one, so that other connections on the thread get in between.
+    /// Lets the thread serve its other connections before this one's next message. Without it, one connection with many
+    /// calls would have them all answered first.
     pub(crate) async fn give_way(&self) {
         if let Ok(_turn) = self.turn.try_lock() {
             tokio::task::yield_now().await;
         }
     }
 
-    /// Gives a guard for a large response. If that is not dropped in time, `stopped_reading` is notified.
+    /// Returns a guard for a large response to keep. If the guard is not dropped in time, `stopped_reading` is
+    /// notified.
     pub(super) fn begin_delivery(self: Arc<Self>) -> oneshot::Sender<()> {
-        let (unread, read) = oneshot::channel();
+        let (guard, dropped) = oneshot::channel();
         self.unread_responses.clone().spawn(async move {
-            if tokio::time::timeout(MAX_TRANSFER, read).await.is_err() {
+            if tokio::time::timeout(MAX_TRANSFER, dropped).await.is_err() {
                 self.stopped_reading.notify_one();
             }
         });
-        unread
+        guard
     }
 }

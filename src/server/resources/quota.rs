@@ -37,9 +37,10 @@ impl Quota {
 
     /// Succeeds only if `reserve` is still free afterwards.
     pub(super) fn take_leaving(&self, amount: usize, reserve: usize) -> Result<Permit, Failure> {
-        let fits = |used: usize| Some(used + amount).filter(|total| total + reserve <= self.limit);
-        let refuse = |_| self.refuse(format_args!("the limit is {}", self.limit));
-        self.used.try_update(Relaxed, Relaxed, fits).map_err(refuse)?;
+        let add_if_it_fits = |used| if used + amount + reserve <= self.limit { Some(used + amount) } else { None };
+        if self.used.try_update(Relaxed, Relaxed, add_if_it_fits).is_err() {
+            return Err(self.refuse(format_args!("the limit is {}", self.limit)));
+        }
         Ok(Permit { amount, used: self.used.clone() })
     }
 
@@ -49,7 +50,7 @@ impl Quota {
         Permit { amount, used: self.used.clone() }
     }
 
-    /// Counts a refusal, and words it.
+    /// Counts a refusal in the metrics, and returns the failure for the caller.
     pub(super) fn refuse(&self, cause: std::fmt::Arguments) -> Failure {
         self.refusals.inc();
         let resource = self.resource.replace('_', " ");

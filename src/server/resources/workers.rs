@@ -15,30 +15,39 @@ use crate::server::methods::Work;
 use crate::server::telemetry::Metrics;
 use crate::wire::Failure;
 
-/// A larger message is not even looked at on a connection's thread.
+/// A larger message is not even measured on a connection's thread.
 pub(crate) const QUICK_BYTES: usize = 128 * 1024;
-/// Nor is a larger one inflated there: some gzip data is slow to read however little it yields.
+/// A larger gzip message is not inflated on a connection's thread: some data is slow to read however little it yields.
 pub(crate) const QUICK_GZIP_BYTES: usize = 4 * 1024;
-/// Memory for the heavy questions that run at once, and what one needs besides its request.
+/// Memory for all the heavy questions that run at once.
 const QUESTION_POOL_BYTES: usize = 112 * MIB;
+/// Memory that one heavy question needs besides its request.
 const QUESTION_WORK_BYTES: usize = 32 * MIB;
-/// A question that decodes to more takes its turn with the batches: memory allows one of those at a time.
+/// A question that decodes to more than this is a bulk call. Memory allows only one bulk call at a time.
 const BULK_BYTES: usize = 16 * MIB;
-/// Catalog calls mostly wait for the store. One counts once more for each so many bytes, since those mean work.
+/// Calls to the store mostly wait, so many may run at once.
 const CATALOG_THREADS: usize = 32;
+/// A larger request to the store also computes, so it counts as one more call for each so many bytes.
 const CATALOG_WEIGHT_BYTES: usize = 16 * 1024;
 
-/// A pool's name in metrics, and its capacity. Work that waits for different things queues apart: a slow write holds
-/// up no question, and neither a large batch nor a crowd of summaries holds up a small write.
-type Pool = (&'static str, usize);
-const UNPACKING: Pool = ("queued_messages", 2);
-const QUESTIONS: Pool = ("queued_questions", QUESTION_POOL_BYTES);
-const CHANGES: Pool = ("queued_catalog_calls", CATALOG_THREADS);
-const LISTINGS: Pool = ("queued_listings", CATALOG_THREADS);
-const SUMMARIES: Pool = ("queued_summaries", CATALOG_THREADS);
-const BULK_CALLS: Pool = ("queued_bulk_calls", 1);
+/// Work that waits for different things queues apart: a slow write holds up no question, and neither a large batch nor
+/// a crowd of summaries holds up a small write.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Pool {
+    /// What the metrics call the pool's queue.
+    queue_name: &'static str,
+    /// The sum of the weights of the jobs that run at once.
+    capacity: usize,
+}
 
-/// A claim on part of a pool's capacity.
+const UNPACKING: Pool = Pool { queue_name: "queued_messages", capacity: 2 };
+const QUESTIONS: Pool = Pool { queue_name: "queued_questions", capacity: QUESTION_POOL_BYTES };
+const CHANGES: Pool = Pool { queue_name: "queued_catalog_calls", capacity: CATALOG_THREADS };
+const LISTINGS: Pool = Pool { queue_name: "queued_listings", capacity: CATALOG_THREADS };
+const SUMMARIES: Pool = Pool { queue_name: "queued_summaries", capacity: CATALOG_THREADS };
+const BULK_CALLS: Pool = Pool { queue_name: "queued_bulk_calls", capacity: 1 };
+
+/// A piece of work: its pool, and how much of the pool's capacity it needs.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Job {
     pool: Pool,
@@ -74,28 +83,34 @@ impl Job {
 
 /// Each pool runs its jobs in the order of their arrival, as many at once as fit in its capacity.
 pub(crate) struct Workers {
-    /// The capacity that is free, and the places in the queue.
-    pools: HashMap<Pool, (Semaphore, Quota)>,
+    queues: HashMap<Pool, Queue>,
     runtime: Handle,
+}
+
+struct Queue {
+    free_capacity: Semaphore,
+    waiting_jobs: Quota,
 }
 
 impl Workers {
     /// The threads come from the blocking pool of the current runtime, and end when idle.
     pub(crate) fn new(metrics: &Metrics) -> Self {
-        let pools = [UNPACKING, QUESTIONS, CHANGES, LISTINGS, SUMMARIES, BULK_CALLS]
-            .map(|pool| (pool, (Semaphore::new(pool.1), Quota::new(pool.0, MAX_QUEUED_CALLS, metrics))));
-        Self { pools: pools.into(), runtime: Handle::current() }
+        let queues = [UNPACKING, QUESTIONS, CHANGES, LISTINGS, SUMMARIES, BULK_CALLS].map(|pool| {
+            let free_capacity = Semaphore::new(pool.capacity);
+            let waiting_jobs = Quota::new(pool.queue_name, MAX_QUEUED_CALLS, metrics);
+            (pool, Queue { free_capacity, waiting_jobs })
+        });
+        Self { queues: queues.into(), runtime: Handle::current() }
     }
 
     /// Waits for the job's turn. A job that is heavier than its whole pool runs alone.
     pub(crate) async fn claim(&'static self, job: Job) -> Result<Claim, Failure> {
-        let (_, capacity) = job.pool;
-        let (free, waiting) = &self.pools[&job.pool];
-        let _place_in_queue = waiting.take(1)?;
-        let turn = free.acquire_many(job.weight.min(capacity) as u32);
+        let queue = &self.queues[&job.pool];
+        let _place_in_queue = queue.waiting_jobs.take(1)?;
+        let turn = queue.free_capacity.acquire_many(job.weight.min(job.pool.capacity) as u32);
         match tokio::time::timeout(MAX_QUEUE_WAIT, turn).await {
             Ok(Ok(claim)) => Ok(claim),
-            _ => Err(waiting.refuse(format_args!("this one waited {MAX_QUEUE_WAIT:?}"))),
+            _ => Err(queue.waiting_jobs.refuse(format_args!("this one waited {MAX_QUEUE_WAIT:?}"))),
         }
     }
 

@@ -14,8 +14,8 @@ use crate::server::error::ServeError;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What follows `OTEL_` in the variables that have an effect, and the values that do, if not all.
-/// `EXPORTER_OTLP_TRACES_X` counts as `EXPORTER_OTLP_X`.
+/// The variables that have an effect, without their `OTEL_`, and the values that each may have. An empty list allows
+/// any. `EXPORTER_OTLP_TRACES_X` counts as `EXPORTER_OTLP_X`.
 const SUPPORTED: &[(&str, &[&str])] = &[
     ("BSP_MAX_EXPORT_BATCH_SIZE", &[]),
     ("BSP_MAX_QUEUE_SIZE", &[]),
@@ -55,16 +55,28 @@ const NUMERIC_ENDINGS: [&str; 4] = ["_DELAY", "_LIMIT", "_SIZE", "_TIMEOUT"];
 
 /// `None` if no collector is named, or exporting is turned off.
 pub(super) fn provider() -> Result<Option<SdkTracerProvider>, ServeError> {
-    let is_on =
-        !variable("OTEL_SDK_DISABLED").is_some_and(is_true) && variable("OTEL_TRACES_EXPORTER").is_none_or(names_otlp);
-    let Some(endpoint) = exporter_setting("ENDPOINT").filter(|_| is_on) else { return Ok(None) };
+    let is_disabled = variable("OTEL_SDK_DISABLED").is_some_and(is_true);
+    let wants_otlp = variable("OTEL_TRACES_EXPORTER").is_none_or(names_otlp);
+    if is_disabled || !wants_otlp {
+        return Ok(None);
+    }
+    let Some(endpoint) = exporter_setting("ENDPOINT") else { return Ok(None) };
     let exporter = exporter(&endpoint).map_err(|error| {
         ServeError(format!("cannot export spans as the OTEL_EXPORTER_OTLP_ variables ask: {error}; an endpoint is written http://HOST:PORT or https://HOST:PORT"))
     })?;
-    let attribute = || Some(EnvResourceDetector::new().detect().get(&Key::new("service.name"))?.to_string());
-    let name = variable("OTEL_SERVICE_NAME").or_else(attribute).unwrap_or_else(|| "tensormeta".into());
-    let resource = Resource::builder().with_service_name(name).build();
+    let resource = Resource::builder().with_service_name(service_name()).build();
     Ok(Some(SdkTracerProvider::builder().with_batch_exporter(exporter).with_resource(resource).build()))
+}
+
+fn service_name() -> String {
+    if let Some(name) = variable("OTEL_SERVICE_NAME") {
+        return name;
+    }
+    // The detector reads OTEL_RESOURCE_ATTRIBUTES.
+    match EnvResourceDetector::new().detect().get(&Key::new("service.name")) {
+        Some(name) => name.to_string(),
+        None => "tensormeta".into(),
+    }
 }
 
 fn exporter(endpoint: &str) -> Result<SpanExporter, BoxError> {
@@ -72,7 +84,7 @@ fn exporter(endpoint: &str) -> Result<SpanExporter, BoxError> {
     let scheme = if exporter_setting("INSECURE").is_some_and(is_true) { "http" } else { "https" };
     let url = if endpoint.contains("://") { endpoint.into() } else { format!("{scheme}://{endpoint}") };
     let milliseconds = exporter_setting("TIMEOUT").and_then(|timeout| timeout.parse().ok());
-    // The exporter's own channel trusts no authority. This one trusts the system's.
+    // The channel that the exporter would make trusts no certificate authority. tonic's trusts the system's.
     let channel =
         Endpoint::new(url)?.timeout(milliseconds.map_or(DEFAULT_TIMEOUT, Duration::from_millis)).connect_lazy();
     Ok(SpanExporter::builder().with_tonic().with_channel(channel).build()?)
@@ -81,18 +93,18 @@ fn exporter(endpoint: &str) -> Result<SpanExporter, BoxError> {
 /// Values are not shown, since some hold secrets.
 pub(super) fn warn_of_unsupported_variables() {
     for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-        let (Some(setting), Some(value)) = (name.strip_prefix("OTEL_"), variable(&name)) else { continue };
+        let Some(setting) = name.strip_prefix("OTEL_") else { continue };
+        let Some(value) = variable(&name) else { continue };
         let setting = setting.replace("OTLP_TRACES_", "OTLP_");
-        match SUPPORTED.iter().find(|(supported, _)| *supported == setting) {
-            None => tracing::warn!("{name:?} is set, but is not supported"),
-            Some(_) if NUMERIC_ENDINGS.iter().any(|end| name.ends_with(end)) && value.parse::<u64>().is_err() => {
-                tracing::warn!("{name:?} has a value that is not supported; write a whole number, with no unit")
-            }
-            Some((_, values)) if values.is_empty() || values.iter().any(|known| known.eq_ignore_ascii_case(&value)) => {
-            }
-            Some((_, values)) => {
-                tracing::warn!("{name:?} has a value that is not supported; write {}", values.join(" or "))
-            }
+        let Some((_, choices)) = SUPPORTED.iter().find(|(supported, _)| *supported == setting) else {
+            tracing::warn!("{name:?} is set, but is not supported");
+            continue;
+        };
+        let is_numeric = NUMERIC_ENDINGS.iter().any(|ending| name.ends_with(ending));
+        if is_numeric && value.parse::<u64>().is_err() {
+            tracing::warn!("{name:?} has a value that is not supported; write a whole number, with no unit");
+        } else if !choices.is_empty() && !choices.iter().any(|choice| choice.eq_ignore_ascii_case(&value)) {
+            tracing::warn!("{name:?} has a value that is not supported; write {}", choices.join(" or "));
         }
     }
     if exporter_setting("ENDPOINT").is_none() && variable("OTEL_TRACES_EXPORTER").is_some_and(names_otlp) {

@@ -10,7 +10,7 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
-use prometheus_client::registry::Registry;
+use prometheus_client::registry::{Metric, Registry};
 use tonic::Code;
 
 use super::codes::code_name;
@@ -26,8 +26,8 @@ pub(crate) struct Metrics {
     /// If nobody can read them, calls are not counted.
     is_on: bool,
     registry: Registry,
-    /// The successes and the latency of each method, so that the usual call looks nothing up.
-    by_method: Vec<(Counter, Histogram)>,
+    /// In the order of `METHODS`.
+    by_method: Vec<MethodSeries>,
     calls: Family<Labels<3>, Counter>,
     errors: Family<Labels<1>, Counter>,
     question_errors: Family<Labels<1>, Counter>,
@@ -38,37 +38,49 @@ pub(crate) struct Metrics {
     store_errors: Family<Labels<2>, Counter>,
 }
 
+/// The series that each method has from the start, so that a scrape shows zero before the first call.
+struct MethodSeries {
+    successes: Counter,
+    seconds: Histogram,
+}
+
 impl Metrics {
     pub(crate) fn new(is_on: bool) -> Self {
-        fn add<M: prometheus_client::registry::Metric + Clone>(
-            to: &mut Registry,
-            name: &str,
-            help: &str,
-            metric: M,
-        ) -> M {
-            to.register(name, help, metric.clone());
-            metric
-        }
         let mut registry = Registry::with_prefix("tensormeta");
-        let to = &mut registry;
         let latency = || Histogram::new(BUCKET_SECONDS);
-        let calls: Family<_, Counter> = add(to, "calls", "Finished calls", Family::default());
-        let seconds = add(to, "call_seconds", "How long calls took", Histograms::new_with_constructor(latency));
-        let series = |method: &Method| {
-            let successes = calls.get_or_create_owned(&call_labels(method, Code::Ok));
-            (successes, seconds.get_or_create_owned(&[("service", method.service), ("method", method.name)]))
+        let calls: Family<_, Counter> = register(&mut registry, "calls", "Finished calls", Family::default());
+        let call_seconds =
+            register(&mut registry, "call_seconds", "How long calls took", Histograms::new_with_constructor(latency));
+        let series_of = |method: &Method| MethodSeries {
+            successes: calls.get_or_create_owned(&call_labels(method, Code::Ok)),
+            seconds: call_seconds.get_or_create_owned(&[("service", method.service), ("method", method.name)]),
         };
         Self {
             is_on,
-            by_method: METHODS.iter().map(series).collect(),
+            by_method: METHODS.iter().map(series_of).collect(),
             calls,
-            errors: add(to, "errors", "Failed calls", Family::default()),
-            question_errors: add(to, "question_errors", "Failed questions inside queries", Family::default()),
-            shed: add(to, "shed", "Calls and connections refused for lack of a resource", Family::default()),
-            in_use: add(to, "in_use", "How much of a bounded resource is taken", Family::default()),
+            errors: register(&mut registry, "errors", "Failed calls", Family::default()),
+            question_errors: register(
+                &mut registry,
+                "question_errors",
+                "Failed questions inside queries",
+                Family::default(),
+            ),
+            shed: register(
+                &mut registry,
+                "shed",
+                "Calls and connections refused for lack of a resource",
+                Family::default(),
+            ),
+            in_use: register(&mut registry, "in_use", "How much of a bounded resource is taken", Family::default()),
             resources: Mutex::default(),
-            store_seconds: add(to, "store_seconds", "How long the store took", Family::new_with_constructor(latency)),
-            store_errors: add(to, "store_errors", "Failures of the store itself", Family::default()),
+            store_seconds: register(
+                &mut registry,
+                "store_seconds",
+                "How long the store took",
+                Family::new_with_constructor(latency),
+            ),
+            store_errors: register(&mut registry, "store_errors", "Failures of the store itself", Family::default()),
             registry,
         }
     }
@@ -77,10 +89,10 @@ impl Metrics {
         if !self.is_on {
             return;
         }
-        let (successes, seconds) = &self.by_method[method.index];
-        seconds.observe(start.elapsed().as_secs_f64());
+        let series = &self.by_method[method.index];
+        series.seconds.observe(start.elapsed().as_secs_f64());
         match code {
-            Code::Ok => successes.inc(),
+            Code::Ok => series.successes.inc(),
             _ => self.calls.get_or_create(&call_labels(method, code)).inc(),
         };
         if let Some(reason) = reason {
@@ -89,8 +101,11 @@ impl Metrics {
     }
 
     pub(crate) fn count_failed_questions(&self, reasons: impl Iterator<Item = Reason>) {
-        if self.is_on {
-            reasons.for_each(|reason| _ = self.question_errors.get_or_create(&[("reason", reason.name())]).inc());
+        if !self.is_on {
+            return;
+        }
+        for reason in reasons {
+            self.question_errors.get_or_create(&[("reason", reason.name())]).inc();
         }
     }
 
@@ -120,6 +135,12 @@ impl Metrics {
         let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
         text
     }
+}
+
+/// Adds `metric` to the registry, and returns a handle to it.
+fn register<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
 }
 
 fn call_labels(method: &Method, code: Code) -> Labels<3> {

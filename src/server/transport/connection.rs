@@ -3,43 +3,46 @@
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use axum::Router;
 use futures_util::{FutureExt, TryFutureExt};
+use http::{Request, Version};
 use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
-use tonic::body::Body;
-use tonic::service::Routes;
-use tower::BoxError;
+use tokio_util::sync::CancellationToken;
+use tower::{BoxError, ServiceExt};
 
+use super::age::Retirement;
+use super::http1;
 use super::socket::Socket;
-use super::{age, http1};
 use crate::server::limits::{KEEPALIVE, MAX_CALLS_PER_CONNECTION, MAX_HANDSHAKE, MAX_HEADER_BYTES};
 use crate::server::resources::ConnectionState;
-use crate::server::stack::Stack;
-use crate::server::web;
 
 /// What a stream buffers for a slow reader before it stops answering.
 const SEND_BUFFER_BYTES: usize = 32 * 1024;
-/// What a call may send ahead of the server's reading. A stream whose caller has stopped reading keeps its window
-/// full, so the connection's must be larger, or the other calls on it could send nothing.
+/// What a call may send ahead of the server's reading.
 const STREAM_WINDOW_BYTES: u32 = 256 * 1024;
+/// A stream whose caller has stopped reading keeps its own window full. The connection's window is larger, so that the
+/// other calls can still send.
 const CONNECTION_WINDOW_BYTES: u32 = 16 * STREAM_WINDOW_BYTES;
-/// More cancelled calls than `Socket` reads in one turn.
+/// h2 closes a connection that has this many cancelled calls that the server has not seen yet. It is more than fit in
+/// what `Socket` reads in one turn, so that never happens.
 const MAX_UNSEEN_RESETS: usize = 4096;
-/// How long a connection with no calls has, in a drain, to say that it sent none meanwhile.
+/// In a drain, a connection with no calls is closed after this long, even if its client has not acknowledged GOAWAY.
 const IDLE_DRAIN: Duration = Duration::from_secs(1);
 
 /// How connections are served.
 pub(crate) struct Connections {
-    pub(crate) stack: &'static Stack,
-    pub(crate) routes: Routes,
-    pub(crate) origins: web::AllowedOrigins,
+    pub(crate) router: Router,
+    pub(crate) draining: CancellationToken,
     pub(crate) tls: Option<tokio_rustls::TlsAcceptor>,
     /// Zero for none.
     pub(crate) max_age: Duration,
@@ -57,10 +60,11 @@ impl Connections {
             http1::refuse_plain_text(&mut socket).await?;
             acceptor.accept(socket).await
         };
-        match self.stack.shutdown.draining.run_until_cancelled(timeout_at(handshake_end, handshake)).await {
-            Some(stream) => self.speak_http(stream??, handshake_end).await,
-            None => Ok(()),
-        }
+        let Some(in_time) = self.draining.run_until_cancelled(timeout_at(handshake_end, handshake)).await else {
+            return Ok(());
+        };
+        let stream = in_time??;
+        self.speak_http(stream, handshake_end).await
     }
 
     async fn speak_http(
@@ -69,45 +73,67 @@ impl Connections {
         handshake_end: Instant,
     ) -> Result<(), BoxError> {
         let state = Arc::<ConnectionState>::default();
-        let draining = self.stack.shutdown.draining.child_token();
-        let http = http_settings();
-        let traffic = age::Traffic::default();
-        let stack = web::in_front_of(self.stack.service(self.routes.clone()), self.stack, self.origins.clone());
-        let service = service_fn(|mut request| {
+        let retirement = Retirement::after(self.max_age);
+        let is_http1 = AtomicBool::new(false);
+        let service = service_fn(|mut request: Request<Incoming>| {
             state.has_begun.store(true, Relaxed);
-            let is_last = traffic.note_call(&request);
+            is_http1.store(request.version() != Version::HTTP_2, Relaxed);
+            let is_last_response = is_http1.load(Relaxed) && retirement.is_due();
             request.extensions_mut().insert(state.clone());
-            let open = state.open_calls.token();
-            let responding = stack.run(request.map(Body::new));
-            // The call is open until its response's body is dropped, so the body's closure owns the token.
-            let keep_open = |body: Body| body.inspect_frame(move |_| _ = &open);
-            responding.map_ok(move |response| http1::close_if(is_last, response).map(keep_open))
+            let open_call = state.open_calls.token();
+            self.router.clone().oneshot(request).map_ok(move |mut response| {
+                if is_last_response {
+                    http1::close_after(&mut response);
+                }
+                // The call is open until its response's body is dropped, so the body owns the token.
+                response.map(|body| {
+                    body.inspect_frame(move |_| {
+                        let _owned = &open_call;
+                    })
+                })
+            })
         });
+        let http = http_settings();
         let mut connection = pin!(http.serve_connection(TokioIo::new(Socket::new(stream, state.clone())), service));
-        let mut retirement =
-            pin!(draining.run_until_cancelled(traffic.old_age(self.max_age, &state.open_calls)).fuse());
+
+        // A token of its own, since polling one takes a lock that all connections would otherwise share.
+        let draining = self.draining.child_token();
+        let too_old = async {
+            retirement.wait().await;
+            // HTTP/1 has no GOAWAY, and closing between two calls would lose a request that is on its way. So its next
+            // response closes it instead.
+            if is_http1.load(Relaxed) {
+                std::future::pending().await
+            }
+        };
+        let mut should_wind_down = pin!(draining.run_until_cancelled(too_old).fuse());
         let serving = poll_fn(|cx| {
             state.read_this_turn.store(0, Relaxed);
-            // First, since HTTP/1 would shut down on a request that has come and is unread.
+            // The connection is polled first, or HTTP/1 could shut down with a request that has arrived still unread.
             let progress = connection.poll_unpin(cx);
-            if progress.is_pending() && retirement.poll_unpin(cx).is_ready() {
-                // The client takes new calls elsewhere. Those that are open go on.
+            if progress.is_pending() && should_wind_down.poll_unpin(cx).is_ready() {
+                // The client takes new calls elsewhere. Open calls go on.
                 connection.as_mut().graceful_shutdown();
                 return connection.poll_unpin(cx);
             }
             progress
         });
         let began_in_time = sleep_until(handshake_end).map(|()| state.has_begun.load(Relaxed));
+        let idle_in_drain = async {
+            draining.cancelled().await;
+            stays_idle(&state).await;
+        };
         tokio::select! {
             biased;
             ended = serving => ended,
             false = began_in_time => Err("the client did not begin HTTP in time".into()),
             () = state.stopped_reading.notified() => Err("the client stopped reading its responses".into()),
-            () = draining.cancelled().then(|()| stays_idle(&state)) => Ok(()),
+            () = idle_in_drain => Ok(()),
         }
     }
 }
 
+/// Returns once the connection has been idle at two checks in a row.
 async fn stays_idle(state: &ConnectionState) {
     let is_idle = || state.open_calls.is_empty() && state.unread_responses.is_empty();
     loop {
@@ -128,8 +154,8 @@ fn http_settings() -> auto::Builder<TokioExecutor> {
         .keep_alive_interval(KEEPALIVE)
         .keep_alive_timeout(KEEPALIVE)
         .max_concurrent_streams(MAX_CALLS_PER_CONNECTION)
-        // Calls that time out must not cost their connection its life. `Socket` bounds the memory that these two
-        // limits would: it reads little at a time, and nothing from a client that does not read.
+        // h2's defaults for these two close a connection on which many calls time out, which fails its other calls.
+        // They exist to bound memory, and `Socket` does that instead.
         .max_pending_accept_reset_streams(MAX_UNSEEN_RESETS)
         .max_local_error_reset_streams(None)
         .max_header_list_size(MAX_HEADER_BYTES)

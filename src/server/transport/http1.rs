@@ -1,4 +1,4 @@
-//! What HTTP/1 connections need besides that which all do.
+//! What only HTTP/1 connections need.
 
 use std::io;
 use std::pin::Pin;
@@ -38,19 +38,17 @@ pub(super) fn keep_alive(socket: &TcpStream) -> io::Result<()> {
 }
 
 /// Tells the client not to use the connection again. hyper then closes it after this response.
-pub(super) fn close_if<B>(is_last: bool, mut response: Response<B>) -> Response<B> {
-    if is_last {
-        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-    }
-    response
+pub(super) fn close_after<B>(response: &mut Response<B>) {
+    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
 }
 
-/// Answers plain HTTP/1 on a TLS port in kind, since curl reports TLS's own refusal as HTTP/0.9.
+/// Answers a plain HTTP/1 request on a TLS port with a plain 400. curl would report a TLS alert as "HTTP/0.9".
 pub(super) async fn refuse_plain_text(socket: &mut TcpStream) -> io::Result<()> {
     let mut start = [0; 3];
     socket.peek(&mut start).await?;
-    // HTTP/2 begins with PRI.
-    if !start.iter().all(u8::is_ascii_uppercase) || start == *b"PRI" {
+    // HTTP/1 begins with a method, such as GET. So does plain HTTP/2, with PRI, but it could not read our answer.
+    let is_http1 = start.iter().all(u8::is_ascii_uppercase) && start != *b"PRI";
+    if !is_http1 {
         return Ok(());
     }
     socket.write_all(USE_HTTPS).await?;
@@ -60,7 +58,7 @@ pub(super) async fn refuse_plain_text(socket: &mut TcpStream) -> io::Result<()> 
     Err(io::Error::other("the client did not use TLS"))
 }
 
-/// Reads on after the last response. Closing on unread bytes would reset the connection, and lose a refusal.
+/// Discards input after the last response. Closing on unread bytes would reset the connection, and lose a refusal.
 pub(super) struct Linger(Pin<Box<Sleep>>);
 
 impl Linger {

@@ -1,4 +1,8 @@
-//! One acceptor, feeding a single-threaded runtime on each core. A call then never crosses threads.
+//! Accepts connections, and gives each to one of the threads that serve them.
+//!
+//! There is one such thread for each core, with a single-threaded runtime. A connection and its light calls stay on one
+//! thread, so hyper can send many responses in one write. On tokio's multi-threaded scheduler a unary call costs nearly
+//! twice as much.
 
 use std::io;
 use std::net::SocketAddr;
@@ -17,14 +21,14 @@ use crate::server::resources::Quota;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// Tasks between two looks at the sockets. A task can take a millisecond, and a new call waits for the next look.
+/// How many tasks a thread runs before it polls its sockets again. A task can take a millisecond, and new calls wait.
 const EVENT_INTERVAL: u32 = 16;
 
 pub(crate) async fn bind(flag: &str, address: SocketAddr) -> Result<(TcpListener, SocketAddr), ServeError> {
-    let bound = TcpListener::bind(address).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
-    let (address, listener) =
-        bound.map_err(|error| ServeError(format!("cannot listen on {address}: {error}; choose another {flag}")))?;
-    Ok((listener, address))
+    let cannot_listen = |error| ServeError(format!("cannot listen on {address}: {error}; choose another {flag}"));
+    let listener = TcpListener::bind(address).await.map_err(cannot_listen)?;
+    let bound_address = listener.local_addr().map_err(cannot_listen)?;
+    Ok((listener, bound_address))
 }
 
 /// The next socket. After an error, such as a lack of file descriptors, it pauses rather than spin.
@@ -40,7 +44,7 @@ pub(super) async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
     }
 }
 
-/// They run until `stop`. tokio's other scheduler, even with one worker, sends fewer responses in each write.
+/// Starts the threads that serve connections. They run until `stop` is cancelled.
 pub(crate) fn start_threads<'a>(scope: &'a Scope<'a, '_>, stop: &CancellationToken) -> io::Result<Vec<Handle>> {
     let start = |_| {
         let runtime = Builder::new_current_thread().enable_all().event_interval(EVENT_INTERVAL).build()?;
@@ -60,7 +64,9 @@ pub(crate) async fn feed(threads: &[Handle], listener: TcpListener, quota: &Quot
     loop {
         let (socket, client) = accept(&listener).await;
         // Past the limit the socket closes at once, which clients report as UNAVAILABLE.
-        let (Ok(permit), Ok(socket)) = (quota.take(1), socket.into_std()) else { continue };
+        let Ok(permit) = quota.take(1) else { continue };
+        // The socket leaves this runtime, to be registered with the thread's own.
+        let Ok(socket) = socket.into_std() else { continue };
         let Some(thread) = threads.iter().min_by_key(|thread| thread.metrics().num_alive_tasks()) else { return };
         let connections = connections.clone();
         thread.spawn(async move {

@@ -1,13 +1,13 @@
 //! Messages and errors as JSON.
 
+use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
-use http::{HeaderValue, Response, StatusCode};
+use http::{HeaderValue, StatusCode};
 use prost::Message;
 use prost_reflect::{DynamicMessage, MessageDescriptor};
 use serde_json::{Value, json};
-use tonic::body::Body;
 use tonic::{Code, Status};
 
 use crate::server::error::malformed;
@@ -25,9 +25,9 @@ pub(super) fn to_protobuf(message: MessageDescriptor, json: &[u8], encoded: &mut
         return Ok(());
     }
     let mut deserializer = serde_json::Deserializer::from_str(json);
-    let message = DynamicMessage::deserialize(message, &mut deserializer);
-    let message = message.and_then(|message| deserializer.end().map(|()| message));
-    message.map_err(|error| misread(json, &error))?.encode(encoded).map_err(malformed)
+    let message = DynamicMessage::deserialize(message, &mut deserializer).map_err(|error| misread(json, &error))?;
+    deserializer.end().map_err(|error| misread(json, &error))?;
+    message.encode(encoded).map_err(malformed)
 }
 
 /// Shows the text that leads up to the fault, since serde names no field and programs write JSON as one line.
@@ -35,7 +35,8 @@ fn misread(json: &str, error: &serde_json::Error) -> Failure {
     const SHOWN_BYTES: usize = 40;
     let line = json.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
     let end = line.ceil_char_boundary(error.column());
-    let shown = line[line.ceil_char_boundary(end.saturating_sub(SHOWN_BYTES))..end].replace(char::is_control, " ");
+    let start = line.ceil_char_boundary(end.saturating_sub(SHOWN_BYTES));
+    let shown = line[start..end].replace(char::is_control, " ");
     match shown.trim() {
         "" => malformed(error),
         shown => malformed(format_args!("{error}, after `{shown}`")),
@@ -49,16 +50,14 @@ pub(super) fn from_protobuf(message: MessageDescriptor, encoded: &[u8]) -> Resul
 }
 
 /// An error as the Connect protocol has it.
-pub(super) fn error_response(http_status: StatusCode, status: &Status) -> Response<Body> {
+pub(super) fn error_response(http_status: StatusCode, status: &Status) -> Response {
     let details = tonic_types::pb::Status::decode(status.details()).map(|rich| rich.details).unwrap_or_default();
     let details: Vec<Value> = details.iter().map(detail).collect();
-    // Connect spells this one the American way.
+    // Connect's codes are gRPC's in lower case, but it spells "canceled" with one l.
     let code = code_name(status.code()).replace("CANCELLED", "CANCELED").to_ascii_lowercase();
-    // `json!` would sort the message, which is what people read, after the details.
+    // People read the message, so it comes before the long details. `json!` would sort the keys.
     let error = format!(r#"{{"code":"{code}","message":{},"details":{}}}"#, json!(status.message()), json!(details));
-    let mut response = Response::new(Body::new(error));
-    *response.status_mut() = http_status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    let mut response = (http_status, [(CONTENT_TYPE, "application/json")], error).into_response();
     if http_status == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }

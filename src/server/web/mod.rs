@@ -1,13 +1,13 @@
-//! What curl and browsers speak, turned into gRPC.
+//! The HTTP front: the router, its pages, and the translation of Connect and gRPC-Web into gRPC.
 
+mod calls;
 mod connect;
-mod front;
 mod grpc_web;
 mod json;
 mod origins;
 mod pages;
 mod protocol;
+mod router;
 
-pub(super) use front::in_front_of;
 pub(super) use origins::AllowedOrigins;
-pub(super) use pages::{health_page, text_page};
+pub(super) use router::{metrics_router, router};

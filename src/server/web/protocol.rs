@@ -1,7 +1,7 @@
 //! Tells the protocols apart.
 
-use http::header::{CONTENT_TYPE, ORIGIN};
-use http::{Request, Version};
+use http::Request;
+use http::header::CONTENT_TYPE;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Protocol {
@@ -16,12 +16,21 @@ pub(super) enum Encoding {
     Protobuf,
 }
 
+impl Encoding {
+    pub(super) const fn media_type(self) -> &'static str {
+        match self {
+            Self::Json => "application/json",
+            Self::Protobuf => "application/proto",
+        }
+    }
+}
+
 const MEDIA_TYPES: [(&str, Protocol); 9] = [
     ("application/grpc", Protocol::Grpc),
     ("application/grpc+proto", Protocol::Grpc),
     ("application/grpc+protobuf", Protocol::Grpc),
-    ("application/json", Protocol::Connect(Encoding::Json)),
-    ("application/proto", Protocol::Connect(Encoding::Protobuf)),
+    (Encoding::Json.media_type(), Protocol::Connect(Encoding::Json)),
+    (Encoding::Protobuf.media_type(), Protocol::Connect(Encoding::Protobuf)),
     ("application/grpc-web", Protocol::GrpcWeb),
     ("application/grpc-web+proto", Protocol::GrpcWeb),
     ("application/grpc-web-text", Protocol::GrpcWeb),
@@ -31,14 +40,8 @@ const MEDIA_TYPES: [(&str, Protocol); 9] = [
 impl Protocol {
     /// Also gives the content type without its parameters, in lower case.
     pub(super) fn of<B>(request: &Request<B>) -> Option<(&'static str, Self)> {
-        let media_type = request.headers().get(CONTENT_TYPE)?.to_str().ok()?.split(';').next()?.trim();
+        let content_type = request.headers().get(CONTENT_TYPE)?.to_str().ok()?;
+        let media_type = content_type.split(';').next()?.trim();
         MEDIA_TYPES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(media_type))
     }
-}
-
-/// Whether the request needs none of this module's layers.
-pub(super) fn is_plain_grpc<B>(request: &Request<B>) -> bool {
-    matches!(Protocol::of(request), Some((_, Protocol::Grpc)))
-        && request.version() == Version::HTTP_2
-        && !request.headers().contains_key(ORIGIN)
 }

@@ -13,9 +13,9 @@ use tonic::Code;
 use super::http1;
 use super::raw::*;
 use super::watching::{WITH_METRICS, eventually, in_use, metric};
-use super::{expand, program, query_with_large_answers, tls};
+use super::{expand, query_with_large_answers, tls};
 use crate::support::pb::Reason;
-use crate::support::{Certificates, Server, pb};
+use crate::support::{Certificates, Server};
 
 pub const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
 
@@ -28,9 +28,9 @@ async fn assert_closed(server: &Server, words: &[u8], seconds: u64) {
 }
 
 /// Calls until the connection takes no more.
-async fn assert_retired(connection: &Connection, headers: &[(&'static str, &str)]) {
+async fn assert_retired(connection: &Connection) {
     let retire = async {
-        while connection.open(HEALTH_CHECK, headers, futures_util::stream::iter([frame(0, b"")])).await.is_ok() {
+        while connection.open(HEALTH_CHECK, &[], futures_util::stream::iter([frame(0, b"")])).await.is_ok() {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
     };
@@ -122,7 +122,7 @@ async fn an_old_connection_takes_no_new_calls_and_finishes_those_it_has() {
 
     let mut reconnecting = server.tensors();
     reconnecting.validate_expand(expand("f32[1]", &[2])).await.unwrap();
-    assert_retired(&old, &[]).await;
+    assert_retired(&old).await;
 
     requests.send(frame(0, b"")).await.unwrap();
     drop(requests);
@@ -156,33 +156,15 @@ async fn an_old_http1_connection_is_closed_by_a_response_and_never_between_two_c
 }
 
 #[tokio::test]
-async fn unread_responses_of_finished_calls_do_not_put_off_a_retirement() {
-    let server = Server::with(&["--max-connection-age-seconds", "1"]);
+async fn a_connection_that_is_full_is_retired_too_and_its_open_calls_finish() {
+    let server = Server::with(&["--max-connection-age-seconds", "3"]);
     let connection = Connection::to(&server).await;
-    let large = framed(&pb::QueryRequest { questions: vec![program("f32[4096, 1].unbind()"); 4] });
-    assert!(connection.call(QUERY, &[], large.clone()).await.unwrap().len() > 128 << 10);
-    let _unread = join_all((0..80).map(|_| connection.send(QUERY, &[], large.clone()))).await;
-    assert_retired(&connection, &[]).await;
-}
-
-#[tokio::test]
-async fn a_client_that_would_lose_the_calls_it_holds_back_is_retired_only_once_it_holds_none() {
-    let server = Server::with(&["--max-connection-age-seconds", "1"]);
-    for (agent, is_spared) in [("connect-es/2.1.2", true), ("grpc-go/1.70.0", false)] {
-        let connection = Connection::to(&server).await;
-        let headers = [("user-agent", agent)];
-        let done = tokio_util::sync::CancellationToken::new();
-        let silence = || futures_util::stream::pending().take_until(done.clone().cancelled_owned());
-        let _full = join_all((0..128).map(|_| connection.open(STREAM_QUERY, &headers, silence()))).await;
-        let check = || connection.open(HEALTH_CHECK, &headers, futures_util::stream::iter([frame(0, b"")]));
-        let release = async {
-            tokio::time::sleep(Duration::from_secs(3)).await;
-            done.cancel();
-        };
-        assert_eq!(tokio::join!(check(), release).0.is_ok(), is_spared, "{agent}");
-        // A client that falls silent for a moment may still be holding calls.
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        assert_eq!(check().await.is_ok(), is_spared, "{agent}");
-        assert_retired(&connection, &headers).await;
+    let done = tokio_util::sync::CancellationToken::new();
+    let silence = || futures_util::stream::pending().take_until(done.clone().cancelled_owned());
+    let full = join_all((0..128).map(|_| connection.open(STREAM_QUERY, &[], silence()))).await;
+    assert_retired(&connection).await;
+    done.cancel();
+    for stream in full {
+        assert!(finish(stream.unwrap()).await.unwrap().is_empty());
     }
 }

@@ -106,7 +106,12 @@ async fn with_no_tokens_only_loopback_names_are_served() {
     }
     for hosts in [&["localhost", "site.test"][..], &["localhost@site.test"], &["localhost, site.test"], &[""]] {
         let headers: Vec<_> = hosts.iter().map(|host| ("host", *host)).collect();
-        assert_eq!(bodiless(&server, Method::GET, "/", &headers).await.status, 403, "{hosts:?}");
+        // A page, and what would otherwise be 404, 405 and 415.
+        for (method, path) in
+            [(Method::GET, "/"), (Method::GET, "/x"), (Method::GET, GET_SHAPE), (Method::POST, GET_SHAPE)]
+        {
+            assert_eq!(bodiless(&server, method, path, &headers).await.status, 403, "{hosts:?} {path}");
+        }
     }
 }
 

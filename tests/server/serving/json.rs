@@ -193,6 +193,11 @@ async fn json_and_grpc_web_pass_the_same_tokens_and_metrics() {
     assert!(usage.status == 200 && String::from_utf8_lossy(&usage.body).contains("curl"), "{usage:?}");
     assert_eq!(bodiless(&server, Method::GET, "/healthz", &[]).await.body, "SERVING\n");
     bodiless(&server, Method::GET, "/metrics", &[]).await.refused(404, "not_found", "NOT_FOUND");
+    bodiless(&server, Method::DELETE, "/healthz", &[]).await.refused(404, "not_found", "NOT_FOUND");
+    let head = bodiless(&server, Method::HEAD, "/healthz", &[]).await;
+    assert!(head.status == 200 && head.body.is_empty(), "{head:?}");
+    // A POST is a call on any path, so it needs a token even where a page does not.
+    post(&server, "/healthz", &[JSON], "{}").await.refused(401, "unauthenticated", "UNAUTHENTICATED");
 }
 
 #[tokio::test]

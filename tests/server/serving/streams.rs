@@ -30,31 +30,47 @@ impl Stream {
 }
 
 #[tokio::test]
-async fn streams_that_rest_after_a_large_message_hold_nothing_and_go_on() {
+async fn resting_streams_keep_only_their_share_and_leave_room_for_other_calls() {
     let server = Server::with(&WITH_METRICS);
     let connection = Connection::to(&server).await;
-    let large = frame(0, &nested(&[15], &vec![0; 8 << 20]));
+    let padded = |bytes: usize| frame(0, &nested(&[15], &vec![0; bytes]));
+    let large = padded(15 << 20);
     let small = framed(&pb::StreamQueryRequest { questions: expands(2) });
     let answer = connection.call(QUERY, &[], small.clone()).await.unwrap();
-    let mut streams = Vec::new();
-    for _ in 0..40 {
+    let mut resting = Vec::new();
+    for _ in 0..5 {
         let mut stream = Stream::open(&connection).await;
-        // The stream comes to rest partway through its next message.
-        stream.assert_answers([&large, &small[..9]].concat().into(), &frame(0, b"")).await;
-        streams.push(stream);
+        stream.assert_answers(large.clone(), &frame(0, b"")).await;
+        resting.push(stream);
     }
-    eventually("nothing is held", || in_use(&server, "buffered_bytes") == 0.0).await;
+    assert_eq!(in_use(&server, "stream_buffer_bytes"), 5.0 * large.len() as f64);
+    assert!(in_use(&server, "buffered_bytes") >= 5.0 * large.len() as f64);
+
+    let one_too_many = connection.call(STREAM_QUERY, &[], large.clone()).await;
+    assert_eq!(refusal(one_too_many), (Code::Unavailable, pb::Reason::Overloaded));
+    assert_eq!(metric(&server, "shed_total{resource=\"stream_buffer_bytes\"}"), 1.0);
+    // The largest unary call still has room, and so does a small message on a new stream.
+    connection.call(QUERY, &[], padded((16 << 20) - 8)).await.unwrap();
+    assert_eq!(connection.call(STREAM_QUERY, &[], small.clone()).await.unwrap(), answer);
+    // An import is no part of the share: this one gets as far as being refused for its lack of a commit.
+    let import = connection.call("/tensormeta.v1.TensorService/ImportModel", &[], large.clone()).await;
+    assert_eq!(refusal(import), (Code::InvalidArgument, pb::Reason::InvalidField));
     #[cfg(target_os = "linux")]
     assert!(super::watching::peak_mebibytes(&server) < 200, "{} MiB", super::watching::peak_mebibytes(&server));
-    for mut stream in streams {
-        stream.assert_answers(small.slice(9..), &answer).await;
+
+    for mut stream in resting {
+        // A buffer that is large enough already takes no more room.
+        stream.assert_answers(large.clone(), &frame(0, b"")).await;
+        stream.assert_answers(small.clone(), &answer).await;
         drop(stream.0);
         assert!(finish(stream.1).await.unwrap().is_empty());
     }
+    let held = || in_use(&server, "buffered_bytes") + in_use(&server, "stream_buffer_bytes");
+    eventually("nothing is held", || held() == 0.0).await;
 }
 
 #[tokio::test]
-async fn a_stream_that_rests_after_each_large_answer_is_one_call_with_one_ending() {
+async fn a_large_answer_is_counted_until_its_stream_ends() {
     let server = Server::with(&WITH_METRICS);
     let connection = Connection::to(&server).await;
     let large = framed(&pb::StreamQueryRequest { questions: vec![program("f32[4096, 1].unbind()")] });
@@ -63,10 +79,11 @@ async fn a_stream_that_rests_after_each_large_answer_is_one_call_with_one_ending
     let mut stream = Stream::open(&connection).await;
     for _ in 0..3 {
         stream.assert_answers(large.clone(), &answer).await;
-        eventually("nothing is held", || in_use(&server, "buffered_bytes") == 0.0).await;
+        eventually("only the buffer is held", || in_use(&server, "buffered_bytes") == answer.len() as f64).await;
     }
     stream.0.send(frame(0, b"\x08\x01")).await.unwrap();
     assert_eq!(refusal(finish(stream.1).await), (Code::InvalidArgument, pb::Reason::InvalidField));
+    eventually("nothing is held", || in_use(&server, "buffered_bytes") == 0.0).await;
 
     let calls = |code| {
         metric(

@@ -1,0 +1,61 @@
+//! The routes of the server's two ports. A new page is one more `route` here.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use http::StatusCode;
+use tonic::service::Routes;
+
+use super::calls::{self, Calls};
+use super::origins::{AllowedOrigins, check_origin};
+use super::{json, pages};
+use crate::server::hosts::AllowedHosts;
+use crate::server::methods::Method;
+use crate::server::resources::Shutdown;
+use crate::server::stack::Stack;
+use crate::server::telemetry::Metrics;
+
+/// The main port. Pages need no token, so they must show nothing that is stored.
+pub(crate) fn router(stack: &'static Stack, services: Routes, origins: AllowedOrigins) -> Router {
+    let mut router = Router::new()
+        .route("/", get(pages::usage))
+        .route("/healthz", get(pages::health).with_state(stack.shutdown.clone()))
+        // This covers the routes above. A call has its host checked in `stack`, which refuses it in its own protocol.
+        .route_layer(from_fn_with_state(&stack.hosts, check_host));
+    for method in Method::all_known() {
+        router = router.route(&method.path, post(calls::serve));
+    }
+    router
+        .method_not_allowed_fallback(calls::serve_unrouted)
+        .fallback(calls::serve_unrouted)
+        .layer(from_fn_with_state(origins, check_origin))
+        .with_state(Calls::new(stack, services))
+}
+
+/// The port of `--metrics-listen`. Its `/healthz` is for probes that cannot use TLS.
+pub(crate) fn metrics_router(hosts: AllowedHosts, metrics: Arc<Metrics>, shutdown: Shutdown) -> Router {
+    Router::new()
+        .route("/metrics", get(pages::metrics).with_state(metrics))
+        .route("/healthz", get(pages::health).with_state(shutdown))
+        .fallback((StatusCode::NOT_FOUND, "there are only /metrics and /healthz\n"))
+        .layer(from_fn_with_state(hosts, check_metrics_host))
+}
+
+async fn check_host(State(hosts): State<&'static AllowedHosts>, request: Request, next: Next) -> Response {
+    match hosts.check(&request) {
+        Ok(()) => next.run(request).await,
+        Err(failure) => json::error_response(StatusCode::FORBIDDEN, &failure.into()),
+    }
+}
+
+/// The metrics port refuses in plain text, like its other answers.
+async fn check_metrics_host(State(hosts): State<AllowedHosts>, request: Request, next: Next) -> Response {
+    match hosts.check(&request) {
+        Ok(()) => next.run(request).await,
+        Err(failure) => (StatusCode::FORBIDDEN, format!("{}\n", failure.0.message)).into_response(),
+    }
+}

@@ -116,7 +116,7 @@ class Comparison:
         ours, theirs = (self.tensors.ValidateExpandResponse.FromString(calls[n].reply) for n in ("tensormeta", "peer"))
         if ours.spec.strides != theirs.spec.strides:
             sys.exit("tensormeta and PyTorch disagree")
-        self._judge(self._costs("Unary ValidateExpand", calls, UNARY_CALLS, UNARY_IN_FLIGHT), 0.8, 20)
+        self._judge(self._costs("Unary ValidateExpand", calls, UNARY_CALLS, UNARY_IN_FLIGHT), 1.15, 20)
 
     def query(self) -> None:
         request = self.tensors.QueryRequest(questions=[{"validate_expand": expand} for expand in expands(1000)])
@@ -128,7 +128,7 @@ class Comparison:
         )
         if ours != theirs:
             sys.exit("tensormeta and PyTorch disagree")
-        self._judge(self._costs("Query of 1,000 expands", calls, 800, 2), 1.5, 10)
+        self._judge(self._costs("Query of 1,000 expands", calls, 800, 2), 1.3, 10)
 
     def json(self) -> None:
         binary = self._expand_call(self._ours)

@@ -2,6 +2,7 @@
 
 A proved request must run and a refused one must fail. Stated outputs must be the runtime's wherever it runs. The
 formulas and conditions of a `gives` are tried at small sizes. Exits 1 if a table is wrong. It needs no server.
+Of an op that the runtime has no kernel for, it confirms only that no request is proved.
 The Rust tests in that folder describe the format.
 """
 
@@ -196,6 +197,7 @@ def fault_in_formulas(expectation: Expectation) -> str | None:
     parts = expectation.text.split("; ") if expectation.keyword == "gives" else ["False"]
     shapes = [part for part in parts if part.startswith(("[", "unknown"))]
     conditions = [part for part in parts[len(shapes) :] if not part.startswith("where")]
+    has_run = False
     for point in random.Random(0).sample(points, min(len(points), MOST_POINTS)):
         sizes = dict(zip(symbols, point, strict=True))
         broken = next((part for part in conditions if not evaluated(part.lstrip("?"), sizes)), "")
@@ -216,7 +218,9 @@ def fault_in_formulas(expectation: Expectation) -> str | None:
                 return f"it fails at {sizes}: {outputs}"
         elif broken or not all(map(partial(has_shape, sizes), outputs, shapes)):
             return f"it gives {shown(outputs)} at {sizes}"
-    return None
+        else:
+            has_run = True
+    return None if has_run or expectation.keyword == "fails" else "it runs at none of the sizes that were tried"
 
 
 def has_shape(sizes: dict[str, int], output: np.ndarray, shape: str) -> bool:

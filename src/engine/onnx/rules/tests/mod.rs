@@ -8,6 +8,8 @@ mod observation;
 mod text;
 
 use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
 
 use super::table::all_ops;
 
@@ -62,6 +64,21 @@ fn every_op_has_a_case() {
         });
     }
     assert!(untested.is_empty(), "no table of cases names {untested:?}");
+}
+
+#[test]
+fn every_table_is_run_and_stands_beside_its_rules() {
+    let rules = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/engine/onnx/rules");
+    for folder in [rules.join("loops"), rules] {
+        for entry in fs::read_dir(folder).unwrap() {
+            let path = entry.unwrap().path();
+            if path.extension().is_some_and(|extension| extension == "cases") {
+                let table = fs::read_to_string(&path).unwrap();
+                assert!(TABLES.contains(&table.as_str()), "{} is missing from `tables!`", path.display());
+                assert!(path.with_extension("rs").exists(), "{} has no file of rules", path.display());
+            }
+        }
+    }
 }
 
 #[test]

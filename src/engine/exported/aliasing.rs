@@ -11,11 +11,11 @@ const VIEWS: &[&str] = &[
     "tensor_split", "transpose", "unbind", "unflatten", "unfold", "unsafe_chunk", "unsafe_split", "unsqueeze", "view",
     "view_as", "view_as_complex", "view_as_real", "vsplit",
 ];
-/// They copy only where the strides allow no view.
+/// Ops that copy only if the strides allow no view.
 const RESHAPES: &[&str] = &["flatten", "ravel", "reshape", "reshape_as"];
-/// They give their input back if it is as they want it.
+/// Ops that return their input if it needs no conversion.
 const CONVERSIONS: &[&str] = &["contiguous", "resolve_conj", "resolve_neg", "to", "type_as"];
-/// They give their input back unless they are training.
+/// Ops that return their input unless they are training.
 const DROPOUTS: &[&str] = &["alpha_dropout", "dropout", "feature_alpha_dropout", "feature_dropout"];
 
 /// The tensor whose buffer the node's results share, if they have none of their own.
@@ -41,7 +41,7 @@ pub(super) fn shared_input<'a>(graph: &Graph, node: &'a Node) -> Option<&'a str>
     shares.then_some(source)
 }
 
-/// Such an op ends in `_`, or is one of Python's such as `__iand__`.
+/// Whether the op writes to its first argument. Its name then ends in `_`, or is one of Python's such as `__iand__`.
 pub(super) fn writes_in_place(node: &Node) -> bool {
     let op = node.op();
     op.ends_with('_') && (!op.ends_with("__") || op.starts_with("__i")) && op != "detach_"
@@ -55,7 +55,7 @@ pub(super) fn may_give_view(node: &Node) -> bool {
         || matches!(op, "broadcast_tensors" | "detach_" | "einsum" | "meshgrid")
 }
 
-/// The name of the op that a view's copying twin, such as `slice_copy`, has the rules of.
+/// For an op that copies a view, such as `slice_copy`, the view whose rules it shares.
 pub(super) fn copied_view(op: &str) -> Option<&str> {
     op.strip_suffix("_copy").filter(|view| VIEWS.contains(view))
 }

@@ -1,4 +1,4 @@
-//! Which of the graph's inputs a guard means by `L['batch']['mask'].size()[1]`.
+//! Finds the input of the graph that a guard refers to by a Python expression, such as `L['batch']['mask'].size()[1]`.
 
 use std::collections::HashMap;
 
@@ -16,7 +16,7 @@ struct Tree {
     children_spec: Vec<Tree>,
 }
 
-/// What is left of a path without its punctuation: `batch_mask`. PyTorch names the graph's inputs in this way.
+/// A path without its punctuation, such as `batch_mask`. PyTorch names the graph's inputs in this way.
 fn plain(path: &str) -> String {
     let words: Vec<_> = path.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     words.join("_")
@@ -47,6 +47,7 @@ impl Tree {
     }
 }
 
+/// The path of each leaf of the arguments of `forward`, in order.
 fn leaf_paths(module: &GraphModule) -> Option<Vec<String>> {
     let call = module.module_call_graph.first()?.signature.as_ref()?;
     let (_version, tree): (u32, Tree) = serde_json::from_str(&call.in_spec).ok()?;
@@ -60,7 +61,7 @@ fn leaf_paths(module: &GraphModule) -> Option<Vec<String>> {
 }
 
 pub(super) struct Arguments<'a> {
-    /// `None` for a path that several inputs have.
+    /// The input at each path. It is `None` if the path is a constant, or if several inputs share it.
     by_path: HashMap<String, Option<&'a Argument>>,
 }
 
@@ -90,7 +91,7 @@ impl<'a> Arguments<'a> {
             None => (source, None),
         };
         let path = plain(path.strip_prefix('L')?);
-        // Keywords that `**kwargs` gathers stand below that name in a guard, and at the top of the tree.
+        // A guard puts the keywords that `**kwargs` gathers below `kwargs`, but the tree has them at its top.
         let found = self.by_path.get(&path).or_else(|| self.by_path.get(path.strip_prefix("kwargs_")?));
         Some(((*found?)?, dim))
     }

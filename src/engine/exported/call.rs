@@ -1,4 +1,4 @@
-//! One node's arguments and shapes, as its rules read them. `None` is something that cannot be read.
+//! One node's arguments and shapes, as its rules read them. A method gives `None` for something that cannot be read.
 
 use super::schema::{Argument, Graph, Node, SymbolicArgument, TensorMeta};
 use super::symbols::Symbols;
@@ -10,9 +10,10 @@ pub(super) struct Call<'s, 'a> {
     pub(super) op: &'a str,
     pub(super) graph: &'a Graph,
     pub(super) symbols: &'s Symbols<'a>,
-    /// Has only the symbols' ranges, so that a size reads the same at every node.
+    /// The context in which sizes are read. It has only the symbols' ranges, so that a size reads the same at every
+    /// node.
     pub(super) reading: &'s Context<'a>,
-    /// Also has what the guards and the earlier nodes ask.
+    /// The context for proofs. It also has what the guards and the earlier nodes demand.
     pub(super) cx: &'s Context<'a>,
 }
 
@@ -29,12 +30,12 @@ impl<'a> Call<'_, 'a> {
         self.symbols.shape(self.reading, self.meta(tensor)?)
     }
 
-    /// The shape of the first tensor that it reads.
+    /// The shape of the first tensor that the node reads.
     pub(super) fn input(&self) -> Option<Vec<Size>> {
         self.shape(self.node.tensors_read().next()?)
     }
 
-    /// The shape of its first result.
+    /// The shape of the node's first result.
     pub(super) fn output(&self) -> Option<Vec<Size>> {
         self.shape(self.node.tensors_written().next()?)
     }
@@ -51,7 +52,10 @@ impl<'a> Call<'_, 'a> {
 
     /// The node's `dim`, or `default` if it states none.
     pub(super) fn dim(&self, default: i64) -> Option<i64> {
-        self.node.argument("dim").map_or(Some(default), |dim| dim.as_int)
+        match self.node.argument("dim") {
+            Some(dim) => dim.as_int,
+            None => Some(default),
+        }
     }
 
     /// The first tensor's size in the node's `dim`.
@@ -62,12 +66,17 @@ impl<'a> Call<'_, 'a> {
     /// The first tensor's sizes in the node's `dim`, which may be one or a list, or all of them if it names none.
     pub(super) fn sizes_in_dims(&self) -> Option<Vec<Size>> {
         let sizes = self.input()?;
-        let dim = self.node.argument("dim");
-        let stated = dim.and_then(|dim| dim.as_int.map(|dim| vec![Some(dim)]).or_else(|| dim.numbers()));
-        match stated.filter(|dims| !sizes.is_empty() && (!dims.is_empty() || self.op == "squeeze")) {
-            Some(dims) => dims.into_iter().map(|dim| at(&sizes, dim?).cloned()).collect(),
-            None => Some(sizes),
+        let Some(dim) = self.node.argument("dim") else { return Some(sizes) };
+        let dims = match dim.as_int {
+            Some(only) => vec![Some(only)],
+            None if let Some(dims) = dim.numbers() => dims,
+            None => return Some(sizes),
+        };
+        // An empty list names every dimension, except to `squeeze`.
+        if sizes.is_empty() || (dims.is_empty() && self.op != "squeeze") {
+            return Some(sizes);
         }
+        dims.into_iter().map(|dim| at(&sizes, dim?).cloned()).collect()
     }
 
     /// An argument that is an integer, fixed or not.
@@ -76,7 +85,10 @@ impl<'a> Call<'_, 'a> {
     }
 
     pub(super) fn integer_or(&self, name: &str, default: i64) -> Option<Size> {
-        self.node.argument(name).map_or(Some(default.into()), |argument| self.integer_in(argument))
+        match self.node.argument(name) {
+            Some(argument) => self.integer_in(argument),
+            None => Some(default.into()),
+        }
     }
 
     pub(super) fn integer_in(&self, argument: &'a Argument) -> Option<Size> {
@@ -86,8 +98,10 @@ impl<'a> Call<'_, 'a> {
     /// The list of integers that follows the first tensor.
     pub(super) fn integers(&self) -> Option<Vec<Size>> {
         let list = &self.node.inputs.get(1)?.arg;
-        let fixed = list.as_ints.as_ref().map(|numbers| numbers.iter().copied().map(Size::from).collect());
-        fixed.or_else(|| list.as_sym_ints.as_ref()?.iter().map(|integer| self.symbolic(integer)).collect())
+        match &list.as_ints {
+            Some(numbers) => Some(numbers.iter().copied().map(Size::from).collect()),
+            None => list.as_sym_ints.as_ref()?.iter().map(|integer| self.symbolic(integer)).collect(),
+        }
     }
 
     fn symbolic(&self, integer: &'a SymbolicArgument) -> Option<Size> {
@@ -117,14 +131,14 @@ impl<'a> Call<'_, 'a> {
         }
     }
 
-    /// Whether an index is negative at large sizes. For one that varies, the slice's rule assumes that it stays so.
+    /// Whether an index is negative at large sizes. If it varies, the rule of `slice` assumes that it keeps this sign.
     pub(super) fn counts_from_end(&self, index: &Size) -> bool {
         const LARGE: i64 = 1 << 16;
         !proves_at_least(self.cx, index, 0) && index.evaluate(&|_| Some(LARGE)).is_some_and(i128::is_negative)
     }
 }
 
-/// Where a dimension, which may count from the end, is in a shape of this rank.
+/// The index in a shape of this rank of a dimension that may count from the end.
 pub(super) fn axis(dim: i64, rank: usize) -> Option<usize> {
     dim.checked_rem_euclid(rank as i64).map(|axis| axis as usize)
 }
@@ -141,7 +155,7 @@ pub(super) fn proves_at_least(cx: &Context, size: &Size, least: i64) -> bool {
     at_least(size, least).is_some_and(|condition| cx.proves(&condition).unwrap_or(false))
 }
 
-/// That each size is at least this.
+/// The condition that each size is `least` or more.
 pub(super) fn all_at_least(sizes: &[Size], least: i64) -> Option<Condition> {
     Condition::try_all(sizes.iter().map(|size| Condition::at_least(size, &least.into()))).ok()
 }

@@ -1,4 +1,4 @@
-//! What is known of the elements of each op's results. An op with no rule here may give any.
+//! What is known of the elements of each op's results. An op with no rule here may give any elements.
 
 use std::rc::Rc;
 
@@ -9,16 +9,16 @@ use super::values::{Provisos, Share, Step, Values};
 use crate::engine::graph::ranges::{Span, axis_bit, greater};
 use crate::engine::{Dtype, Size};
 
-/// Their first result has some of their first tensor's elements.
+/// Ops whose first result has some of their first tensor's elements.
 #[rustfmt::skip]
 const PICKING: &[&str] = &[
     "_unique2", "_unsafe_index", "amax", "amin", "cummax", "cummin", "diagonal", "embedding", "gather", "index",
     "index_select", "kthvalue", "masked_select", "max", "median", "min", "take", "take_along_dim", "topk", "unfold",
     "unique_consecutive", "unique_dim",
 ];
-/// Each of their results has.
+/// Ops whose every result has some of their first tensor's elements.
 const SPLITTING: &[&str] = &["aminmax", "chunk", "split", "split_with_sizes", "unbind", "unsafe_chunk", "unsafe_split"];
-/// Their second result has places along `dim`.
+/// Ops whose second result has indices along `dim`.
 const RANKING: &[&str] = &["cummax", "cummin", "kthvalue", "max", "median", "min", "sort", "topk"];
 
 type Shared<'a> = Rc<Values<'a>>;
@@ -30,13 +30,13 @@ pub(super) struct Contents<'c, 's, 'a> {
 }
 
 impl<'a> Contents<'_, '_, 'a> {
-    /// Of the node's result at this place, which has this dtype.
+    /// The values of the node's result at this place, which has this dtype.
     pub(super) fn of(&self, place: usize, dtype: Dtype) -> Option<Shared<'a>> {
         let call = self.call;
         let op = self.call.op;
         let values = match (op, place) {
-            (_, 1) if RANKING.contains(&op) => self.places_below(&call.size_along(-1)?)?,
-            ("nonzero_numpy", _) => self.places_below(call.input()?.get(place)?)?,
+            (_, 1) if RANKING.contains(&op) => self.indices_into(&call.size_along(-1)?)?,
+            ("nonzero_numpy", _) => self.indices_into(call.input()?.get(place)?)?,
             _ if SPLITTING.contains(&op) || (place == 0 && PICKING.contains(&op)) => Rc::new(self.first()?.some()),
             (_, 1..) => return None,
             _ => self
@@ -52,7 +52,7 @@ impl<'a> Contents<'_, '_, 'a> {
         (self.read)(self.call.node.tensors_read().next()?)
     }
 
-    /// A tensor or a number.
+    /// The values of an argument that is a tensor or a number.
     pub(super) fn operand(&self, argument: &'a Argument) -> Option<Shared<'a>> {
         let number =
             || self.call.integer_in(argument).or(argument.as_bool.map(|flag| i64::from(flag).into())).map(integer);
@@ -82,7 +82,8 @@ impl<'a> Contents<'_, '_, 'a> {
         Values::of_span(self.call.cx, dtype, span, provisos).map(Rc::new)
     }
 
-    fn places_below(&self, size: &Size) -> Option<Shared<'a>> {
+    /// Indices into a dimension of this size.
+    fn indices_into(&self, size: &Size) -> Option<Shared<'a>> {
         let last = self.call.cx.sub(size, &Size::ONE).ok()?;
         self.within(Dtype::Int64, Span::between(Size::ZERO, last), &Provisos::none())
     }
@@ -152,7 +153,7 @@ impl<'a> Contents<'_, '_, 'a> {
         }
     }
 
-    /// For ops that only move the first tensor's elements.
+    /// The result of an op that only moves its first tensor's elements.
     fn rearranged(&self) -> Option<Shared<'a>> {
         let call = self.call;
         let node = self.call.node;
@@ -217,7 +218,8 @@ impl<'a> Contents<'_, '_, 'a> {
         let (first, step) = span.as_ramp()?;
         let place = |name| match call.integer(name)? {
             index if proves_at_least(cx, &index, 0) => Some(index),
-            index => proves_at_least(cx, &index.neg(), 1).then(|| cx.add(size, &index).ok())?,
+            index if proves_at_least(cx, &index.neg(), 1) => cx.add(size, &index).ok(),
+            _ => None,
         };
         let (start, count) = match call.op {
             "select" => (place("index")?, Size::ONE),
@@ -228,7 +230,7 @@ impl<'a> Contents<'_, '_, 'a> {
         Span::ramp(cx, first, step.checked_mul(call.integer_or("step", 1)?.as_int()?)?, &count, bit).ok()
     }
 
-    /// For ops whose every element is one of several arguments'.
+    /// The result of an op that takes each element from one of several arguments.
     fn mixed(&self, dtype: Dtype) -> Option<Shared<'a>> {
         let call = self.call;
         let cx = self.call.cx;
@@ -243,7 +245,8 @@ impl<'a> Contents<'_, '_, 'a> {
                     let part = part?;
                     Some(Values { sources: all.sources_with(cx, &part, Share::All), ..all.either(cx, &part)? })
                 };
-                // A part that is empty has none of the elements of an input that it was broadcast from.
+                // A part that was broadcast from an input may be empty while the result is not, so the result is only
+                // sure to have some of the input's elements.
                 let mut all = parts.try_fold(first, join)?;
                 for source in all.sources.iter_mut().flat_map(|sources| &mut sources.inputs) {
                     source.share = if source.share == Share::All { Share::All } else { Share::Some };
@@ -251,7 +254,10 @@ impl<'a> Contents<'_, '_, 'a> {
                 return Some(Rc::new(all));
             }
             "copy" => return Some(Rc::new(whole("src")?.moved(Share::AllUnlessEmpty, Span::shuffled))),
-            "pad" | "constant_pad_nd" => node.argument("value").map_or_else(|| Some(zero()), |_| whole("value"))?,
+            "pad" | "constant_pad_nd" => match node.argument("value") {
+                Some(_) => whole("value")?,
+                None => zero(),
+            },
             "tril" | "triu" => zero(),
             "slice_scatter" | "select_scatter" => whole("src")?,
             "scatter" if node.argument("reduce").is_none() => whole("src").or_else(|| whole("value"))?,
@@ -263,7 +269,7 @@ impl<'a> Contents<'_, '_, 'a> {
         self.first()?.either(cx, &written).map(Rc::new)
     }
 
-    /// For ops that make new numbers.
+    /// The result of an op that makes new numbers.
     fn made(&self, dtype: Dtype) -> Option<Shared<'a>> {
         let call = self.call;
         let cx = self.call.cx;
@@ -281,24 +287,24 @@ impl<'a> Contents<'_, '_, 'a> {
                 let ramp = Span::ramp(cx, start, step, call.output()?.first()?, axis_bit(0, 1)).ok()?;
                 self.within(Dtype::Int64, ramp, &Provisos::none())
             }
-            "eye" | "one_hot" => self.places_below(&2.into()),
-            "randperm" => self.places_below(&call.integer("n")?),
-            "argsort" => self.places_below(&call.size_along(-1)?),
-            "argmax" | "argmin" => self.places_below(&cx.product(&call.sizes_in_dims()?).ok()?),
+            "eye" | "one_hot" => self.indices_into(&2.into()),
+            "randperm" => self.indices_into(&call.integer("n")?),
+            "argsort" => self.indices_into(&call.size_along(-1)?),
+            "argmax" | "argmin" => self.indices_into(&cx.product(&call.sizes_in_dims()?).ok()?),
             "nonzero" | "argwhere" => self
-                .places_below(&call.input()?.iter().try_fold(Size::ZERO, |most, size| greater(cx, &most, size)).ok()?),
+                .indices_into(&call.input()?.iter().try_fold(Size::ZERO, |most, size| greater(cx, &most, size)).ok()?),
             "bucketize" | "searchsorted" => {
                 let edges = call.shape(node.tensor("boundaries").or(node.tensor("sorted_sequence"))?)?;
-                self.places_below(&cx.add(edges.last()?, &Size::ONE).ok()?)
+                self.indices_into(&cx.add(edges.last()?, &Size::ONE).ok()?)
             }
-            "repeat_interleave" => self.places_below(call.input()?.first()?),
-            "count_nonzero" => self.places_below(&cx.add(&cx.product(&call.sizes_in_dims()?).ok()?, &Size::ONE).ok()?),
+            "repeat_interleave" => self.indices_into(call.input()?.first()?),
+            "count_nonzero" => self.indices_into(&cx.add(&cx.product(&call.sizes_in_dims()?).ok()?, &Size::ONE).ok()?),
             "sum" | "cumsum" => self.total(dtype),
             _ => None,
         }
     }
 
-    /// An input that is added up is taken for a mask.
+    /// The result of `sum` or `cumsum`. An unbounded input that is added up is supposed to be a mask.
     fn total(&self, dtype: Dtype) -> Option<Shared<'a>> {
         let call = self.call;
         let cx = self.call.cx;

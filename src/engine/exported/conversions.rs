@@ -6,13 +6,14 @@ use super::schema::Argument;
 use super::values::limits_of;
 use crate::engine::{Condition, Dtype};
 
-/// The arguments that may be converted so. The `other` of arithmetic is not: it wraps, or becomes infinite.
+/// The arguments that a kernel may convert with such a check. The `other` of arithmetic is not among them: it wraps, or
+/// becomes infinite.
 #[rustfmt::skip]
 const CONVERTED: &[&str] = &[
     "alpha", "beta", "exponent", "fill_value", "input_scale", "lambd", "max", "max_val", "min", "min_val", "nan",
     "negative_slope", "neginf", "ord", "p", "posinf", "s", "scale", "self", "threshold", "value", "values", "weight",
 ];
-/// Given as a tensor with no dimensions, these are still taken as a number.
+/// The arguments that are converted like a number even when they are a tensor with no dimensions.
 const UNWRAPPED: &[&str] = &["end", "start", "value", "values"];
 const BFLOAT16_MAX: f32 = f32::from_bits(0x7f7f_0000);
 
@@ -38,7 +39,8 @@ impl Capacity {
                 return Some(Self { least: least as f64, most, has_infinity: false });
             }
         };
-        // The JSON reader may be off by the last bit, and masks are filled with the very least number.
+        // The range is widened by one step, since the JSON reader may be off by the last bit, and masks are filled with
+        // exactly the least number.
         let most = f64::next_up(most);
         Some(Self { least: -most, most, has_infinity: true })
     }
@@ -64,7 +66,7 @@ pub(super) fn demands(call: &Call) -> Vec<Demand> {
     CONVERTED.iter().chain(also).filter_map(doubt).collect()
 }
 
-/// `None` if that is not known.
+/// The condition that an argument fits the dtype. `None` if it is not known.
 fn fits(call: &Call, name: &str, argument: &Argument, dtype: Dtype) -> Option<Condition> {
     if let Some(tensor) = argument.tensors().next() {
         let is_number = UNWRAPPED.contains(&name) && call.meta(tensor)?.sizes.is_empty();
@@ -76,8 +78,11 @@ fn fits(call: &Call, name: &str, argument: &Argument, dtype: Dtype) -> Option<Co
     }
     let capacity = Capacity::of(dtype)?;
     if let Some(real) = &argument.as_float {
-        let range = capacity.least..=capacity.most;
-        return Some(real.as_f64().map_or(capacity.has_infinity, |real| range.contains(&real)).into());
+        let fits = match real.as_f64() {
+            Some(finite) => (capacity.least..=capacity.most).contains(&finite),
+            None => capacity.has_infinity,
+        };
+        return Some(fits.into());
     }
     let number = call.integer(name)?;
     if capacity.least <= i64::MIN as f64 {

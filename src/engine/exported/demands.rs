@@ -1,4 +1,7 @@
-//! What ops ask of their sizes. Tracing leaves no guard for it where it holds of all sizes from 2 on.
+//! What ops demand of their sizes.
+//!
+//! Tracing takes every dynamic size to be 2 or more, and leaves no guard for a condition that then always holds. The
+//! rules here state the conditions again, for the sake of the sizes 0 and 1.
 
 use super::aliasing::writes_in_place;
 use super::call::{Call, all_at_least, at, at_least, axis, proves_at_least};
@@ -12,7 +15,8 @@ use crate::engine::{Condition, Size};
 const EXTREMES: &[&str] = &["amax", "amin", "aminmax", "argmax", "argmin", "max", "min"];
 const UNTRACED: &str = "it is not known to run at sizes of 0 or 1, which tracing never sees";
 
-/// In the order in which they count. `None` if a size or an argument cannot be read.
+/// All that the node demands of its sizes, in the order in which to note it. `None` if a size or an argument cannot be
+/// read.
 pub(super) fn of(call: &Call, domain: Domain) -> Option<Vec<Demand>> {
     let read = call.dynamic_sizes(call.node.tensors_read())?;
     let written = call.dynamic_sizes(call.node.tensors_written())?;
@@ -21,9 +25,9 @@ pub(super) fn of(call: &Call, domain: Domain) -> Option<Vec<Demand>> {
     if needs_elements {
         demands.push(Assumed(all_at_least(&read, 1)?));
     }
-    demands.extend(limits(call)?.into_iter().map(Required));
+    demands.extend(requirements(call)?.into_iter().map(Required));
     demands.extend(operands::demands(call)?);
-    demands.extend(form(call, domain)?.into_iter().map(Assumed));
+    demands.extend(assumptions(call, domain)?.into_iter().map(Assumed));
     demands.push(Assumed(all_at_least(&written, needs_elements.into())?));
     if domain == Domain::TracedSizes || (domain != Domain::Pointwise && compares_clamped_sizes(call)) {
         demands.push(Demand::Doubt(UNTRACED, as_traced(read.iter().chain(&written))?));
@@ -33,12 +37,13 @@ pub(super) fn of(call: &Call, domain: Domain) -> Option<Vec<Demand>> {
     Some(demands)
 }
 
-/// That each symbol in these sizes is at least 2.
+/// The condition that each symbol in these sizes is 2 or more, as tracing takes it to be.
 pub(super) fn as_traced<'s>(sizes: impl Iterator<Item = &'s Size>) -> Option<Condition> {
     all_at_least(&sizes.flat_map(Size::symbols).map(Size::symbol).collect::<Vec<_>>(), 2)
 }
 
-/// Tracing takes `min(n, 2)` to equal 2, and so leaves no guard where two operands must agree on those.
+/// Whether the node has several operands, and one has a `min` or `max` in a size. Tracing takes `min(n, 2)` to equal 2,
+/// and so leaves no guard where two operands must agree on such a size.
 fn compares_clamped_sizes(call: &Call) -> bool {
     let is_clamped =
         |size: &SymInt| size.expression().is_some_and(|text| text.contains("Min(") || text.contains("Max("));
@@ -57,7 +62,7 @@ fn pad_mode<'a>(call: &Call<'_, 'a>) -> Option<&'a str> {
 }
 
 /// Conditions without which the op fails.
-fn limits(call: &Call) -> Option<Vec<Condition>> {
+fn requirements(call: &Call) -> Option<Vec<Condition>> {
     let cx = call.cx;
     let node = call.node;
     let fits = |part: &Size, whole: &Size| Condition::at_least(whole, part).ok();
@@ -106,7 +111,10 @@ fn limits(call: &Call) -> Option<Vec<Condition>> {
             let table = call.input()?;
             let index = call.shape(node.tensor("index")?)?;
             let dim = axis(call.dim(0)?, table.len().max(1))?;
-            let source = node.tensor("src").map_or(Some(Vec::new()), |source| call.shape(source))?;
+            let source = match node.tensor("src") {
+                Some(source) => call.shape(source)?,
+                None => Vec::new(),
+            };
             let others = index.iter().zip(&table).enumerate().filter(|(axis, _)| *axis != dim).map(|(_, pair)| pair);
             let all_fit: Vec<_> =
                 others.chain(index.iter().zip(&source)).map(|(a, b)| fits(a, b)).collect::<Option<_>>()?;
@@ -115,7 +123,7 @@ fn limits(call: &Call) -> Option<Vec<Condition>> {
         // A window must fit at least once. The first two dimensions are the batch and the channels.
         op if ["conv", "max_pool", "avg_pool"].iter().any(|family| op.starts_with(family)) && !is_transposed(call) => {
             let mut conditions = vec![all_at_least(call.output()?.get(2..).unwrap_or_default(), 1)?];
-            // This kernel alone does not count the padding.
+            // Unlike the others, the kernel of `avg_pool3d` needs the window to fit without the padding.
             if op == "avg_pool3d" {
                 let sizes = call.input()?;
                 let kernel = call.integers()?;
@@ -142,8 +150,8 @@ fn is_transposed(call: &Call) -> bool {
     call.op.starts_with("conv_transpose") || call.node.flag("transposed") == Some(true)
 }
 
-/// What the results' shapes hang on.
-fn form(call: &Call, domain: Domain) -> Option<Vec<Condition>> {
+/// The conditions under which the results have the shapes that the file states.
+fn assumptions(call: &Call, domain: Domain) -> Option<Vec<Condition>> {
     let cx = call.cx;
     let node = call.node;
     let equal = |a: &Size, b: &Size| Condition::equal(a, b).ok();
@@ -173,7 +181,7 @@ fn form(call: &Call, domain: Domain) -> Option<Vec<Condition>> {
         "slice" if call.slices_everything() => Vec::new(),
         "slice" => slice_has_length(call, at(&call.output()?, call.dim(0)?)?)?,
         "slice_scatter" => slice_has_length(call, at(&call.shape(node.tensor("src")?)?, call.dim(0)?)?)?,
-        // Tracing settles the number of pieces.
+        // Tracing fixes the number of pieces, so the sizes must give exactly that many.
         "chunk" | "split" | "split_with_sizes" | "unbind" | "unsafe_chunk" | "unsafe_split" => {
             let size = call.size_along(0)?;
             let dim = call.dim(0)?;
@@ -192,7 +200,7 @@ fn form(call: &Call, domain: Domain) -> Option<Vec<Condition>> {
     })
 }
 
-/// That each tensor broadcasts to the result's shape.
+/// The conditions that each tensor broadcasts to the result's shape.
 fn broadcasts<'t>(call: &Call, tensors: impl Iterator<Item = &'t str>) -> Option<Vec<Condition>> {
     let output = call.output()?;
     let mut conditions = Vec::new();
@@ -204,6 +212,8 @@ fn broadcasts<'t>(call: &Call, tensors: impl Iterator<Item = &'t str>) -> Option
     Some(conditions)
 }
 
+/// The conditions that the node's slice has this length, and that each end counts from the side that it does at large
+/// sizes.
 fn slice_has_length(call: &Call, length: &Size) -> Option<Vec<Condition>> {
     let cx = call.cx;
     let size = call.size_along(0)?;
@@ -218,7 +228,7 @@ fn slice_has_length(call: &Call, length: &Size) -> Option<Vec<Condition>> {
     Some(conditions)
 }
 
-/// Uses of an op that its list does not vouch for.
+/// The uses of an op that its entry in `ops` does not cover, and which may therefore fail.
 fn doubts(call: &Call) -> Option<Vec<Demand>> {
     let node = call.node;
     let mut doubts = Vec::new();

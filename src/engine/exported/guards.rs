@@ -1,4 +1,4 @@
-//! What the loaded module checks of its inputs before it runs.
+//! Reads a program's guards: the conditions on its inputs that the loaded module checks before it runs.
 
 use super::arguments::Arguments;
 use super::expression;
@@ -8,10 +8,11 @@ use super::symbols::{Symbols, enforced_minimum};
 use crate::engine::{Condition, Context, Site, Unchecked, quoted};
 
 const GUARD: Site = Site { op: "a guard", node: "", line: 0 };
-/// Unread guards that get an entry of their own.
+/// The most unreadable guards that each get an unchecked entry. The rest share one.
 const SHOWN_GUARDS: usize = 8;
 
-/// A module that does not enforce its guards was still traced under them.
+/// Notes the guards in the ledger. If the module does not enforce them, they are assumed, since it was still traced
+/// under them.
 pub(super) fn note<'a>(
     program: &'a Program,
     symbols: &Symbols<'a>,
@@ -31,7 +32,7 @@ pub(super) fn note<'a>(
         reading.budget.start_question();
         match expression::condition(reading, text, lookup) {
             Some(condition) if ledger.is_about_inputs(&condition) => ledger.note(GUARD, demand(condition)),
-            // The range of a size from the data, which the graph asserts.
+            // This is the range of a size that the data decides. The graph has its own assertion of it.
             Some(_) => {}
             None => unread.push(text.chars().take(200).collect::<String>()),
         }
@@ -43,7 +44,7 @@ pub(super) fn note<'a>(
             add(&limit, &by_label, Demand::Required);
         }
     }
-    // Later guards tend to imply earlier ones, and are the plainer to read.
+    // Later guards tend to imply earlier ones and to be easier to read, so they are noted first.
     for text in program.guards_code.iter().flatten().rev() {
         add(text, &by_source, if is_enforced { Demand::Required } else { Demand::Assumed });
     }
@@ -56,7 +57,7 @@ pub(super) fn note<'a>(
     }
 }
 
-/// That the inputs have the very sizes that were traced.
+/// The condition that the inputs have exactly the sizes that were traced.
 fn traced_sizes<'a>(program: &'a Program, symbols: &Symbols<'a>, reading: &Context) -> Condition {
     let graph = &program.graph_module.graph;
     let tensors = graph.inputs.iter().filter_map(|input| graph.tensor_values.get(input.tensor()?));

@@ -1,4 +1,4 @@
-//! What ops ask of the elements of their indices, divisors and counts.
+//! What ops demand of the elements of their indices, divisors and counts.
 
 use super::call::{Call, all_at_least, at, at_least, proves_at_least};
 use super::contents::Contents;
@@ -7,7 +7,7 @@ use super::values::{Share, Source, Values, limits_of};
 use crate::engine::graph::ranges::{Span, greater, lesser};
 use crate::engine::{Condition, Dtype, Size, ValueLimit};
 
-/// The causes for which a node may fail, by what is known of the elements.
+/// The cause to give for a node that may fail, depending on what is known of the elements.
 struct Causes {
     unknown: &'static str,
     bounded: &'static str,
@@ -30,12 +30,12 @@ const COUNT: Causes = Causes {
     of_input: "its count comes from an input",
 };
 
-/// The elements with which an op runs.
+/// The range of elements with which an op runs.
 struct Allowed {
     least: Size,
     /// Absent if there is no greatest.
     greatest: Option<Size>,
-    /// Whether it fails on any other.
+    /// Whether the op is sure to fail on any element outside the range.
     is_strict: bool,
     causes: &'static Causes,
 }
@@ -96,7 +96,7 @@ fn table_has_elements(call: &Call) -> Option<Demand> {
     Some(Demand::Assumed(all_at_least(&call.dynamic_sizes(call.node.tensors_read().take(1))?, 1)?))
 }
 
-/// For indexing with a list of integer tensors, masks and gaps.
+/// The demands of advanced indexing, which takes a list of integer tensors, masks and gaps.
 fn advanced(contents: &Contents, rows: &dyn Fn(&Size, bool) -> Option<Allowed>) -> Option<Vec<Demand>> {
     let call = contents.call;
     let node = contents.call.node;
@@ -134,10 +134,14 @@ fn writes_one_row(call: &Call, table: &[Size], dim: usize) -> Option<bool> {
     Some(call.shape(values)?.iter().rev().skip(table.len().checked_sub(dim)?).all(|size| *size == Size::ONE))
 }
 
+/// The demands that keep the values in the allowed range.
 fn within(call: &Call, values: &Values, allowed: &Allowed) -> Option<Vec<Demand>> {
     let span = values.span.as_ref();
     let provisos = &values.provisos;
-    let ends = span.map_or(Some([false.into(), false.into()]), |span| ends_fit(span, allowed))?;
+    let ends = match span {
+        Some(span) => ends_fit(span, allowed)?,
+        None => [false.into(), false.into()],
+    };
     let fits = Condition::all(ends.clone());
     let is_proved = call.cx.proves(&fits).ok()?;
     let sizes = call.node.tensors_read().chain(call.node.tensors_written()).map(|tensor| call.shape(tensor));
@@ -155,14 +159,16 @@ fn within(call: &Call, values: &Values, allowed: &Allowed) -> Option<Vec<Demand>
                 if limit.is_required && call.op == "embedding" && source.share == Share::All && !source.is_narrowed {
                     demands.push(Demand::Rows(limit));
                 } else {
-                    demands.extend(limit.is_required.then(|| Demand::Assumed(has_elements.clone())));
+                    if limit.is_required {
+                        demands.push(Demand::Assumed(has_elements.clone()));
+                    }
                     demands.push(Demand::Values(allowed.causes.of_input, limit));
                 }
             }
-            unless = sources
-                .others
-                .as_ref()
-                .map_or(Some(true.into()), |span| ends_fit(span, allowed).map(Condition::all))?;
+            unless = match &sources.others {
+                Some(span) => Condition::all(ends_fit(span, allowed)?),
+                None => true.into(),
+            };
         }
         (None, Some(span)) if may_refuse && (span.reaches_least || span.reaches_greatest) => {
             demands.push(Demand::Assumed(has_elements));
@@ -185,7 +191,7 @@ fn within(call: &Call, values: &Values, allowed: &Allowed) -> Option<Vec<Demand>
     Some(demands)
 }
 
-/// That the least is allowed, and that the greatest is.
+/// The conditions that the least element is allowed, and that the greatest is.
 fn ends_fit(span: &Span, allowed: &Allowed) -> Option<[Condition; 2]> {
     let least_fits = match span.known_least() {
         Some(least) => Condition::at_least(least, &allowed.least).ok()?,
@@ -199,7 +205,7 @@ fn ends_fit(span: &Span, allowed: &Allowed) -> Option<[Condition; 2]> {
     Some([least_fits, greatest_fits])
 }
 
-/// The values of an input that make allowed elements.
+/// The range of an input's values that gives only allowed elements.
 fn limit_on(call: &Call, source: &Source, allowed: &Allowed, is_required: bool) -> Option<ValueLimit> {
     let cx = call.cx;
     let divisor = Size::from(source.scale.abs());
@@ -211,7 +217,7 @@ fn limit_on(call: &Call, source: &Source, allowed: &Allowed, is_required: bool) 
     let mut max = cx.quotient(&high, &divisor).ok()?;
     let mut is_required = is_required;
     if source.is_absolute {
-        // Unless 0 is allowed, the values that are allowed are two ranges, and this is the positive one.
+        // If 0 is not allowed, the allowed values form two ranges, and the limit is only the positive one.
         if proves_at_least(cx, &min.neg(), 0) {
             min = max.neg();
         } else {

@@ -1,4 +1,4 @@
-//! Turns what guards and nodes ask into a signature's findings, unchecked entries and ranges of values.
+//! Turns what guards and nodes demand into a signature's findings, unchecked entries and ranges of values.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -8,20 +8,20 @@ use crate::engine::{
 
 /// What a node needs in order to run.
 pub(super) enum Demand {
-    /// It fails without this.
+    /// The node fails without the condition.
     Required(Condition),
-    /// Without this it may fail, or give another shape than the one that was traced.
+    /// Without the condition the node may fail, or give another shape than the one that was traced.
     Assumed(Condition),
-    /// It may fail, for this cause, unless the condition holds.
+    /// The node may fail, for this cause, unless the condition holds.
     Doubt(&'static str, Condition),
-    /// It may fail, for this cause, unless an input's values are within the limit.
+    /// The node may fail, for this cause, unless an input's values are within the limit.
     Values(&'static str, ValueLimit),
-    /// It fails on any value of an input outside the limit, whatever the sizes.
+    /// The node looks up rows of a table, and at all sizes fails on any value of an input outside the limit.
     Rows(ValueLimit),
 }
 
 impl Demand {
-    /// One that no request meets.
+    /// A doubt that no request settles.
     pub(super) fn doubt(cause: &'static str) -> Self {
         Self::Doubt(cause, false.into())
     }
@@ -30,28 +30,31 @@ impl Demand {
 pub(super) const INDEXES_WITH_INPUT: &str = "its indices come from an input";
 
 pub(super) struct Ledger<'a> {
-    /// Has each finding so far as a fact.
+    /// The context that has each finding so far as a fact.
     pub(super) cx: Context<'a>,
     pub(super) input_symbols: &'a BTreeSet<Name>,
-    /// Where the node at hand may run.
+    /// The condition under which the current node is reached.
     pub(super) reached: Condition,
-    /// False in a branch that the data picks, and once a shape may differ from the file's with no finding to say so.
+    /// Whether a requirement may still refuse a request. It turns false once a shape may differ from the file's with no
+    /// finding to say where.
     pub(super) may_refuse: bool,
-    /// Where the file's shapes are known to be the real ones, though ops with no rule made some of them.
+    /// The condition under which the file's shapes are known to be the real ones, even after ops that have no rule.
     shapes_hold: Condition,
     /// Whether a branch that the data picks is being read.
     pub(super) is_up_to_data: bool,
     /// Symbols that the file takes from the data, though the inputs' sizes decide them.
     pub(super) definitions: BTreeMap<Name, Size>,
     pub(super) unchecked: Vec<Unchecked>,
+    /// The range of values that each input's port states.
     pub(super) ranges: HashMap<String, ValueRange>,
-    /// Layers repeat their demands.
+    /// The conditions that are already proved or noted, since layers repeat their demands.
     met: HashSet<Condition>,
 }
 
 impl<'a> Ledger<'a> {
     pub(super) fn new(reading: &Context<'a>, input_symbols: &'a BTreeSet<Name>) -> Self {
-        // The range of a size from the data only repeats the assertions on it, so it must not prove them.
+        // The file's range for a size from the data only repeats the assertions on the size, so it must not be used to
+        // prove them.
         let known = |(name, range): (&Name, &Range)| {
             (name.clone(), if input_symbols.contains(name) { *range } else { Range::ANY })
         };
@@ -84,7 +87,8 @@ impl<'a> Ledger<'a> {
         self.add_entry(cause, !self.reached.clone(), None);
     }
 
-    /// From here on, a request is refused for a shape only where this holds. `None` is nowhere.
+    /// From here on, a request may be refused for a shape only where the condition holds. With `None`, no request may
+    /// be.
     pub(super) fn trust_shapes_if(&mut self, condition: Option<Condition>) {
         let condition = condition.filter(|condition| self.is_about_inputs(condition));
         match condition.and_then(|condition| self.shapes_hold.clone().and(condition).within_limits().ok()) {
@@ -97,7 +101,7 @@ impl<'a> Ledger<'a> {
         let is_certain = self.may_refuse && !self.is_up_to_data;
         let unreached = !self.reached.clone();
         match demand {
-            Demand::Required(condition) => match self.open(condition)? {
+            Demand::Required(condition) => match self.unsettled(condition)? {
                 Some(open) if is_certain && self.is_about_inputs(&open) => {
                     let required = (!self.shapes_hold.clone()).or(open.clone());
                     self.cx.require(required, || Error::argument("it never holds"))?;
@@ -109,7 +113,7 @@ impl<'a> Ledger<'a> {
                 Some(open) => self.doubt("it fails at some sizes", open),
                 None => {}
             },
-            Demand::Assumed(condition) => match self.open(condition)? {
+            Demand::Assumed(condition) => match self.unsettled(condition)? {
                 Some(open) if self.is_about_inputs(&open) && self.cx.assume(open.clone())? => {
                     self.met.insert(open);
                 }
@@ -120,7 +124,7 @@ impl<'a> Ledger<'a> {
                 None => {}
             },
             Demand::Doubt(cause, unless) => {
-                if let Some(open) = self.open(unless)? {
+                if let Some(open) = self.unsettled(unless)? {
                     self.doubt(cause, open);
                 }
             }
@@ -135,8 +139,8 @@ impl<'a> Ledger<'a> {
         Ok(())
     }
 
-    /// What the condition asks of a request, unless that is proved.
-    fn open(&mut self, condition: Condition) -> Result<Option<Condition>, Error> {
+    /// The condition as it applies to a request, which may not reach the node. `None` if it is already known to hold.
+    fn unsettled(&mut self, condition: Condition) -> Result<Option<Condition>, Error> {
         let condition = (!self.reached.clone()).or(self.resolved(&condition)?).within_limits()?;
         if condition == true.into() || self.met.contains(&condition) {
             return Ok(None);
@@ -148,7 +152,7 @@ impl<'a> Ledger<'a> {
         Ok(None)
     }
 
-    /// The condition, with the definitions put in.
+    /// The condition with each symbol of `definitions` replaced by its definition.
     pub(super) fn resolved(&self, condition: &Condition) -> Result<Condition, Error> {
         if self.definitions.is_empty() {
             return Ok(condition.clone());
@@ -176,18 +180,20 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// False if a port's range cannot state the limit.
+    /// Narrows the range of an input's port to the limit. Returns false if a port's range cannot state the limit.
     fn narrow_port(&mut self, limit: &ValueLimit) -> bool {
         let Some((min, max)) = limit.min.as_int().zip(limit.max.as_int()) else { return false };
         let narrowed = self.ranges.get(&limit.input).copied().unwrap_or_default().within(min, max);
         let has_values = narrowed.min <= narrowed.max;
-        self.ranges.extend(has_values.then(|| (limit.input.clone(), narrowed)));
+        if has_values {
+            self.ranges.insert(limit.input.clone(), narrowed);
+        }
         has_values
     }
 
     pub(super) fn findings(&self) -> Vec<Finding> {
         self.cx.budget.start_question();
-        // With no steps left to prune them, they are still right.
+        // If there are no steps left to prune the findings, the unpruned ones are still right.
         self.cx.findings().unwrap_or_else(|_| self.cx.raw_findings().cloned().collect())
     }
 }

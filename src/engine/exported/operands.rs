@@ -1,4 +1,4 @@
-//! How an op's operands must fit each other, where its kernel checks that and tracing does not.
+//! How an op's operands must fit each other, where its kernel checks the fit and tracing does not.
 //!
 //! `conformance/exported/operand_sweep.py` finds such ops.
 
@@ -24,7 +24,7 @@ pub(super) fn demands(call: &Call) -> Option<Vec<Demand>> {
             }
             _ => Vec::new(),
         },
-        // The fused kernel may not fail on these, but read past the end of the shorter one.
+        // If the keys and the values differ in length, the fused kernel may read past the shorter instead of failing.
         "scaled_dot_product_attention" => {
             let key = without(shape("key")?, -1)?;
             let value = without(shape("value")?, -1)?;
@@ -34,7 +34,7 @@ pub(super) fn demands(call: &Call) -> Option<Vec<Demand>> {
     })
 }
 
-/// That the indices broadcast together, and the values to the shape that they pick.
+/// What `index_put` demands: its indices broadcast together, and its values broadcast to the shape that they pick.
 fn written_by_index(call: &Call, values: &[Size]) -> Option<Vec<Demand>> {
     let table = call.input()?;
     let places = call.node.argument("indices")?.places();
@@ -42,13 +42,15 @@ fn written_by_index(call: &Call, values: &[Size]) -> Option<Vec<Demand>> {
     let last = places.iter().rposition(Option::is_some)?;
     let indices: Vec<_> = places.iter().flatten().copied().collect();
     let is_mask = |index: &&str| matches!(call.dtype(index), Some(Dtype::Bool | Dtype::Uint8));
-    // What hangs on the number of elements that a mask picks is left to `indices`.
+    // The file `indices` handles whatever depends on the number of elements that a mask picks.
     if let Some(mask) = indices.iter().copied().find(is_mask) {
         if indices.len() > 1 {
             return Some(Vec::new());
         }
         let row = table.get(first + call.shape(mask)?.len()..)?;
-        (values.len() <= first + 1 + row.len()).then_some(())?;
+        if values.len() > first + 1 + row.len() {
+            return None;
+        }
         return Some(vec![Required(each_pair(values, row, stretches_to)?)]);
     }
 
@@ -63,7 +65,9 @@ fn written_by_index(call: &Call, values: &[Size]) -> Option<Vec<Demand>> {
     let mut picked: Vec<_> = (0..table.len()).filter(is_kept).map(|dim| table[dim].clone()).collect();
     // The indices' dimensions come first if there is a gap among them.
     let place = if last - first < indices.len() { first } else { 0 };
-    (last < table.len()).then_some(())?;
+    if last >= table.len() {
+        return None;
+    }
     picked.splice(place..place, common);
     demands.push(Required(broadcasts_to(values, &picked)?));
     Some(demands)
@@ -83,7 +87,7 @@ fn without(mut sizes: Vec<Size>, dim: i64) -> Option<Vec<Size>> {
     Some(sizes)
 }
 
-/// The shapes are aligned at their ends.
+/// The condition that `fit` holds of each pair of sizes, with the shapes aligned at their last axis.
 fn each_pair(a: &[Size], b: &[Size], fit: impl Fn(&Size, &Size) -> Option<Condition>) -> Option<Condition> {
     let pairs = a.iter().rev().zip(b.iter().rev());
     pairs.map(|(a, b)| fit(a, b)).collect::<Option<Vec<_>>>().map(Condition::all)

@@ -1,9 +1,9 @@
-//! What is known of each ATen op. One that is in no list here is never taken to run.
+//! The sizes at which each ATen op is known to run. An op that is in no list here is always left unchecked.
 
 use super::aliasing::copied_view;
 use super::schema::Node;
 
-/// Where an op is known to run and to give the shape that was traced, given the guards and what `demands` and
+/// Where an op is known to run and to give the shape that was traced, given the guards and what the files `demands` and
 /// `indices` ask of it. An op that takes several tensors needs a line in `conformance/exported/operand_cases.py`.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Domain {
@@ -98,7 +98,8 @@ const SOME_VALUES: &[&str] = &[
     "put", "quantile", "svd",
 ];
 
-/// The name under which the rules know an ATen op: `add` for `add_` too. Empty for any other op.
+/// The name under which the rules know an ATen op, so that `add_` is `add` too. It is empty for an op from outside
+/// ATen, and for one with an `out` argument.
 pub(super) fn rule_name(node: &Node) -> &str {
     let op = node.op();
     if !node.target.starts_with("torch.ops.aten.") || node.argument("out").is_some() {

@@ -1,4 +1,4 @@
-//! Arithmetic on what is known of elements, place by place.
+//! Follows what is known of elements through pointwise arithmetic.
 
 use std::rc::Rc;
 
@@ -6,7 +6,7 @@ use super::values::{Provisos, Recipe, Share, Source, Sources, Step, Values, limi
 use crate::engine::graph::ranges::{FloatRange, Span, greater, lesser};
 use crate::engine::{Context, Dtype, Size};
 
-/// Steps that `where` may work out again for each of its sides.
+/// The most steps in a recipe, which `where` works through again for each of its sides.
 const LONGEST_RECIPE: usize = 64;
 /// A cast of a float of more bits than this to an integer may give anything.
 const MOST_CAST_BITS: i32 = 62;
@@ -25,7 +25,8 @@ pub(super) fn cast<'a>(cx: &Context, values: Shared<'a>, dtype: Dtype) -> Shared
     if values.dtype == Some(dtype) { values } else { apply(cx, Step::Cast, dtype, vec![values]) }
 }
 
-/// But for a cast and a comparison, the operands have the result's dtype.
+/// The values that one step makes of its operands. Except in a cast or a comparison, the operands have the result's
+/// dtype.
 pub(super) fn apply<'a>(cx: &Context, step: Step, dtype: Dtype, operands: Vec<Shared<'a>>) -> Shared<'a> {
     let known = match dtype {
         Dtype::Bool => None,
@@ -36,7 +37,8 @@ pub(super) fn apply<'a>(cx: &Context, step: Step, dtype: Dtype, operands: Vec<Sh
     if let Some((sources, provisos)) = sources(cx, step, dtype, &operands).zip(provisos_of(&operands))
         && let Some(provisos) = provisos.and(&values.provisos)
     {
-        (values.sources, values.provisos) = (Some(sources), provisos);
+        values.sources = Some(sources);
+        values.provisos = provisos;
     }
     let length = 1 + operands.iter().flat_map(|operand| &operand.recipe).map(|recipe| recipe.length).sum::<usize>();
     values.recipe = (length <= LONGEST_RECIPE).then_some(Recipe { step, operands, length });
@@ -48,11 +50,12 @@ fn provisos_of<'a>(operands: &[Shared<'a>]) -> Option<Provisos<'a>> {
 }
 
 fn on_integers<'a>(cx: &Context, step: Step, dtype: Dtype, operands: &[Shared<'a>]) -> Option<Values<'a>> {
-    // Positions that are counted from a mask are multiplied by it again.
+    // Models count positions as `cumsum(mask) * mask`. If one operand already takes an input for a mask, so do the
+    // others.
     let masks = provisos_of(operands)?.masks;
     let as_counted = |operand: &Shared<'a>| {
         let is_mask = operand.only_source().is_some_and(|source| masks.contains(source.input));
-        is_mask.then(|| operand.as_mask(cx)).flatten().map_or(operand.clone(), Rc::new)
+        if is_mask && let Some(as_mask) = operand.as_mask(cx) { Rc::new(as_mask) } else { operand.clone() }
     };
     let operands: Vec<_> = operands.iter().map(as_counted).collect();
     let first = operands.first()?;
@@ -73,6 +76,7 @@ fn on_integers<'a>(cx: &Context, step: Step, dtype: Dtype, operands: &[Shared<'a
     Values::of_span(cx, dtype, span, &provisos_of(&operands)?)
 }
 
+/// The span of a step on two integers. A divisor is taken not to be 0, since the op fails if it is.
 fn on_two_spans(cx: &Context, step: Step, a: &Span, b: &Span) -> Option<Span> {
     let is_nonnegative = |span: &Span| span.is_nonnegative(cx).unwrap_or(false);
     let up_to = |greatest: &Size| Span::between(Size::ZERO, greatest.clone());
@@ -102,6 +106,7 @@ fn on_two_spans(cx: &Context, step: Step, a: &Span, b: &Span) -> Option<Span> {
     }
 }
 
+/// The bounds of a step on floats, widened to allow for the kernel's rounding.
 fn on_reals<'a>(cx: &Context, step: Step, dtype: Dtype, operands: &[Shared<'a>]) -> Option<Values<'a>> {
     let first = operands.first()?;
     let x = match first.reals {
@@ -155,7 +160,7 @@ fn sources<'a>(cx: &Context, step: Step, dtype: Dtype, operands: &[Shared<'a>]) 
         _ => return None,
     };
     for source in &mut sources.inputs {
-        // With a scale of 32 bits, no element of 32 bits wraps.
+        // While the scale fits 32 bits, its product with an element of 32 bits cannot wrap.
         source.scale = source.scale.checked_mul(scale).filter(|&scale| i32::try_from(scale).is_ok())?;
         source.shift = cx.add(&cx.mul(&source.shift, &scale.into()).ok()?, &shift).ok()?;
         source.share = source.share.min(Share::AllUnlessEmpty);
@@ -192,6 +197,7 @@ pub(super) fn at_places<'a>(cx: &Context, values: &Shared<'a>, comparison: &Valu
     narrowed().unwrap_or_else(|| values.clone())
 }
 
+/// Works out `values` again from its recipe, with `new` in place of the operand `old`.
 fn replaced<'a>(cx: &Context, values: &Shared<'a>, old: &Shared<'a>, new: &Shared<'a>) -> Shared<'a> {
     if Rc::ptr_eq(values, old) {
         return new.clone();

@@ -5,9 +5,9 @@ use super::expression;
 use super::ledger::Demand;
 use crate::engine::{Condition, Size};
 
-/// They cannot fail, and simplify in the same way for any numbers.
+/// Operators that cannot fail, and that simplify in the same way for any numbers.
 #[rustfmt::skip]
-const TOTAL: &[&str] = &[
+const INFALLIBLE: &[&str] = &[
     "_operator.add", "_operator.and_", "_operator.mul", "_operator.neg", "_operator.or_", "_operator.pos", "_operator.sub",
     "math.ceil", "math.floor", "math.trunc", "torch.sym_float", "torch.sym_int", "torch.sym_ite", "torch.sym_not",
     "torch.sym_sum",
@@ -17,24 +17,26 @@ const COMPARISONS: &[(&str, &str)] = &[
     ("_operator.eq", "a == b"), ("_operator.ne", "a != b"), ("_operator.lt", "a < b"), ("_operator.le", "a <= b"),
     ("_operator.gt", "a > b"), ("_operator.ge", "a >= b"),
 ];
+/// Operators whose stated result may be wrong at the sizes 0 and 1. Each is worked out again by its formula.
 #[rustfmt::skip]
 const FORMULAS: &[(&str, &str)] = &[
     ("_operator.floordiv", "a // b"), ("_operator.mod", "a % b"), ("torch.sym_max", "max(a, b)"),
     ("torch.sym_min", "min(a, b)"),
 ];
-const PARTIAL: &[&str] = &["_operator.pow", "_operator.truediv", "torch._sym_sqrt"];
+/// Operators that fail on some operands.
+const FALLIBLE: &[&str] = &["_operator.pow", "_operator.truediv", "torch._sym_sqrt"];
 
 fn formula(table: &[(&str, &'static str)], target: &str) -> Option<&'static str> {
     table.iter().find(|(known, _)| *known == target).map(|(_, formula)| *formula)
 }
 
 pub(super) fn is_arithmetic(target: &str) -> bool {
-    cannot_fail(target) || PARTIAL.contains(&target) || formula(FORMULAS, target).is_some()
+    cannot_fail(target) || FALLIBLE.contains(&target) || formula(FORMULAS, target).is_some()
 }
 
-/// Not even on a number from the data.
+/// Whether the operator runs on any numbers, even on one from the data.
 pub(super) fn cannot_fail(target: &str) -> bool {
-    TOTAL.contains(&target) || formula(COMPARISONS, target).is_some()
+    INFALLIBLE.contains(&target) || formula(COMPARISONS, target).is_some()
 }
 
 pub(super) fn demands(call: &Call) -> Option<Vec<Demand>> {
@@ -43,20 +45,20 @@ pub(super) fn demands(call: &Call) -> Option<Vec<Demand>> {
     let operand = |name: &str| whole_number(call, usize::from(name == "b"));
     let is_divisor = || Some(Demand::Required(!Condition::is(&operand("b")?, 0).ok()?));
     if let Some(text) = formula(COMPARISONS, target) {
-        let real = expression::condition(call.reading, text, &operand)?;
+        let actual = expression::condition(call.reading, text, &operand)?;
         let stated = call.truth(result)?;
-        let agree = || real.clone().and(stated.clone()).or((!real.clone()).and(!stated.clone()));
-        return Some(if real == stated { Vec::new() } else { vec![Demand::Assumed(agree())] });
+        let agree = || actual.clone().and(stated.clone()).or((!actual.clone()).and(!stated.clone()));
+        return Some(if actual == stated { Vec::new() } else { vec![Demand::Assumed(agree())] });
     }
     if let Some(text) = formula(FORMULAS, target) {
         let mut demands: Vec<_> = if target.starts_with("_operator") { vec![is_divisor()?] } else { Vec::new() };
-        let real = expression::size(call.reading, text, &operand)?;
-        demands.push(Demand::Assumed(Condition::equal(&real, &call.integer_in(result)?).ok()?));
+        let actual = expression::size(call.reading, text, &operand)?;
+        demands.push(Demand::Assumed(Condition::equal(&actual, &call.integer_in(result)?).ok()?));
         return Some(demands);
     }
     let base = |least| Some(vec![Demand::Doubt("its base may be too small", at_least(&operand("a")?, least)?)]);
     match target {
-        "_operator.truediv" if call.node.inputs.get(1)?.arg.as_float.as_ref().is_some_and(|real| real != 0.0) => {
+        "_operator.truediv" if call.node.inputs.get(1)?.arg.as_float.as_ref().is_some_and(|actual| actual != 0.0) => {
             Some(Vec::new())
         }
         "_operator.truediv" => Some(vec![is_divisor()?]),

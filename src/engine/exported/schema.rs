@@ -1,6 +1,7 @@
 //! The parts of an exported program's JSON that we read. PyTorch defines it in `torch/_export/serde/schema.py`.
 //!
-//! A union is an object with one key. Each is a struct of options here, so that a newer kind is passed over.
+//! A union is an object with one key. Each union is a struct of options here, so that a kind from a newer release is
+//! ignored.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -229,7 +230,7 @@ impl Node {
         self.target.strip_prefix("torch.ops.").and_then(|rest| rest.split('.').nth(1)).unwrap_or(&self.target)
     }
 
-    /// Absent if it is `None`, or is left at its default.
+    /// The argument with this name. It is missing if it is Python's `None`, or is left at its default.
     pub(crate) fn argument(&self, name: &str) -> Option<&Argument> {
         self.inputs.iter().find(|input| input.name == name).map(|input| &input.arg).filter(|arg| arg.as_none.is_none())
     }
@@ -282,7 +283,7 @@ impl Argument {
         self.as_tensor.iter().chain(listed).map(|tensor| tensor.name.as_str()).chain(optional.filter_map(Self::tensor))
     }
 
-    /// A list of tensors, with its gaps.
+    /// The names in a list of optional tensors, with `None` for each gap.
     pub(crate) fn places(&self) -> Vec<Option<&str>> {
         match &self.as_optional_tensors {
             Some(places) => places.iter().map(Self::tensor).collect(),
@@ -290,7 +291,7 @@ impl Argument {
         }
     }
 
-    /// A list of integers. `None` is one that varies.
+    /// A list of integers, with `None` for each integer that varies.
     pub(crate) fn numbers(&self) -> Option<Vec<Option<i64>>> {
         let fixed = self.as_ints.as_ref().map(|numbers| numbers.iter().copied().map(Some).collect());
         fixed.or_else(|| Some(self.as_sym_ints.as_ref()?.iter().map(|number| number.as_int).collect()))
@@ -317,7 +318,7 @@ impl SymInt {
         if let Self::AsExpr(expression) = self { Some(&expression.expr_str) } else { None }
     }
 
-    /// Its value for the inputs that were traced. A size that depends on data has none.
+    /// The size's value for the inputs that were traced. A size that the data decides has none.
     pub(crate) fn example(&self) -> Option<i64> {
         match self {
             Self::AsInt(number) => Some(*number),
@@ -327,7 +328,7 @@ impl SymInt {
 }
 
 impl TensorMeta {
-    /// For the inputs that were traced, where no size that varies is 0 or 1.
+    /// Whether the tensor was contiguous for the traced inputs, at which no dynamic size is 0 or 1.
     pub(crate) fn is_contiguous(&self) -> Option<bool> {
         let mut expected = Some(1_i64);
         for (size, stride) in self.sizes.iter().zip(&self.strides).rev() {

@@ -10,14 +10,14 @@ use crate::engine::limits::{MAX_RANK, MAX_SYMBOLS};
 use crate::engine::name_after;
 use crate::engine::{Budget, Condition, Context, Name, Range, Scope, Size};
 
-/// PyTorch writes a maximum near 2**63 for none.
+/// A maximum this large is no maximum. PyTorch writes a number near 2**63 for a size without one.
 const NO_MAXIMUM: i64 = 1 << 62;
 
 #[derive(Default)]
 pub(super) struct Symbols<'a> {
     by_label: HashMap<&'a str, Name>,
     pub(super) scope: Scope,
-    /// Layers repeat their sizes, so each is read once.
+    /// The size of each expression that has been read, since layers repeat their sizes.
     sizes: RefCell<HashMap<&'a str, Option<Size>>>,
 }
 
@@ -58,13 +58,17 @@ impl<'a> Symbols<'a> {
         Ok(symbols)
     }
 
-    /// A symbol that is no whole size, like the `n` of `2*n`, is the base of the first size that it is part of.
+    /// Names each new symbol after the first place at which it is a whole size. A symbol that never is one, like the
+    /// `n` of `2*n`, is named after the first size that it is part of, with the suffix `_base`.
     fn name_all(&mut self, program: &Program, places: &[(&str, Option<usize>, &'a SymInt)]) -> Result<()> {
         for (is_whole, suffix) in [(true, ""), (false, "_base")] {
             for (owner, dim, size) in places.iter().filter(|(.., size)| stands_alone(size) == is_whole) {
                 for label in labels(size.expression().unwrap_or_default()) {
                     if !self.by_label.contains_key(label) {
-                        let place = dim.map_or(String::new(), |dim| format!("_dim{dim}{suffix}"));
+                        let place = match dim {
+                            Some(dim) => format!("_dim{dim}{suffix}"),
+                            None => String::new(),
+                        };
                         let range = program.range_constraints.get(label).copied().unwrap_or_default();
                         self.declare(label, owner, &place, range)?;
                     }
@@ -99,7 +103,7 @@ impl<'a> Symbols<'a> {
         self.by_label.get(label).cloned().map(Size::symbol)
     }
 
-    /// `cx` has this scope.
+    /// Reads a size. `cx` must have the scope of these symbols.
     pub(super) fn size(&self, cx: &Context, size: &'a SymInt) -> Option<Size> {
         match size {
             SymInt::AsInt(number) => (*number >= 0).then(|| Size::from(*number)),

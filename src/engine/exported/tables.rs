@@ -8,7 +8,7 @@ use crate::engine::graph::ranges::{Span, even_step};
 
 #[derive(Default)]
 pub(crate) struct Tables {
-    /// For each weight's name, its file and its range. Weights in one file share their storage.
+    /// Each weight's file and span, by its name. Weights in one file share their storage.
     by_name: HashMap<String, (String, Option<Span>)>,
 }
 
@@ -23,7 +23,8 @@ impl Tables {
         self.by_name.get(name)?.1.as_ref()
     }
 
-    /// Forgets the weights that the program changes, and those that share their storage. True if any was known.
+    /// Forgets the spans of the weights that the program changes, and of those that share their storage. Returns
+    /// whether any span was known.
     pub(super) fn forget<'n>(&mut self, changed: impl Iterator<Item = &'n str>) -> bool {
         let paths: HashSet<_> = changed.filter_map(|name| Some(self.by_name.get(name)?.0.clone())).collect();
         let sharing = self.by_name.values_mut().filter(|(path, _)| paths.contains(path));

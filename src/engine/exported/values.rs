@@ -1,4 +1,4 @@
-//! What is known of a tensor's elements, as far as an index or a divisor may be made of them.
+//! What is known of a tensor's elements. They are followed only as far as an index or a divisor may be made of them.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -6,42 +6,42 @@ use std::rc::Rc;
 use crate::engine::graph::ranges::{FloatRange, Span, integer_range};
 use crate::engine::{Condition, Context, Dtype, Prover, Range, Size};
 
-/// Inputs that one tensor's elements are traced to.
+/// The most inputs that one tensor's elements are traced to.
 const MOST_SOURCES: usize = 4;
 
 #[derive(Clone)]
 pub(super) struct Values<'a> {
     pub(super) dtype: Option<Dtype>,
-    /// For integers and truth values. At worst it is the dtype's range.
+    /// The bounds of integers and truth values. At worst they are the dtype's range.
     pub(super) span: Option<Span>,
-    /// For floats that are known to be finite.
+    /// The bounds of floats that are known to be finite.
     pub(super) reals: Option<FloatRange>,
     pub(super) sources: Option<Sources<'a>>,
     pub(super) provisos: Provisos<'a>,
     pub(super) recipe: Option<Recipe<'a>>,
 }
 
-/// Each element comes from an input, or else is within `others`.
+/// Where a tensor's elements come from. Each is computed from one of `inputs`, or else lies within `others`.
 #[derive(Clone)]
 pub(super) struct Sources<'a> {
     pub(super) inputs: Vec<Source<'a>>,
     pub(super) others: Option<Span>,
 }
 
-/// `scale*element + shift`, for the elements of an input.
+/// The elements `scale*element + shift`, for each element of an input.
 #[derive(Clone, PartialEq)]
 pub(super) struct Source<'a> {
     pub(super) input: &'a str,
     pub(super) scale: i64,
     pub(super) shift: Size,
     pub(super) share: Share,
-    /// Whether they were cast to 32 bits.
+    /// Whether the input's elements were cast to 32 bits.
     pub(super) is_narrowed: bool,
-    /// Whether each element's absolute value stands in its place.
+    /// Whether the absolute value of each element was taken before it was scaled.
     pub(super) is_absolute: bool,
 }
 
-/// How many of the input's elements are there.
+/// How many of an input's elements reach a tensor. Only if all do can a request be refused for one of them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Share {
     Some,
@@ -49,16 +49,16 @@ pub(super) enum Share {
     All,
 }
 
-/// Where the rest of what is known holds.
+/// The conditions under which the rest of `Values` is true.
 #[derive(Clone)]
 pub(super) struct Provisos<'a> {
     /// Inputs that are taken to hold only 0 and 1.
     pub(super) masks: BTreeSet<&'a str>,
-    /// That no integer on the way has wrapped.
+    /// The condition that no integer on the way has wrapped.
     pub(super) sizes: Condition,
 }
 
-/// How the elements follow from those at the same places in other tensors.
+/// How each element is computed from the elements at the same place in other tensors.
 #[derive(Clone)]
 pub(super) struct Recipe<'a> {
     pub(super) step: Step,
@@ -79,7 +79,7 @@ pub(super) enum Step {
     Maximum,
     FloorDivide,
     TruncDivide,
-    /// With the sign of the divisor, or else with that of the dividend.
+    /// The remainder with the divisor's sign. `Fmod` has the dividend's.
     Remainder,
     Fmod,
     BitAnd,
@@ -88,7 +88,7 @@ pub(super) enum Step {
     Divide,
     Log,
     Sqrt,
-    /// Up, down or to the nearest integer.
+    /// Rounds up, down or to the nearest integer.
     Round,
 }
 
@@ -137,7 +137,7 @@ impl<'a> Values<'a> {
         Self { sources: is_integer.then(|| Sources { inputs: vec![source], others: None }), ..Self::any(dtype) }
     }
 
-    /// Integers that are within the span where they do not wrap. `None` if they always may.
+    /// Integers that lie within the span, on the proviso that they fit the dtype. `None` if they never fit.
     pub(super) fn of_span(cx: &Context, dtype: Dtype, span: Span, provisos: &Provisos<'a>) -> Option<Self> {
         let (least, greatest) = limits_of(dtype)?;
         let mut fits = Condition::from(true);
@@ -152,13 +152,14 @@ impl<'a> Values<'a> {
         (provisos.sizes != false.into()).then(|| Self { span: Some(span), provisos, ..Self::any(Some(dtype)) })
     }
 
-    /// Whether the span says more than the dtype does, for a dtype so wide that no table has a row for each number.
+    /// Whether both ends are tighter than the limits of 32 bits. A looser span proves nothing, since no table has so
+    /// many rows.
     pub(super) fn is_bounded(&self) -> bool {
         let is_wide_limit = |end: &Size| end.as_int().is_some_and(|end| end.unsigned_abs() >= i32::MAX as u64);
         self.span.as_ref().is_some_and(|span| !is_wide_limit(&span.least) && !is_wide_limit(&span.greatest))
     }
 
-    /// Of a tensor with this share of the elements, at other places.
+    /// The values of a tensor that has this share of the elements, at other places. `span` gives its span.
     pub(super) fn moved(&self, share: Share, span: impl FnOnce(&Span) -> Span) -> Self {
         let mut moved = Self { span: self.span.as_ref().map(span), recipe: None, ..self.clone() };
         for source in moved.sources.iter_mut().flat_map(|sources| &mut sources.inputs) {
@@ -167,12 +168,12 @@ impl<'a> Values<'a> {
         moved
     }
 
-    /// Of a tensor with some of the elements.
+    /// The values of a tensor that has some of the elements.
     pub(super) fn some(&self) -> Self {
         self.moved(Share::Some, Span::loosened)
     }
 
-    /// Of a tensor whose every element is one of either's.
+    /// The values of a tensor whose every element comes from one of the two.
     pub(super) fn either(&self, cx: &Context, other: &Self) -> Option<Self> {
         if self.dtype != other.dtype {
             return None;
@@ -184,9 +185,11 @@ impl<'a> Values<'a> {
         Some(Self { dtype: self.dtype, span, reals, sources, provisos, recipe: None })
     }
 
-    /// The sources of a tensor with this share of both's elements.
+    /// The sources of a tensor that has this share of the elements of both.
     pub(super) fn sources_with(&self, cx: &Context, other: &Self, share: Share) -> Option<Sources<'a>> {
-        self.sources.as_ref().or(other.sources.as_ref())?;
+        if self.sources.is_none() && other.sources.is_none() {
+            return None;
+        }
         let of = |values: &Self| {
             values.sources.clone().or_else(|| Some(Sources { inputs: Vec::new(), others: Some(values.span.clone()?) }))
         };
@@ -212,7 +215,7 @@ impl<'a> Values<'a> {
         if let [source] = &inputs[..] { Some(source) } else { None }
     }
 
-    /// The same, if that input is a mask.
+    /// The same values, on the proviso that their only source is a mask of 0 and 1.
     pub(super) fn as_mask(&self, cx: &Context) -> Option<Self> {
         let source = self.only_source()?;
         let span = Span::between(Size::ZERO, Size::ONE).times(cx, &Span::uniform(source.scale.into())).ok()?;
@@ -221,7 +224,8 @@ impl<'a> Values<'a> {
     }
 }
 
-/// Whether it does at all sizes of up to 31 bits. Stating the rest would add `n < 2**63` to every condition.
+/// Whether the end fits 64 bits at all sizes of up to 31 bits. Larger sizes are ignored, since stating the limit would
+/// add `n < 2**63` to every condition.
 fn stays_in_64_bits(cx: &Context, end: &Size) -> bool {
     if end.as_wide().is_some() {
         return end.as_int().is_some();

@@ -1,4 +1,4 @@
-//! Reads the nodes in order. Each either has all that it needs noted in the ledger, or becomes an unchecked entry.
+//! Reads the nodes in order. For each, the ledger gets either all that the node needs, or an unchecked entry.
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
@@ -35,7 +35,8 @@ pub(super) struct Walk<'s, 'a> {
     sizes: BTreeSet<Name>,
     /// What bounds or defines the sizes that the file takes from the data.
     pub(super) constraints: Vec<String>,
-    /// A request's tensors are contiguous, so `view` may then meet other strides than were traced.
+    /// Whether an input was traced with gaps or permuted strides. A request's tensors are contiguous, so `view` may
+    /// then meet other strides than were traced.
     has_strided_input: bool,
 }
 
@@ -46,7 +47,7 @@ impl<'s, 'a> Walk<'s, 'a> {
         Self { symbols, reading, ledger, memory, sizes, constraints: Vec::new(), has_strided_input: false }
     }
 
-    /// Gives the names of the weights that the program changes.
+    /// Reads the whole program, and returns the names of the weights that it changes.
     pub(super) fn program(&mut self, module: &'a GraphModule, tables: &Tables) -> Vec<&'a str> {
         let graph = &module.graph;
         let mut tensors = Tensors::new();
@@ -71,7 +72,7 @@ impl<'s, 'a> Walk<'s, 'a> {
         written.chain(replaced.map(|mutation| mutation.buffer_name.as_str())).collect()
     }
 
-    /// Gives the tensors that it returns.
+    /// Reads a graph whose inputs are in `tensors`, and returns its outputs.
     fn graph(&mut self, graph: &'a Graph, mut tensors: Tensors<'a>) -> Vec<Option<Held<'a>>> {
         for node in &graph.nodes {
             self.reading.budget.start_question();
@@ -98,23 +99,23 @@ impl<'s, 'a> Walk<'s, 'a> {
         }
     }
 
-    /// An op with no rule may fail, and may return or change any tensor that it is given.
+    /// Reads a node that has no rule. It may fail, and may return or change any tensor that it is given.
     fn unknown(&mut self, graph: &'a Graph, node: &'a Node, tensors: &Tensors<'a>) -> Vec<Held<'a>> {
         self.note(node, [Demand::doubt(NO_RULE)]);
         let sizes = self.call(graph, node).dynamic_sizes(node.tensors_read());
         self.ledger.trust_shapes_if(sizes.and_then(|sizes| demands::as_traced(sizes.iter())));
         let read: Vec<_> = node.tensors_read().filter_map(|name| Some(tensors.get(name)?.storage)).collect();
-        // ATen's names say which ops write.
+        // An ATen op's name says whether it writes to its arguments. Any other op may.
         if rule_name(node).is_empty() || writes_in_place(node) {
             read.iter().for_each(|&storage| self.memory.lose(storage));
         }
-        // One storage stands for all of them, so that many results cost no more than one.
+        // One storage stands for all the results, so that many results cost no more than one.
         let all = self.memory.allocate(Rc::new(Values::any(None)), read).storage;
         let any = |name| Rc::new(Values::any(graph.tensor_values.get(name).and_then(|tensor| tensor.dtype())));
         node.tensors_written().map(|name| self.memory.view(all, any(name))).collect()
     }
 
-    /// `None` if it has no rule.
+    /// Reads an ordinary node, and returns its results. `None` if it has no rule.
     fn op(&mut self, graph: &'a Graph, node: &'a Node, tensors: &Tensors<'a>) -> Option<Vec<Held<'a>>> {
         let call = self.call(graph, node);
         let read = |name: &str| Some(self.memory.read(call.cx, tensors.get(name)?));
@@ -134,7 +135,7 @@ impl<'s, 'a> Walk<'s, 'a> {
             Some(Domain::SomeValues) => Some(vec![Demand::doubt("it fails on some values, which are not followed")]),
             Some(domain) => demands::of(&call, domain).and_then(|mut demands| {
                 demands.extend(indices::demands(&contents)?);
-                demands.extend(self.about_layout(&call, tensors));
+                demands.extend(self.layout_demand(&call, tensors));
                 Some(demands)
             }),
         };
@@ -148,21 +149,22 @@ impl<'s, 'a> Walk<'s, 'a> {
         let most = most_selected(&call);
 
         for name in fresh {
-            self.bound(name, most.as_ref());
+            self.add_data_size(name, most.as_ref());
         }
-        // With a size that cannot be read, the shapes from here on are not known to be the file's.
+        // If a size could not be read, the shapes from here on are not known to be the file's.
         self.ledger.may_refuse &= demands.is_some();
         self.note(node, demands.unwrap_or_else(|| vec![Demand::doubt("a size or an argument could not be read")]));
         Some(self.store(graph, node, tensors, results))
     }
 
+    /// Whether a scalar depends on a number that `item` took from a tensor.
     fn is_from_data(&self, graph: &Graph, scalar: &str) -> bool {
         let is_size = |label| self.symbols.name_of(label).is_some_and(|name| self.sizes.contains(name));
         !labels(graph.expression_of(scalar).unwrap_or_default()).all(is_size)
     }
 
-    /// What the op asks of strides and of overlaps, which tracing does not check.
-    fn about_layout(&self, call: &Call, tensors: &Tensors<'a>) -> Option<Demand> {
+    /// What the op needs of its operands' strides and overlaps, which tracing does not check.
+    fn layout_demand(&self, call: &Call, tensors: &Tensors<'a>) -> Option<Demand> {
         if self.has_strided_input && matches!(call.op, "view" | "view_as" | "view_as_complex" | "_unsafe_view") {
             return Some(Demand::doubt("the program was traced on an input that is not contiguous"));
         }
@@ -176,6 +178,8 @@ impl<'s, 'a> Walk<'s, 'a> {
         overlaps.then(|| Demand::doubt("it reads the storage that it writes to"))
     }
 
+    /// Places each result in its storage: the input's if the op writes in place or may give a view, and otherwise a new
+    /// one.
     fn store(
         &mut self,
         graph: &Graph,
@@ -188,11 +192,8 @@ impl<'s, 'a> Walk<'s, 'a> {
         let is_converted = matches!(node.op(), "to" | "type_as")
             && dtype(node.tensors_read().next()) != dtype(node.tensors_written().next());
         let is_listed = node.inputs.first().is_some_and(|input| input.arg.tensor().is_none());
-        let store = |(place, values): (usize, Rc<Values<'a>>)| match sources
-            .get(if is_listed { place } else { 0 })
-            .copied()
-            .flatten()
-        {
+        let source_of = |place: usize| sources.get(if is_listed { place } else { 0 }).copied().flatten();
+        let store = |(place, values): (usize, Rc<Values<'a>>)| match source_of(place) {
             Some(storage) if writes_in_place(node) => self.memory.write(storage, values),
             Some(storage) if may_give_view(node) && !is_converted => self.memory.view(storage, values),
             _ => self.memory.allocate(values, Vec::new()),
@@ -200,21 +201,23 @@ impl<'s, 'a> Walk<'s, 'a> {
         results.into_iter().enumerate().map(store).collect()
     }
 
-    /// The symbols that first stand in the shapes of the node's results.
+    /// The symbols that appear for the first time in the shapes of the node's results.
     fn fresh_sizes(&self, call: &Call) -> BTreeSet<Name> {
         let sizes = call.node.tensors_written().filter_map(|name| call.shape(name)).flatten();
         sizes.filter_map(|size| size.as_symbol().filter(|name| !self.sizes.contains(*name)).cloned()).collect()
     }
 
-    /// Takes in a size from the data, which may have a bound.
-    fn bound(&mut self, name: Name, most: Option<&Size>) -> Option<()> {
+    /// Adds a size that the data decides, with its upper bound if it has one. `None` if no bound could be stated.
+    fn add_data_size(&mut self, name: Name, most: Option<&Size>) -> Option<()> {
         self.sizes.insert(name.clone());
         let cx = &mut self.ledger.cx;
         let mut most = most?.clone();
-        // In a branch that is not taken the size stands for nothing, and must refuse nothing.
+        // If its branch is not taken the size stands for nothing, so its bound must be one that any request can meet.
         if self.ledger.reached != true.into() || self.ledger.is_up_to_data {
             most = self.reading.max(&most, &self.reading.scope.get(&name)?.min.into()).ok()?;
-            self.reading.proves(&most.is_defined().ok()?).ok()?.then_some(())?;
+            if !self.reading.proves(&most.is_defined().ok()?).ok()? {
+                return None;
+            }
         }
         self.constraints.push(format!("{name} <= {most}"));
         cx.try_learn(&Condition::at_least(&most, &Size::symbol(name)).ok()?).ok().map(drop)
@@ -241,11 +244,12 @@ impl<'s, 'a> Walk<'s, 'a> {
         (results.len() == node.tensors_written().count()).then_some(results)
     }
 
-    /// The nodes under `no_grad` or `autocast`, which always run.
+    /// Reads the nodes under `no_grad` or `autocast`, which always run.
     fn block(&mut self, graph: &'a Graph, node: &'a Node, tensors: &Tensors<'a>) -> Option<Vec<Held<'a>>> {
         self.enter(graph, node, node.subgraphs().next()?, tensors)
     }
 
+    /// Reads a `cond`. Each branch is read under its own condition, if the inputs' sizes decide which is taken.
     fn branches(&mut self, graph: &'a Graph, node: &'a Node, tensors: &Tensors<'a>) -> Option<Vec<Held<'a>>> {
         let [yes, no] = node.subgraphs().collect::<Vec<_>>()[..] else { return None };
         let predicate = self.call(graph, node).truth(&node.inputs.first()?.arg);
@@ -253,14 +257,18 @@ impl<'s, 'a> Walk<'s, 'a> {
         let predicate = predicate.filter(|predicate| self.ledger.is_about_inputs(predicate));
         let reached = self.ledger.reached.clone();
         let is_up_to_data = self.ledger.is_up_to_data;
-        let taken = predicate.clone().map_or([true.into(), true.into()], |predicate| [predicate.clone(), !predicate]);
+        let taken = match &predicate {
+            Some(predicate) => [predicate.clone(), !predicate.clone()],
+            None => [true.into(), true.into()],
+        };
         let mut sides = Vec::new();
         for (inner, taken) in [yes, no].into_iter().zip(taken) {
             self.ledger.reached = reached.clone().and(taken);
             self.ledger.is_up_to_data = is_up_to_data || predicate.is_none();
             sides.push(self.enter(graph, node, inner, tensors));
         }
-        (self.ledger.reached, self.ledger.is_up_to_data) = (reached, is_up_to_data);
+        self.ledger.reached = reached;
+        self.ledger.is_up_to_data = is_up_to_data;
         self.join_sizes(graph, node, [yes, no], predicate.as_ref());
 
         let [Some(if_yes), Some(if_no)] = &sides[..] else { return None };
@@ -269,26 +277,23 @@ impl<'s, 'a> Walk<'s, 'a> {
             let memory = &mut self.memory;
             let first = memory.read(cx, yes);
             let second = memory.read(cx, no);
-            // What a branch assumed of its sizes holds only where it is taken, and there its values count.
+            // A branch's values rest on assumptions that hold only where it is taken, which is also the only place
+            // where its values are used.
             let values = first.either(cx, &second).unwrap_or_else(|| Values::any(first.dtype));
             memory.allocate(Rc::new(values), vec![yes.storage, no.storage])
         };
         Some(if_yes.iter().zip(if_no).map(join).collect())
     }
 
-    /// Where the branches' results differ in a size, the file has a fresh symbol for it.
+    /// Where the branches' results differ in a size, the file has a fresh symbol for it. This defines the symbol by the
+    /// predicate if it can, and otherwise bounds it by both branches' sizes.
     fn join_sizes(&mut self, graph: &'a Graph, node: &'a Node, sides: [&'a Graph; 2], predicate: Option<&Condition>) {
         let symbols = self.symbols;
         let cx = self.reading;
         let shapes = |graph: &'a Graph, outputs: &'a [Argument]| {
             let shape = move |name: &str| symbols.shape(cx, graph.tensor_values.get(name)?);
-            outputs
-                .iter()
-                .flat_map(Argument::tensors)
-                .map(shape)
-                .collect::<Option<Vec<_>>>()
-                .unwrap_or_default()
-                .concat()
+            let shapes: Option<Vec<_>> = outputs.iter().flat_map(Argument::tensors).map(shape).collect();
+            shapes.unwrap_or_default().concat()
         };
         let [if_yes, if_no] = sides.map(|side| shapes(side, &side.outputs));
         for ((size, yes), no) in shapes(graph, &node.outputs).into_iter().zip(if_yes).zip(if_no) {
@@ -300,14 +305,13 @@ impl<'s, 'a> Walk<'s, 'a> {
                 (is_known && cx.proves(&chosen.is_defined().ok()?).ok()?).then_some(chosen)
             };
             if let Some(chosen) = chosen() {
-                self.constraints.extend(
-                    (self.ledger.reached == true.into() && !self.ledger.is_up_to_data)
-                        .then(|| format!("{name} == {chosen}")),
-                );
+                if self.ledger.reached == true.into() && !self.ledger.is_up_to_data {
+                    self.constraints.push(format!("{name} == {chosen}"));
+                }
                 self.ledger.definitions.insert(name.clone(), chosen);
                 self.sizes.insert(name.clone());
             } else {
-                self.bound(name.clone(), cx.max(&yes, &no).ok().as_ref());
+                self.add_data_size(name.clone(), cx.max(&yes, &no).ok().as_ref());
                 if let Ok(is_large) = cx.min(&yes, &no).and_then(|least| Condition::at_least(&size, &least)) {
                     // Without the fact, the assertions that follow are only left unchecked.
                     self.ledger.cx.try_learn(&is_large).ok();
@@ -324,16 +328,19 @@ fn asserted(call: &Call) -> Option<Condition> {
         return call.truth(subject);
     }
     let size = call.integer_in(subject)?;
-    let least = if call.op.ends_with("for_size") { 0 } else { i64::MIN };
-    let is_within = |name, is_upper| match call.node.argument(name) {
-        None if is_upper || least < 0 => Some(true.into()),
-        _ if is_upper => Condition::at_least(&call.integer(name)?, &size).ok(),
-        _ => Condition::at_least(&size, &call.integer_or(name, least)?).ok(),
+    let is_large_enough = match call.node.argument("min") {
+        Some(min) => Condition::at_least(&size, &call.integer_in(min)?).ok()?,
+        None if call.op.ends_with("for_size") => Condition::at_least(&size, &Size::ZERO).ok()?,
+        None => true.into(),
     };
-    Some(is_within("min", false)?.and(is_within("max", true)?))
+    let is_small_enough = match call.node.argument("max") {
+        Some(max) => Condition::at_least(&call.integer_in(max)?, &size).ok()?,
+        None => true.into(),
+    };
+    Some(is_large_enough.and(is_small_enough))
 }
 
-/// The number of elements that an op chooses from, if it takes a size from the data in that way.
+/// For an op that selects elements by their values, the number of elements that it selects from.
 fn most_selected(call: &Call) -> Option<Size> {
     if !SELECTING.contains(&call.op) {
         return None;

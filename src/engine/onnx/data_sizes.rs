@@ -1,4 +1,4 @@
-//! The sizes that the data decides, and what a condition on them says of a request's own sizes.
+//! The sizes that the data decides, and how a condition on them becomes a condition on a request's own sizes.
 
 use std::collections::BTreeMap;
 
@@ -8,20 +8,20 @@ use crate::engine::context::{Context, Site};
 use crate::engine::error::Result;
 use crate::engine::symbolic::{Condition, Name, Relation, Size};
 
-/// The steps in which one condition must lose its symbols, since each takes stack.
+/// The deepest recursion in which the symbols of one condition are eliminated, since each level takes stack.
 const MOST_DEPTH: usize = 24;
 
 pub(super) struct DataSize<'m> {
     pub name: Name,
     /// The node that makes it.
     pub site: Site<'m>,
-    /// Its bounds, in older symbols.
+    /// The size is from `least` to `most`. Both are stated in older symbols.
     pub least: Size,
     pub most: Option<Size>,
     pub choice: Option<Choice>,
 }
 
-/// A size that is one of two, by the branch that an `If` takes.
+/// A size that has one of two values, depending on the branch that an `If` takes.
 pub(super) struct Choice {
     /// The same for all sizes that one run of an `If` chooses.
     pub id: usize,
@@ -59,7 +59,7 @@ impl<'m> DataSizes<'m> {
     }
 }
 
-/// Takes the symbols out of a condition, newest first, by putting in their worst values.
+/// Removes the data's symbols from a condition, newest first, by substituting the worst value of each.
 struct Elimination<'e> {
     cx: &'e Context<'e>,
     sizes: &'e DataSizes<'e>,
@@ -75,13 +75,17 @@ impl Elimination<'_> {
             return Ok(false.into());
         }
         let known = self.sizes.get(&name);
-        let (least, most) = known.map_or((&Size::ZERO, None), |size| (&size.least, size.most.as_ref()));
+        let (least, most) = match known {
+            Some(size) => (&size.least, size.most.as_ref()),
+            None => (&Size::ZERO, None),
+        };
         let next = |condition: &Condition| self.of(condition, depth + 1);
         let at = |value: &Size| next(&condition.map_sizes(|size| self.substituted(size, &name, value))?);
         if let Some(choice) = known.and_then(|size| size.choice.as_ref()) {
             let side = |side| next(&self.on_side(condition, choice.id, side)?);
             return Ok(side(0)?.and(side(1)?));
-        } else if most == Some(&Size::ONE) {
+        }
+        if most == Some(&Size::ONE) {
             return Ok(at(least)?.and(at(&Size::ONE)?));
         }
         match condition {
@@ -95,6 +99,7 @@ impl Elimination<'_> {
                 Ok(next(&Condition::greater(size, &Size::ZERO)?)?.or(next(&Condition::greater(&Size::ZERO, size)?)?))
             }
             Condition::Compare(size, Relation::NonNegative) => {
+                // The worst value is the least if the size grows with the symbol, and the greatest if it falls.
                 let one_later = self.substituted(size, &name, &Size::symbol(name.clone()).add(&Size::ONE)?)?;
                 match most {
                     _ if self.cx.proves(&Condition::at_least(&one_later, size)?)? => at(least),

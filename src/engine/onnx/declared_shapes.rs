@@ -17,19 +17,21 @@ use crate::engine::tensor::Dims;
 
 const STALE: &str = "the file declares another shape for a value, and the runtime plans its buffers by that";
 
-/// Where a shape has the rank and the numbers that are declared.
+/// The condition that a shape has the declared rank, and each size that is declared as a number.
 pub(super) fn has_declared_numbers(shape: &[Size], dims: &[Dimension]) -> Result<Condition> {
     let numbers = shape.iter().zip(dims).filter_map(|(size, dim)| Some((size, dim.value.filter(|&value| value >= 0)?)));
     Ok(Condition::try_all(numbers.map(|(size, number)| Condition::is(size, number)))?
         .and((shape.len() == dims.len()).into()))
 }
 
-/// For one run of one graph.
+/// The declarations of one graph, during one run of it.
 pub(super) struct DeclaredShapes<'m> {
-    /// With whether the runtime plans by it. It does not by an output that no node reads.
+    /// Each value's declared type, and whether the runtime plans buffers by it. An output that no node reads is not
+    /// planned.
     types: HashMap<ValueId, (&'m Type<'m>, bool)>,
     /// The size that each label was first seen on.
     sizes: HashMap<&'m str, Size>,
+    /// The conditions that have been handled already, since layers repeat them.
     noted: HashSet<Condition>,
 }
 
@@ -48,7 +50,7 @@ impl<'m> DeclaredShapes<'m> {
         Self { types, sizes: HashMap::default(), noted: HashSet::default() }
     }
 
-    /// The tensor that is declared, with a new symbol for each size that has none.
+    /// The value as the file declares it. A size that cannot be stated in known symbols gets a new one.
     pub fn tensor(&self, cx: &mut Context<'m>, state: &mut State<'m>, id: ValueId) -> Option<Tensor> {
         let (dtype, dims) = self.types.get(&id)?.0.element()?;
         let mut size = |dim| {
@@ -72,7 +74,7 @@ impl<'m> DeclaredShapes<'m> {
         if is_proved { Ok(()) } else { unchecked::note(cx, state, entry) }
     }
 
-    /// Where the numbers are right, and each label stands for the size that it does elsewhere.
+    /// The condition that the declared numbers are right, and that each label stands for the same size as elsewhere.
     fn agreement(&mut self, state: &State, shape: &[Size], dims: &[Dimension<'m>]) -> Result<Condition> {
         let mut agreement = has_declared_numbers(shape, dims)?;
         for (size, dim) in shape.iter().zip(dims).filter(|(_, dim)| dim.value.is_none() && !dim.label.is_empty()) {

@@ -14,7 +14,8 @@ use crate::engine::signature::Unchecked;
 use crate::engine::symbolic::{Condition, Name, Size};
 use crate::engine::wording::quoted;
 
-/// A check takes a missing input to be one that its port allows. Leaves unchecked the sizes at which a default is not.
+/// A check supposes that a missing input suits its port. This leaves unchecked the sizes at which an input's default
+/// does not, by its shape or by its values.
 pub(super) fn note_misfits(cx: &Context, state: &mut State, interface: &Interface) -> Result<()> {
     if !interface.inputs.iter().any(|input| input.has_default) {
         return Ok(());
@@ -42,7 +43,8 @@ pub(super) fn note_misfits(cx: &Context, state: &mut State, interface: &Interfac
     Ok(())
 }
 
-/// A symbol that no other input has stays open in a check, so it needs no condition.
+/// The condition that the default has the port's shape. A symbol that no other input has needs no condition, since a
+/// check leaves it open.
 fn has_its_shape(default: &Tensor, port: &DeclaredPort, shared: &BTreeSet<Name>) -> Result<Condition> {
     let Some(shape) = &port.shape else { return Ok(true.into()) };
     let is_open = |size: &Size| size.as_symbol().is_some_and(|name| !shared.contains(name));
@@ -51,6 +53,7 @@ fn has_its_shape(default: &Tensor, port: &DeclaredPort, shared: &BTreeSet<Name>)
     Ok(are_equal.and((shape.len() == default.rank()).into()))
 }
 
+/// The condition that the default's elements are within each of the limits.
 fn keeps_to(cx: &Context, default: &Tensor, limits: &[(Size, Size)]) -> Result<Condition> {
     if limits.is_empty() || default.shape.contains(&Size::ZERO) {
         return Ok(true.into());

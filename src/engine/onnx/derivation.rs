@@ -1,5 +1,5 @@
-//! How a tensor's elements were computed from other tensors', where they cannot be listed. Nothing is worked out from
-//! it unless the tensor is used as an index, so most of these cost only their making.
+//! Records how a tensor's elements were computed from other tensors, where they cannot be listed. Bounds are worked out
+//! from the record only if the tensor is used as an index, so most records are never read.
 
 use smallvec::SmallVec;
 
@@ -14,9 +14,9 @@ pub(super) enum Arithmetic {
     Sub,
     Mul,
     Div,
-    /// With the divisor's sign.
+    /// The remainder with the divisor's sign.
     Mod,
-    /// With the dividend's sign.
+    /// The remainder with the dividend's sign.
     Fmod,
     Pow,
     Min,
@@ -45,13 +45,13 @@ pub(super) enum Operation {
     Select,
     Log,
     Sqrt,
-    /// To the whole number below or above, or to the nearest.
+    /// Rounds down, up or to the nearest whole number.
     Round,
     /// Every element of the one operand, in another order or repeated.
     Moved,
-    /// Each element is some operand's.
+    /// Each element is an element of one of the operands.
     Picked,
-    /// The least or the greatest of several elements, which is no element if there are none.
+    /// The least or the greatest of several elements. Over no elements, it is a value that the operand does not have.
     Extreme,
     /// The operands lie side by side along an axis, as coordinates do. 0 is the last axis.
     Stacked {
@@ -82,14 +82,14 @@ pub(super) struct Derivation<T> {
 }
 
 impl<T> Derivation<T> {
-    /// `None` if the chain has grown too long.
+    /// `None` if the chain has grown too long. `of` gives an operand's own derivation.
     pub fn new(operation: Operation, operands: SmallVec<[T; 3]>, of: fn(&T) -> Option<&Self>) -> Option<Self> {
         let depth = 1 + operands.iter().filter_map(of).map(|inner| inner.depth).max().unwrap_or(0);
         (depth <= MOST_DEPTH).then_some(Self { operation, operands, depth })
     }
 }
 
-/// Two are the same only if they are one, since comparing their operands could take time that doubles with the depth.
+/// Derivations are compared by address, since comparing their operands could take time that doubles with each level.
 impl<T> PartialEq for Derivation<T> {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)

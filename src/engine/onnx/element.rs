@@ -7,7 +7,7 @@ use crate::engine::limits::MAX_KNOWN_ELEMENTS;
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dtype;
 
-/// Floats become sizes only as scales and the like, so a longer list of them is a weight and is not read.
+/// Floats affect sizes only as scales and the like. A longer list of them is a weight, and is not read.
 const MAX_KNOWN_FLOATS: usize = 64;
 
 #[derive(Clone, PartialEq)]
@@ -91,8 +91,10 @@ pub(super) fn decode(constant: &Constant, count: usize) -> Option<Vec<Element>> 
         Data::Raw(bytes) => {
             let width = (dtype.bits()? as usize / 8).clamp(1, 8);
             let bits = |chunk: &[u8]| chunk.iter().rev().fold(0, |bits, &byte| bits << 8 | i64::from(byte));
-            let chunks = (bytes.len() == count * width).then(|| bytes.chunks_exact(width))?;
-            chunks.map(|chunk| from_bits(dtype, bits(chunk))).collect::<Option<_>>()?
+            if bytes.len() != count * width {
+                return None;
+            }
+            bytes.chunks_exact(width).map(|chunk| from_bits(dtype, bits(chunk))).collect::<Option<_>>()?
         }
     };
     (elements.len() == count).then_some(elements)
@@ -109,8 +111,10 @@ fn from_bits(dtype: Dtype, bits: i64) -> Option<Element> {
         Dtype::Float64 => Element::Float(f64::from_bits(bits as u64)),
         Dtype::Float32 => Element::Float(f32::from_bits(bits as u32).into()),
         Dtype::Bfloat16 => Element::Float(f32::from_bits((bits as u32) << 16).into()),
+        // An exponent of all ones is an infinity or NaN.
         Dtype::Float16 if bits & 0x7c00 == 0x7c00 => Element::Unknown,
-        // In a float32's fields, its exponent is short of the bias by 112.
+        // The bits are moved into a float32's fields. Its exponent's bias is 127 rather than 15, which 2^112 makes up
+        // for.
         Dtype::Float16 => {
             let widened = (bits as u32 & 0x8000) << 16 | (bits as u32 & 0x7fff) << 13;
             Element::Float(f64::from(f32::from_bits(widened)) * 2f64.powi(112))

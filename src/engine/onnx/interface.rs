@@ -13,7 +13,7 @@ use crate::engine::signature::{Overrides, PortForm, PortSpec, Signature, Signatu
 use crate::engine::symbolic::{Condition, Declaration, Declarations, Name, Scope, Size, check_declared, is_anonymous};
 use crate::engine::tensor::{Dims, Dtype};
 
-/// From this version on, an initializer that is also an input is only its default.
+/// From this IR version on, a request may replace an initializer that is also listed as an input.
 const FIRST_IR_WITH_DEFAULTS: i64 = 4;
 
 pub(super) struct DeclaredPort<'m> {
@@ -21,7 +21,7 @@ pub(super) struct DeclaredPort<'m> {
     pub name: &'m str,
     pub kind: &'m Type<'m>,
     pub dtype: Option<Dtype>,
-    /// Of the tensor, or of each that a sequence or an optional holds.
+    /// The shape of the tensor, or of each tensor that a sequence or an optional holds.
     pub shape: Option<Dims>,
     pub has_default: bool,
 }
@@ -31,7 +31,7 @@ pub(super) struct Interface<'m> {
     pub outputs: Vec<DeclaredPort<'m>>,
     /// The symbols of the inputs' shapes.
     pub input_symbols: BTreeSet<Name>,
-    /// The ranges of those, and of the symbols that only outputs have.
+    /// The ranges of the inputs' symbols, and of the symbols that only outputs have.
     pub declarations: Declarations,
     pub constraints: Vec<(String, Condition)>,
     /// The caller's ranges for the symbols that the walk will make, such as `_3`.
@@ -96,7 +96,7 @@ impl<'m> Interface<'m> {
         Condition::try_all(ends.flatten())
     }
 
-    /// The signature that takes the file at its word, and proves no request.
+    /// A signature with only the shapes that the file declares. It proves no request.
     pub fn declared_signature(&self, unchecked: Unchecked, budget: &Budget) -> Result<Signature> {
         let symbols = self.declarations.scope()?.into_iter().map(|(name, range)| range.declaration(name)).collect();
         let spec = SignatureSpec {
@@ -112,8 +112,11 @@ impl<'m> Interface<'m> {
 }
 
 pub(super) fn port_spec(name: &str, dtype: Option<Dtype>, shape: Option<&[Size]>) -> PortSpec<'static> {
-    let ranked = dtype.zip(shape).map(|(dtype, shape)| PortForm::Ranked(TensorInput::shaped(dtype, shape.to_vec())));
-    PortSpec::new(name.into(), ranked.unwrap_or(PortForm::Unranked(dtype)))
+    let form = match (dtype, shape) {
+        (Some(dtype), Some(shape)) => PortForm::Ranked(TensorInput::shaped(dtype, shape.to_vec())),
+        _ => PortForm::Unranked(dtype),
+    };
+    PortSpec::new(name.into(), form)
 }
 
 impl<'m> DeclaredPort<'m> {
@@ -138,7 +141,7 @@ impl<'m> DeclaredPort<'m> {
         PortSpec { is_optional, ..port_spec(self.name, self.dtype, self.shape.as_deref()) }
     }
 
-    /// A sequence or an optional has no one shape to count its bytes by.
+    /// A sequence or an optional has no one shape by which to count its bytes, so its port states none.
     pub fn as_output(&self) -> PortSpec<'static> {
         port_spec(self.name, self.dtype.filter(|_| matches!(self.kind, Type::Tensor(..))), self.shape.as_deref())
     }

@@ -30,14 +30,14 @@ impl<'a> Label<'a> {
 
 #[derive(Clone, Default)]
 pub(super) struct Labels<'a> {
-    /// The labels that are a whole size of some input. Only those can be solved for.
+    /// The labels that are a whole size of some input, which are the only ones that a request can be solved for.
     standing_alone: HashSet<&'a str>,
-    /// The symbol of each name and of each opaque expression.
+    /// The symbol that stands for each name, and for each expression that could not be read.
     by_label: HashMap<&'a str, Name>,
     pub symbols: BTreeSet<Name>,
-    /// Each label that is no valid name, with its symbol.
+    /// Each label that is not a valid name, with the symbol that replaces it.
     pub renamed: Vec<(&'a str, Name)>,
-    /// The labels that look like expressions and are known to mislead.
+    /// The labels that look like expressions, but are known not to hold. See `is_past_plus_one`.
     pub not_enforced: Vec<&'a str>,
 }
 
@@ -76,7 +76,7 @@ impl<'a> Labels<'a> {
         self.new_symbol(&format!("{port}_dim{index}"))
     }
 
-    /// The size that a label stands for, if that takes no new symbol.
+    /// The size that a label stands for, if it can be stated with the symbols that exist already.
     pub fn known_size(&self, dim: &Dimension) -> Option<Size> {
         match Label::of(dim) {
             Label::Number(size) => Some(size.into()),
@@ -146,6 +146,8 @@ fn respell(label: &str) -> String {
     }
 }
 
+/// Whether the label is like `past_sequence_length + 1`. Exporters put it on a decoder's mask, but it holds only for a
+/// step of one token.
 fn is_past_plus_one(text: &str) -> bool {
     let text = text.strip_prefix('(').and_then(|inner| inner.strip_suffix(')')).unwrap_or(text);
     let is_past = |name: &str| name.starts_with("past") && !name.contains(OPERATORS);

@@ -15,7 +15,7 @@ enum Writer {
 
 struct Sorter<'m, 'a> {
     names: &'m [&'a str],
-    /// By value, for the one graph that is being sorted.
+    /// The writer of each value, by its id, within the graph that is being sorted.
     writers: Vec<Writer>,
 }
 
@@ -84,7 +84,8 @@ impl Sorter<'_, '_> {
         })
     }
 
-    /// The file's order, except that a node is moved up to just before the first that needs it.
+    /// The file's order, except that a node is moved up to just before the first node that needs it. The search is
+    /// depth first, with a stack of its own so that a long chain cannot overflow the call stack.
     fn dependency_order(&self, nodes: &[Node]) -> Result<Vec<usize>> {
         let mut is_entered = vec![false; nodes.len()];
         let mut is_placed = vec![false; nodes.len()];

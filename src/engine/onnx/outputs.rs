@@ -1,4 +1,4 @@
-//! A graph's outputs: what was inferred, under the names that the file gives to sizes that depend on data.
+//! States a graph's outputs: the inferred shapes, with the file's names for the sizes that the data decides.
 
 use std::collections::BTreeSet;
 
@@ -9,8 +9,7 @@ use super::long_formulas;
 use super::model::Type;
 use super::state::State;
 use super::value::{Tensor, Value};
-use crate::engine::context::Context;
-use crate::engine::context::defined_everywhere;
+use crate::engine::context::{Context, defined_everywhere};
 use crate::engine::diagnostic::{Diagnostic, DiagnosticCode};
 use crate::engine::error::Result;
 use crate::engine::signature::PortSpec;
@@ -18,15 +17,17 @@ use crate::engine::symbolic::{Condition, Name, Size, is_anonymous};
 use crate::engine::tensor::Dims;
 use crate::engine::wording::{listed, quoted};
 
-/// How the symbols that the walk made are shown. A port may have no anonymous one, since those are its own.
+/// The names under which the walk's symbols are shown. A port cannot show an anonymous symbol such as `_3`, since each
+/// port has its own scope for such names.
 #[derive(Default)]
 pub(super) struct Naming {
     /// Each anonymous symbol that is a whole size of an output, with that size's name.
     pub renamed: HashMap<Name, Name>,
     /// Each other name that a size of an output goes by, with that size.
     pub defined: Vec<(Name, Size)>,
-    /// What each name stands for, and the first name of each size.
+    /// The size that each name stands for.
     meanings: HashMap<Name, Size>,
+    /// The first name that each size was given.
     names: HashMap<Size, Name>,
 }
 
@@ -42,14 +43,14 @@ impl Naming {
         if is_affected { size.renamed(&|name| self.renamed.get(name).cloned(), cx.budget) } else { Ok(size.clone()) }
     }
 
-    /// That each name is the size that it stands for.
+    /// The condition that each name equals the size that it stands for.
     pub fn equalities(&self) -> Result<Condition> {
         let mut meanings: Vec<_> = self.meanings.iter().collect();
         meanings.sort_by_key(|(name, _)| *name);
         Condition::try_all(meanings.into_iter().map(|(name, size)| Condition::equal(&Size::symbol(name.clone()), size)))
     }
 
-    /// Calls the size by this name. False if the name stands for another already.
+    /// Gives the size this name. Returns false if the name already stands for another size.
     fn give(&mut self, name: &Name, size: &Size) -> bool {
         if let Some(meaning) = self.meanings.get(name) {
             return meaning == size;
@@ -75,7 +76,7 @@ pub(super) struct Outputs<'o, 'm> {
 }
 
 impl Outputs<'_, '_> {
-    /// An output whose sizes are too hard to work out is of any shape.
+    /// The port of one output. If its sizes are too hard to work out, the port has no shape.
     pub fn port(&mut self, declared: &DeclaredPort) -> Result<PortSpec<'static>> {
         self.cx.budget.start_question();
         let port = self.cx.budget.unless_too_hard(self.inferred_port(declared))?;
@@ -116,7 +117,8 @@ impl Outputs<'_, '_> {
         Ok(PortSpec { is_inferred, ..port_spec(declared.name, Some(tensor.dtype), Some(&shape)) })
     }
 
-    /// A signature refuses the sizes at which a port divides by zero, so no division may rest on a mere assumption.
+    /// Simplifies a size for a port. A signature refuses the requests at which a port divides by zero, so a division
+    /// must be defined even where an assumption fails.
     fn simplified(&self, size: &Size) -> Result<Size> {
         let size = self.cx.simplify(size)?;
         if size.is_defined()? == true.into() || self.cx.raw_findings().all(|finding| finding.is_required) {
@@ -125,35 +127,45 @@ impl Outputs<'_, '_> {
         defined_everywhere(&self.cx.before_findings(), &size)
     }
 
-    /// One size as its port has it, and whether the file's word for it is true.
+    /// The size to show on one axis of a port, and whether the size that the file states for it is true.
     fn size(&mut self, port: &str, axis: usize, size: &Size, stated: Option<&Size>) -> Result<(Size, bool)> {
-        let is_own = |name: &&Name| !self.interface.input_symbols.contains(*name);
-        let label = stated.and_then(Size::as_symbol).filter(is_own);
-        let agrees = match stated.filter(|_| label.is_none()) {
-            Some(stated) => self.cx.proves(&Condition::equal(stated, size)?)?,
+        // A symbol that no input has is only the file's name for the size, and claims nothing about it.
+        let label = stated.and_then(Size::as_symbol).filter(|name| !self.interface.input_symbols.contains(*name));
+        let claim = if label.is_some() { None } else { stated };
+        let agrees = match claim {
+            Some(claim) => self.cx.proves(&Condition::equal(claim, size)?)?,
             None => true,
         };
         if size.symbols().iter().all(|name| self.interface.input_symbols.contains(name)) {
-            // What the caller says about the label is about this size.
+            // The caller has bounded or bound the label, so the signature must tie the label to this size.
             if let Some(label) = label.filter(|&label| self.interface.mentioned.contains(label)) {
                 self.naming.give(label, size);
             }
-            return Ok((stated.filter(|_| agrees && label.is_none()).unwrap_or(size).clone(), agrees));
+            return Ok(match claim {
+                Some(claim) if agrees => (claim.clone(), true),
+                _ => (size.clone(), agrees),
+            });
         }
-        let name = match label.filter(|label| self.naming.give(label, size)).or(self.naming.names.get(size)) {
-            Some(name) => name.clone(),
-            None => {
-                let name = self.state.labels.unlabelled(port, axis)?;
-                self.naming.give(&name, size);
-                name
-            }
+        let name = if let Some(label) = label
+            && self.naming.give(label, size)
+        {
+            label.clone()
+        } else if let Some(name) = self.naming.names.get(size) {
+            name.clone()
+        } else {
+            let name = self.state.labels.unlabelled(port, axis)?;
+            self.naming.give(&name, size);
+            name
         };
         Ok((Size::symbol(name), agrees))
     }
 
     fn warn(&mut self, declared: &DeclaredPort, inferred: &Tensor) {
         let dtype = declared.dtype.unwrap_or(inferred.dtype).short_name();
-        let stated = declared.shape.as_ref().map_or(dtype.into(), |shape| format!("{dtype}{}", listed(shape)));
+        let stated = match &declared.shape {
+            Some(shape) => format!("{dtype}{}", listed(shape)),
+            None => dtype.into(),
+        };
         let name = quoted(declared.name);
         let dtype = inferred.dtype.short_name();
         let shape = listed(&inferred.shape);

@@ -1,5 +1,7 @@
-//! Conditions and sizes in one symbol, read off a table of their values. Strides and pools make them repeat, so a short
-//! table says all: three levels of `max(h // 4, 1) == 2*max(h // 8, 1)` and the like come to `h % 8 == 0`.
+//! Simplifies conditions and sizes in one symbol, by reading them off a table of their values.
+//!
+//! Strides and pools make such formulas periodic, so a short table covers every value of the symbol. For example, three
+//! levels of conditions like `max(h // 4, 1) == 2*max(h // 8, 1)` come to `h % 8 == 0`.
 
 use std::ops::Range;
 
@@ -11,11 +13,13 @@ const LONGEST_PERIOD: i64 = 256;
 /// The most findings that a new one is compared with.
 const MOST_GIVEN: usize = 64;
 
+/// The least common multiple, unless it is longer than `LONGEST_PERIOD`.
 fn common_period(a: i64, b: i64) -> Option<i64> {
     (a..=LONGEST_PERIOD).step_by(a as usize).find(|multiple| multiple % b == 0)
 }
 
-/// A step that always adds the same to the size, once each `min` and `max` has settled on its winner.
+/// A step of the symbol that always adds the same amount to the size, once each `min` and `max` has settled on one
+/// argument.
 fn period(size: &Size) -> Option<i64> {
     size.terms().iter().try_fold(1, |so_far, term| {
         let own = match term.factors.as_slice() {
@@ -32,7 +36,8 @@ fn period(size: &Size) -> Option<i64> {
     })
 }
 
-/// The values of a symbol from its least to the end of one period, after which nothing new happens.
+/// The values of a symbol at which formulas are evaluated: from its least value to the end of `window`. The window is
+/// one period long, and all later periods repeat it.
 struct Table {
     least: i64,
     window: Range<i64>,
@@ -70,10 +75,14 @@ impl Table {
         self.least..self.window.end
     }
 
+    /// Whether the condition holds at each value. `None` if a later period may differ from the window.
     fn truths(&self, condition: &Condition) -> Option<Vec<bool>> {
         let mut is_settled = true;
         condition.visit_sizes(&mut |size| is_settled &= self.keeps_sign(size));
-        is_settled.then(|| self.values().map(|value| condition.evaluate(&|_| Some(value))).collect())?
+        if !is_settled {
+            return None;
+        }
+        self.values().map(|value| condition.evaluate(&|_| Some(value))).collect()
     }
 }
 
@@ -82,12 +91,12 @@ fn only_symbol(symbols: impl IntoIterator<Item = Name>) -> Option<Name> {
     symbols.next().filter(|_| symbols.next().is_none())
 }
 
-/// The one symbol of an equality that repeats.
+/// The symbol of a periodic equality that has only one, such as `h % 8 == 0`.
 fn repeats_in(condition: &Condition) -> Option<Name> {
     only_symbol(condition.as_equality().filter(|size| size.depth() > 0 && period(size).is_some())?.symbols())
 }
 
-/// Makes one of the divisibilities that a symbol is required to meet in a row. `cx` must know none of the findings.
+/// Merges the divisibilities that consecutive requirements ask of one symbol. `cx` must not know any of the findings.
 pub(super) fn merge_divisibilities(cx: &Context, findings: &mut Vec<Finding>) {
     let both = |first: &Finding, later: &Finding| {
         let name = repeats_in(&first.condition).filter(|name| repeats_in(&later.condition).as_ref() == Some(name))?;
@@ -96,20 +105,25 @@ pub(super) fn merge_divisibilities(cx: &Context, findings: &mut Vec<Finding>) {
         described(cx, &table, &Size::symbol(name), &holds).ok()?.filter(|both| both.as_equality().is_some())
     };
     for later in std::mem::take(findings) {
-        let in_a_row = findings.iter_mut().rev().take(MOST_GIVEN).take_while(|first| first.is_required);
-        match in_a_row.filter(|_| later.is_required).find_map(|first| Some((both(first, &later)?, first))) {
-            Some((both, first)) => first.condition = both,
-            None => findings.push(later),
+        let mut in_a_row = findings.iter_mut().rev().take(MOST_GIVEN).take_while(|first| first.is_required);
+        if later.is_required
+            && let Some((merged, first)) = in_a_row.find_map(|first| Some((both(first, &later)?, first)))
+        {
+            first.condition = merged;
+        } else {
+            findings.push(later);
         }
     }
 }
 
-/// The condition as a least size and a divisibility, which is the same wherever the findings so far hold. It takes in
-/// the earlier divisibilities, so that one is left to read.
+/// Restates a condition as a least size and a divisibility, which means the same wherever the findings so far hold. The
+/// result includes the earlier divisibilities, so that the signature needs to show only one.
 pub(super) fn restated(cx: &Context, condition: &Condition) -> Option<Condition> {
     let mut sizes = Vec::new();
     condition.visit_sizes(&mut |size| sizes.push(size));
-    sizes.iter().any(|size| size.depth() > 0).then_some(())?;
+    if sizes.iter().all(|size| size.depth() == 0) {
+        return None;
+    }
     let name = only_symbol(condition.symbols())?;
     let found = cx.raw_findings().take(MOST_GIVEN).map(|finding| &finding.condition);
     let given = Condition::all(found.filter(|other| repeats_in(other).as_ref() == Some(&name)).cloned());
@@ -121,6 +135,8 @@ pub(super) fn restated(cx: &Context, condition: &Condition) -> Option<Condition>
     if holds == before { Some(true.into()) } else { described(cx, &table, &Size::symbol(name), &holds).ok()? }
 }
 
+/// A condition on the symbol that has the truth values `holds` over the table. `None` unless they are a least size and
+/// one run of consecutive remainders in each period.
 fn described(cx: &Context, table: &Table, symbol: &Size, holds: &[bool]) -> Result<Option<Condition>> {
     let Range { start, end } = table.window;
     let truth = |value: i64| holds[(value - table.least) as usize];
@@ -138,6 +154,8 @@ fn described(cx: &Context, table: &Table, symbol: &Size, holds: &[bool]) -> Resu
     Ok(match edges[..] {
         [] if run == period => Some(from),
         [edge] if period % run == 0 => {
+            // The run starts at the remainder `edge`. Once it is shifted to start at 0, it is the first of the `period
+            // / run` equal parts of each period.
             let shifted = symbol.add(&((period - edge) % period).into())?;
             let whole = cx.quotient(&shifted, &run.into())?;
             let rounded = cx.quotient(&shifted, &period.into())?;
@@ -147,9 +165,12 @@ fn described(cx: &Context, table: &Table, symbol: &Size, holds: &[bool]) -> Resu
     })
 }
 
-/// The size as a straight line, if it is one. Rolling a tensor gives `min(w, 2) + max(w - 2, 0)`.
+/// The size as `slope*symbol + offset`, if it equals one at every value. Rolling a tensor, for example, gives `min(w,
+/// 2) + max(w - 2, 0)`, which is `w`.
 pub(super) fn straightened(cx: &Context, size: &Size) -> Option<Size> {
-    (size.depth() > 0 && size.terms().len() > 1).then_some(())?;
+    if size.depth() == 0 || size.terms().len() <= 1 {
+        return None;
+    }
     let name = only_symbol(size.symbols())?;
     let table = Table::of(cx, &name, &[size])?;
     let at = |value| size.evaluate(&|_| Some(value));

@@ -1,4 +1,4 @@
-//! Writes what a walk has learned as a signature.
+//! States what a walk has learned as a signature.
 
 use std::collections::BTreeSet;
 
@@ -17,15 +17,15 @@ pub(super) struct Statement<'s, 'm> {
     pub state: &'s State<'m>,
     pub interface: &'s Interface<'m>,
     pub naming: &'s Naming,
-    /// The symbols that the answer has so far. The walk makes many more.
+    /// The symbols that the signature mentions so far. The walk makes many more, which are left out.
     pub symbols: BTreeSet<Name>,
 }
 
-/// What a signature says of its symbols.
+/// What a signature says about its symbols.
 pub(super) struct Ties {
-    /// Those that it ties to the inputs, or that the caller does.
+    /// The symbols that the inputs or the caller's bounds put a limit on.
     pub bounded: BTreeSet<Name>,
-    /// Those that it states in terms of older ones.
+    /// The symbols that a constraint bounds or defines in terms of older ones.
     pub derived: BTreeSet<Name>,
 }
 
@@ -65,7 +65,8 @@ impl Statement<'_, '_> {
         Ok((spec.resolve(self.cx.budget)?, ties))
     }
 
-    /// A condition on data is never grounds for refusal. It is among the unchecked entries.
+    /// The findings to state. A requirement on data is left out: it never refuses a request, and is among the unchecked
+    /// entries.
     fn findings(&self) -> Result<Vec<Finding>> {
         let mut findings = self.cx.findings()?;
         findings.retain(|finding| !(finding.is_required && self.state.is_about_data(&finding.condition)));
@@ -79,7 +80,8 @@ impl Statement<'_, '_> {
         Ok(findings)
     }
 
-    /// The required findings as the nodes made them, unless `kept` has left out and merged none.
+    /// The required findings as each node made them, so that a refusal can name the node. It is empty if `kept` still
+    /// has them all, with none dropped or merged.
     fn findings_by_node(&self, kept: &[Finding]) -> Vec<Finding> {
         let is_checkable = |finding: &&Finding| {
             finding.is_required && finding.condition.symbols().is_subset(&self.interface.input_symbols)
@@ -88,7 +90,8 @@ impl Statement<'_, '_> {
         if all.len() == kept.iter().filter(is_checkable).count() { Vec::new() } else { all }
     }
 
-    /// The bounds and definitions that the answer's symbols need, each with its symbol, earliest first.
+    /// The bounds and definitions that the signature's symbols need, earliest first. Each comes with the symbol that it
+    /// is about.
     fn relations(&mut self) -> Result<Vec<(Name, Condition)>> {
         let number = |name: &Name| name[1..].parse::<usize>().ok();
         let mut all = Vec::new();
@@ -138,14 +141,15 @@ impl Statement<'_, '_> {
 
     /// A renamed symbol is declared twice, and so gets both its own range and the caller's for its name.
     fn declarations(&self) -> Vec<Declaration> {
-        // The caller's constraints are stated too, so the ranges that they narrowed would refuse a request twice.
-        let mut made = self.cx.declared_scope();
-        made.extend(self.interface.declarations.scope().unwrap_or_default());
-        let made =
-            made.into_iter().map(|(name, range)| range.declaration(name)).chain(self.interface.anonymous.clone());
+        // The ranges are taken from before the caller's constraints narrowed them. The signature states the constraints
+        // too, and would otherwise give two reasons for one refusal.
+        let mut declared = self.cx.declared_scope();
+        declared.extend(self.interface.declarations.scope().unwrap_or_default());
+        let declared =
+            declared.into_iter().map(|(name, range)| range.declaration(name)).chain(self.interface.anonymous.clone());
         let shown = |name: Name| self.naming.renamed.get(&name).cloned().unwrap_or(name);
-        let made = made.map(|symbol| Declaration { name: shown(symbol.name), ..symbol });
+        let declared = declared.map(|symbol| Declaration { name: shown(symbol.name), ..symbol });
         let from_zero = self.symbols.iter().map(|name| Range::ANY.declaration(name.clone()));
-        made.filter(|symbol| self.symbols.contains(&symbol.name)).chain(from_zero).collect()
+        declared.filter(|symbol| self.symbols.contains(&symbol.name)).chain(from_zero).collect()
     }
 }

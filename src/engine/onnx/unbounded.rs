@@ -26,7 +26,8 @@ impl fmt::Display for Unbounded {
     }
 }
 
-/// The signature's symbols that need a bound before the others can have one, in the order of their nodes.
+/// The symbols that need a bound from the caller before all the signature's symbols have one, in the order of their
+/// nodes.
 pub(super) fn unbounded(
     state: &State,
     naming: &Naming,
@@ -38,10 +39,15 @@ pub(super) fn unbounded(
     let mut found = Vec::new();
     for DataSize { name, site, most, .. } in state.data_sizes.in_order().iter().rev() {
         let is_in_peak = in_peak.contains(&shown(name));
-        // A bound that was too hard to state is none to a reader of the signature.
+        // If a bound was too hard to state, the signature has the symbol without it.
         let is_free = signature.scope.contains_key(&shown(name)) && !derived.contains(&shown(name));
-        if let Some(most) = most.as_ref().filter(|_| !is_free || bounded.contains(&shown(name))) {
-            in_peak.extend(most.symbols().iter().filter(|_| is_in_peak).map(shown));
+        if let Some(most) = most
+            && (!is_free || bounded.contains(&shown(name)))
+        {
+            // The size is bounded by older symbols, so the peak depends on them in its place.
+            if is_in_peak {
+                in_peak.extend(most.symbols().iter().map(shown));
+            }
             continue;
         }
         let is_its_multiple = |size: &Size| size.as_linear().is_some_and(|(only, slope, _)| only == name && slope > 0);

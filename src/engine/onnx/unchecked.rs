@@ -1,4 +1,4 @@
-//! Notes what a walk could not check, as conditions on a request's sizes where there are any.
+//! Records what a walk could not check. Each entry has a condition on the request's sizes under which it is settled.
 
 use super::state::State;
 use crate::engine::context::{Context, Finding};
@@ -9,11 +9,12 @@ use crate::engine::signature::{Unchecked, folded};
 pub(super) const ON_DATA: &str = "whether it runs depends on a size that the data decides";
 const MAY_BE_SKIPPED: &str = "it fails at some sizes if it is reached, which the data decides";
 
-/// Notes an entry, which counts only where the running node is reached.
+/// Records an entry. It counts only for the requests that reach the running node.
 pub(super) fn note(cx: &Context, state: &mut State, mut entry: Unchecked) -> Result<()> {
     let unless = (!cx.reached()).or(entry.unless);
     entry.unless = state.for_all_data(cx, &unless);
     if let Some(limit) = &mut entry.values {
+        // A limit may refuse a value only if its condition is exact, and eliminating the data's symbols weakens it.
         limit.is_required &= entry.unless == unless;
     }
     entry.values.take_if(|limit| state.is_on_data(&limit.min) || state.is_on_data(&limit.max));
@@ -25,7 +26,7 @@ pub(super) fn note(cx: &Context, state: &mut State, mut entry: Unchecked) -> Res
     Ok(())
 }
 
-/// The entry for a condition that a node needs, and for which no request may be refused.
+/// The entry for a condition that a node needs, but for which no request may be refused.
 fn of_finding(finding: &Finding, cause: &str) -> Unchecked {
     Unchecked { unless: finding.condition.clone(), ..Unchecked::new(&finding.op, &finding.node, cause) }
 }
@@ -45,7 +46,7 @@ pub(super) fn without_refusing<'m, T>(
     outcome
 }
 
-/// The entries that are left once the whole graph's findings are known to hold.
+/// The entries that the findings of the whole graph do not settle.
 pub(super) fn remaining(cx: &Context, state: &mut State) -> Result<Vec<Unchecked>> {
     let mut entries = std::mem::take(&mut state.unchecked);
     // Tidying is a nicety, so an entry stays as it is if that runs out of steps.
@@ -56,7 +57,7 @@ pub(super) fn remaining(cx: &Context, state: &mut State) -> Result<Vec<Unchecked
             if is_settled { true.into() } else { cx.prover().readable(&entry.unless).unwrap_or(entry.unless.clone()) };
     }
     entries.retain(|entry| entry.unless != true.into());
-    // These were learned as facts, so the facts cannot settle them.
+    // A requirement on data was learned as a fact, and so would prove itself. It is added only after the proofs above.
     for finding in cx.raw_findings().filter(|finding| finding.is_required) {
         cx.budget.start_share(MAX_NODE_STEPS);
         if state.is_about_data(&finding.condition) {

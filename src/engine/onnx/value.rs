@@ -1,4 +1,4 @@
-//! What flows along a graph's edges.
+//! The values that flow along a graph's edges, and what is known of their elements.
 
 use std::rc::Rc;
 
@@ -17,11 +17,11 @@ use crate::engine::tensor::{Dims, Dtype};
 pub(super) enum Value {
     Tensor(Rc<Tensor>),
     Sequence(Rc<Sequence>),
-    /// An optional that may or may not hold this. One that is known to hold something is that value itself.
+    /// An optional that may hold this value or be empty. An optional that is known to hold a value is the value itself.
     Maybe(Rc<Value>),
     /// An optional that is known to be empty.
     Nothing,
-    /// With the reason.
+    /// A value whose rank is not known, with the reason why.
     Unknown(Rc<str>),
 }
 
@@ -37,14 +37,15 @@ pub(super) struct Tensor {
 pub(super) enum Contents {
     #[default]
     Unknown,
-    /// Each one, in row-major order. The shape is static.
+    /// Every element, in row-major order. The shape is static.
     Elements(Rc<[Element]>),
-    /// They are all this one, and too many to list.
+    /// All elements are this one, and there are too many to list.
     Fill(Rc<Element>),
-    /// Their least and their greatest: the span is exact.
+    /// The least and the greatest element.
     Span(Rc<Span>),
+    /// How the elements were computed from other tensors.
     Derived(Rc<Derivation<Rc<Tensor>>>),
-    /// They are all the elements of the graph's input with this index, in some order.
+    /// The elements are all those of the graph's input with this index, in some order.
     Input(usize),
 }
 
@@ -94,6 +95,8 @@ impl Tensor {
         if elements.len() <= most_known(dtype) { tensor.holding(elements) } else { tensor }
     }
 
+    /// An initializer or a constant, with its elements if they are few, and with their span if it is a table of
+    /// indices.
     pub fn stored(constant: &Constant) -> Self {
         let tensor = Self::new(constant.dtype, constant.shape.iter().map(|&size| size.into()).collect::<Dims>());
         if let Data::Table { least, greatest, step } = constant.data {
@@ -114,10 +117,12 @@ impl Tensor {
         Self { contents, ..self }
     }
 
+    /// The tensor with these elements, in row-major order.
     pub fn holding(self, elements: impl IntoIterator<Item = Element>) -> Self {
         self.with(Contents::Elements(elements.into_iter().collect()))
     }
 
+    /// The tensor with this element at every place.
     pub fn filled(self, element: Element) -> Self {
         match listable(self.dtype, &self.shape) {
             _ if element == Element::Unknown => self,
@@ -133,16 +138,20 @@ impl Tensor {
         })
     }
 
+    /// The tensor whose elements an operation computes from the operands' elements.
     pub fn derived(self, operation: Operation, operands: SmallVec<[Rc<Self>; 3]>) -> Self {
-        let derivation = Derivation::new(operation, operands, |operand| operand.derivation());
-        self.with(derivation.map_or(Contents::Unknown, |derivation| Contents::Derived(derivation.into())))
+        match Derivation::new(operation, operands, |operand| operand.derivation()) {
+            Some(derivation) => self.with(Contents::Derived(derivation.into())),
+            None => self.with(Contents::Unknown),
+        }
     }
 
     pub fn derivation(&self) -> Option<&Derivation<Rc<Self>>> {
         if let Contents::Derived(derivation) = &self.contents { Some(derivation) } else { None }
     }
 
-    /// A tensor with the elements of each place on the last axis, as the coordinates of `GatherND` have.
+    /// If the tensor was stacked along its last axis, the tensors that were stacked. The coordinates of `GatherND` are
+    /// usually made in this way.
     pub fn columns(&self) -> Option<&[Rc<Self>]> {
         let stack = self.derivation().filter(|stack| stack.operation == Operation::Stacked { axis_from_end: 0 })?;
         Some(&stack.operands)
@@ -162,7 +171,7 @@ impl Tensor {
         self.shape.len()
     }
 
-    /// Its dtype and shape alone.
+    /// The same dtype and shape, with unknown elements.
     pub fn blank(self: &Rc<Self>) -> Rc<Self> {
         match self.contents {
             Contents::Unknown => self.clone(),
@@ -170,7 +179,7 @@ impl Tensor {
         }
     }
 
-    /// Its shape, with another size along one axis.
+    /// The same dtype and shape, but for the size of one axis. The elements are unknown.
     pub fn resized(&self, axis: usize, size: Size) -> Self {
         let mut shape = self.shape.clone();
         shape[axis] = size;
@@ -181,7 +190,7 @@ impl Tensor {
         if let Contents::Elements(elements) = &self.contents { Some(elements) } else { None }
     }
 
-    /// The elements with the sizes that they are laid out by.
+    /// The elements, if all are listed, with the static shape that lays them out.
     pub fn listed(&self) -> Option<(&[Element], Counts)> {
         let count = |size: &Size| size.as_int()?.try_into().ok();
         Some((self.elements()?, self.shape.iter().map(count).collect::<Option<_>>()?))
@@ -196,7 +205,7 @@ impl Tensor {
             }
             _ => return None,
         };
-        Some(element).filter(|&element| *element != Element::Unknown)
+        if *element == Element::Unknown { None } else { Some(element) }
     }
 
     pub fn span(&self, cx: &Context) -> Result<Option<Span>> {
@@ -219,7 +228,7 @@ impl Tensor {
         Self { dtype: self.dtype, shape, contents }
     }
 
-    /// The tensor under all that is known by now, if that changes it.
+    /// The tensor with its sizes and elements simplified by the facts so far. `None` if the facts change nothing.
     pub fn simplified(&self, cx: &Context) -> Result<Option<Self>> {
         let mut simpler: Option<Self> = None;
         for (axis, size) in self.shape.iter().enumerate().filter(|(_, size)| size.as_int().is_none()) {
@@ -275,7 +284,8 @@ impl Sequence {
         }
     }
 
-    /// Tensors that have every dtype and shape that its items have, if those can be listed.
+    /// Tensors that between them have every dtype and shape of the items. `None` if the last piece may differ from the
+    /// others.
     pub fn kinds(&self) -> Option<&[Rc<Tensor>]> {
         match self {
             Self::Items(items) => Some(items),
@@ -319,7 +329,7 @@ impl Value {
         if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
     }
 
-    /// The tensor that it is, or else why it is none.
+    /// The value as a tensor, or the reason why it is not known to be one.
     pub fn as_tensor(&self) -> std::result::Result<&Rc<Tensor>, Rc<str>> {
         match self {
             Self::Tensor(tensor) => Ok(tensor),

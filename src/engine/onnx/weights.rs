@@ -24,7 +24,8 @@ impl Weights {
         weights
     }
 
-    /// All but the main graph's initializers.
+    /// The weights that nodes hold: constants, and the initializers of subgraphs. The main graph's initializers are
+    /// left out.
     pub fn in_nodes(model: &Model) -> Self {
         let mut weights = Self::default();
         model.visit_graphs(&mut |graph| {
@@ -73,8 +74,12 @@ impl Weights {
         if self.has_strings { at_least } else { self.nbytes.into() }
     }
 
+    /// The number of bytes, or an error if a tensor claims an impossible size.
     pub(super) fn checked(self) -> Result<Quantity> {
         let nbytes = self.nbytes();
-        self.oversized.map_or(Ok(nbytes), Err)
+        match self.oversized {
+            Some(error) => Err(error),
+            None => Ok(nbytes),
+        }
     }
 }

@@ -1,4 +1,8 @@
-//! What a rule sees of its node: inputs, attributes, and the ways to meet a condition.
+//! What a rule sees of its node, and what it returns. This file reads the inputs, `attributes` reads the attributes,
+//! and `requirements` says where the node runs.
+
+mod attributes;
+mod requirements;
 
 use std::fmt::Display;
 use std::rc::Rc;
@@ -6,25 +10,21 @@ use std::rc::Rc;
 use smallvec::{SmallVec, smallvec};
 
 use super::element::Element;
-use super::model::{Attribute, Graph, Node, dtype_of};
-use super::periodic::restated;
+use super::model::{Graph, Node};
 use super::state::State;
-use super::unchecked::{self, ON_DATA};
 use super::value::{Contents, Tensor, Value};
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::graph::Block;
 use crate::engine::limits::MAX_KNOWN_ELEMENTS;
-use crate::engine::signature::{Unchecked, ValueLimit};
-use crate::engine::symbolic::{Condition, Size};
-use crate::engine::tensor::{Dtype, resolve_dim};
+use crate::engine::symbolic::Size;
 use crate::engine::wording::{counted, listed};
 
 /// Why a rule gives no outputs.
 pub(super) enum Stop {
-    /// The node fails at every size, or its work is past a limit.
+    /// The node fails at every size, or the analysis has gone past a limit.
     Error(Error),
-    /// It may run, but its outputs' ranks are not known.
+    /// The node may run, but the ranks of its outputs are not known.
     Unknown(Rc<str>),
 }
 
@@ -34,6 +34,7 @@ impl From<Error> for Stop {
     }
 }
 
+/// The result of a rule, or of a part of one.
 pub(super) type Step<T> = std::result::Result<T, Stop>;
 
 /// A rule may give more values than its node has outputs, since trailing outputs are optional.
@@ -45,6 +46,7 @@ pub(super) type Rule = fn(&mut Call) -> Step<Outputs>;
 pub(super) type Walk =
     for<'m> fn(&mut Context<'m>, &mut State<'m>, &'m Graph<'m>, &[Value]) -> Result<(Outputs, Block<'m>)>;
 
+/// The outputs of a node that has one.
 pub(super) fn one(value: impl Into<Value>) -> Step<Outputs> {
     Ok(smallvec![value.into()])
 }
@@ -53,12 +55,22 @@ pub(super) fn several(tensors: impl IntoIterator<Item = Tensor>) -> Step<Outputs
     Ok(tensors.into_iter().map(Value::from).collect())
 }
 
+/// Stops a rule whose node fails at every size.
 pub(super) fn fail<T>(message: impl Into<String>) -> Step<T> {
     Err(Error::argument(message).into())
 }
 
+/// Stops a rule that cannot tell the ranks of its outputs.
 pub(super) fn unknown<T>(reason: &str) -> Step<T> {
     Err(Stop::Unknown(reason.into()))
+}
+
+/// The value of an attribute without which the node fails.
+pub(super) fn needed<T>(attribute: &str, value: Option<T>) -> Step<T> {
+    match value {
+        Some(value) => Ok(value),
+        None => fail(format!("its attribute {attribute} is missing")),
+    }
 }
 
 /// The sizes of a tensor that must have `N` dimensions.
@@ -71,6 +83,7 @@ pub(super) fn wrong_rank(tensor: &Tensor, needed: impl Display) -> Stop {
     Error::new(Reason::RankMismatch, message).shape(&tensor.shape).into()
 }
 
+/// One node, as the walk hands it to its rule.
 pub(super) struct Call<'c, 'm> {
     pub cx: &'c mut Context<'m>,
     pub state: &'c mut State<'m>,
@@ -82,7 +95,6 @@ pub(super) struct Call<'c, 'm> {
     pub is_checked: bool,
 }
 
-/// Inputs.
 impl<'c> Call<'c, '_> {
     pub fn opset(&self) -> i64 {
         self.state.frame.opset
@@ -93,29 +105,34 @@ impl<'c> Call<'c, '_> {
     }
 
     pub fn value(&self, index: usize) -> Step<&'c Value> {
-        let value = self.inputs.get(index).and_then(Option::as_ref);
-        value.map_or_else(|| fail(format!("its input {index} is missing")), Ok)
+        match self.inputs.get(index) {
+            Some(Some(value)) => Ok(value),
+            _ => fail(format!("its input {index} is missing")),
+        }
     }
 
+    /// The tensor at an input. The rule stops if the input is missing, or if its rank is not known.
     pub fn input(&self, index: usize) -> Step<&'c Rc<Tensor>> {
         self.value(index)?.as_tensor().map_err(Stop::Unknown)
     }
 
+    /// Like `input`, for an input that may be left out.
     pub fn optional(&self, index: usize) -> Step<Option<&'c Rc<Tensor>>> {
-        self.has_input(index).then(|| self.input(index)).transpose()
+        if self.has_input(index) { self.input(index).map(Some) } else { Ok(None) }
     }
 
-    /// The input if it is given and known, for a rule that only checks it.
+    /// The tensor at an input, if it is given and its rank is known. A rule uses this for an input that it only checks,
+    /// so that it can shape its outputs without it.
     pub fn known(&self, index: usize) -> Option<&'c Rc<Tensor>> {
         self.inputs.get(index)?.as_ref()?.tensor()
     }
 
-    /// The inputs from `first` on, of which there must be one.
+    /// The inputs from `first` on, of which there must be at least one.
     pub fn inputs_from(&self, first: usize) -> Step<SmallVec<[&'c Rc<Tensor>; 8]>> {
         (first..self.inputs.len().max(first + 1)).map(|index| self.input(index)).collect()
     }
 
-    /// The one element of an input.
+    /// The element of an input that holds one number. It is `Element::Unknown` if the number is not followed.
     pub fn scalar(&self, index: usize) -> Step<Element> {
         self.value(index)?;
         Ok(self.known(index).and_then(|tensor| tensor.uniform()).cloned().unwrap_or(Element::Unknown))
@@ -139,249 +156,9 @@ impl<'c> Call<'c, '_> {
             return Ok(self.ints(attribute)?.map(SmallVec::from));
         }
         let numbers: Option<_> = self.list(index)?.iter().map(Element::as_int).collect();
-        numbers.map_or_else(|| unknown(&format!("the {attribute} of {} are not fixed", self.node.op)), |n| Ok(Some(n)))
-    }
-}
-
-/// Attributes.
-impl<'m> Call<'_, 'm> {
-    pub fn attribute(&self, name: &str) -> Option<&'m Attribute<'m>> {
-        match &self.node.attributes.iter().find(|(other, _)| *other == name)?.1 {
-            Attribute::Reference(name) => {
-                self.state.frame.arguments.iter().find(|(other, _)| other == name).map(|(_, value)| *value)
-            }
-            value => Some(value),
+        if numbers.is_none() {
+            return unknown(&format!("the {attribute} of {} are not fixed", self.node.op));
         }
-    }
-
-    fn typed<T>(&self, name: &str, kind: &str, read: impl FnOnce(&'m Attribute<'m>) -> Option<T>) -> Step<Option<T>> {
-        let wrong = || Error::argument(format!("its attribute {name} is not {kind}")).into();
-        self.attribute(name).map(|value| read(value).ok_or_else(wrong)).transpose()
-    }
-
-    pub fn int(&self, name: &str) -> Step<Option<i64>> {
-        self.typed(name, "an integer", |value| if let Attribute::Int(value) = value { Some(*value) } else { None })
-    }
-
-    pub fn int_or(&self, name: &str, default: i64) -> Step<i64> {
-        Ok(self.int(name)?.unwrap_or(default))
-    }
-
-    pub fn flag(&self, name: &str) -> Step<bool> {
-        Ok(self.int_or(name, 0)? != 0)
-    }
-
-    /// An attribute that must be there, and be 1 or more.
-    pub fn positive(&self, name: &str) -> Step<Size> {
-        match needed(name, self.int(name)?)? {
-            value @ 1.. => Ok(value.into()),
-            value => fail(format!("its attribute {name} is {value}, but must be 1 or more")),
-        }
-    }
-
-    pub fn ints(&self, name: &str) -> Step<Option<&'m [i64]>> {
-        self.typed(
-            name,
-            "a list of integers",
-            |value| if let Attribute::Ints(all) = value { Some(&all[..]) } else { None },
-        )
-    }
-
-    pub fn text_or(&self, name: &str, default: &'static str) -> Step<&'m str> {
-        let text =
-            |value: &'m Attribute| if let Attribute::Text(text) = value { str::from_utf8(text).ok() } else { None };
-        Ok(self.typed(name, "text", text)?.unwrap_or(default))
-    }
-
-    pub fn graph(&self, name: &str) -> Step<&'m Graph<'m>> {
-        let graph = |value: &'m Attribute<'m>| if let Attribute::Graph(graph) = value { Some(&**graph) } else { None };
-        needed(name, self.typed(name, "a graph", graph)?)
-    }
-
-    /// The dtype that an attribute names. 0 names none.
-    pub fn dtype(&self, name: &str) -> Step<Option<Dtype>> {
-        let unknown_code =
-            |code| Error::argument(format!("its attribute {name} is {code}, which is no data type")).into();
-        self.int(name)?
-            .filter(|&code| code != 0)
-            .map(|code| dtype_of(code).ok_or_else(|| unknown_code(code)))
-            .transpose()
-    }
-
-    /// The attribute `axis`, as an index below `rank`.
-    pub fn axis_or(&self, default: i64, rank: usize) -> Step<usize> {
-        Ok(resolve_dim(self.int_or("axis", default)?, rank)?)
-    }
-}
-
-pub(super) fn needed<T>(attribute: &str, value: Option<T>) -> Step<T> {
-    value.map_or_else(|| fail(format!("its attribute {attribute} is missing")), Ok)
-}
-
-/// What is and is not checked.
-impl Call<'_, '_> {
-    /// Says that the node runs wherever what the rule has required holds, and what it has left unchecked is settled.
-    /// A node whose rule does not say so is unchecked.
-    pub fn mark_checked(&mut self) {
-        self.is_checked = true;
-    }
-
-    /// The node may fail for this cause, at any sizes.
-    pub fn leave_unchecked(&mut self, cause: &str) -> Result<()> {
-        self.leave_unchecked_unless(false.into(), cause)
-    }
-
-    /// The node runs where the condition holds. Elsewhere it may fail or not.
-    pub fn leave_unchecked_unless(&mut self, unless: Condition, cause: &str) -> Result<()> {
-        if self.cx.proves(&unless)? { Ok(()) } else { self.note(unless, None, cause) }
-    }
-
-    /// The node runs if an input's values keep to the limit, or if the condition holds.
-    pub fn limit_values(&mut self, limit: ValueLimit, unless: Condition, cause: &str) -> Result<()> {
-        self.note(unless, Some(limit), cause)
-    }
-
-    fn note(&mut self, unless: Condition, values: Option<ValueLimit>, cause: &str) -> Result<()> {
-        let entry = Unchecked::new(self.node.op, self.node.label(&self.state.model.names), cause);
-        unchecked::note(self.cx, self.state, Unchecked { unless, values, ..entry })
-    }
-}
-
-/// Conditions. One on data refuses only the sizes at which no data meets it, and leaves unchecked those at which some may not.
-impl Call<'_, '_> {
-    pub fn require_or(&mut self, condition: Condition, otherwise: impl Fn() -> Error) -> Result<()> {
-        // One by one, since a proof about the height need not drag in all that is known of the width.
-        for part in condition.conjuncts() {
-            if self.state.is_about_data(part) {
-                self.cx.require(!self.state.for_all_data(self.cx, &!part.clone()), &otherwise)?;
-                self.leave_unchecked_unless(part.clone(), ON_DATA)?;
-                continue;
-            }
-            for simpler in restated(self.cx, part).as_ref().unwrap_or(part).conjuncts() {
-                self.cx.require(simpler.clone(), &otherwise)?;
-            }
-        }
-        Ok(())
-    }
-
-    pub fn require(&mut self, condition: Condition, otherwise: impl Fn() -> String) -> Result<()> {
-        self.require_or(condition, || Error::argument(otherwise()))
-    }
-
-    pub fn require_equal(&mut self, what: &str, actual: &Size, expected: &Size) -> Result<()> {
-        self.require_or(Condition::equal(actual, expected)?, || {
-            let message = format!("{what} is {actual}, but must be {expected}");
-            Error::new(Reason::SizeMismatch, message).expected(expected).actual(actual)
-        })
-    }
-
-    pub fn require_at_least(&mut self, what: &str, actual: &Size, least: &Size) -> Result<()> {
-        self.require(Condition::at_least(actual, least)?, || format!("{what} is {actual}, but must be {least} or more"))
-    }
-
-    pub fn require_at_most(&mut self, what: &str, actual: &Size, most: &Size) -> Result<()> {
-        self.require(Condition::at_least(most, actual)?, || format!("{what} is {actual}, but must be {most} or less"))
-    }
-
-    /// Requires an input that is given and known to have this shape.
-    pub fn require_shape(&mut self, what: &str, index: usize, shape: &[&Size]) -> Step<()> {
-        let Some(tensor) = self.known(index) else { return Ok(()) };
-        if tensor.rank() != shape.len() {
-            return Err(wrong_rank(tensor, counted(shape.len(), "dimension")));
-        }
-        let same = Condition::try_all(tensor.shape.iter().zip(shape).map(|(a, b)| Condition::equal(a, b)))?;
-        Ok(self
-            .require(same, || format!("{what} has the shape {}, but needs {}", listed(&tensor.shape), listed(shape)))?)
-    }
-
-    /// `total / parts`, which must come out even.
-    pub fn divide_evenly(&mut self, what: &str, total: &Size, parts: &Size) -> Result<Size> {
-        let each = self.cx.quotient(total, parts)?;
-        let is_even = Condition::equal(&self.cx.mul(&each, parts)?, total)?;
-        self.require(is_even, || format!("{what} is {total}, which is not a multiple of {parts}"))?;
-        Ok(each)
-    }
-
-    /// Requires what the runtime checks element by element, and so not of an empty tensor of this shape.
-    pub fn require_unless_empty(
-        &mut self,
-        shape: &[Size],
-        mut condition: Condition,
-        otherwise: impl Fn() -> Error,
-    ) -> Result<()> {
-        if condition == true.into() {
-            return Ok(());
-        } else if self.state.is_about_data(&condition) {
-            let is_empty = Condition::try_any(shape.iter().map(|size| Condition::is(size, 0)))?;
-            return self.require_or(condition.or(is_empty), otherwise);
-        }
-        let fails = !condition.clone();
-        for size in shape {
-            if self.is_positive(size)? {
-                continue;
-            } else if self.cx.proves(&condition)? {
-                return Ok(());
-            }
-            let is_zero = Condition::is(size, 0)?;
-            if self.cx.prover().refutes(&is_zero.clone().and(fails.clone()))? {
-                continue;
-            }
-            // A node that runs only on empty tensors fails under this assumption, and is then walked again without it.
-            let may_assume = !self.cx.prover().refutes(&condition)? || self.state.guesses.make(self.node);
-            if !(may_assume && self.assume_filled(size)?) {
-                condition = condition.or(is_zero);
-            }
-        }
-        self.require_or(condition, otherwise)
-    }
-
-    /// Whether the condition holds from here on.
-    pub fn assume(&mut self, condition: Condition) -> Result<bool> {
-        if self.state.is_about_data(&condition) { self.cx.proves(&condition) } else { self.cx.assume(condition) }
-    }
-
-    pub fn assume_positive(&mut self, size: &Size) -> Result<bool> {
-        self.assume(Condition::at_least(size, &Size::ONE)?)
-    }
-
-    /// Whether the size can be 0 only where an input is empty.
-    pub fn is_filled(&self, size: &Size) -> Result<bool> {
-        let empty_inputs = size.symbols().into_iter().map(|name| Condition::is(&Size::symbol(name), 0));
-        self.cx.proves(&Condition::at_least(size, &Size::ONE)?.or(Condition::try_any(empty_inputs)?))
-    }
-
-    /// `assume_positive`, unless that would give up on small inputs too, as `height // 2 >= 1` does.
-    pub fn assume_filled(&mut self, size: &Size) -> Result<bool> {
-        Ok((size.is_plain() || self.is_filled(size)?) && self.assume_positive(size)?)
-    }
-
-    pub fn is_positive(&self, size: &Size) -> Result<bool> {
-        self.cx.proves(&Condition::at_least(size, &Size::ONE)?)
-    }
-
-    pub fn is_nonnegative(&self, size: &Size) -> Result<bool> {
-        Ok(size.is_plain() || self.cx.proves(&Condition::is_nonnegative(size)?)?)
-    }
-
-    /// A new size that depends on data.
-    pub fn data_size(&mut self, most: Option<&Size>) -> Result<Size> {
-        self.state.data_size(self.cx, most)
-    }
-
-    /// The size that an element gives, which must not be negative.
-    pub fn size_from(&mut self, what: &str, element: &Element) -> Result<Size> {
-        let Element::Int(size) = element else {
-            self.leave_unchecked(ON_DATA)?;
-            return self.data_size(None);
-        };
-        if !size.is_plain() {
-            self.require_at_least(what, size, &Size::ZERO)?;
-        }
-        self.clamped_if_on_data(size)
-    }
-
-    /// A size that is negative only where its node fails. On data, that was not learned, so it is put in the size.
-    pub fn clamped_if_on_data(&self, size: &Size) -> Result<Size> {
-        if size.is_plain() || !self.state.is_on_data(size) { Ok(size.clone()) } else { self.cx.max(size, &Size::ZERO) }
+        Ok(numbers)
     }
 }

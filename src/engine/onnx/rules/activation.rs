@@ -5,7 +5,7 @@ use crate::engine::onnx::call::{Call, Outputs, Step, dims, one, wrong_rank};
 use crate::engine::onnx::value::Tensor;
 use crate::engine::tensor::Dtype;
 
-/// An op that adds a bias along the last axis, and keeps the shape.
+/// `BiasGelu`, which adds a bias along the last axis and keeps the shape.
 pub(super) fn biased(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let Some(width) = x.shape.last() else { return Err(wrong_rank(x, "a dimension")) };
@@ -14,7 +14,7 @@ pub(super) fn biased(call: &mut Call) -> Step<Outputs> {
     one(x.blank())
 }
 
-/// For other floats than float32, the runtime runs the op's function body, which broadcasts the bias.
+/// `FastGelu` has a kernel only for float32. Other floats run the op's function body, which broadcasts the bias.
 pub(super) fn fast_gelu(call: &mut Call) -> Step<Outputs> {
     match (call.input(0)?.dtype, call.has_input(1)) {
         (Dtype::Float32, _) => biased(call),
@@ -23,6 +23,7 @@ pub(super) fn fast_gelu(call: &mut Call) -> Step<Outputs> {
     }
 }
 
+/// `BiasSplitGelu` gates one half of the last axis by the other.
 pub(super) fn bias_split_gelu(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let [batch, length, width] = dims(x)?;

@@ -17,7 +17,7 @@ use crate::engine::onnx::scalar::{self, Arithmetic, or_unknown};
 use crate::engine::onnx::value::{Contents, Tensor};
 use crate::engine::symbolic::{Condition, Size};
 
-/// The op over all of the node's inputs, from the left.
+/// `Sum`, `Min` and `Max`, which fold any number of inputs from the left.
 pub(super) fn variadic(call: &mut Call, op: Arithmetic) -> Step<Outputs> {
     require_alike_before_opset_8(call)?;
     let inputs = call.inputs_from(0)?;
@@ -69,7 +69,7 @@ pub(super) fn clip(call: &mut Call) -> Step<Outputs> {
     one(x)
 }
 
-/// The ops of any number of inputs broadcast them only since opset 8.
+/// `Sum`, `Min`, `Max` and `Mean` broadcast their inputs only from opset 8 on.
 fn require_alike_before_opset_8(call: &mut Call) -> Step<()> {
     let shape = &call.input(0)?.shape;
     if call.opset() < 8 {
@@ -78,6 +78,7 @@ fn require_alike_before_opset_8(call: &mut Call) -> Step<()> {
     Ok(())
 }
 
+/// One step of arithmetic on two tensors. The result has its elements if they can be listed, and else its span.
 fn combine(call: &mut Call, op: Arithmetic, a: &Rc<Tensor>, b: &Tensor) -> Result<Rc<Tensor>> {
     let is_blank = a.contents == Contents::Unknown || b.contents == Contents::Unknown;
     if is_blank && a.shape.ends_with(&b.shape) {
@@ -92,13 +93,16 @@ fn combine(call: &mut Call, op: Arithmetic, a: &Rc<Tensor>, b: &Tensor) -> Resul
         if let Some((a, b)) = or_unknown(span_of(a))?.zip(or_unknown(span_of(b))?) {
             let span = or_unknown(combine_spans(call.cx, op, &a, &b))?;
             let dtype = result.dtype;
-            result = result.spanning(span.map(|span| fitting_span(call, span, dtype)).transpose()?.flatten());
+            if let Some(span) = span {
+                result = result.spanning(fitting_span(call, span, dtype)?);
+            }
         }
     }
     Ok(result.into())
 }
 
-/// The exact span of the result, if it has one.
+/// The span of the result, if both of its ends are sure to be elements. Except in a sum or a difference, one operand
+/// must be a single number.
 fn combine_spans(cx: &Context, op: Arithmetic, a: &Span, b: &Span) -> Result<Option<Span>> {
     let is_symmetric = matches!(op, Arithmetic::Mul | Arithmetic::Min | Arithmetic::Max);
     let (a, b) = if is_symmetric && a.axes == 0 { (b, a) } else { (a, b) };

@@ -14,7 +14,7 @@ const PAST_KEYS: usize = 4;
 const PAST_VALUES: usize = 5;
 const UNPADDED_LENGTHS: usize = 6;
 
-/// From the opset after this one, the runtime has no kernel and runs the op's function body.
+/// In later opsets the runtime has no kernel, and runs the op's function body.
 const LAST_OPSET_WITH_KERNEL: i64 = 24;
 
 pub(super) fn attention(call: &mut Call) -> Step<Outputs> {
@@ -30,7 +30,7 @@ pub(super) fn attention(call: &mut Call) -> Step<Outputs> {
         require_mask(call, &query, &call.cx.add(past_keys, &key.length)?)?;
         call.mark_checked();
     } else {
-        // The function body would broadcast them.
+        // The function body broadcasts batches that differ, which would give the result another shape.
         call.assume(Condition::equal(&key.batch, &query.batch)?)?;
         call.assume(Condition::equal(&value.batch, &query.batch)?)?;
     }
@@ -41,6 +41,7 @@ pub(super) fn attention(call: &mut Call) -> Step<Outputs> {
     several([result, key.split(), value.split(), query.scores(&key.length)])
 }
 
+/// The heads of an input, whose width must split evenly into them.
 fn even_heads(call: &mut Call, index: usize, attribute: &str) -> Step<Heads> {
     let x = call.input(index)?;
     let heads = Heads::of(call, x, attribute)?;
@@ -106,8 +107,8 @@ fn require_mask(call: &mut Call, query: &Heads, keys: &Size) -> Step<()> {
     query.require_shared_or_own(call, "the mask", mask)
 }
 
-/// The specification stretches a mask that is too small, and the kernel does not. A model whose mask is always
-/// so was made for another runtime, and keeps its shapes.
+/// The specification stretches a mask that is too small, and the kernel does not. A model whose mask is always too
+/// small was made for another runtime, so it is left unchecked and keeps its shapes.
 fn require_mask_size(call: &mut Call, what: &str, own: &Size, size: &Size, is_stretched: Condition) -> Result<()> {
     if call.cx.proves(&is_stretched.and(!Condition::equal(own, size)?))? {
         return call.leave_unchecked("the CPU kernel neither broadcasts nor pads the last two sizes of a mask");
@@ -117,11 +118,13 @@ fn require_mask_size(call: &mut Call, what: &str, own: &Size, size: &Size, is_st
 
 pub(super) fn flex_attention(call: &mut Call) -> Step<Outputs> {
     let query = call.input(0)?;
-    let [_, _, _, size] = dims(call.input(2)?)?;
-    one(query.resized(dims::<4>(query)?.len() - 1, size.clone()))
+    let [_, _, _, value_size] = dims(call.input(2)?)?;
+    let [batch, heads, length, _] = dims(query)?;
+    one(Tensor::of(query.dtype, [batch, heads, length, value_size]))
 }
 
-/// Writes new tokens into a cache, from a place that each batch gives.
+/// `TensorScatter` writes new tokens into a cache. Each sequence of the batch gives the place at which its tokens
+/// start.
 pub(super) fn tensor_scatter(call: &mut Call) -> Step<Outputs> {
     let cache: &Tensor = call.input(0)?;
     let axis = call.axis_or(-2, cache.rank())?;
@@ -136,11 +139,13 @@ pub(super) fn tensor_scatter(call: &mut Call) -> Step<Outputs> {
         call.require_at_most("the length of the update", length, room)?;
         call.require_shape("the list of places", 2, &[&cache.shape[0]])?;
         if let Some(places) = call.known(2) {
-            let last = match places.contents {
-                _ if !is_circular => call.cx.sub(room, length)?,
-                Contents::Input(_) => i64::MAX.into(),
-                // Any place will do. This one leaves room for the arithmetic that bounds them.
-                _ => (i64::MAX / 2).into(),
+            let last = if !is_circular {
+                call.cx.sub(room, length)?
+            } else if matches!(places.contents, Contents::Input(_)) {
+                i64::MAX.into()
+            } else {
+                // A circular cache takes any place. Half the range keeps the arithmetic on bounds from overflowing.
+                (i64::MAX / 2).into()
             };
             require_values(call, places, &Size::ZERO, &last, &[])?;
         }

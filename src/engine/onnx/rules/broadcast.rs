@@ -14,16 +14,17 @@ use crate::engine::shape;
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dims;
 
-/// Where each size, from the last, is the target's or is 1.
+/// The condition that each size of `shape` is the target's or is 1, with both shapes aligned at their last axis.
 pub(super) fn broadcasts_to(shape: &[Size], target: &[Size]) -> Result<Condition> {
     let fits = |(own, size): (&Size, &Size)| Ok(Condition::equal(own, size)?.or(Condition::is(own, 1)?));
     Condition::try_all(shape.iter().rev().zip(target.iter().rev()).map(fits))
 }
 
+/// The shape that two shapes broadcast to. It requires that they do, unless the data decides a size.
 pub(super) fn broadcast(call: &mut Call, left: &[Size], right: &[Size]) -> Result<Dims> {
     let mut left = Dims::from(left);
     let mut right = Dims::from(right);
-    let mut is_open = false;
+    let mut needs_proof = false;
     for (a, b) in left.iter_mut().rev().zip(right.iter_mut().rev()) {
         if *a == Size::ONE {
             a.clone_from(b);
@@ -32,28 +33,34 @@ pub(super) fn broadcast(call: &mut Call, left: &[Size], right: &[Size]) -> Resul
         } else if a != b && (call.state.is_on_data(a) || call.state.is_on_data(b)) {
             let either_fits = broadcasts_to(from_ref(a), from_ref(b))?.or(Condition::is(b, 1)?);
             call.leave_unchecked_unless(either_fits, ON_DATA)?;
-            *a = joined_on_data(call, a, b)?;
+            *a = broadcast_on_data(call, a, b)?;
             b.clone_from(a);
         } else {
-            is_open |= a != b;
+            needs_proof |= a != b;
         }
     }
-    match is_open {
-        true => shape::broadcast(call.cx, &left, &right),
-        false => Ok(if left.len() >= right.len() { left } else { right }),
+    if needs_proof {
+        return shape::broadcast(call.cx, &left, &right);
     }
+    Ok(if left.len() >= right.len() { left } else { right })
 }
 
-/// What two sizes other than the number 1 broadcast to. A formula would only grow, since data is never checked.
-fn joined_on_data(call: &mut Call, a: &Size, b: &Size) -> Result<Size> {
+/// What two sizes broadcast to, if the data decides one of them and neither is the number 1.
+///
+/// The result is a new symbol, since an exact formula would grow at each node and no request could be checked by it.
+fn broadcast_on_data(call: &mut Call, a: &Size, b: &Size) -> Result<Size> {
+    if let Some(number) = [a, b].into_iter().find(|size| size.as_int().is_some()) {
+        return Ok(number.clone());
+    }
     let pair = (a.clone(), b.clone());
-    if let Some(size) = [a, b].into_iter().find(|size| size.as_int().is_some()).or(call.state.joined_sizes.get(&pair)) {
+    if let Some(size) = call.state.joined_sizes.get(&pair) {
         return Ok(size.clone());
     }
     let size = call.data_size(Some(&call.cx.max(a, b)?))?;
-    for known in [pair, (a.clone(), size.clone()), (b.clone(), size.clone())] {
-        call.state.joined_sizes.insert((known.1.clone(), known.0.clone()), size.clone());
-        call.state.joined_sizes.insert(known, size.clone());
+    // Later nodes get the same symbol for the same pair, and for the result with either operand.
+    for (first, second) in [pair, (a.clone(), size.clone()), (b.clone(), size.clone())] {
+        call.state.joined_sizes.insert((second.clone(), first.clone()), size.clone());
+        call.state.joined_sizes.insert((first, second), size.clone());
     }
     Ok(size)
 }
@@ -79,7 +86,7 @@ pub(super) fn expanded(cx: &Context, tensor: &Tensor, shape: Dims) -> Result<Ten
     })
 }
 
-/// `result` with the function of its operands' elements, if those are listed or all alike.
+/// Gives `result` the function of its operands' elements, if the elements are listed or are all equal.
 pub(super) fn map_elements<const N: usize>(
     call: &mut Call,
     operands: [&Tensor; N],
@@ -90,18 +97,19 @@ pub(super) fn map_elements<const N: usize>(
     if uniform.iter().all(Option::is_some) {
         return Ok(result.filled(function(call, uniform.map(|element| element.unwrap_or(&Element::Unknown)))?));
     }
-    let is_worthwhile = operands[0].elements().is_some() || uniform[0].is_some();
-    let Some(counts) = is_worthwhile.then(|| listable(result.dtype, &result.shape)).flatten() else {
+    if operands[0].elements().is_none() && uniform[0].is_none() {
         return Ok(result);
-    };
+    }
+    let Some(counts) = listable(result.dtype, &result.shape) else { return Ok(result) };
     let count = counts.iter().product();
     call.cx.budget.charge(2 * count as u64)?;
     let spread = |(elements, from): (&'_ [Element], Counts)| -> SmallVec<[_; 8]> {
         positions(0, &broadcast_axes(&from, &counts)).map(|at| elements[at].clone()).collect()
     };
     let listed = operands.map(|operand| operand.listed().map(spread));
-    let element = |operand: usize, at: usize| {
-        listed[operand].as_ref().map(|all| &all[at]).or(uniform[operand]).unwrap_or(&Element::Unknown)
+    let element = |operand: usize, at: usize| match &listed[operand] {
+        Some(elements) => &elements[at],
+        None => uniform[operand].unwrap_or(&Element::Unknown),
     };
     let elements = (0..count).map(|at| function(call, std::array::from_fn(|operand| element(operand, at))));
     let elements: Vec<_> = elements.collect::<Result<_>>()?;

@@ -30,7 +30,7 @@ pub(super) fn bit_cast(call: &mut Call) -> Step<Outputs> {
 
 fn cast_to(call: &mut Call, dtype: Dtype) -> Step<Outputs> {
     let x = call.input(0)?;
-    // Text that is no number fails.
+    // A cast of text fails if the text is not a number, so it stays unchecked.
     if x.dtype != Dtype::String || dtype == Dtype::String {
         call.mark_checked();
     }
@@ -48,7 +48,7 @@ fn cast_to(call: &mut Call, dtype: Dtype) -> Step<Outputs> {
     })
 }
 
-/// The span if its ends fit the type. If not, its elements wrap.
+/// The span, if both of its ends fit the dtype. Otherwise the elements may wrap, and there is no span.
 pub(super) fn fitting_span(call: &mut Call, span: Span, dtype: Dtype) -> Result<Option<Span>> {
     let mut fits = |end: &Size| Ok(scalar::fitting(call, Some(end.clone()), dtype)? != Element::Unknown) as Result<_>;
     Ok((fits(&span.least)? && fits(&span.greatest)?).then_some(span))

@@ -1,9 +1,9 @@
-//! Joining tensors.
+//! `Concat`, and the joining that `ConcatFromSequence` and `QLinearConcat` share with it.
 
 use std::rc::Rc;
 
 use super::branch::holds_at_large_sizes;
-use super::operands::are_filled;
+use super::operands::are_nonempty;
 use crate::engine::context::either;
 use crate::engine::error::Result;
 use crate::engine::graph::ranges::Span;
@@ -28,7 +28,7 @@ pub(super) fn joined(call: &mut Call, tensors: &[&Rc<Tensor>], axis: i64) -> Ste
     let first = tensors[0];
     let axis = resolve_dim(axis, first.rank())?;
     if let Some(other) = tensors.iter().find(|other| other.rank() != first.rank()) {
-        let is_one_empty = !are_filled(first.shape.iter().chain(&other.shape))?;
+        let is_one_empty = !are_nonempty(first.shape.iter().chain(&other.shape))?;
         call.require_or(is_one_empty, || cannot_join(&first.shape, &other.shape, axis))?;
         return unknown("it joins an empty tensor to one of another rank");
     }
@@ -44,78 +44,96 @@ fn joined_of_one_rank(call: &mut Call, tensors: &[&Rc<Tensor>], axis: usize) -> 
         return joined_unlike(call, tensors, axis, length);
     }
     let result = first.resized(axis, length);
-    let is_partly_listed = tensors.iter().any(|tensor| tensor.elements().is_some());
-    if let Some(counts) = listable(result.dtype, &result.shape).filter(|_| is_partly_listed)
-        && let Some(widths) = tensors.iter().map(|x| listable(x.dtype, &x.shape[axis..])).collect::<Option<Vec<_>>>()
-    {
-        let mut elements = Vec::with_capacity(counts.iter().product());
-        call.cx.budget.charge((counts[..axis].iter().product::<usize>() * tensors.len()) as u64)?;
-        for row in 0..counts[..axis].iter().product() {
-            for (tensor, width) in tensors.iter().zip(widths.iter().map(|counts| counts.iter().product::<usize>())) {
-                match tensor.elements() {
-                    Some(all) => elements.extend_from_slice(&all[row * width..][..width]),
-                    None => elements
-                        .extend(std::iter::repeat_n(tensor.uniform().cloned().unwrap_or(Element::Unknown), width)),
-                }
+    match joined_elements(call, tensors, axis, &result)? {
+        Some(elements) => Ok(result.holding(elements)),
+        None => with_spans(call, tensors, axis, result),
+    }
+}
+
+/// The result's elements, if it is small enough to list and one of the tensors is listed.
+fn joined_elements(call: &Call, tensors: &[&Rc<Tensor>], axis: usize, result: &Tensor) -> Result<Option<Vec<Element>>> {
+    if tensors.iter().all(|tensor| tensor.elements().is_none()) {
+        return Ok(None);
+    }
+    let Some(counts) = listable(result.dtype, &result.shape) else { return Ok(None) };
+    // The axes before `axis` count the rows. Each tensor adds a run of its elements to every row.
+    let run_length = |x: &&Rc<Tensor>| Some(listable(x.dtype, &x.shape[axis..])?.iter().product::<usize>());
+    let Some(run_lengths) = tensors.iter().map(run_length).collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let rows: usize = counts[..axis].iter().product();
+    call.cx.budget.charge((rows * tensors.len()) as u64)?;
+    let mut elements = Vec::with_capacity(counts.iter().product());
+    for row in 0..rows {
+        for (tensor, &length) in tensors.iter().zip(&run_lengths) {
+            if let Some(listed) = tensor.elements() {
+                elements.extend_from_slice(&listed[row * length..][..length]);
+            } else {
+                let element = tensor.uniform().cloned().unwrap_or(Element::Unknown);
+                elements.extend(std::iter::repeat_n(element, length));
             }
         }
-        return Ok(result.holding(elements));
     }
-    with_spans(call, tensors, axis, result)
+    Ok(Some(elements))
 }
 
-/// The runtime does not compare the sizes of an empty tensor, and takes those of one that has elements.
+/// Joins tensors whose sizes on the other axes are not plainly equal. The runtime ignores the sizes of an empty tensor,
+/// and takes the result's sizes from a tensor that has elements.
 fn joined_unlike(call: &mut Call, tensors: &[&Rc<Tensor>], axis: usize, length: Size) -> Result<Tensor> {
-    // A cache comes before the new tokens, and must not be assumed to have any.
-    let mut model = None;
-    let mut candidates = Vec::new();
-    for tensor in tensors.iter().rev().filter(|tensor| !tensor.shape.contains(&Size::ZERO)) {
-        let is_filled =
-            tensor.shape.iter().try_fold(true, |all, size| Ok(all && call.is_filled(size)?) as Result<_>)?;
-        candidates.push((tensor, is_filled));
+    let Some(reference) = assume_one_has_elements(call, tensors)? else {
+        return joined_maybe_empty(call, tensors, axis, length);
+    };
+    for other in tensors {
+        let fits = can_join(&reference.shape, &other.shape, axis)?.or(Condition::is(&other.shape[axis], 0)?);
+        let across = other.resized(axis, Size::ONE).shape;
+        call.require_unless_empty(&across, fits, || cannot_join(&other.shape, &reference.shape, axis))?;
     }
-    candidates.sort_by_key(|&(_, is_filled)| !is_filled);
+    Ok(reference.resized(axis, length))
+}
+
+/// Picks the tensor that is the most likely to have elements, and assumes that it has.
+fn assume_one_has_elements<'t>(call: &mut Call, tensors: &[&'t Rc<Tensor>]) -> Result<Option<&'t Rc<Tensor>>> {
+    let mut candidates = Vec::new();
+    // Later tensors are preferred, since a cache comes before the new tokens and is empty on the first step.
+    for &tensor in tensors.iter().rev().filter(|tensor| !tensor.shape.contains(&Size::ZERO)) {
+        let mut is_likely = true;
+        for size in &tensor.shape {
+            is_likely = is_likely && call.is_positive_with_inputs(size)?;
+        }
+        candidates.push((tensor, is_likely));
+    }
+    candidates.sort_by_key(|&(_, is_likely)| !is_likely);
     for (tensor, _) in candidates {
-        let mut sizes = tensor.shape.iter();
-        if holds_at_large_sizes(&are_filled(&tensor.shape)?)?
-            && sizes.try_fold(true, |all, size| Ok(all && call.assume_positive(size)?) as Result<bool>)?
-        {
-            model = Some(tensor);
-            break;
+        if holds_at_large_sizes(&are_nonempty(&tensor.shape)?)? && call.assume_all_positive(&tensor.shape)? {
+            return Ok(Some(tensor));
         }
     }
-    let Some(model) = model else { return joined_maybe_empty(call, tensors, axis, length) };
-    for other in tensors {
-        let fits = can_join(&model.shape, &other.shape, axis)?.or(Condition::is(&other.shape[axis], 0)?);
-        let across = other.resized(axis, Size::ONE).shape;
-        call.require_unless_empty(&across, fits, || cannot_join(&other.shape, &model.shape, axis))?;
-    }
-    Ok(model.resized(axis, length))
+    Ok(None)
 }
 
-/// Where no tensor is sure to have elements, the sizes are those of the first that has any, or else of the first of all.
+/// Joins tensors that may all be empty. The result has the sizes of the first tensor with elements, or of the very
+/// first if none has any.
 fn joined_maybe_empty(call: &mut Call, tensors: &[&Rc<Tensor>], axis: usize, length: Size) -> Result<Tensor> {
     let mut result = tensors[0].resized(axis, length);
     if tensors.iter().flat_map(|tensor| &tensor.shape).any(|size| call.state.is_on_data(size)) {
         return joined_on_data(call, tensors, axis, result);
     }
     for tensor in tensors.iter().rev() {
-        let is_filled = are_filled(&tensor.shape)?;
+        let has_elements = are_nonempty(&tensor.shape)?;
         for dim in (0..result.rank()).filter(|&dim| dim != axis) {
-            result.shape[dim] = either(call.cx, &is_filled, &tensor.shape[dim], &result.shape[dim])?;
+            result.shape[dim] = either(call.cx, &has_elements, &tensor.shape[dim], &result.shape[dim])?;
         }
     }
     for other in &tensors[1..] {
-        let fits = can_join(&result.shape, &other.shape, axis)?.or(!are_filled(&other.shape)?);
+        let fits = can_join(&result.shape, &other.shape, axis)?.or(!are_nonempty(&other.shape)?);
         call.require_or(fits, || cannot_join(&tensors[0].shape, &other.shape, axis))?;
     }
     Ok(result)
 }
 
-/// Where the data decides which have elements, a size in which they differ is any up to the largest.
+/// Joins tensors where the data decides which are empty. Where their sizes differ, the result's is a new size from the
+/// data, bounded by the largest.
 fn joined_on_data(call: &mut Call, tensors: &[&Rc<Tensor>], axis: usize, mut result: Tensor) -> Result<Tensor> {
     if let [first, second] = tensors {
-        let are_compared = are_filled(first.shape.iter().chain(&second.shape))?;
+        let are_compared = are_nonempty(first.shape.iter().chain(&second.shape))?;
         let fits = can_join(&first.shape, &second.shape, axis)?.or(!are_compared);
         call.require_or(fits, || cannot_join(&first.shape, &second.shape, axis))?;
     } else {

@@ -1,6 +1,6 @@
-//! That a new shape has as many elements as the old one.
+//! Requires the target of a `Reshape` to have as many elements as its input, in the simplest form that can be found.
 
-use super::operands::{are_filled, is_empty};
+use super::operands::{are_nonempty, is_empty};
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Result};
 use crate::engine::onnx::call::Call;
@@ -13,7 +13,8 @@ use crate::engine::tensor::Dims;
 /// A size that every usual stride and window divides.
 const ROUND: i64 = 1024 * 9 * 5 * 7;
 
-/// The products of both lists, without the dynamic sizes that are in both and that `may_cancel`.
+/// The products of the two lists, without the dynamic factors that both have. `may_cancel` says whether a factor can be
+/// left out, which is wrong where it may be 0.
 fn cancelled(
     call: &mut Call,
     left: &[Size],
@@ -33,7 +34,7 @@ fn cancelled(
     if top == bottom || bottom.as_int().is_some() {
         return Ok((top, bottom));
     }
-    // One size may hold several of the other side's, as `batch*heads` does.
+    // A size on one side may be a product of several on the other, as `batch*heads` is.
     for size in left.iter().chain(&kept).filter(|size| size.as_int().is_none()) {
         let factor = size.primitive()?;
         if let Some(new_top) = top.exact_quotient(&factor, call.cx.budget)
@@ -56,12 +57,16 @@ pub(super) fn require_same_count(
     if have == need {
         return Ok(());
     }
-    let (have, need) = cancelled(call, from, to, |call, size| call.assume_filled(size))?;
-    let same = or_unknown(by_axis(call.cx, &have, &need))?.map_or_else(|| Condition::equal(&have, &need), Ok)?;
+    let (have, need) = cancelled(call, from, to, |call, size| call.assume_nonempty(size))?;
+    let same = match or_unknown(equal_by_symbol(call.cx, &have, &need))? {
+        Some(same) => same,
+        None => Condition::equal(&have, &need)?,
+    };
     call.require_or(same, refuse)
 }
 
-/// The size that makes up the count beside `others`, none of which is 0 where the node runs.
+/// The size that a -1 in the target stands for. `others` are the target's other sizes, which are not 0 where the node
+/// runs.
 pub(super) fn remaining_size(
     call: &mut Call,
     from: &[Size],
@@ -78,15 +83,16 @@ pub(super) fn remaining_size(
     Ok(size)
 }
 
-/// A size that a small input rounds down to 0 is read as "keep this size". Where the counts then differ, it is required
-/// to be positive, which says more than an assumption would.
+/// `Reshape` reads a 0 in its target as "keep the input's size", also where a small input rounds a size such as `h //
+/// 8` down to 0. If the node is then sure to fail, the size is required to be positive. A mere assumption would leave
+/// those requests unchecked.
 pub(super) fn require_no_stray_zero(call: &mut Call, from: &[Size], target: &[Element]) -> Result<()> {
     for size in target.iter().filter_map(Element::size).filter(|size| size.as_int().is_none() && !size.is_plain()) {
         if call.state.is_on_data(size) || call.is_positive(size)? || !call.is_nonnegative(size)? {
             continue;
         }
         let plain = from.iter().filter(|size| size.is_plain());
-        let filled = are_filled(plain)?;
+        let filled = are_nonempty(plain)?;
         let Some(at_zero) = call.cx.supposing(&Condition::is(size, 0)?.and(filled.clone()))? else { continue };
         if never_fits(&at_zero, from, target)? && call.assume(filled)? {
             call.require_at_least("a size of the new shape", size, &Size::ONE)?;
@@ -95,6 +101,7 @@ pub(super) fn require_no_stray_zero(call: &mut Call, from: &[Size], target: &[El
     Ok(())
 }
 
+/// Whether the `Reshape` is proved to fail under the facts of `cx`.
 fn never_fits(cx: &Context, from: &[Size], target: &[Element]) -> Result<bool> {
     let mut sizes = Dims::new();
     for (axis, element) in target.iter().enumerate().filter(|(_, element)| element.as_int() != Some(-1)) {
@@ -109,7 +116,7 @@ fn never_fits(cx: &Context, from: &[Size], target: &[Element]) -> Result<bool> {
             return Ok(true);
         }
     }
-    // A -1 beside a 0 has no one answer.
+    // The target has a -1, which cannot be inferred beside a size of 0.
     if sizes.len() < target.len() {
         return cx.proves(&is_empty(&sizes)?);
     }
@@ -117,15 +124,18 @@ fn never_fits(cx: &Context, from: &[Size], target: &[Element]) -> Result<bool> {
         || cx.prover().refutes(&Condition::equal(&cx.product(from)?, &cx.product(&sizes)?)?)?)
 }
 
-/// `have == need` as one equality for each symbol. It holds where both are products of a factor for each, and rounding
-/// moves all factors the same way: padded rows times padded columns are as many only if neither was padded.
-fn by_axis(cx: &Context, have: &Size, need: &Size) -> Result<Option<Condition>> {
+/// States `have == need` as one equality for each symbol, if that means the same.
+///
+/// It does if both sides are products of one factor for each symbol, and every factor of one side is at least its
+/// partner. For example, padded rows times padded columns equal rows times columns only if neither was padded.
+fn equal_by_symbol(cx: &Context, have: &Size, need: &Size) -> Result<Option<Condition>> {
     let symbols = have.symbols();
     if !(2..=3).contains(&symbols.len()) || symbols != need.symbols() || have.depth() + need.depth() == 0 {
         return Ok(None);
     }
     let mut pairs = Vec::new();
     for name in &symbols {
+        // Fixing the other symbols leaves this symbol's factor, which is then scaled to grow as its partner does.
         let others = |atom: &Atom| matches!(atom, Atom::Symbol(other) if other != name).then(|| ROUND.into());
         let a = have.replaced(&others, cx.budget)?.primitive()?;
         let b = need.replaced(&others, cx.budget)?.primitive()?;

@@ -61,7 +61,7 @@ pub(super) fn constant_of_shape(call: &mut Call) -> Step<Outputs> {
     one(Tensor::new(value.dtype, shape).filled(value.uniform().cloned().unwrap_or(Element::Unknown)))
 }
 
-/// The tensor with integers that go from `first` in even steps along one axis.
+/// Gives the tensor the integers `first`, `first + step` and so on along one axis.
 pub(super) fn ramp(cx: &Context, tensor: Tensor, axis: usize, first: Size, step: i64) -> Result<Tensor> {
     let contents = || match listable(tensor.dtype, &tensor.shape) {
         Some(counts) => {
@@ -86,10 +86,9 @@ pub(super) fn range(call: &mut Call) -> Step<Outputs> {
     if delta.as_number() == Some(0.0) {
         return fail("its delta is 0");
     }
-    ["its start", "its limit", "its delta"]
-        .iter()
-        .enumerate()
-        .try_for_each(|(index, what)| require_scalar(call, what, index))?;
+    require_scalar(call, "its start", 0)?;
+    require_scalar(call, "its limit", 1)?;
+    require_scalar(call, "its delta", 2)?;
     match &delta {
         Element::Int(delta) => call.require(!Condition::is(delta, 0)?, || "its delta is 0".into())?,
         Element::Float(_) => {}
@@ -120,10 +119,11 @@ fn steps_between(
         let distance = call.cx.sub(limit, start)?;
         return match delta.as_int() {
             Some(..0) => call.cx.ceiling(&distance.neg(), &delta.neg()).map(Some),
-            _ => call.assume_positive(delta)?.then(|| call.cx.ceiling(&distance, delta)).transpose(),
+            _ if call.assume_positive(delta)? => call.cx.ceiling(&distance, delta).map(Some),
+            _ => Ok(None),
         };
     }
-    // Narrower floats are widened first.
+    // The runtime widens narrower floats to float32 before it subtracts.
     let dtype = if precision(dtype).is_some() { dtype } else { Dtype::Float32 };
     let distance = scalar::arithmetic(call, Arithmetic::Sub, limit, start, dtype)?;
     let is_exact =

@@ -1,4 +1,5 @@
-//! Says how a node's outputs come from its inputs, where its rule has left their elements unknown.
+//! Records how a node's outputs are computed from its inputs, where its rule has left their elements unknown. Bounds
+//! are worked out from the record later, and only for a tensor that is used as an index.
 
 use std::rc::Rc;
 
@@ -13,14 +14,14 @@ use crate::engine::onnx::value::{Contents, Tensor, Value};
 use crate::engine::symbolic::Size;
 use crate::engine::tensor::{Dtype, resolve_dim};
 
-/// Past this many, the inputs of a node are not kept for their bounds.
+/// Nothing is recorded for a node with more inputs than this.
 const MOST_OPERANDS: usize = 64;
 
 pub(in crate::engine::onnx) fn derive(call: &mut Call, outputs: &mut Outputs) {
     let is_known = |value: &Value| value.tensor().is_some_and(|tensor| tensor.contents != Contents::Unknown);
     for (index, output) in outputs.iter_mut().enumerate() {
         let Some(result) = output.tensor().filter(|tensor| tensor.contents == Contents::Unknown) else { continue };
-        // A float matters only if it is worked out from integers alone, since data may hold NaN.
+        // A float is followed only if it is computed from integers alone, since floats from the data may be NaN.
         let matters = integer_range(result.dtype).is_some()
             || result.dtype == Dtype::Bool
             || call.inputs.iter().flatten().all(is_known);
@@ -34,6 +35,7 @@ pub(in crate::engine::onnx) fn derive(call: &mut Call, outputs: &mut Outputs) {
     }
 }
 
+/// `result`, which is the node's output at the index `output`, with its derivation. `None` if the op is not followed.
 fn derived(call: &mut Call, output: usize, result: Tensor) -> Option<Tensor> {
     let op = call.node.op;
     let x = call.known(0)?;
@@ -69,8 +71,10 @@ fn derived(call: &mut Call, output: usize, result: Tensor) -> Option<Tensor> {
             let is_summed =
                 |dim: &usize| axes.is_empty() || axes.iter().any(|&axis| resolve_dim(axis, x.rank()) == Ok(*dim));
             let count = call.cx.product((0..x.rank()).filter(is_summed).map(|dim| &x.shape[dim])).ok()?;
-            let is_sum = !(axes.is_empty() && call.flag("noop_with_empty_axes").ok()?);
-            (is_sum.then(|| Operation::Sum { fewest: count.clone(), most: count })?, inputs(&[0])?)
+            if axes.is_empty() && call.flag("noop_with_empty_axes").ok()? {
+                return None;
+            }
+            (Operation::Sum { fewest: count.clone(), most: count }, inputs(&[0])?)
         }
         ("CumSum", _) => {
             let length = &x.shape[resolve_dim(call.scalar(1).ok()?.as_int()?, x.rank()).ok()?];
@@ -82,7 +86,7 @@ fn derived(call: &mut Call, output: usize, result: Tensor) -> Option<Tensor> {
         ("ArgMax" | "ArgMin", _) => (Operation::Position(x.shape[axis(0)?].clone()), Vec::new()),
         ("TopK", 1) => (Operation::Position(x.shape[axis(-1)?].clone()), Vec::new()),
         ("NonZero", _) if x.rank() > 0 => (Operation::Stacked { axis_from_end: 1 }, positions(&x.shape)),
-        // Each row has a batch, a class and a box, as the scores do.
+        // Each row has the indices of a batch, a class and a box, which are the three axes of the scores.
         ("NonMaxSuppression", _) => (Operation::Stacked { axis_from_end: 0 }, positions(&call.known(1)?.shape)),
         _ => return None,
     };
@@ -121,23 +125,25 @@ fn zero(call: &mut Call, dtype: Dtype) -> Option<Rc<Tensor>> {
 
 fn clipped(call: &Call, x: &Rc<Tensor>, result: Tensor) -> Option<Tensor> {
     let mut clipped = x.clone();
-    for (index, op) in
-        [(1, Arithmetic::Max), (2, Arithmetic::Min)].into_iter().filter(|(index, _)| call.has_input(*index))
-    {
+    for (index, op) in [(1, Arithmetic::Max), (2, Arithmetic::Min)] {
+        if !call.has_input(index) {
+            continue;
+        }
         let operands = [clipped, call.known(index)?.clone()].into_iter().collect();
         clipped = result.clone().derived(Operation::Arithmetic(op), operands).into();
     }
     Some(Rc::unwrap_or_clone(clipped))
 }
 
-/// An index into each of these sizes.
+/// For each size, a scalar that is known only to be an index into it.
 fn positions(sizes: &[Size]) -> Vec<Rc<Tensor>> {
     let position =
         |size: &Size| Tensor::of(Dtype::Int64, []).derived(Operation::Position(size.clone()), SmallVec::new());
     sizes.iter().map(|size| position(size).into()).collect()
 }
 
-/// Keeps stacked coordinates apart where a node moves their axis, or takes one of them.
+/// Follows stacked coordinates, such as those of `NonZero`, through a node that moves their axis or takes one of them.
+/// Each coordinate thus keeps its own bounds.
 fn coordinate(call: &Call, output: usize, x: &Tensor, result: &Tensor) -> Option<Tensor> {
     let stack = x.derivation()?;
     let Operation::Stacked { axis_from_end } = stack.operation else { return None };
@@ -150,8 +156,11 @@ fn coordinate(call: &Call, output: usize, x: &Tensor, result: &Tensor) -> Option
     };
     let place = match call.node.op {
         "Transpose" => {
-            let moved_to = |order: &[i64]| order.iter().rev().position(|&from| from == axis as i64);
-            let axis_from_end = call.ints("perm").ok()?.map_or(Some(axis), moved_to)?;
+            let axis_from_end = match call.ints("perm").ok()? {
+                Some(order) => order.iter().rev().position(|&from| from == axis as i64)?,
+                // By default the axes are reversed.
+                None => axis,
+            };
             return Some(result.clone().derived(Operation::Stacked { axis_from_end }, stack.operands.clone()));
         }
         "Gather" if is_on_axis() => resolve_dim(only(1)?, count).ok()?,

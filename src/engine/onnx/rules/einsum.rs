@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::broadcast::broadcast;
-use super::operands::are_filled;
+use super::operands::are_nonempty;
 use crate::engine::onnx::call::{Call, Outputs, Step, fail, one, wrong_rank};
 use crate::engine::onnx::value::Tensor;
 use crate::engine::symbolic::Size;
@@ -24,12 +24,16 @@ pub(super) fn einsum(call: &mut Call) -> Step<Outputs> {
     let equation = call.text_or("equation", "")?;
     call.cx.budget.charge(equation.len() as u64)?;
     let equation = equation.replace(' ', "");
-    let (terms, output) = equation.split_once("->").map_or((&*equation, None), |(terms, output)| (terms, Some(output)));
+    let (terms, output) = match equation.split_once("->") {
+        Some((terms, output)) => (terms, Some(output)),
+        None => (&*equation, None),
+    };
     if terms.split(',').count() != inputs.len() {
         return fail(format!("its equation {} does not have one term for each input", quoted(&equation)));
     }
     // Each letter's size and how often it occurs.
     let mut letters = BTreeMap::new();
+    // The sizes that the ellipsis stands for.
     let mut batch = Dims::new();
     for (term, x) in terms.split(',').zip(&inputs) {
         let (before, after, has_ellipsis) = subscripts(term)?;
@@ -52,7 +56,11 @@ pub(super) fn einsum(call: &mut Call) -> Step<Outputs> {
         }
     }
     let once: Vec<u8> = letters.iter().filter(|(_, (_, count))| *count == 1).map(|(letter, _)| *letter).collect();
-    let (before, after, has_ellipsis) = output.map_or(Ok((&[][..], &once[..], true)), subscripts)?;
+    let (before, after, has_ellipsis) = match output {
+        Some(output) => subscripts(output)?,
+        // An implicit output has the ellipsis, and then the letters that occur once, in alphabetical order.
+        None => (&[][..], &once[..], true),
+    };
     let kept: BTreeSet<_> = before.iter().chain(after).collect();
     if kept.len() < before.len() + after.len() {
         return fail(format!("the output of {} repeats a letter", quoted(&equation)));
@@ -65,11 +73,11 @@ pub(super) fn einsum(call: &mut Call) -> Step<Outputs> {
     }
     // The runtime divides by sizes when it transposes or multiplies its operands.
     let sizes = letters.values().map(|(size, _)| size).chain(&batch);
-    call.leave_unchecked_unless(are_filled(sizes)?, "it may crash on an empty tensor")?;
+    call.leave_unchecked_unless(are_nonempty(sizes)?, "it may crash on an empty tensor")?;
     call.mark_checked();
     let sizes = |part: &[u8]| part.iter().map(|letter| Some(&letters.get(letter)?.0)).collect::<Option<Vec<_>>>();
     let Some((before, after)) = sizes(before).zip(sizes(after)) else {
         return fail(format!("the output of {} has a letter that no input has", quoted(&equation)));
     };
-    one(Tensor::of(inputs[0].dtype, before.into_iter().chain(batch.iter().filter(|_| has_ellipsis)).chain(after)))
+    one(Tensor::of(inputs[0].dtype, before.into_iter().chain(&batch).chain(after)))
 }

@@ -11,7 +11,7 @@ use crate::engine::onnx::value::{Contents, Tensor};
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dtype;
 
-/// The first input's dtype and shape. It checks nothing.
+/// Gives the first input's dtype and shape, and leaves the node unchecked.
 pub(super) fn like_input(call: &mut Call) -> Step<Outputs> {
     one(call.input(0)?.blank())
 }
@@ -21,18 +21,19 @@ pub(super) fn retyped(call: &mut Call, dtype: Dtype) -> Step<Outputs> {
     one(Tensor::new(dtype, call.input(0)?.shape.clone()))
 }
 
-/// A function of each element, which no tensor makes fail.
+/// The rule of a function of each element, which runs on any tensor.
 pub(super) fn on_any_tensor(call: &mut Call) -> Step<Outputs> {
     call.mark_checked();
     like_input(call)
 }
 
-/// The same for several inputs, which need only broadcast.
+/// The rule of a function of several tensors' elements, which runs on any tensors that broadcast.
 pub(super) fn on_any_tensors(call: &mut Call) -> Step<Outputs> {
     call.mark_checked();
     broadcast_inputs(call)
 }
 
+/// The rule of a test of each element, such as `IsNaN`.
 pub(super) fn test_each(call: &mut Call) -> Step<Outputs> {
     call.mark_checked();
     retyped(call, Dtype::Bool)
@@ -57,7 +58,7 @@ pub(super) fn broadcast_inputs(call: &mut Call) -> Step<Outputs> {
     one(Tensor::new(inputs[0].dtype, shape))
 }
 
-/// An op that keeps the shape, and whose function of known elements is followed.
+/// The rule of an op that keeps the shape. Known elements are followed through `function`.
 pub(super) fn unary(
     call: &mut Call,
     function: impl Fn(&mut Call, &Element, Dtype) -> Result<Element>,
@@ -76,6 +77,7 @@ pub(super) fn on_floats(call: &mut Call, function: fn(f64) -> f64) -> Step<Outpu
     unary(call, |_, element, dtype| Ok(scalar::on_float(element, dtype, function)))
 }
 
+/// `Floor` and `Ceil`.
 pub(super) fn whole(call: &mut Call, rounding: Rounding) -> Step<Outputs> {
     unary(call, |call, element, dtype| scalar::whole(call, element, dtype, rounding))
 }
@@ -148,6 +150,7 @@ pub(super) fn compare(call: &mut Call, comparison: Comparison) -> Step<Outputs> 
     one(map_elements(call, [a, b], result, |call, [x, y]| scalar::compare(call, comparison, x, y, a.dtype))?)
 }
 
+/// `Where`.
 pub(super) fn select(call: &mut Call) -> Step<Outputs> {
     let test = call.input(0)?;
     let a = call.input(1)?;
@@ -162,7 +165,7 @@ pub(super) fn select(call: &mut Call) -> Step<Outputs> {
     one(map_elements(call, [test, a, b], result, |call, [test, a, b]| scalar::select(call.cx, test, a, b))?)
 }
 
-/// The specification keeps the input's shape, but the runtime broadcasts the input to the slope's too.
+/// The specification keeps the input's shape, but the runtime also broadcasts the input to the slope's shape.
 pub(super) fn prelu(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let outputs = on_any_tensors(call)?;

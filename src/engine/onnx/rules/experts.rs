@@ -4,7 +4,7 @@ use super::operands::{has_shape, is_multiple};
 use crate::engine::onnx::call::{Call, Outputs, Step, dims, one, wrong_rank};
 use crate::engine::symbolic::{Condition, Size};
 
-/// Attributes that pick other routers and other formats of weights, whose needs are not followed.
+/// Attributes that choose another router or another format of weights. A node that sets one is left unchecked.
 const OTHER_MODES: [&str; 5] = [
     "use_sparse_mixer",
     "weights_prepacked",
@@ -30,10 +30,11 @@ pub(super) fn mixture(call: &mut Call) -> Step<Outputs> {
     one(x.blank())
 }
 
-/// Each layer has weights of `[experts, outputs, inputs]`, then scales if it is quantised, then a bias.
+/// The condition that each expert has two layers in the usual layout. From input 2 on, each layer has its weights
+/// `[experts, outputs, inputs]`, then its scales if it is quantised, and then its bias.
 fn has_usual_weights(call: &Call, experts: &Size, width: &Size) -> Step<Condition> {
     let is_quantised = call.node.op == "QMoE";
-    let (bits, per_layer) = if is_quantised { (call.int_or("expert_weight_bits", 4)?, 3) } else { (8, 2) };
+    let (bits, inputs_per_layer) = if is_quantised { (call.int_or("expert_weight_bits", 4)?, 3) } else { (8, 2) };
     let is_gated = call.text_or("activation_type", "relu")? == "swiglu";
     let block = call.int_or("block_size", 0)?;
     let modes = OTHER_MODES.iter().map(|name| call.flag(name)).collect::<Step<Vec<_>>>()?;
@@ -41,19 +42,22 @@ fn has_usual_weights(call: &Call, experts: &Size, width: &Size) -> Step<Conditio
         || !matches!(bits, 4 | 8)
         || call.text_or("quant_type", "int")? != "int"
         || call.int_or("swiglu_fusion", 0)? != i64::from(is_gated)
-        || (2 + 2 * per_layer..call.inputs.len()).any(|index| call.has_input(index))
+        || (2 + 2 * inputs_per_layer..call.inputs.len()).any(|index| call.has_input(index))
     {
         return Ok(false.into());
     }
     let per_byte = (8 / bits).into();
-    let inner = call.cx.mul(&dims::<3>(call.input(2 + per_layer)?)?[2], &per_byte)?;
+    let inner = call.cx.mul(&dims::<3>(call.input(2 + inputs_per_layer)?)?[2], &per_byte)?;
     let projected = if is_gated { call.cx.add(&inner, &inner)? } else { inner.clone() };
-    let fits = |index, shape: &[&Size]| call.known(index).map_or(Ok(true.into()), |x| has_shape(x, shape));
+    let fits = |index, shape: &[&Size]| match call.known(index) {
+        Some(tensor) => has_shape(tensor, shape),
+        None => Ok(true.into()),
+    };
     let mut conditions = vec![Condition::at_least(&inner, &Size::ONE)?];
-    for (first, outputs, inputs) in [(2, &projected, width), (2 + per_layer, width, &inner)] {
+    for (first, outputs, inputs) in [(2, &projected, width), (2 + inputs_per_layer, width, &inner)] {
         conditions.push(is_multiple(call, inputs, &per_byte)?);
         conditions.push(fits(first, &[experts, outputs, &call.cx.quotient(inputs, &per_byte)?])?);
-        conditions.push(fits(first + per_layer - 1, &[experts, outputs])?);
+        conditions.push(fits(first + inputs_per_layer - 1, &[experts, outputs])?);
         if is_quantised && block > 0 {
             conditions.push(is_multiple(call, inputs, &block.into())?);
             conditions.push(fits(first + 1, &[experts, outputs, &call.cx.quotient(inputs, &block.into())?])?);

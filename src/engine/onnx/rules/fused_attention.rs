@@ -23,7 +23,11 @@ pub(super) fn projected_attention(call: &mut Call) -> Step<Outputs> {
     let [key_size, size] = head_sizes(call, columns, &count)?;
     let heads = Heads { dtype, batch: batch.clone(), count, length: length.clone(), size };
 
-    let past = call.optional(past_at)?.map(|past| dims::<5>(past)).transpose()?.map_or(&Size::ZERO, |past| &past[3]);
+    // One cache holds both keys and values: `[2, batch, heads, length, size]`.
+    let past = match call.optional(past_at)? {
+        Some(cache) => &dims::<5>(cache)?[3],
+        None => &Size::ZERO,
+    };
     let state = |length: &Size| Tensor::of(dtype, [&2.into(), batch, &heads.count, length, &heads.size]);
     require_like(call, "the cache", past_at, &state(past).shape)?;
     if call.flag("past_present_share_buffer")? {
@@ -32,7 +36,7 @@ pub(super) fn projected_attention(call: &mut Call) -> Step<Outputs> {
     let total = call.cx.add(past, length)?;
     require_projected_mask(call, mask_at, &heads, &total)?;
     if is_quantised {
-        // The kernel divides by it.
+        // The kernel divides by the batch.
         call.require_at_least("the batch", batch, &Size::ONE)?;
         require_per_tensor(call, [3, 6])?;
         for index in [4, 7] {
@@ -49,14 +53,15 @@ pub(super) fn projected_attention(call: &mut Call) -> Step<Outputs> {
         let are_alike = Condition::equal(&key_size, &heads.size)?;
         call.leave_unchecked_unless(are_alike, "the cache holds keys and values of one size")?;
     }
-    // Only other devices rotate here.
+    // The CPU kernel has no rotary embedding, so `do_rotary` is left unchecked.
     if !is_one(call, "do_rotary", 0)? {
         call.mark_checked();
     }
     several([heads.merged(call)?, state(&total)])
 }
 
-/// The size of a head of keys and of one of values, from the columns that project all three operands.
+/// The sizes of one head of the keys and of the values. `columns` is the width of the projected queries, keys and
+/// values together.
 fn head_sizes(call: &mut Call, columns: &Size, heads: &Size) -> Step<[Size; 2]> {
     let (keys, values) = match call.ints("qkv_hidden_sizes")? {
         Some(&[queries, keys, values]) if queries == keys => {
@@ -77,7 +82,8 @@ fn head_sizes(call: &mut Call, columns: &Size, heads: &Size) -> Step<[Size; 2]> 
     Ok([size(&keys)?, size(&values)?])
 }
 
-/// The length of a list that has each batch's length of keys, and then where its queries and its keys start.
+/// The length `3*batch + 2` of a mask that lists each sequence's number of keys, then the offsets of the queries, and
+/// then the offsets of the keys.
 fn lengths_and_starts(call: &Call, batch: &Size) -> Result<Size> {
     call.cx.add(&call.cx.mul(batch, &3.into())?, &2.into())
 }
@@ -91,7 +97,7 @@ fn require_projected_mask(call: &mut Call, index: usize, heads: &Heads, total: &
             let ends_and_starts = call.cx.add(batch, batch)?;
             let all = lengths_and_starts(call, batch)?;
             require_any_shape(call, "the mask", index, &[&[batch], &[&ends_and_starts], &[&all]])?;
-            // Only the ends, which come first, are checked.
+            // The kernel checks only the ends of the sequences, which come first in the mask.
             let has_only_ends = Condition::equal(count, batch)?;
             let limits = [&Size::ZERO, &i64::from(i32::MAX).into()];
             require_values_if(call, has_only_ends.clone(), mask, limits)?;
@@ -104,8 +110,17 @@ fn require_projected_mask(call: &mut Call, index: usize, heads: &Heads, total: &
     Ok(())
 }
 
+// The optional inputs of `MultiHeadAttention`.
+const PROJECTION_BIAS: usize = 3;
+const MASK: usize = 4;
+const ATTENTION_BIAS: usize = 5;
+const PAST_KEYS: usize = 6;
+const PAST_VALUES: usize = 7;
+const PAST_LENGTH: usize = 8;
+const CACHE_INDIRECTION: usize = 9;
+
 pub(super) fn multi_head_attention(call: &mut Call) -> Step<Outputs> {
-    // Only other devices take packed operands.
+    // The CPU kernel takes no packed operands, so nodes that have them are only shaped.
     let queries = call.input(0)?;
     if let [batch, length, heads, _, size] = &queries.shape[..] {
         return one(Tensor::of(queries.dtype, [batch, length, &call.cx.mul(heads, size)?]));
@@ -138,20 +153,21 @@ pub(super) fn multi_head_attention(call: &mut Call) -> Step<Outputs> {
     require_whole_heads(call, &query, width)?;
     require_whole_heads(call, &value, &value_width)?;
     let columns = call.cx.add(&call.cx.add(width, width)?, &value_width)?;
-    call.require_shape("the projection's bias", 3, &[&columns])?;
+    call.require_shape("the projection's bias", PROJECTION_BIAS, &[&columns])?;
     let is_filled = !is_empty([batch, length, &key.length])?;
     call.leave_unchecked_unless(is_filled, "it may crash on empty queries or keys")?;
 
     let result = Tensor::of(queries.dtype, [batch, length, &value_width]);
-    // With the length of the past as an input, the cache is a buffer that is filled in place.
-    if call.has_input(8) {
-        let [keys, values] = [call.input(6)?, call.input(7)?].map(|past| Tensor::of(key.dtype, &past.shape));
+    // With the input `past_sequence_length`, the cache is a buffer of a fixed size that is filled in place.
+    if call.has_input(PAST_LENGTH) {
+        let [keys, values] =
+            [call.input(PAST_KEYS)?, call.input(PAST_VALUES)?].map(|past| Tensor::of(key.dtype, &past.shape));
         return several([result, keys, values]);
     }
-    let past = cache_length(call, 6)?;
-    if has_pair(call, "the past keys and values", 6)? {
-        key.require_cache(call, 6, past)?;
-        key.require_cache(call, 7, past)?;
+    let past = cache_length(call, PAST_KEYS)?;
+    if has_pair(call, "the past keys and values", PAST_KEYS)? {
+        key.require_cache(call, PAST_KEYS, past)?;
+        key.require_cache(call, PAST_VALUES, past)?;
         if is_split {
             return one(result);
         }
@@ -162,18 +178,19 @@ pub(super) fn multi_head_attention(call: &mut Call) -> Step<Outputs> {
     let value = value.after(call, past)?;
     let all = lengths_and_starts(call, batch)?;
     let total = &key.length;
-    require_any_shape(call, "the mask", 4, &[&[batch], &[&all], &[batch, total], &[batch, length, total]])?;
-    query.require_bias(call, 5, total)?;
-    if !call.has_input(9) {
+    require_any_shape(call, "the mask", MASK, &[&[batch], &[&all], &[batch, total], &[batch, length, total]])?;
+    query.require_bias(call, ATTENTION_BIAS, total)?;
+    if !call.has_input(CACHE_INDIRECTION) {
         call.mark_checked();
     }
     several([result, key.split(), value.split(), query.scores(total)])
 }
 
-/// `MultiHeadAttention` has no check of a width. It fails as it splits one, or as it divides by a head's size.
+/// The kernel of `MultiHeadAttention` does not check that a width is a multiple of the heads. It fails only when it
+/// comes to split the width, or to divide by the size of a head.
 fn require_whole_heads(call: &mut Call, heads: &Heads, width: &Size) -> Result<()> {
     let is_whole = is_multiple(call, width, &heads.count)?.and(Condition::at_least(&heads.size, &Size::ONE)?);
-    if !call.has_input(3) {
+    if !call.has_input(PROJECTION_BIAS) {
         call.require(is_whole.clone().or(is_empty([&heads.batch, &heads.length])?), || {
             format!("a width of {width} does not split into {} heads", heads.count)
         })?;

@@ -11,7 +11,7 @@ use crate::engine::wording::listed;
 
 const PAST_KEYS: usize = 3;
 const PAST_VALUES: usize = 4;
-/// Each batch's last position, `seqlens_k`.
+/// The input `seqlens_k`, which has the position of each sequence's last token.
 const LAST_POSITIONS: usize = 5;
 const TOTAL_LENGTH: usize = 6;
 const COSINES: usize = 7;
@@ -48,13 +48,18 @@ pub(super) fn group_query_attention(call: &mut Call) -> Step<Outputs> {
             call.mark_checked();
         }
     }
-    let kept = match &total {
-        _ if is_windowed => past.clone(),
-        Some(total) => call.cx.max(past, total)?,
-        None => call.data_size(Some(&call.cx.add(past, &key.length)?))?,
+    let present_length = if is_windowed {
+        past.clone()
+    } else if let Some(total) = &total {
+        call.cx.max(past, total)?
+    } else {
+        call.data_size(Some(&call.cx.add(past, &key.length)?))?
     };
     let present = |index| -> Step<Tensor> {
-        Ok(call.optional(index)?.map_or_else(|| key.split(), |past| Tensor::clone(past)).resized(2, kept.clone()))
+        match call.optional(index)? {
+            Some(cache) => Ok(cache.resized(2, present_length.clone())),
+            None => Ok(key.split().resized(2, present_length.clone())),
+        }
     };
     let scores = total.map(|total| query.scores(&total));
     several([query.merged(call)?, present(PAST_KEYS)?, present(PAST_VALUES)?].into_iter().chain(scores))
@@ -71,7 +76,7 @@ fn operands(call: &mut Call) -> Step<(Heads, Heads)> {
     let packed = if is_packed { call.cx.add(&heads, &call.cx.mul(&key_heads, &2.into())?)? } else { heads.clone() };
     let size = call.divide_evenly("the width of all heads", width, &packed)?;
     call.divide_evenly("the size of a head", &size, &8.into())?;
-    // The kernel divides by both.
+    // The kernel divides by the size of a head and by the batch.
     call.require_at_least("the size of a head", &size, &Size::ONE)?;
     call.require_at_least("the batch", batch, &Size::ONE)?;
     let query = Heads { dtype: x.dtype, batch: batch.clone(), count: heads, length: length.clone(), size };
@@ -87,9 +92,10 @@ fn operands(call: &mut Call) -> Step<(Heads, Heads)> {
     Ok((query, key))
 }
 
-/// How many tokens a step has, with a cache that holds them all.
+/// The numbers of tokens in one step of a decoder whose cache holds all tokens so far.
 struct Tokens<'t> {
     query: &'t Heads,
+    /// The number of keys that this step adds.
     new: &'t Size,
     /// The length of the cache, which may be longer than what it holds.
     past: &'t Size,
@@ -97,6 +103,7 @@ struct Tokens<'t> {
 }
 
 impl Tokens<'_> {
+    /// The condition that this is the first step, whose queries are all the tokens so far.
     fn is_prompt(&self) -> Result<Condition> {
         Condition::equal(self.total, &self.query.length)
     }
@@ -122,7 +129,8 @@ impl Tokens<'_> {
         self.require_positions(call, rows.filter(|_| rotates))
     }
 
-    /// What it needs of the rotary tables, even if it does not rotate, and their number of rows.
+    /// Requires what the kernel needs of the rotary tables, which it checks even if it does not rotate. Returns their
+    /// number of rows.
     fn require_tables<'c>(&self, call: &mut Call<'c, '_>) -> Step<Option<&'c Size>> {
         if !has_pair(call, "the cosines and sines", COSINES)? {
             return if is_one(call, "do_rotary", 0)? { fail("it rotates, but has no cosines") } else { Ok(None) };
@@ -147,19 +155,24 @@ impl Tokens<'_> {
             format!("seqlens_k has the shape {}, but needs [{batch}]", listed(&positions.shape))
         })?;
         let room = call.cx.max(self.past, self.total)?;
-        let last = call.cx.sub(&rows.map_or(Ok(room.clone()), |rows| call.cx.min(&room, rows))?, &Size::ONE)?;
+        let room = match rows {
+            Some(rows) => call.cx.min(&room, rows)?,
+            None => room,
+        };
+        let last = call.cx.sub(&room, &Size::ONE)?;
         require_values_if(call, true.into(), positions, [&Size::ZERO, &last])?;
         if call.has_input(BIAS) || has_output(call, SCORES) {
-            // Those have a column for each token of the total, and the kernel would go on past them.
+            // The bias and the scores have only `total` columns, and the kernel would read or write past them.
             let has_spare_room = Condition::greater(self.past, self.total)?;
             expect_values_if(call, has_spare_room, positions, [&Size::ZERO, &call.cx.sub(self.total, &Size::ONE)?])?;
         }
-        // Only a prompt may be padded.
+        // Only a prompt may be padded. In any other step, each sequence has at least as many tokens as queries.
         let first = call.cx.sub(&self.query.length, &Size::ONE)?;
         Ok(require_values_if(call, !self.is_prompt()?, positions, [&first, &last])?)
     }
 
-    /// A prompt counts on from the first position, and any other step reads one for each token.
+    /// Requires the positions to be rows of the rotary tables. For a prompt, the kernel reads only the first position
+    /// and counts on from it. In any other step it reads a position for each token.
     fn require_positions(&self, call: &mut Call, rows: Option<&Size>) -> Step<()> {
         let (Some(positions), Heads { batch, length, .. }) = (call.known(POSITIONS), self.query) else { return Ok(()) };
         let [batches, columns] = &positions.shape[..] else {
@@ -168,11 +181,11 @@ impl Tokens<'_> {
         call.require_equal("the batch of the positions", batches, batch)?;
         call.require_at_least("the number of positions", columns, length)?;
         let Some(rows) = rows else { return Ok(()) };
-        let is_one = Condition::is(batch, 1)?.and(Condition::is(columns, 1)?);
-        for (applies, reads_all, counted) in
-            [(self.is_prompt()?, is_one, length), (!self.is_prompt()?, Condition::equal(columns, length)?, &Size::ONE)]
-        {
-            let limits = [&Size::ZERO, &call.cx.sub(rows, counted)?];
+        let has_one_position = Condition::is(batch, 1)?.and(Condition::is(columns, 1)?);
+        let in_a_prompt = (self.is_prompt()?, has_one_position, length);
+        let in_a_later_step = (!self.is_prompt()?, Condition::equal(columns, length)?, &Size::ONE);
+        for (applies, reads_all, rows_per_position) in [in_a_prompt, in_a_later_step] {
+            let limits = [&Size::ZERO, &call.cx.sub(rows, rows_per_position)?];
             require_values_if(call, applies.clone().and(reads_all.clone()), positions, limits)?;
             expect_values_if(call, applies.and(!reads_all), positions, limits)?;
         }

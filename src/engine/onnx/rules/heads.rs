@@ -10,14 +10,17 @@ use crate::engine::tensor::Dtype;
 pub(super) struct Heads {
     pub dtype: Dtype,
     pub batch: Size,
+    /// The number of heads.
     pub count: Size,
+    /// The number of tokens.
     pub length: Size,
+    /// The number of elements in one head.
     pub size: Size,
 }
 
 impl Heads {
-    /// From `[batch, heads, length, size]`, or from `[batch, length, width]` and the attribute that counts heads.
-    /// Kernels differ on a width that does not divide, so that is the caller's to require.
+    /// Reads `[batch, heads, length, size]`, or `[batch, length, width]` with the attribute that counts the heads.
+    /// Kernels differ on a width that does not divide evenly, so the caller must require what its own kernel does.
     pub fn of(call: &Call, x: &Tensor, attribute: &str) -> Step<Self> {
         let (batch, count, length, size) = match &x.shape[..] {
             [batch, count, length, size] => (batch, count.clone(), length, size.clone()),
@@ -35,6 +38,7 @@ impl Heads {
         [&self.batch, &self.count, &self.length, &self.size]
     }
 
+    /// The tensor `[batch, heads, length, size]`.
     pub fn split(&self) -> Tensor {
         Tensor::of(self.dtype, self.sizes())
     }
@@ -43,10 +47,12 @@ impl Heads {
         call.cx.mul(&self.count, &self.size)
     }
 
+    /// The tensor `[batch, length, heads*size]`.
     pub fn merged(&self, call: &Call) -> Result<Tensor> {
         Ok(Tensor::of(self.dtype, [&self.batch, &self.length, &self.width(call)?]))
     }
 
+    /// The scores of these queries against a number of keys: `[batch, heads, length, keys]`.
     pub fn scores(&self, keys: &Size) -> Tensor {
         Self { size: keys.clone(), ..self.clone() }.split()
     }
@@ -56,6 +62,7 @@ impl Heads {
         call.require_shape("the cache", index, &[&self.batch, &self.count, length, &self.size])
     }
 
+    /// The heads with `past` more tokens, as a cache holds them after a step.
     pub fn after(&self, call: &Call, past: &Size) -> Result<Self> {
         Ok(Self { length: call.cx.add(past, &self.length)?, ..self.clone() })
     }
@@ -68,7 +75,7 @@ impl Heads {
         self.require_shared_or_own(call, "the bias", bias)
     }
 
-    /// Requires the sizes before the last two to be 1, or the batch and the number of heads.
+    /// Requires a mask or a bias to be shared by all heads or to have a matrix for each, and likewise for the batch.
     pub fn require_shared_or_own(&self, call: &mut Call, what: &str, tensor: &Tensor) -> Step<()> {
         for (own, (name, size)) in
             tensor.shape.iter().rev().skip(2).zip([("heads", &self.count), ("batch", &self.batch)])
@@ -80,7 +87,9 @@ impl Heads {
     }
 }
 
-/// The length of the cache at this input, if there is one.
+/// The number of tokens in the cache at this input, or 0 if the input is left out.
 pub(super) fn cache_length<'c>(call: &Call<'c, '_>, index: usize) -> Step<&'c Size> {
-    call.optional(index)?.map_or(Ok(&Size::ZERO), |past| Ok(&dims::<4>(past)?[2]))
+    let Some(cache) = call.optional(index)? else { return Ok(&Size::ZERO) };
+    let [_, _, length, _] = dims(cache)?;
+    Ok(length)
 }

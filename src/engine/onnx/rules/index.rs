@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::operands::is_empty;
+use super::operands::{is_empty, require_like};
 use super::slice::taken;
 use super::value_range::require_values;
 use super::vectors;
@@ -34,14 +34,18 @@ pub(super) fn gather(call: &mut Call) -> Step<Outputs> {
     }
     one(match (x.listed(), indices.elements()) {
         (Some((elements, counts)), Some(picks)) if listable(x.dtype, &result.shape).is_some() => {
+            // Seen as `[rows, count, width]`, the input gives `[rows, picks, width]`.
+            let rows: usize = counts[..axis].iter().product();
             let count = counts[axis];
             let width = strides(&counts)[axis];
-            let rows =
-                (0..counts[..axis].iter().product::<usize>()).flat_map(|row| picks.iter().map(move |pick| (row, pick)));
-            let starts = rows.map(|(row, pick)| vectors::place(pick, count).map(|index| (row * count + index) * width));
-            let element =
-                |start: Option<usize>, at: usize| start.map_or(Element::Unknown, |start| elements[start + at].clone());
-            result.holding(starts.flat_map(|start| (0..width).map(move |at| element(start, at))))
+            let run = |row: usize, pick: &Element| {
+                let index = vectors::place(pick, count);
+                (0..width).map(move |at| match index {
+                    Some(index) => elements[(row * count + index) * width + at].clone(),
+                    None => Element::Unknown,
+                })
+            };
+            result.holding((0..rows).flat_map(|row| picks.iter().flat_map(move |pick| run(row, pick))))
         }
         (None, Some([Element::Int(index)])) if matches!(x.contents, Contents::Span(_)) => {
             taken(call.cx, x, axis, &from_start(call.cx, index, size)?, 1, Size::ONE)?.reshaped(result.shape)
@@ -80,9 +84,9 @@ fn picked_from(x: &Tensor, indices: &Tensor, result: Tensor) -> Tensor {
     }
 }
 
-/// The runtime loads a scatter of any dtype, and finds that it lacks the reduction only at the first update.
-/// That refuses nothing, since its GPU kernels have more of them.
-fn check_reduction(call: &mut Call, dtype: Dtype, updates: &[Size]) -> Step<()> {
+/// The CPU kernel lacks some reductions for some dtypes, and fails on them at the first update. No request is refused
+/// for it, since the GPU kernels have more of them.
+fn expect_reduction(call: &mut Call, dtype: Dtype, updates: &[Size]) -> Step<()> {
     let reduction = call.text_or("reduction", "none")?;
     let is_lacking = match reduction {
         "add" => matches!(dtype, Dtype::Float16 | Dtype::Bfloat16),
@@ -102,14 +106,15 @@ pub(super) fn scatter_elements(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     if let Some(indices) = call.known(1) {
         require_elementwise_indices(call, x, indices)?;
-        call.require_shape("the update", 2, &indices.shape.iter().collect::<Vec<_>>())?;
-        check_reduction(call, x.dtype, &indices.shape)?;
+        require_like(call, "the update", 2, &indices.shape)?;
+        expect_reduction(call, x.dtype, &indices.shape)?;
         call.mark_checked();
     }
     one(vectors::holding(Tensor::of(x.dtype, &x.shape), || vectors::scattered(call)))
 }
 
-/// The shape that coordinates on the last axis of `indices` pick from `x`, past its first `skipped` dimensions.
+/// The tensor that `GatherND` picks from `x`, and the number of coordinates in one index. The coordinates lie along the
+/// last axis of `indices`, and start after the first `skipped` dimensions of `x`.
 fn picked(x: &Tensor, indices: &Tensor, skipped: usize) -> Step<(Tensor, usize)> {
     let Some((depth, outer)) = indices.shape.split_last() else { return Err(wrong_rank(indices, "a dimension")) };
     let Some(depth) = depth.as_int().and_then(|depth| usize::try_from(depth).ok()) else {
@@ -121,11 +126,13 @@ fn picked(x: &Tensor, indices: &Tensor, skipped: usize) -> Step<(Tensor, usize)>
     }
 }
 
+/// Requires each coordinate of the indices to lie within its own size of `sizes`.
 fn require_coordinates(call: &mut Call, indices: &Tensor, sizes: &[Size], unless_empty: &[Size]) -> Result<()> {
     for (place, size) in sizes.iter().enumerate() {
         let blank = Tensor::of(indices.dtype, &indices.shape[..indices.rank() - 1]);
         let column = match (indices.columns(), indices.elements()) {
-            (Some(columns), _) => columns.get(place).map_or(blank, |column| Tensor::clone(column)),
+            (Some(columns), _) if place < columns.len() => Tensor::clone(&columns[place]),
+            (Some(_), _) => blank,
             (_, Some(all)) => blank.holding(all.iter().skip(place).step_by(sizes.len()).cloned()),
             _ if sizes.len() == 1 || indices.uniform().is_some() => indices.clone(),
             _ => blank.derived(Operation::Picked, smallvec![indices.clone().into()]),
@@ -154,9 +161,9 @@ pub(super) fn scatter_nd(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     if let Some(indices) = call.known(1).filter(|indices| indices.shape.last().and_then(Size::as_int).is_some()) {
         let (update, depth) = picked(x, indices, 0)?;
-        call.require_shape("the update", 2, &update.shape.iter().collect::<Vec<_>>())?;
+        require_like(call, "the update", 2, &update.shape)?;
         require_coordinates(call, indices, &x.shape[..depth], &[])?;
-        check_reduction(call, x.dtype, &indices.shape[..indices.rank() - 1])?;
+        expect_reduction(call, x.dtype, &indices.shape[..indices.rank() - 1])?;
         call.mark_checked();
     }
     one(vectors::holding(Tensor::of(x.dtype, &x.shape), || vectors::scattered(call)))

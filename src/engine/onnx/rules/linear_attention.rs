@@ -27,7 +27,7 @@ pub(super) fn linear_attention(call: &mut Call) -> Step<Outputs> {
     several([Tensor::of(query.dtype, [batch, length, &width]), state, states])
 }
 
-/// What the kernel of the contributed `LinearAttention` needs. That of the default domain has none.
+/// Requires what the kernel of the contributed op needs. The op of the default domain has no kernel.
 fn require_linear_operands(call: &mut Call, query_heads: &Size, state: &Tensor) -> Step<()> {
     let [batch, heads, key_size, value_size] = dims(state)?;
     let [_, length, _] = dims(call.input(0)?)?;
@@ -46,11 +46,14 @@ fn require_linear_operands(call: &mut Call, query_heads: &Size, state: &Tensor) 
     })?;
     let rule = call.text_or("update_rule", "gated_delta")?;
     let all_keys = call.cx.mul(heads, key_size)?;
-    for (what, index, part, other) in [("the decay", 4, "gated", &all_keys), ("beta", 5, "delta", &Size::ONE)] {
-        if rule.contains(part) && !call.has_input(index) {
+    // The decay and beta have a number for each head, or else the other width that is listed here.
+    for (what, index, needed_by, other_width) in
+        [("the decay", 4, "gated", &all_keys), ("beta", 5, "delta", &Size::ONE)]
+    {
+        if rule.contains(needed_by) && !call.has_input(index) {
             return fail(format!("its update_rule needs {what}"));
         }
-        require_any_shape(call, what, index, &[&[batch, length, heads], &[batch, length, other]])?;
+        require_any_shape(call, what, index, &[&[batch, length, heads], &[batch, length, other_width]])?;
     }
     Ok(())
 }

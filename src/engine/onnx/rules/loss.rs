@@ -1,6 +1,6 @@
 //! The losses. The runtime has no kernels for them, and runs their function bodies.
 
-use super::operands::{are_filled, has_shape};
+use super::operands::{are_nonempty, has_shape};
 use super::partial_reads::expect_values_if;
 use super::value_range::require_values;
 use crate::engine::onnx::call::{Call, Outputs, Step, several, unknown, wrong_rank};
@@ -16,7 +16,7 @@ pub(super) fn loss(call: &mut Call) -> Step<Outputs> {
     if labels.rank() != scores.rank() - 1 {
         return Err(wrong_rank(labels, "one dimension fewer than the scores"));
     }
-    // The body gathers by the labels, so it also takes fewer of them, and fewer or more weights.
+    // The function body gathers by the labels, so it may also run with fewer labels, or another number of weights.
     let sizes: Vec<_> = [batch].into_iter().chain(places).collect();
     let mut is_usual = has_shape(labels, &sizes)?;
     if let Some(weights) = call.known(2) {
@@ -27,7 +27,7 @@ pub(super) fn loss(call: &mut Call) -> Step<Outputs> {
     }
     call.leave_unchecked_unless(is_usual, "its labels or weights do not have the sizes of its scores")?;
     if call.node.op == "SoftmaxCrossEntropyLoss" {
-        call.leave_unchecked_unless(are_filled([batch, classes])?, "it may not take an empty batch, or no classes")?;
+        call.leave_unchecked_unless(are_nonempty([batch, classes])?, "it may not take an empty batch, or no classes")?;
     }
     let first = classes.neg();
     let last = call.cx.sub(classes, &Size::ONE)?;

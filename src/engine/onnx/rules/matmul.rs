@@ -8,7 +8,7 @@ use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::{Dims, Dtype};
 use crate::engine::wording::listed;
 
-/// The product of the first input and the one at `right`.
+/// Multiplies the first input by the input at the index `right`.
 pub(super) fn product(call: &mut Call, right: usize, dtype: Dtype) -> Step<Outputs> {
     one(Tensor::new(dtype, shape::matmul(call.cx, &call.input(0)?.shape, &call.input(right)?.shape)?))
 }
@@ -32,7 +32,7 @@ pub(super) fn inverse(call: &mut Call) -> Step<Outputs> {
     one(x.blank())
 }
 
-/// An operand's shape after the attributes that transpose it, whose names end in `side`.
+/// An operand's shape after its transposes. `side` is the last letter of their attributes, as in `transA`.
 fn operand(call: &Call, index: usize, side: char) -> Step<Dims> {
     let mut shape = call.input(index)?.shape.clone();
     let (matrix, batch) = if side == 'A' { ("transA", "transBatchA") } else { ("transB", "transBatchB") };
@@ -57,7 +57,7 @@ pub(super) fn fused_matmul(call: &mut Call) -> Step<Outputs> {
     one(Tensor::new(call.input(0)?.dtype, shape::matmul(call.cx, &left, &right)?))
 }
 
-/// `Gemm` with its second operand and its bias at these inputs.
+/// Shapes a `Gemm`. `right` and `bias` are the indices of its second operand and its bias among the inputs.
 pub(super) fn gemm(call: &mut Call, right: usize, bias: usize, dtype: Dtype) -> Step<Outputs> {
     let mut left = operand(call, 0, 'A')?;
     let right = operand(call, right, 'B')?;
@@ -76,7 +76,7 @@ pub(super) fn gemm(call: &mut Call, right: usize, bias: usize, dtype: Dtype) -> 
     one(Tensor::new(dtype, shape))
 }
 
-/// The runtime has no kernel for the other ranks that the newest opset allows.
+/// `Gemm` of floats. The newest opset allows an input of any rank, but the runtime has a kernel only for matrices.
 pub(super) fn float_gemm(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     if x.rank() == 2 {
@@ -94,6 +94,7 @@ pub(super) fn grouped_matmul(call: &mut Call) -> Step<Outputs> {
     one(Tensor::of(x.dtype, [rows, picks, columns]))
 }
 
+/// `CDist`, which gives the distance from each point of one list to each point of another.
 pub(super) fn distances(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let [rows, width] = dims(call.input(0)?)?;

@@ -1,5 +1,12 @@
 //! The rules of ONNX's ops, one file for each family. They follow ONNX Runtime's CPU kernels, and the specification
-//! where it has none.
+//! where the runtime has no kernel. `table` gives each op its rule, and each `NAME.cases` tests `NAME.rs`.
+//!
+//! A rule gives its node's outputs, and says where the node runs. The prefix of a helper says which way it does so:
+//!
+//! - `require_*`: the kernel fails without the condition, so a request that breaks it is refused.
+//! - `expect_*`: the kernel runs with the condition. A request that breaks it may still run, and is left unchecked.
+//!
+//! A rule calls `mark_checked` only where it has stated all that the kernel needs. Any other node is unchecked.
 
 mod activation;
 mod arithmetic;
@@ -46,6 +53,7 @@ mod sequence;
 mod signal;
 mod slice;
 mod split;
+mod subgraph;
 mod table;
 #[cfg(test)]
 mod tests;

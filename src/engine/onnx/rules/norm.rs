@@ -10,7 +10,7 @@ use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::{Dtype, resolve_dim};
 use crate::engine::wording::listed;
 
-/// In training, it also gives statistics that are shaped like the mean.
+/// In training, `BatchNormalization` also gives statistics, which have the shape of the mean.
 pub(super) fn batch_norm(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let each = match &x.shape[..] {
@@ -21,7 +21,7 @@ pub(super) fn batch_norm(call: &mut Call) -> Step<Outputs> {
     };
     require_per_channel(call, each)?;
     let statistics = std::iter::repeat_n(Tensor::of(call.input(3)?.dtype, each), call.node.outputs.len());
-    // In training, the kernel writes each statistic without a look at whether it is wanted.
+    // In training, the kernel writes every statistic without checking that the node has an output for it.
     let written = if is_one(call, "training_mode", 0)? { 3 } else { call.node.outputs.len() };
     if (1..written).all(|index| has_output(call, index)) {
         call.mark_checked();
@@ -47,7 +47,8 @@ fn require_per_channel(call: &mut Call, shape: &[Size]) -> Step<()> {
     (1..call.inputs.len()).try_for_each(|index| require_like(call, "a list for each channel", index, shape))
 }
 
-/// The runtime has no kernel for it, and runs its function body, in which a `Reshape` reads a size of 0 as "keep".
+/// The runtime has no kernel for `GroupNormalization`. It runs the op's function body, whose `Reshape` reads a size of
+/// 0 as "keep this size".
 pub(super) fn group_norm(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let groups = call.positive("num_groups")?;
@@ -111,7 +112,7 @@ pub(super) fn mean_variance_norm(call: &mut Call) -> Step<Outputs> {
     one(x.blank())
 }
 
-/// The layer norms. Those that scale by the root mean square give the dtype of their scale.
+/// `LayerNormalization`, and the forms that scale by the root mean square. The result has the dtype of the scale.
 pub(super) fn layer_norm(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let scale = call.input(1)?;
@@ -120,7 +121,10 @@ pub(super) fn layer_norm(call: &mut Call) -> Step<Outputs> {
         call.require_at_least("a size that is normalised", size, &Size::ONE)?;
     }
     for (what, factor) in [("scale", Some(scale)), ("bias", call.known(2))] {
-        let Some(factor) = factor.filter(|factor| !x.shape.ends_with(&factor.shape)) else { continue };
+        let Some(factor) = factor else { continue };
+        if x.shape.ends_with(&factor.shape) {
+            continue;
+        }
         let mut fits = broadcasts_to(&factor.shape, &x.shape)?.and((factor.rank() <= x.rank()).into());
         if what == "bias" {
             let is_empty = is_empty(&factor.shape)?;
@@ -139,6 +143,7 @@ pub(super) fn layer_norm(call: &mut Call) -> Step<Outputs> {
     several([Tensor::clone(&result), statistic.clone(), statistic])
 }
 
+/// Adds a skip connection and normalises the sum. The outputs are the result, two statistics and the sum.
 pub(super) fn skip_layer_norm(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let skip = call.input(1)?;
@@ -163,7 +168,13 @@ pub(super) fn skip_layer_norm(call: &mut Call) -> Step<Outputs> {
     Ok([x.blank().into(), statistic.clone(), statistic, x.blank().into()].into_iter().collect())
 }
 
-/// Normalises each run of the last axis that is as long as the scale.
+/// `SkipGroupNorm` gives the result and the sum that it normalised. It has no CPU kernel.
+pub(super) fn skip_group_norm(call: &mut Call) -> Step<Outputs> {
+    let x = call.input(0)?;
+    Ok([x.blank().into(), x.blank().into()].into())
+}
+
+/// `GatedRMSNorm` cuts the last axis into groups as long as the scale, and normalises each group.
 pub(super) fn gated_rms_norm(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let run = call.cx.product(&call.input(1)?.shape)?;

@@ -1,4 +1,6 @@
-//! Conditions on operands, and readings of attributes, that several kernels share.
+//! Reads the operands of a node, and states the conditions on them that several kernels share.
+
+use std::rc::Rc;
 
 use crate::engine::error::Result;
 use crate::engine::onnx::call::{Call, Step, dims, fail, needed, wrong_rank};
@@ -14,17 +16,18 @@ pub(super) fn has_output(call: &Call, index: usize) -> bool {
     call.node.outputs.get(index).is_some_and(|&id| id != ValueId::ABSENT)
 }
 
-/// A flag that the runtime compares with 1, so that any other number turns it off.
+/// Reads a flag that the runtime compares with 1, so that any other number turns it off.
 pub(super) fn is_one(call: &Call, attribute: &str, default: i64) -> Step<bool> {
     Ok(call.int_or(attribute, default)? == 1)
 }
 
+/// The condition that one of the sizes is 0.
 pub(super) fn is_empty<'s>(sizes: impl IntoIterator<Item = &'s Size>) -> Result<Condition> {
     Condition::try_any(sizes.into_iter().map(|size| Condition::is(size, 0)))
 }
 
-/// Where no size is 0.
-pub(super) fn are_filled<'s>(sizes: impl IntoIterator<Item = &'s Size>) -> Result<Condition> {
+/// The condition that every size is 1 or more.
+pub(super) fn are_nonempty<'s>(sizes: impl IntoIterator<Item = &'s Size>) -> Result<Condition> {
     Condition::try_all(sizes.into_iter().map(|size| Condition::at_least(size, &Size::ONE)))
 }
 
@@ -39,7 +42,7 @@ pub(super) fn has_shape(tensor: &Tensor, shape: &[&Size]) -> Result<Condition> {
     Condition::try_all(tensor.shape.iter().zip(shape).map(|(own, size)| Condition::equal(own, size)))
 }
 
-/// Whether it has a shape that the runtime takes for one number.
+/// The condition that the tensor is a scalar or a vector of one element. The runtime takes both for one number.
 pub(super) fn is_single(tensor: &Tensor) -> Result<Condition> {
     Ok(has_shape(tensor, &[])?.or(has_shape(tensor, &[&Size::ONE])?))
 }
@@ -58,19 +61,24 @@ pub(super) fn require_per_tensor(call: &mut Call, inputs: impl IntoIterator<Item
     inputs.into_iter().try_for_each(|index| require_scalar(call, "a scale or zero point", index))
 }
 
+/// `Call::require_shape`, for a shape that is a slice of sizes.
 pub(super) fn require_like(call: &mut Call, what: &str, index: usize, shape: &[Size]) -> Step<()> {
     call.require_shape(what, index, &shape.iter().collect::<Vec<_>>())
 }
 
-/// Whether two inputs that make sense only together are given.
+/// Whether the inputs `first` and `first + 1` are given. The node fails if it has only one of them.
 pub(super) fn has_pair(call: &Call, what: &str, first: usize) -> Step<bool> {
-    match (call.has_input(first), call.has_input(first + 1)) {
-        (given, other) if given == other => Ok(given),
-        _ => fail(format!("it needs both of {what}, or neither")),
+    let is_given = call.has_input(first);
+    if is_given != call.has_input(first + 1) {
+        return fail(format!("it needs both of {what}, or neither"));
     }
+    Ok(is_given)
 }
 
-/// The axes that an input or an attribute lists, or else the first `count`.
+/// The index to give `listed_axes` for an op that has its axes only in the attribute.
+pub(super) const NO_AXES_INPUT: usize = usize::MAX;
+
+/// The axes that the input at `index` or the attribute `axes` lists. Without either, they are the first `count`.
 pub(super) fn listed_axes(call: &Call, index: usize, count: usize, rank: usize) -> Step<Order> {
     let axes = call.numbers("axes", index)?.unwrap_or_else(|| (0..count.min(rank + 1) as i64).collect());
     if axes.len() != count {
@@ -80,7 +88,7 @@ pub(super) fn listed_axes(call: &Call, index: usize, count: usize, rank: usize) 
 }
 
 /// Integers that older opsets have in an attribute, and newer ones in an input.
-pub(super) fn integers(call: &Call, attribute: &str, index: usize) -> Step<std::rc::Rc<[Element]>> {
+pub(super) fn integers(call: &Call, attribute: &str, index: usize) -> Step<Rc<[Element]>> {
     if call.has_input(index) {
         return call.list(index);
     }
@@ -106,7 +114,10 @@ pub(super) fn require_scalar(call: &mut Call, what: &str, index: usize) -> Step<
 
 /// Requires an input that is given to have one dimension.
 pub(super) fn require_vector(call: &Call, index: usize) -> Step<()> {
-    call.known(index).map_or(Ok(()), |tensor| dims::<1>(tensor).map(drop))
+    if let Some(tensor) = call.known(index) {
+        dims::<1>(tensor)?;
+    }
+    Ok(())
 }
 
 /// The shape that an input lists.

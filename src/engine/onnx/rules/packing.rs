@@ -10,6 +10,7 @@ pub(super) fn pack(call: &mut Call) -> Step<Outputs> {
     let dtype = call.dtype("output_type")?.unwrap_or(Dtype::Uint8);
     let (group, bits) = match call.int("radix")? {
         None => (1.into(), call.positive("bits")?),
+        // A group of codes is stored as one number in this radix.
         Some(radix) => {
             let group = call.positive("group_size")?;
             let codes = group.as_int().and_then(|group| radix.checked_pow(group.try_into().ok()?));
@@ -18,8 +19,9 @@ pub(super) fn pack(call: &mut Call) -> Step<Outputs> {
         }
     };
     let axis = call.axis_or(-1, x.rank())?;
-    let word = i64::from(dtype.bits().unwrap_or(8)).into();
-    let words = call.cx.ceiling(&call.cx.mul(&call.cx.ceiling(&x.shape[axis], &group)?, &bits)?, &word)?;
+    let bits_per_word = i64::from(dtype.bits().unwrap_or(8)).into();
+    let groups = call.cx.ceiling(&x.shape[axis], &group)?;
+    let words = call.cx.ceiling(&call.cx.mul(&groups, &bits)?, &bits_per_word)?;
     one(Tensor { dtype, ..x.resized(axis, words) })
 }
 

@@ -1,6 +1,8 @@
 //! Ops that pad a tensor, or crop it by negative padding.
 
-use super::operands::{are_filled, integers, listed_axes, require_any_shape, require_one_element, require_vector};
+use super::operands::{
+    NO_AXES_INPUT, are_nonempty, integers, listed_axes, require_any_shape, require_one_element, require_vector,
+};
 use super::vectors;
 use crate::engine::error::{Error, Result};
 use crate::engine::onnx::call::{Call, Outputs, Step, fail, one};
@@ -24,12 +26,12 @@ pub(super) fn pad(call: &mut Call) -> Step<Outputs> {
     require_one_element(call, "the value to pad with", 2)?;
     let (before, after) = pads.split_at(pads.len() / 2);
     let mut result = Tensor::new(x.dtype, x.shape.clone());
-    let mut known = Vec::new();
+    let mut known_pads = Vec::new();
     for (index, axis) in indices(&listed_axes(call, 3, before.len(), x.rank())?).enumerate() {
         result.shape[axis] = match before[index].size().zip(after[index].size()) {
             Some((before, after)) if *before == Size::ZERO && *after == Size::ZERO => continue,
             Some((before, after)) => {
-                known.push((axis, before, after));
+                known_pads.push((axis, before, after));
                 let padded = call.cx.add(&x.shape[axis], &call.cx.add(before, after)?)?;
                 call.size_from("a padded size", &Element::Int(padded))?
             }
@@ -38,17 +40,19 @@ pub(super) fn pad(call: &mut Call) -> Step<Outputs> {
     }
     let mode = call.text_or("mode", "constant")?;
     if mode == "wrap" {
-        let is_filled = are_filled(&x.shape)?;
+        let is_filled = are_nonempty(&x.shape)?;
         call.require(is_filled, || "an empty tensor cannot be wrapped".into())?;
     }
-    for (axis, before, after) in known.into_iter().filter(|_| mode != "constant") {
-        require_elements_to_copy(call, x, axis, [before, after], mode == "reflect")?;
+    if mode != "constant" {
+        for (axis, before, after) in known_pads {
+            require_elements_to_copy(call, x, axis, [before, after], mode == "reflect")?;
+        }
     }
     call.mark_checked();
     one(vectors::holding(result, || vectors::padded(call, &pads)))
 }
 
-/// A mode other than `constant` pads an axis with its own elements, of those that cropping leaves.
+/// Every mode but `constant` pads an axis with copies of its own elements, so enough must be left after cropping.
 fn require_elements_to_copy(
     call: &mut Call,
     x: &Tensor,
@@ -65,9 +69,12 @@ fn require_elements_to_copy(
     let cropped = call.cx.add(&call.cx.min(before, &Size::ZERO)?, &call.cx.min(after, &Size::ZERO)?)?;
     let left = call.cx.add(size, &cropped)?;
     let widest = if reflects { call.cx.max(&call.cx.max(before, after)?, &Size::ZERO)? } else { Size::ZERO };
-    call.require_unless_empty(&x.shape, Condition::greater(&left, &widest)?, || match reflects {
-        true => Error::argument(format!("a size of {left} is too short to reflect {widest} elements")),
-        false => Error::argument("cropping leaves nothing to pad with"),
+    call.require_unless_empty(&x.shape, Condition::greater(&left, &widest)?, || {
+        if reflects {
+            Error::argument(format!("a size of {left} is too short to reflect {widest} elements"))
+        } else {
+            Error::argument("cropping leaves nothing to pad with")
+        }
     })
 }
 
@@ -75,7 +82,7 @@ pub(super) fn center_crop_pad(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let sizes = call.list(1)?;
     let mut shape = x.shape.clone();
-    for (axis, size) in indices(&listed_axes(call, usize::MAX, sizes.len(), x.rank())?).zip(sizes.iter()) {
+    for (axis, size) in indices(&listed_axes(call, NO_AXES_INPUT, sizes.len(), x.rank())?).zip(sizes.iter()) {
         shape[axis] = call.size_from("a size", size)?;
     }
     if call.input(1)?.rank() == 1 {

@@ -12,28 +12,26 @@ pub(super) type Limits<'s> = [&'s Size; 2];
 
 /// Requires every element to be in range, at the sizes where the condition holds.
 pub(super) fn require_values_if(call: &mut Call, condition: Condition, tensor: &Tensor, limits: Limits) -> Result<()> {
+    let [least, greatest] = limits;
     if call.cx.proves(&condition)? {
-        return require_values(call, tensor, limits[0], limits[1], &[]);
-    } else if call.state.is_about_data(&condition) {
+        return require_values(call, tensor, least, greatest, &[]);
+    }
+    if call.state.is_about_data(&condition) {
         return expect_values_if(call, true.into(), tensor, limits);
     }
     let Call { node, inputs, walk, .. } = *call;
     let was_conditional = std::mem::replace(&mut call.state.is_conditional, true);
     let state = &mut *call.state;
     let outcome = call.cx.under(condition, |cx| {
-        require_values(
-            &mut Call { cx, state, node, inputs, walk, is_checked: false },
-            tensor,
-            limits[0],
-            limits[1],
-            &[],
-        )
+        let mut call = Call { cx, state, node, inputs, walk, is_checked: false };
+        require_values(&mut call, tensor, least, greatest, &[])
     });
     call.state.is_conditional = was_conditional;
     outcome.map(drop)
 }
 
-/// Where the condition holds, the node runs if every element is in range, and may also run if not.
+/// Leaves the node unchecked where the condition holds and an element may be out of range. It refuses nothing, since
+/// the kernel may never read the element.
 pub(super) fn expect_values_if(call: &mut Call, condition: Condition, tensor: &Tensor, limits: Limits) -> Result<()> {
     let Call { node, inputs, walk, .. } = *call;
     let condition = if call.state.is_about_data(&condition) { true.into() } else { condition };

@@ -8,15 +8,22 @@ use crate::engine::shape::indexed;
 use crate::engine::symbolic::Size;
 use crate::engine::tensor::{Dtype, resolve_dim};
 
-/// The dtype of a quantised result, which is that of its zero point.
+/// The dtype of a quantised result. It is the zero point's dtype, or uint8 if there is no zero point.
 pub(super) fn zero_point_dtype(call: &Call, index: usize) -> Step<Dtype> {
-    Ok(call.optional(index)?.map_or(Dtype::Uint8, |zero| zero.dtype))
+    match call.optional(index)? {
+        Some(zero_point) => Ok(zero_point.dtype),
+        None => Ok(Dtype::Uint8),
+    }
 }
 
 pub(super) fn quantize(call: &mut Call) -> Step<Outputs> {
     require_scales(call)?;
     call.mark_checked();
-    retyped(call, call.dtype("output_dtype")?.map_or_else(|| zero_point_dtype(call, 2), Ok)?)
+    let dtype = match call.dtype("output_dtype")? {
+        Some(dtype) => dtype,
+        None => zero_point_dtype(call, 2)?,
+    };
+    retyped(call, dtype)
 }
 
 pub(super) fn dequantize(call: &mut Call) -> Step<Outputs> {
@@ -26,14 +33,14 @@ pub(super) fn dequantize(call: &mut Call) -> Step<Outputs> {
     if call.has_input(2) && call.input(0)?.dtype.name().starts_with("float") {
         call.leave_unchecked("the zero point of a float must be 0")?;
     }
-    // The kernel finds only as it runs that it has no code for other floats.
+    // A model with other floats loads, but the kernel fails on them when it runs.
     if [scale, dtype].iter().all(|dtype| matches!(dtype, Dtype::Float32 | Dtype::Float16)) {
         call.mark_checked();
     }
     retyped(call, dtype)
 }
 
-/// There is one scale and zero point for the whole input, for each place on an axis, or for each block along it.
+/// Requires one scale and zero point for the whole input, for each index along an axis, or for each block of the axis.
 fn require_scales(call: &mut Call) -> Step<()> {
     let x = call.input(0)?;
     let scale = call.input(1)?;
@@ -70,7 +77,7 @@ pub(super) fn dynamic_quantize(call: &mut Call) -> Step<Outputs> {
     ])
 }
 
-/// Indices out of range give zeros, so it requires nothing of them.
+/// `GatherBlockQuantized`. An index that is out of range gives zeros, so nothing is required of the indices.
 pub(super) fn gather_blocks(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let indices = call.input(1)?;

@@ -13,7 +13,7 @@ use crate::engine::wording::listed;
 
 const OTHER_LAYOUT: &str = "its packed weights, scales or zero points do not have the shapes that its attributes give";
 
-/// Where a scale or zero point is one number, or one for each column of each matrix of the weights.
+/// The condition that a scale or zero point is one number, or has one for each column of each matrix of the weights.
 fn fits_weights(parameter: &Tensor, weights: &Tensor) -> Result<Condition> {
     let mut fits = is_single(parameter)?;
     if let [batch @ .., _, columns] = &weights.shape[..] {
@@ -49,12 +49,13 @@ pub(super) fn linear_matmul(call: &mut Call) -> Step<Outputs> {
     product(call, 3, zero_point_dtype(call, 7)?)
 }
 
-/// A product of integers that gives floats, with the weights' scale, their zero point and the bias at these inputs.
+/// A product of integers that gives floats. The array has the input indices of the weights' scale, their zero point and
+/// the bias.
 fn to_floats(call: &mut Call, [scale, zero_point, bias]: [usize; 3]) -> Step<Outputs> {
     let weights = call.input(1)?;
     let scale = call.input(scale)?;
     let columns = if let [.., _, columns] = &weights.shape[..] { columns } else { &Size::ONE };
-    // Any other scale is multiplied in afterwards, which is not followed.
+    // The kernel multiplies the result by a scale of any other shape, which this rule does not follow.
     let mut is_usual = fits_weights(scale, weights)?;
     if let Some(zero_point) = call.known(zero_point) {
         is_usual = is_usual.and(fits_weights(zero_point, weights)?);
@@ -87,6 +88,7 @@ fn packed_product(call: &mut Call) -> Step<Outputs> {
     one(Tensor::new(x.dtype, shape::matmul(call.cx, &x.shape, &weights)?))
 }
 
+/// `MatMulNBits`, whose weights have a scale and a zero point for each block of each column.
 pub(super) fn blockwise_matmul(call: &mut Call) -> Step<Outputs> {
     let columns = call.positive("N")?;
     let block = call.positive("block_size")?;
@@ -109,14 +111,15 @@ pub(super) fn blockwise_matmul(call: &mut Call) -> Step<Outputs> {
     }
     call.leave_unchecked_unless(fits, OTHER_LAYOUT)?;
     call.require_shape("the bias", 5, &[&columns])?;
-    // With the input `g_idx`, each row names its block.
+    // With the input `g_idx`, the data says which block each row is in, so the node is not checked.
     if !call.has_input(4) && matches!(x.dtype, Dtype::Float32 | Dtype::Float16) {
         call.mark_checked();
     }
     packed_product(call)
 }
 
-/// The kernel reads two weights from each byte and one maximum for each block, and checks little.
+/// `MatMulBnb4`. Its kernel reads two weights from each byte and one maximum for each block, and does not check that
+/// they are there.
 pub(super) fn four_bit_matmul(call: &mut Call) -> Step<Outputs> {
     let count = call.cx.mul(&call.positive("K")?, &call.positive("N")?)?;
     for (index, per_element) in [(1, 2.into()), (2, call.positive("block_size")?)] {

@@ -35,7 +35,7 @@ pub(super) fn select(call: &mut Call) -> Step<Outputs> {
     broadcast_some(call, &[0, 1, 4])
 }
 
-/// After the result's scale and zero point, each tensor is followed by its own.
+/// `QLinearConcat`. Its inputs are the result's scale and zero point, and then each tensor with its own two.
 pub(super) fn concat(call: &mut Call) -> Step<Outputs> {
     let tensors: Vec<_> = call.inputs_from(2)?.into_iter().step_by(3).collect();
     let result = joined(call, &tensors, needed("axis", call.int("axis")?)?)?;
@@ -57,7 +57,7 @@ pub(super) fn quantized_gemm(call: &mut Call) -> Step<Outputs> {
     gemm(call, 3, 6, if call.has_input(8) { call.input(8)?.dtype } else { Dtype::Float32 })
 }
 
-/// The shape that these inputs broadcast to, with the last one's dtype. Scales and zero points lie between them.
+/// Gives the shape that the listed inputs broadcast to, with the last one's dtype, and marks the node as checked.
 fn broadcast_some(call: &mut Call, inputs: &[usize]) -> Step<Outputs> {
     let mut result = Tensor::new(Dtype::Uint8, Dims::new());
     for &index in inputs {
@@ -68,7 +68,7 @@ fn broadcast_some(call: &mut Call, inputs: &[usize]) -> Step<Outputs> {
     one(result)
 }
 
-/// Some kernels read the first element of a scale or zero point without a look at its shape.
+/// Some kernels read the first element of a scale or zero point, and never check its shape.
 fn expect_per_tensor(call: &mut Call, inputs: impl IntoIterator<Item = usize>) -> Result<()> {
     let are_single =
         Condition::try_all(inputs.into_iter().filter_map(|index| call.known(index)).map(|x| is_single(x)))?;

@@ -10,8 +10,9 @@ use crate::engine::onnx::value::Tensor;
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dtype;
 
+/// Requires that the least integer is not divided by -1, on which the runtime crashes. `shape` is the result's.
 pub(super) fn require_no_overflow(call: &mut Call, [dividend, divisor]: [&Tensor; 2], shape: &[Size]) -> Result<()> {
-    // Narrower integers are widened first.
+    // The runtime widens narrower integers before it divides, so they cannot overflow.
     let least = match dividend.dtype {
         Dtype::Int32 => i32::MIN.into(),
         Dtype::Int64 => i64::MIN,
@@ -22,8 +23,10 @@ pub(super) fn require_no_overflow(call: &mut Call, [dividend, divisor]: [&Tensor
         return Ok(());
     }
     let is_safe = is_safe_divisor.or(lacks(call, dividend, least)?);
-    // One number meets every element of the other operand.
-    let meet = |one: &Tensor, other: &Tensor| one.uniform().and_then(Element::size).is_some() && sizes(other).is_some();
+    // If one operand is a single number, it meets every element of the other, so the condition is exact.
+    let meet = |one: &Tensor, other: &Tensor| {
+        one.uniform().and_then(Element::size).is_some() && known_integers(other).is_some()
+    };
     if meet(dividend, divisor) || meet(divisor, dividend) {
         return call.require_unless_empty(shape, is_safe, || Error::argument("it divides the least integer by -1"));
     }
@@ -31,13 +34,13 @@ pub(super) fn require_no_overflow(call: &mut Call, [dividend, divisor]: [&Tensor
 }
 
 /// The elements, if all are known.
-fn sizes(tensor: &Tensor) -> Option<Vec<&Size>> {
+fn known_integers(tensor: &Tensor) -> Option<Vec<&Size>> {
     tensor.uniform().map(std::slice::from_ref).or(tensor.elements())?.iter().map(Element::size).collect()
 }
 
-/// Where it is certain that no element has this negative value.
+/// A condition under which no element has this value, which is negative.
 fn lacks(call: &Call, tensor: &Tensor, value: i64) -> Result<Condition> {
-    if let Some(sizes) = sizes(tensor) {
+    if let Some(sizes) = known_integers(tensor) {
         let may_be_negative = sizes.into_iter().filter(|size| !size.is_plain());
         return Ok(!Condition::try_any(may_be_negative.map(|size| Condition::is(size, value)))?);
     }
@@ -45,10 +48,9 @@ fn lacks(call: &Call, tensor: &Tensor, value: i64) -> Result<Condition> {
     Ok(holds_if.and(span.excludes(&value.into())?))
 }
 
-/// Integers fail to divide by 0.
+/// Requires that no element of an integer divisor is 0.
 pub(super) fn require_divisor(call: &mut Call, divisor: &Tensor) -> Result<()> {
-    let listed = divisor.uniform().map(std::slice::from_ref).or(divisor.elements());
-    if let Some(sizes) = listed.and_then(|all| all.iter().map(Element::size).collect::<Option<Vec<_>>>()) {
+    if let Some(sizes) = known_integers(divisor) {
         let has_zero = Condition::try_any(sizes.into_iter().map(|size| Condition::is(size, 0)))?;
         return call.require_unless_empty(&divisor.shape, !has_zero, || Error::argument("it divides an integer by 0"));
     }

@@ -18,10 +18,13 @@ pub(super) fn recurrent(call: &mut Call) -> Step<Outputs> {
     let recurrence = dims::<3>(call.input(2)?)?;
     let (length, batch) = if is_batch_first { (second, first) } else { (first, second) };
     let is_quantised = call.node.op == "DynamicQuantizeLSTM";
-    let inner = if is_quantised { 1 } else { 2 };
-    call.require_equal("the input's width", width, &weights[inner])?;
+    let input_axis = if is_quantised { 1 } else { 2 };
+    call.require_equal("the input's width", width, &weights[input_axis])?;
     let directions = &Size::from(if call.text_or("direction", "forward")? == "bidirectional" { 2 } else { 1 });
-    let hidden = &call.int("hidden_size")?.map_or_else(|| recurrence[inner].clone(), Size::from);
+    let hidden = &match call.int("hidden_size")? {
+        Some(size) => Size::from(size),
+        None => recurrence[input_axis].clone(),
+    };
     let gates = match call.node.op {
         "RNN" => 1,
         "GRU" => 3,
@@ -37,22 +40,21 @@ pub(super) fn recurrent(call: &mut Call) -> Step<Outputs> {
     if is_quantised {
         require_quantised_weights(call, directions, gated)?;
     }
-    let (state, all) = match is_batch_first {
-        true => ([batch, directions, hidden], [batch, length, directions, hidden]),
-        false => ([directions, batch, hidden], [length, directions, batch, hidden]),
-    };
+    let state = if is_batch_first { [batch, directions, hidden] } else { [directions, batch, hidden] };
+    let all_steps =
+        if is_batch_first { [batch, length, directions, hidden] } else { [length, directions, batch, hidden] };
     call.require_shape("the list of lengths", LENGTHS, &[batch])?;
     call.require_shape("the first state", 5, &state)?;
     call.require_shape("the first cell", 6, &state)?;
-    // The kernels take neither the batch first nor doubles.
+    // The runtime has no kernel for the layout with the batch first, or for float64.
     if !is_batch_first && x.dtype != Dtype::Float64 {
         require_steps(call, length, batch, width)?;
         call.mark_checked();
     }
-    several([Tensor::of(x.dtype, all), Tensor::of(x.dtype, state), Tensor::of(x.dtype, state)])
+    several([Tensor::of(x.dtype, all_steps), Tensor::of(x.dtype, state), Tensor::of(x.dtype, state)])
 }
 
-/// Some empty inputs make the kernels abort the process.
+/// Requires valid lengths, and rules out the empty inputs on which a kernel aborts the process.
 fn require_steps(call: &mut Call, length: &Size, batch: &Size, width: &Size) -> Step<()> {
     if call.node.op != "RNN" {
         call.require_at_least("the batch", batch, &Size::ONE)?;

@@ -1,4 +1,4 @@
-//! Reductions and running sums.
+//! Ops that work along axes: reductions, running sums, softmax, and functions of matrices.
 
 use smallvec::SmallVec;
 
@@ -15,16 +15,17 @@ use crate::engine::shape::reduced;
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::{Dtype, resolve_dim};
 
-/// The element, unless it is too large to add up or multiply exactly. The runtime does both in float64, even for integers.
+/// The element, or an unknown one if it is too large to add or multiply exactly. The runtime reduces integers in
+/// float64.
 fn if_exact(op: Arithmetic, element: Element) -> Element {
     const LARGEST: u128 = (1 << f64::MANTISSA_DIGITS) / MAX_KNOWN_ELEMENTS as u128;
-    // The symbols count elements that are in memory, so only the numbers around them can be that large.
+    // A symbol counts elements that are in memory, so only a size's coefficients can make it too large.
     let is_large = |size: &Size| size.evaluate(&|_| Some(1)).is_none_or(|value| value.unsigned_abs() > LARGEST);
     let is_rounded = matches!(op, Arithmetic::Add | Arithmetic::Mul) && element.size().is_some_and(is_large);
     if is_rounded { Element::Unknown } else { element }
 }
 
-/// A reduction. With `op`, known elements are folded by it.
+/// The rule of the `Reduce` ops. If `op` is given, known elements are folded with it.
 pub(super) fn reduce(call: &mut Call, op: Option<Arithmetic>) -> Step<Outputs> {
     let x = call.input(0)?;
     let axes = call.numbers("axes", 1)?.unwrap_or_default();
@@ -43,20 +44,7 @@ pub(super) fn reduce(call: &mut Call, op: Option<Arithmetic>) -> Step<Outputs> {
     }
     one(match (op, x.listed(), &x.contents) {
         (Some(op), Some((elements, counts)), _) if !elements.is_empty() && x.dtype != Dtype::Float32 => {
-            let strides = strides(&counts);
-            let part = |wanted: bool| -> Vec<_> {
-                let axes = (0..x.rank()).filter(|&axis| is_reduced(axis) == wanted);
-                axes.map(|axis| (counts[axis], strides[axis].cast_signed())).collect()
-            };
-            let kept = part(false);
-            let folded = part(true);
-            let fold = |start: usize| {
-                let mut rest = positions(start, &folded).skip(1).map(|at| if_exact(op, elements[at].clone()));
-                rest.try_fold(if_exact(op, elements[start].clone()), |so_far, next| {
-                    Ok(if_exact(op, scalar::arithmetic(call, op, &so_far, &next, x.dtype)?))
-                })
-            };
-            result.holding(positions(0, &kept).map(fold).collect::<Result<Vec<_>>>()?)
+            result.holding(folded(call, op, x.dtype, elements, &counts, is_reduced)?)
         }
         (Some(op @ (Arithmetic::Min | Arithmetic::Max)), _, Contents::Span(span))
             if (0..x.rank()).all(is_reduced) && call.is_positive(&call.cx.product(&x.shape)?)? =>
@@ -65,6 +53,33 @@ pub(super) fn reduce(call: &mut Call, op: Option<Arithmetic>) -> Step<Outputs> {
         }
         _ => result,
     })
+}
+
+/// Folds listed elements, of which there is at least one, along the reduced axes. `counts` is their shape.
+fn folded(
+    call: &mut Call,
+    op: Arithmetic,
+    dtype: Dtype,
+    elements: &[Element],
+    counts: &[usize],
+    is_reduced: impl Fn(usize) -> bool,
+) -> Result<Vec<Element>> {
+    let mut kept_axes = Vec::new();
+    let mut reduced_axes = Vec::new();
+    for (axis, stride) in strides(counts).into_iter().enumerate() {
+        let axes = if is_reduced(axis) { &mut reduced_axes } else { &mut kept_axes };
+        axes.push((counts[axis], stride.cast_signed()));
+    }
+    let mut results = Vec::new();
+    for start in positions(0, &kept_axes) {
+        let mut so_far = if_exact(op, elements[start].clone());
+        for at in positions(start, &reduced_axes).skip(1) {
+            let next = if_exact(op, elements[at].clone());
+            so_far = if_exact(op, scalar::arithmetic(call, op, &so_far, &next, dtype)?);
+        }
+        results.push(so_far);
+    }
+    Ok(results)
 }
 
 pub(super) fn arg_reduce(call: &mut Call) -> Step<Outputs> {
@@ -80,7 +95,8 @@ pub(super) fn arg_reduce(call: &mut Call) -> Step<Outputs> {
     one(result)
 }
 
-/// Before opset 13, the axis is where the tensor is folded into a matrix. Either way it must be one of the tensor's.
+/// Before opset 13, `axis` says where the tensor is folded into a matrix. In every opset, the tensor must have the
+/// axis.
 pub(super) fn softmax(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let axis = call.int_or("axis", if call.opset() < 13 { 1 } else { -1 })?;
@@ -101,6 +117,7 @@ pub(super) fn triangle(call: &mut Call) -> Step<Outputs> {
     one(x.blank())
 }
 
+/// Requires the axis of a running sum or product to be one number. The node is checked if the axis is fixed and valid.
 fn require_running_axis(call: &mut Call, x: &Tensor) -> Step<()> {
     require_scalar(call, "its axis", 1)?;
     if call.scalar(1)?.as_int().is_some_and(|axis| x.rank() > 0 && resolve_dim(axis, x.rank()).is_ok()) {
@@ -115,7 +132,7 @@ pub(super) fn cumulative_product(call: &mut Call) -> Step<Outputs> {
     one(x.blank())
 }
 
-/// A running sum of ones is how some models count positions.
+/// The elements of a running sum are followed, since some models count positions as a running sum of ones.
 pub(super) fn cumulative_sum(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     require_running_axis(call, x)?;

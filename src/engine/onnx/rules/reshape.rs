@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::broadcast::{broadcast, expanded};
 use super::count::{remaining_size, require_no_stray_zero, require_same_count};
-use super::operands::{are_filled, is_one, listed_shape, require_scalar, require_vector};
+use super::operands::{are_nonempty, is_one, listed_shape, require_scalar, require_vector};
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::graph::ranges::Span;
 use crate::engine::onnx::call::{Call, Outputs, Step, dims, fail, needed, one, unknown, wrong_rank};
@@ -19,22 +19,21 @@ use crate::engine::wording::listed;
 #[derive(Clone, PartialEq)]
 enum Target {
     Size(Size),
-    /// -1.
+    /// A -1, which stands for whatever size makes up the number of elements.
     Rest,
-    /// It depends on data, or may be 0 or -1 by data.
+    /// The data decides the size, or decides whether it is 0 or -1.
     Unknown,
 }
 
+/// Reads one element of the target. `kept` is the input's size on the same axis, which a 0 stands for by default.
 fn target_at(call: &mut Call, element: &Element, kept: Option<&Size>, allows_zero: bool) -> Step<Target> {
     let Element::Int(size) = element else { return Ok(Target::Unknown) };
     let is_plain_size = match size.as_int() {
         Some(-1) => return Ok(Target::Rest),
         Some(..0) => return fail(format!("its shape has the negative size {size}")),
         Some(0) if !allows_zero => {
-            return kept.map_or_else(
-                || fail("its shape has a 0 past the input's rank"),
-                |size| Ok(Target::Size(size.clone())),
-            );
+            let Some(kept) = kept else { return fail("its shape has a 0 past the input's rank") };
+            return Ok(Target::Size(kept.clone()));
         }
         Some(_) => true,
         None => kept == Some(size) || (allows_zero && call.is_nonnegative(size)?) || call.assume_positive(size)?,
@@ -69,26 +68,28 @@ pub(super) fn reshape(call: &mut Call) -> Step<Outputs> {
         call.leave_unchecked("its new shape could not be followed")?;
     }
     call.mark_checked();
-    let rest = match target.len() - known.len() {
-        0 => return require_same_count(call, &x.shape, &known, refuse).map_err(Into::into).and(one(x.reshaped(known))),
-        // Without allowzero, a -1 beside a 0 fails. Otherwise the others must be known to leave just one answer.
-        1 if target.contains(&Target::Rest) && !allows_zero => {
-            let is_clear = are_filled(&known)?;
-            call.require_or(is_clear, refuse)?;
-            Some(remaining_size(call, &x.shape, &known, refuse)?)
-        }
-        1 if all_positive(call, &known)? => Some(remaining_size(call, &x.shape, &known, refuse)?),
-        _ => call.leave_unchecked("its new shape could not be followed").map(|()| None)?,
+    let unknown_count = target.len() - known.len();
+    if unknown_count == 0 {
+        require_same_count(call, &x.shape, &known, refuse)?;
+        return one(x.reshaped(known));
+    }
+    // A single unknown size follows from the number of elements, as long as no other size is 0.
+    let rest = if unknown_count == 1 && target.contains(&Target::Rest) && !allows_zero {
+        // Without `allowzero`, the runtime fails on a -1 beside a size of 0.
+        call.require_or(are_nonempty(&known)?, refuse)?;
+        Some(remaining_size(call, &x.shape, &known, refuse)?)
+    } else if unknown_count == 1 && call.assume_all_positive(&known)? {
+        Some(remaining_size(call, &x.shape, &known, refuse)?)
+    } else {
+        call.leave_unchecked("its new shape could not be followed")?;
+        None
     };
-    let shape = target.into_iter().map(|place| match place {
-        Target::Size(size) => Ok(size),
-        _ => rest.clone().map_or_else(|| call.data_size(None), Ok),
+    let shape = target.into_iter().map(|place| match (place, &rest) {
+        (Target::Size(size), _) => Ok(size),
+        (_, Some(rest)) => Ok(rest.clone()),
+        (_, None) => call.data_size(None),
     });
     one(x.reshaped(shape.collect::<Result<_>>()?))
-}
-
-fn all_positive(call: &mut Call, sizes: &[Size]) -> Result<bool> {
-    sizes.iter().try_fold(true, |all, size| Ok(all && call.assume_positive(size)?))
 }
 
 pub(super) fn flatten(call: &mut Call) -> Step<Outputs> {
@@ -187,6 +188,7 @@ pub(super) fn tile(call: &mut Call) -> Step<Outputs> {
     one(match (x.uniform(), x.listed().zip(listable(x.dtype, &result.shape))) {
         (Some(element), _) => result.filled(element.clone()),
         (_, Some(((elements, from), to))) => {
+            // Each axis is read as two: the repeats, with a stride of 0, and then the axis itself.
             let axes = broadcast_axes(&from, &from).into_iter().zip(to);
             let axes: Vec<_> = axes.flat_map(|(axis, tiled)| [(tiled / axis.0.max(1), 0), axis]).collect();
             result.holding(positions(0, &axes).map(|at| elements[at].clone()))

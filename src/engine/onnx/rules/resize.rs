@@ -1,6 +1,6 @@
 //! `Resize` and `Upsample`.
 
-use super::operands::{has_shape, listed_axes, listed_shape};
+use super::operands::{NO_AXES_INPUT, has_shape, listed_axes, listed_shape};
 use crate::engine::error::Result;
 use crate::engine::onnx::call::{Call, Outputs, Step, fail, one};
 use crate::engine::onnx::element::Element;
@@ -13,14 +13,16 @@ use crate::engine::wording::listed;
 
 const UNKNOWN_SCALE: &str = "a scale is not a fixed number, and may be one that it does not take";
 
-/// What happens to one dimension.
+/// What a resize does to one dimension.
 #[derive(Clone)]
 struct Scaling {
+    /// The new size.
     size: Size,
-    /// Where the scale is known to be 1, and where it is known to be 1 or more.
+    /// Where the scale is known to be 1.
     is_kept: Condition,
+    /// Where the scale is known to be 1 or more.
     never_shrinks: Condition,
-    /// Whether those are false everywhere else.
+    /// Whether the scale is known, so that the two conditions are exact.
     is_known: bool,
 }
 
@@ -69,7 +71,7 @@ fn resized_axes(call: &Call, count: usize, rank: usize) -> Step<Order> {
     if call.ints("axes")?.is_none() && count != rank {
         return fail(format!("it has {count} scales or sizes, but its input has {rank} dimensions"));
     }
-    listed_axes(call, usize::MAX, count, rank)
+    listed_axes(call, NO_AXES_INPUT, count, rank)
 }
 
 /// The runtime multiplies in float32, and cuts the product to an integer.
@@ -88,13 +90,13 @@ fn by_scale(call: &mut Call, size: &Size, scale: &Element) -> Step<Scaling> {
     if let Some(scale) = scale.as_number().filter(|scale| scale.is_finite()) {
         return Ok(Scaling::by_number(scaled, scale));
     }
-    // The result shows that the scale was large enough.
-    let is_taken = Condition::greater(&scaled, if only_grows { size } else { &Size::ZERO })?;
-    call.leave_unchecked_unless(is_taken, UNKNOWN_SCALE)?;
+    // The scale is not known, but a large enough result shows that the kernel accepts it.
+    let is_supported = Condition::greater(&scaled, if only_grows { size } else { &Size::ZERO })?;
+    call.leave_unchecked_unless(is_supported, UNKNOWN_SCALE)?;
     Ok(Scaling::by_unknown(scaled))
 }
 
-/// The runtime turns each size into a scale, which must be positive. From 0 to 0 counts as 1.
+/// The runtime turns each wanted size into a scale, which must be positive. Resizing 0 to 0 counts as a scale of 1.
 fn to_sizes(call: &mut Call, x: &Tensor, axes: &Order, sizes: &[Size]) -> Step<Vec<Scaling>> {
     match call.text_or("keep_aspect_ratio_policy", "stretch")? {
         "stretch" => {}
@@ -107,8 +109,8 @@ fn to_sizes(call: &mut Call, x: &Tensor, axes: &Order, sizes: &[Size]) -> Step<V
         if new != old {
             let was_empty = Condition::is(old, 0)?;
             let is_empty = Condition::is(new, 0)?;
-            let is_filled = Condition::at_least(new, &Size::ONE)?.or(was_empty);
-            call.require(is_filled, || format!("dimension {axis} would be resized to nothing"))?;
+            let has_result = Condition::at_least(new, &Size::ONE)?.or(was_empty);
+            call.require(has_result, || format!("dimension {axis} would be resized to nothing"))?;
             let has_source = Condition::at_least(old, &Size::ONE)?.or(is_empty);
             call.require(has_source, || format!("dimension {axis} is empty, and cannot be resized to {new}"))?;
         }
@@ -119,7 +121,7 @@ fn to_sizes(call: &mut Call, x: &Tensor, axes: &Order, sizes: &[Size]) -> Step<V
     indices(axes).zip(sizes).map(stretched).collect()
 }
 
-/// One scale for all the axes, which `pick` chooses from those that the sizes ask for.
+/// Scales all the axes alike. Each wanted size asks for a scale, and `pick` chooses among them.
 fn with_aspect_ratio(
     call: &mut Call,
     x: &Tensor,
@@ -140,12 +142,13 @@ fn with_aspect_ratio(
     Ok(pairs.iter().map(|(old, _)| Scaling::by_number(((scale * old).round() as i64).into(), scale.into())).collect())
 }
 
-/// Interpolation works on images, so it leaves the batch alone, and the channels whether they come first or last.
+/// The kernels interpolate only within images. The batch must keep its size, and so must the channels, whether they
+/// come first or last.
 fn require_mode(call: &mut Call, x: &Tensor, scalings: &[Scaling]) -> Step<()> {
     let mode = call.text_or("mode", "nearest")?;
     let smooths = call.flag("antialias")?;
     let kept = |axes: [usize; 2]| Condition::all(axes.map(|axis| scalings[axis].is_kept.clone()));
-    let is_taken = match (mode, scalings) {
+    let is_supported = match (mode, scalings) {
         ("nearest", _) | ("linear" | "bilinear", [_, _] | [_, _, _]) | ("cubic", [_, _]) => true.into(),
         ("cubic", [_, height, width, _]) if !smooths => {
             kept([0, 1]).or(kept([0, 3]).and(height.never_shrinks.clone()).and(width.never_shrinks.clone()))
@@ -158,22 +161,23 @@ fn require_mode(call: &mut Call, x: &Tensor, scalings: &[Scaling]) -> Step<()> {
         call.leave_unchecked("cubic interpolation may not take its dtype")?;
     }
     if !scalings.iter().all(|scaling| scaling.is_known) {
-        return Ok(call.leave_unchecked_unless(is_taken, UNKNOWN_SCALE)?);
+        return Ok(call.leave_unchecked_unless(is_supported, UNKNOWN_SCALE)?);
     }
-    Ok(call.require(is_taken, || {
+    Ok(call.require(is_supported, || {
         let sizes: Dims = scalings.iter().map(|scaling| scaling.size.clone()).collect();
         format!("its mode interpolates only within images, and cannot take {} to {}", listed(&x.shape), listed(&sizes))
     })?)
 }
 
-/// One way to map coordinates crops first, and only that one reads the region.
+/// The region of interest is read only in the mode `tf_crop_and_resize`. It has two ends for every axis, or for every
+/// axis that is resized.
 fn expect_region(call: &mut Call, rank: usize, axes: usize) -> Step<()> {
     if call.text_or("coordinate_transformation_mode", "")? != "tf_crop_and_resize" {
         return Ok(());
     }
-    let has_ends = |region, count: usize| has_shape(region, &[&Size::count(2 * count)]);
-    let fits = call
-        .known(1)
-        .map_or(Ok(false.into()), |region| Condition::try_any([rank, axes].map(|count| has_ends(region, count))))?;
+    let fits = match call.known(1) {
+        Some(region) => Condition::try_any([rank, axes].map(|count| has_shape(region, &[&Size::count(2 * count)])))?,
+        None => false.into(),
+    };
     Ok(call.leave_unchecked_unless(fits, "its region does not have two ends for each axis")?)
 }

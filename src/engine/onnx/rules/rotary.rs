@@ -23,7 +23,10 @@ fn head_size(call: &mut Call, x: &Tensor) -> Step<Size> {
 
 /// How many of a head's elements are rotated.
 fn rotated_size(call: &Call, head_size: &Size) -> Step<Size> {
-    Ok(call.int("rotary_embedding_dim")?.filter(|&size| size > 0).map_or_else(|| head_size.clone(), Size::from))
+    match call.int("rotary_embedding_dim")? {
+        Some(size @ 1..) => Ok(size.into()),
+        _ => Ok(head_size.clone()),
+    }
 }
 
 fn rotated_pairs(call: &mut Call, head_size: &Size) -> Step<Size> {
@@ -32,7 +35,8 @@ fn rotated_pairs(call: &mut Call, head_size: &Size) -> Step<Size> {
     Ok(call.cx.quotient(&rotated, &2.into())?)
 }
 
-/// The kernels want a row for each token, whatever the positions, unless the tokens are of several sequences.
+/// The kernels need the tables to have a row for each token, whatever the positions are. They skip this check when
+/// several sequences are packed into one.
 fn require_enough_rows(call: &mut Call, length: &Size, rows: &Size) -> Step<()> {
     if !is_one(call, "is_packed_batching", 0)? {
         call.require_at_most("the number of tokens", length, rows)?;
@@ -89,7 +93,7 @@ pub(super) fn multimodal_rotary_embedding(call: &mut Call) -> Step<Outputs> {
     one(x.blank())
 }
 
-/// ONNX Runtime's own `RotaryEmbedding`, whose positions may be only the first one.
+/// ONNX Runtime's own `RotaryEmbedding`. It may be given only the first position, and then counts on from there.
 pub(super) fn contributed_rotary_embedding(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let positions = call.input(1)?;
@@ -106,7 +110,7 @@ pub(super) fn contributed_rotary_embedding(call: &mut Call) -> Step<Outputs> {
     one(x.blank())
 }
 
-/// What the contributed op needs of its tables, and their number of rows.
+/// Requires what the contributed op needs of its tables, and returns their number of rows.
 fn require_tables<'c>(call: &mut Call<'c, '_>, x: &Tensor) -> Step<&'c Size> {
     let [_, length] = batch_and_length(x)?;
     let [rows, columns] = dims(call.input(2)?)?;

@@ -1,6 +1,6 @@
 //! Ops that sample images at grids of points or in regions.
 
-use super::operands::are_filled;
+use super::operands::are_nonempty;
 use super::value_range::require_values;
 use crate::engine::onnx::call::{Call, Outputs, Step, dims, fail, needed, one, wrong_rank};
 use crate::engine::onnx::element::Element;
@@ -22,7 +22,7 @@ pub(super) fn grid_sample(call: &mut Call) -> Step<Outputs> {
     }
     call.require_equal("the grid's batch", grids, batch)?;
     call.require_equal("the number of a point's coordinates", coordinates, &Size::count(image.len()))?;
-    call.require(are_filled(image)?, || "a dimension that it samples is empty".into())?;
+    call.require(are_nonempty(image)?, || "a dimension that it samples is empty".into())?;
     call.mark_checked();
     one(Tensor::of(x.dtype, [batch, channels].into_iter().chain(points)))
 }
@@ -37,12 +37,12 @@ pub(super) fn affine_grid(call: &mut Call) -> Step<Outputs> {
     let rank = Size::count(image.len());
     call.require_shape("the matrix", 0, &[&batch, &rank, &Size::count(image.len() + 1)])?;
     let image: Dims = image.iter().map(|size| call.size_from("a size", size)).collect::<Result<_, _>>()?;
-    call.require(are_filled(&image)?, || "a size of its grid is 0".into())?;
+    call.require(are_nonempty(&image)?, || "a size of its grid is 0".into())?;
     call.mark_checked();
     one(Tensor::of(theta.dtype, [&batch].into_iter().chain(&image).chain([&rank])))
 }
 
-/// One crop of `height` by `width` for each row of the second input, which has this many columns.
+/// Gives one crop of `height` by `width` for each region. The second input has a row of `columns` numbers for each.
 fn crops(call: &mut Call, columns: i64, height: &Element, width: &Element) -> Step<Outputs> {
     let x = call.input(0)?;
     let [regions, numbers] = dims(call.input(1)?)?;
@@ -50,13 +50,13 @@ fn crops(call: &mut Call, columns: i64, height: &Element, width: &Element) -> St
     call.require_equal("the number of values in a region", numbers, &columns.into())?;
     let height = call.size_from("the height", height)?;
     let width = call.size_from("the width", width)?;
-    let is_safe = are_filled(x.shape[2..].iter().chain([&height, &width]))?.or(Condition::is(regions, 0)?);
+    let is_safe = are_nonempty(x.shape[2..].iter().chain([&height, &width]))?.or(Condition::is(regions, 0)?);
     call.leave_unchecked_unless(is_safe, "it may read outside an empty image or crop")?;
     call.mark_checked();
     one(Tensor::of(x.dtype, [regions, channels, &height, &width]))
 }
 
-/// The third input says which image each region is in.
+/// Requires the third input to name an image of the batch for each region.
 fn require_images(call: &mut Call) -> Step<()> {
     let [batch, _, _, _] = dims(call.input(0)?)?;
     let [regions, _] = dims(call.input(1)?)?;
@@ -65,13 +65,14 @@ fn require_images(call: &mut Call) -> Step<()> {
     Ok(require_values(call, call.input(2)?, &Size::ZERO, &last, &[])?)
 }
 
-/// The regions' numbers, if they are all fixed and finite. If not, the node is unchecked unless it has no region.
+/// The numbers of all regions, if they are fixed and finite. Otherwise there are none, and the node is left unchecked
+/// wherever it has a region.
 fn fixed_regions(call: &mut Call, cause: &str) -> Step<Vec<f64>> {
     let regions = call.input(1)?;
     let finite = |element: &Element| element.as_number().filter(|number| number.is_finite());
     let numbers: Option<Vec<_>> = regions.elements().and_then(|elements| elements.iter().map(finite).collect());
     if numbers.is_none() {
-        call.leave_unchecked_unless(!are_filled(&regions.shape)?, cause)?;
+        call.leave_unchecked_unless(!are_nonempty(&regions.shape)?, cause)?;
     }
     Ok(numbers.unwrap_or_default())
 }

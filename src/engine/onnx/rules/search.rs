@@ -1,7 +1,7 @@
 //! Ops that select elements by their values, so that most of their sizes depend on data.
 
 use super::create::ramp;
-use super::operands::are_filled;
+use super::operands::are_nonempty;
 use super::value_range::require_values;
 use crate::engine::onnx::call::{Call, Outputs, Step, dims, fail, needed, one, several};
 use crate::engine::onnx::element::Element;
@@ -38,12 +38,15 @@ pub(super) fn nonzero(call: &mut Call) -> Step<Outputs> {
     let rank = Size::count(x.rank().max(1));
     let all = call.cx.product(&x.shape)?;
     call.mark_checked();
-    // Before opset 11 had Range, exporters wrote it as the nonzero places of ones.
+    // Before opset 11 there was no `Range`, and exporters wrote one as `NonZero` of a tensor of ones.
     if x.uniform().and_then(Element::as_number).is_some_and(|value| value != 0.0) {
         let result = Tensor::of(Dtype::Int64, [&rank, &all]);
         return one(if x.rank() == 1 { ramp(call.cx, result, 1, Size::ZERO, 1)? } else { result });
     }
-    let count = x.elements().and_then(count_nonzero).map_or_else(|| call.data_size(Some(&all)), Ok)?;
+    let count = match x.elements().and_then(count_nonzero) {
+        Some(count) => count,
+        None => call.data_size(Some(&all))?,
+    };
     one(Tensor::of(Dtype::Int64, [&rank, &count]))
 }
 
@@ -63,14 +66,19 @@ pub(super) fn compress(call: &mut Call) -> Step<Outputs> {
         call.mark_checked();
     }
     let most = call.cx.min(&x.shape[axis], &call.cx.product(&mask.shape)?)?;
+    // The kernel ignores the part of the mask that is longer than the axis.
     let read = mask.elements().zip(most.as_int()).and_then(|(mask, count)| mask.get(..usize::try_from(count).ok()?));
-    one(x.resized(axis, read.and_then(count_nonzero).map_or_else(|| call.data_size(Some(&most)), Ok)?))
+    let count = match read.and_then(count_nonzero) {
+        Some(count) => count,
+        None => call.data_size(Some(&most))?,
+    };
+    one(x.resized(axis, count))
 }
 
 pub(super) fn unique(call: &mut Call) -> Step<Outputs> {
     let (x, axis) = along_axis(call)?;
     let others = x.shape.iter().enumerate().filter(|(other, _)| *other != axis).map(|(_, size)| size);
-    let can_compare = are_filled(others)?.or(Condition::is(&x.shape[axis], 0)?);
+    let can_compare = are_nonempty(others)?.or(Condition::is(&x.shape[axis], 0)?);
     call.leave_unchecked_unless(can_compare, "it may crash when the slices that it compares are empty")?;
     call.mark_checked();
     let count = call.data_size(Some(&x.shape[axis]))?;
@@ -90,18 +98,19 @@ pub(super) fn non_max_suppression(call: &mut Call) -> Step<Outputs> {
             Some(0.0..=1.0) => {}
             Some(number) => return fail(format!("its iou_threshold is {number}, but must be from 0 to 1")),
             None => call.leave_unchecked_unless(
-                !are_filled(&threshold.shape)?,
+                !are_nonempty(&threshold.shape)?,
                 "its iou_threshold is not a fixed number, and must be from 0 to 1",
             )?,
         }
     }
     call.mark_checked();
-    let each = match if call.has_input(2) { call.scalar(2)? } else { Element::int(0) } {
+    let most_per_class = if call.has_input(2) { call.scalar(2)? } else { Element::int(0) };
+    let per_class = match most_per_class {
         Element::Int(most) if most.as_int().is_none_or(|most| most < i32::MAX.into()) => {
             call.cx.min(boxes, &call.cx.max(&most, &Size::ZERO)?)?
         }
         _ => boxes.clone(),
     };
-    let count = call.data_size(Some(&call.cx.product([batch, classes, &each])?))?;
+    let count = call.data_size(Some(&call.cx.product([batch, classes, &per_class])?))?;
     one(Tensor::of(Dtype::Int64, [&count, &3.into()]))
 }

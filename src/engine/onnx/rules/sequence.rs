@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use super::branch::run;
 use super::concat::joined;
 use super::index::require_indices;
-use super::operands::are_filled;
+use super::operands::are_nonempty;
 use super::split::pieces;
+use super::subgraph::run;
 use crate::engine::error::Error;
 use crate::engine::onnx::call::{Call, Outputs, Step, Stop, fail, needed, one, unknown};
 use crate::engine::onnx::element::Element;
@@ -28,7 +28,10 @@ fn sequence<'c>(call: &Call<'c, '_>, index: usize) -> Step<&'c Sequence> {
 
 fn items<'c>(call: &Call<'c, '_>, index: usize) -> Step<&'c [Rc<Tensor>]> {
     match sequence(call, index)? {
-        Sequence::Items(items) => call.cx.budget.charge(items.len() as u64).map_err(Stop::from).and(Ok(items)),
+        Sequence::Items(items) => {
+            call.cx.budget.charge(items.len() as u64)?;
+            Ok(items)
+        }
         Sequence::Alike { .. } | Sequence::Pieces { .. } => unknown("the length of a sequence is not fixed"),
     }
 }
@@ -37,7 +40,8 @@ fn of_items(items: Vec<Rc<Tensor>>) -> Step<Outputs> {
     if items.len() > MOST_ITEMS { unknown("a sequence is too long to follow") } else { one(Sequence::Items(items)) }
 }
 
-/// The position at an input, or else `default`, as an index below `count` into a sequence of `length`.
+/// Reads the position that the input at `index` gives, or else `default`. A negative position counts back from
+/// `length`. The result must be below `count`, which for an insertion is one more than the length.
 fn position(call: &Call, index: usize, default: i64, length: usize, count: usize) -> Step<usize> {
     let position = if call.has_input(index) { call.scalar(index)?.as_int() } else { Some(default) };
     let Some(position) = position else { return unknown("a position in a sequence is not fixed") };
@@ -54,7 +58,10 @@ pub(super) fn construct(call: &mut Call) -> Step<Outputs> {
 
 pub(super) fn length(call: &mut Call) -> Step<Outputs> {
     call.mark_checked();
-    let length = sequence(call, 0).map_or(Element::Unknown, |sequence| Element::Int(sequence.length()));
+    let length = match sequence(call, 0) {
+        Ok(sequence) => Element::Int(sequence.length()),
+        Err(_) => Element::Unknown,
+    };
     one(Tensor::scalar(Dtype::Int64, length))
 }
 
@@ -124,31 +131,32 @@ pub(super) fn split(call: &mut Call) -> Step<Outputs> {
     let drops_axis = call.int_or("keepdims", 1)? == 0;
     let length = call.cx.ceiling(size, &each)?;
     if drops_axis && each != Size::ONE {
-        // The runtime reshapes each piece, which an empty one always allows.
+        // The runtime drops the axis by reshaping each piece, which works on a longer piece only if it is empty.
         let item = Tensor::new(x.dtype, reduced(&x.shape, |dim| dim == axis, false));
         let are_single = Condition::is(&each, 1)?.or(Condition::at_least(&Size::ONE, size)?);
-        call.require(are_single.or(!are_filled(&item.shape)?), || {
+        call.require(are_single.or(!are_nonempty(&item.shape)?), || {
             format!("pieces of {each} cannot drop their dimension")
         })?;
         return one(Sequence::Alike { length, item: item.into() });
     }
-    let finished =
+    let to_item =
         |piece: Tensor| Rc::new(piece.reshaped(reduced(&piece.shape, |dim| drops_axis && dim == axis, false)));
     if let Some(count @ 1..=MOST_ITEMS) = length.as_int().and_then(|count| count.try_into().ok()) {
         let last = call.cx.sub(size, &call.cx.mul(&each, &Size::count(count - 1))?)?;
         let lengths: Vec<_> = std::iter::repeat_n(each, count - 1).chain([last]).map(Element::Int).collect();
-        return of_items(pieces(call, x, axis, &lengths)?.into_iter().map(finished).collect());
-    } else if !call.cx.proves(&Condition::equal(&call.cx.mul(&length, &each)?, size)?)? {
+        return of_items(pieces(call, x, axis, &lengths)?.into_iter().map(to_item).collect());
+    }
+    if !call.cx.proves(&Condition::equal(&call.cx.mul(&length, &each)?, size)?)? {
         return one(Sequence::Pieces { length, whole: x.blank(), axis, each });
     }
-    one(Sequence::Alike { length, item: finished(x.resized(axis, each)) })
+    one(Sequence::Alike { length, item: to_item(x.resized(axis, each)) })
 }
 
 pub(super) fn concat(call: &mut Call) -> Step<Outputs> {
     let axis = needed("axis", call.int("axis")?)?;
     let is_stack = call.flag("new_axis")?;
     call.mark_checked();
-    let prepared = |item: &Rc<Tensor>| -> Step<_> {
+    let with_new_axis = |item: &Rc<Tensor>| -> Step<_> {
         let mut shape = item.shape.clone();
         if is_stack {
             shape.insert(resolve_dim(axis, item.rank() + 1)?, Size::ONE);
@@ -158,7 +166,7 @@ pub(super) fn concat(call: &mut Call) -> Step<Outputs> {
     let sequence = sequence(call, 0)?;
     call.require_at_least("the length of its sequence", &sequence.length(), &Size::ONE)?;
     let repeated = |call: &Call, item: &Rc<Tensor>| {
-        let item = prepared(item)?;
+        let item = with_new_axis(item)?;
         let axis = resolve_dim(axis, item.rank())?;
         one(item.resized(axis, call.cx.mul(&sequence.length(), &item.shape[axis])?))
     };
@@ -179,7 +187,7 @@ pub(super) fn concat(call: &mut Call) -> Step<Outputs> {
         }
         Sequence::Items(_) => {}
     }
-    let items: Vec<_> = items(call, 0)?.iter().map(prepared).collect::<Step<_>>()?;
+    let items: Vec<_> = items(call, 0)?.iter().map(with_new_axis).collect::<Step<_>>()?;
     one(joined(call, &items.iter().collect::<Vec<_>>(), axis)?)
 }
 

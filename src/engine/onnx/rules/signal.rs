@@ -1,7 +1,7 @@
 //! Fourier transforms and their windows.
 
-use super::operands::{are_filled, require_one_element, scalar_size};
-use super::window::count;
+use super::operands::{are_nonempty, require_one_element, scalar_size};
+use super::window::window_count;
 use crate::engine::error::Result;
 use crate::engine::onnx::call::{Call, Outputs, Step, fail, one, unknown, wrong_rank};
 use crate::engine::onnx::element::Element;
@@ -10,7 +10,7 @@ use crate::engine::shape::Window;
 use crate::engine::symbolic::Size;
 use crate::engine::tensor::{Dtype, resolve_dim};
 
-/// The bins of a real signal that are not mirror images.
+/// The number of bins in the spectrum of a real signal, without the half that mirrors the other.
 fn one_side(call: &Call, length: &Size) -> Result<Size> {
     call.cx.add(&call.cx.quotient(length, &2.into())?, &Size::ONE)
 }
@@ -19,7 +19,7 @@ fn output_dtype(call: &Call) -> Step<Dtype> {
     Ok(call.dtype("output_datatype")?.unwrap_or(Dtype::Float32))
 }
 
-/// The last dimension of a signal holds a real number, or a complex one's two parts.
+/// A signal's last axis has a size of 1 for real samples, or 2 for complex ones. `least` is 2 if they must be complex.
 fn require_parts(call: &mut Call, parts: &Size, least: i64) -> Result<()> {
     call.require_at_least("the number of a sample's parts", parts, &least.into())?;
     call.require_at_most("the number of a sample's parts", parts, &2.into())
@@ -54,10 +54,8 @@ pub(super) fn dft(call: &mut Call) -> Step<Outputs> {
     if x.rank() < 3 {
         return unknown("a signal for DFT has no axis of real and imaginary parts");
     }
-    let axis = match call.has_input(2) {
-        true => call.scalar(2)?.as_int(),
-        false => Some(call.int_or("axis", if call.opset() < 20 { 1 } else { -2 })?),
-    };
+    let default_axis = if call.opset() < 20 { 1 } else { -2 };
+    let axis = if call.has_input(2) { call.scalar(2)?.as_int() } else { Some(call.int_or("axis", default_axis)?) };
     let Some(axis) = axis else { return unknown("the axis of DFT is not fixed") };
     let axis = resolve_dim(axis, x.rank())?;
     let is_one_sided = call.flag("onesided")?;
@@ -65,21 +63,19 @@ pub(super) fn dft(call: &mut Call) -> Step<Outputs> {
     let last = x.rank() - 1;
     require_parts(call, &x.shape[last], if gives_reals { 2 } else { 1 })?;
     require_one_element(call, "the length", 1)?;
-    let length = match call.has_input(1) {
-        true => {
-            let length = scalar_size(call, "the length", 1)?;
-            call.require_at_least("the length", &length, &Size::ONE)?;
-            length
-        }
-        false if gives_reals => {
-            let doubled = call.cx.mul(&call.cx.sub(&x.shape[axis], &Size::ONE)?, &2.into())?;
-            call.size_from("the length", &Element::Int(doubled))?
-        }
-        false => x.shape[axis].clone(),
+    let length = if call.has_input(1) {
+        let length = scalar_size(call, "the length", 1)?;
+        call.require_at_least("the length", &length, &Size::ONE)?;
+        length
+    } else if gives_reals {
+        let doubled = call.cx.mul(&call.cx.sub(&x.shape[axis], &Size::ONE)?, &2.into())?;
+        call.size_from("the length", &Element::Int(doubled))?
+    } else {
+        x.shape[axis].clone()
     };
     let length = if is_one_sided && !gives_reals { one_side(call, &length)? } else { length };
     let result = x.resized(axis, length).resized(last, Size::from(if gives_reals { 1 } else { 2 }));
-    let has_samples = are_filled([&x.shape[axis]])?.or(!are_filled(&result.shape)?);
+    let has_samples = are_nonempty([&x.shape[axis]])?.or(!are_nonempty(&result.shape)?);
     call.require(has_samples, || "its signal has no samples".into())?;
     if axis != last && call.known(2).is_none_or(|axis| axis.elements().is_some_and(|all| all.len() == 1)) {
         call.mark_checked();
@@ -90,7 +86,9 @@ pub(super) fn dft(call: &mut Call) -> Step<Outputs> {
 pub(super) fn stft(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let ([batch, samples] | [batch, samples, _]) = &x.shape[..] else { return Err(wrong_rank(x, "2 or 3 dimensions")) };
-    x.shape.get(2).map_or(Ok(()), |parts| require_parts(call, parts, 1))?;
+    if let Some(parts) = x.shape.get(2) {
+        require_parts(call, parts, 1)?;
+    }
     require_one_element(call, "the frame step", 1)?;
     require_one_element(call, "the frame length", 3)?;
     if call.has_input(3)
@@ -100,20 +98,22 @@ pub(super) fn stft(call: &mut Call) -> Step<Outputs> {
     {
         return unknown("the frame length of STFT is not positive");
     }
-    let stated = call.has_input(3).then(|| scalar_size(call, "the frame length", 3)).transpose()?;
+    let stated = if call.has_input(3) { Some(scalar_size(call, "the frame length", 3)?) } else { None };
     let frame = match (call.optional(2)?, &stated) {
         (Some(window), _) => window.shape.first().ok_or_else(|| wrong_rank(window, "1 dimension"))?.clone(),
         (None, Some(stated)) => stated.clone(),
         (None, None) => return fail("it has neither a window nor a frame length"),
     };
-    stated.map_or(Ok(()), |stated| call.require_equal("the frame length", &stated, &frame))?;
+    if let Some(stated) = &stated {
+        call.require_equal("the frame length", stated, &frame)?;
+    }
     let window_sizes = call.known(2).into_iter().flat_map(|window| &window.shape);
-    call.leave_unchecked_unless(are_filled(window_sizes.chain([&frame]))?, "it may crash on an empty frame")?;
+    call.leave_unchecked_unless(are_nonempty(window_sizes.chain([&frame]))?, "it may crash on an empty frame")?;
     let frames = match call.scalar(1)? {
         Element::Int(step) if !call.state.is_on_data(&step) => {
             call.require_at_least("the frame step", &step, &Size::ONE)?;
             call.mark_checked();
-            count(call, &Window::plain(frame.clone(), step), samples, 1)?
+            window_count(call, &Window::plain(frame.clone(), step), samples, 1)?
         }
         _ => call.data_size(None)?,
     };

@@ -13,23 +13,24 @@ pub(super) fn split(call: &mut Call) -> Step<Outputs> {
     let count = call.node.outputs.len();
     let axis = call.axis_or(0, x.rank())?;
     require_vector(call, 1)?;
-    // The runtime reads -1 as no number.
+    // The runtime takes a `num_outputs` of -1 to be missing.
     let stated = call.int("num_outputs")?.filter(|&stated| stated != -1);
     if let Some(stated) = stated.filter(|&stated| usize::try_from(stated) != Ok(count)) {
         return fail(format!("it has {count} outputs, but its num_outputs is {stated}"));
     }
     let is_listed = call.has_input(1) || call.attribute("split").is_some();
-    let listed = is_listed.then(|| integers(call, "split", 1)).transpose()?.filter(|lengths| !lengths.is_empty());
+    let listed = if is_listed { Some(integers(call, "split", 1)?) } else { None };
     let size = &x.shape[axis];
     let parts = Size::count(count.max(1));
     let lengths = match listed {
-        Some(lengths) => lengths.to_vec(),
-        None if stated.is_some() => {
+        Some(lengths) if !lengths.is_empty() => lengths.to_vec(),
+        // With `num_outputs`, the last piece may be shorter than the others.
+        _ if stated.is_some() => {
             let each = call.cx.ceiling(size, &parts)?;
             let last = call.cx.sub(size, &call.cx.mul(&each, &call.cx.sub(&parts, &Size::ONE)?)?)?;
             std::iter::repeat_n(each, count.saturating_sub(1)).chain([last]).map(Element::Int).collect()
         }
-        None => vec![Element::Int(call.divide_evenly("the size to split", size, &parts)?); count],
+        _ => vec![Element::Int(call.divide_evenly("the size to split", size, &parts)?); count],
     };
     if lengths.len() != count {
         return fail(format!("it has {count} outputs, but {} lengths", lengths.len()));
@@ -38,25 +39,26 @@ pub(super) fn split(call: &mut Call) -> Step<Outputs> {
     several(pieces(call, x, axis, &lengths)?)
 }
 
-/// The pieces of these lengths, which must add up to the axis.
+/// Cuts the tensor into pieces of these lengths, which must add up to the size of the axis.
 pub(super) fn pieces(call: &mut Call, x: &Tensor, axis: usize, lengths: &[Element]) -> Step<Vec<Tensor>> {
-    let mut pieces = Vec::new();
-    let mut first = Size::ZERO;
+    let mut starts_and_lengths = Vec::new();
+    let mut total = Size::ZERO;
     for length in lengths {
         call.cx.budget.charge(16)?;
         let length = match length {
             Element::Int(_) => call.size_from("the length of a piece", length)?,
             _ => call.data_size(Some(&x.shape[axis]))?,
         };
-        let end = call.cx.add(&first, &length)?;
-        pieces.push((std::mem::replace(&mut first, end), length));
+        let end = call.cx.add(&total, &length)?;
+        starts_and_lengths.push((total, length));
+        total = end;
     }
-    call.require_equal("the sum of the pieces", &first, &x.shape[axis])?;
-    // With a symbol among the lengths, nothing yet shows that the others stay inside the listed elements.
-    let is_followed = first.as_int().is_some() && pieces.iter().all(|(_, length)| length.as_int().is_some());
-    let piece = |(first, length)| match x.contents {
-        Contents::Elements(_) if !is_followed => Ok(x.resized(axis, length)),
-        _ => taken(call.cx, x, axis, &first, 1, length),
+    call.require_equal("the sum of the pieces", &total, &x.shape[axis])?;
+    // If one length is symbolic, a fixed one may still reach past the listed elements, so none are read.
+    let are_fixed = total.as_int().is_some() && starts_and_lengths.iter().all(|(_, length)| length.as_int().is_some());
+    let piece = |(start, length)| match x.contents {
+        Contents::Elements(_) if !are_fixed => Ok(x.resized(axis, length)),
+        _ => taken(call.cx, x, axis, &start, 1, length),
     };
-    Ok(pieces.into_iter().map(piece).collect::<Result<_>>()?)
+    Ok(starts_and_lengths.into_iter().map(piece).collect::<Result<_>>()?)
 }

@@ -1,4 +1,4 @@
-//! That an integer tensor's elements lie in a range, as indices, lengths and divisors must.
+//! Requires the elements of an integer tensor to lie in a range, as indices, lengths and positions must.
 
 use super::operands::is_empty;
 use crate::engine::error::{Error, Reason, Result};
@@ -15,10 +15,14 @@ use crate::engine::tensor::Dims;
 const NOT_FOLLOWED: &str = "the values that it reads depend on data, and may be out of range";
 const FROM_AN_INPUT: &str = "the values that it reads come from an input, and may be out of range";
 
-/// Requires every element to be from `least` to `greatest`, unless the tensor is empty or a size in `unless_empty` is 0.
+/// Requires every element to be from `least` to `greatest`, unless the tensor is empty or a size in `unless_empty` is
+/// 0.
 ///
-/// Elements that are known give a requirement on the sizes, and an input's give its port a range. For any others,
-/// bounds give the sizes and the inputs' values at which the node is known to run, and the rest is unchecked.
+/// What follows depends on what is known of the elements:
+///
+/// - If the least and the greatest are known, the request's sizes are required to put them in range.
+/// - If the elements come from an input, the input's values are limited.
+/// - Otherwise, estimated bounds give the sizes and values at which the node is sure to run. The rest is unchecked.
 pub(super) fn require_values(
     call: &mut Call,
     tensor: &Tensor,
@@ -27,18 +31,18 @@ pub(super) fn require_values(
     unless_empty: &[Size],
 ) -> Result<()> {
     let others = unless_empty.iter().filter(|size| !tensor.shape.contains(size)).cloned().collect();
-    Range { tensor, least, greatest, others }.require(call)
+    RequiredRange { tensor, least, greatest, others }.require(call)
 }
 
-struct Range<'r> {
+struct RequiredRange<'r> {
     tensor: &'r Tensor,
     least: &'r Size,
     greatest: &'r Size,
-    /// The sizes beyond the tensor's own that, if 0, keep the kernel from reading it.
+    /// Sizes other than the tensor's own. If one is 0, the kernel does not read the tensor.
     others: Dims,
 }
 
-impl Range<'_> {
+impl RequiredRange<'_> {
     fn require(&self, call: &mut Call) -> Result<()> {
         let sizes: Dims = self.tensor.shape.iter().chain(&self.others).cloned().collect();
         if let Some(span) = self.tensor.span(call.cx)? {
@@ -98,12 +102,15 @@ impl Range<'_> {
         }
     }
 
-    /// Puts the range on the input that the elements come from.
+    /// Limits the values of the input that the elements come from. The limit becomes the range of the input's port if
+    /// it is fixed and holds for every request. Otherwise it goes into an unchecked entry.
     fn limit_input(&self, call: &mut Call, source: &Source, is_unread: Condition) -> Result<()> {
         let min = source.min.clone();
         let max = source.max.clone();
-        let is_always_read =
-            self.others.iter().try_fold(true, |all, size| Ok(all && call.is_positive(size)?) as Result<_>)?;
+        let mut is_always_read = true;
+        for size in &self.others {
+            is_always_read = is_always_read && call.is_positive(size)?;
+        }
         if source.is_direct
             && is_always_read
             && !call.state.is_conditional
@@ -122,8 +129,8 @@ impl Range<'_> {
         call.limit_values(ValueLimit { input, min, max, is_required: source.is_whole }, unless, FROM_AN_INPUT)
     }
 
-    /// A port's range refuses at every size, so it must not be one that an assumption led to: by choosing a branch, by
-    /// ruling out an empty tensor or by fixing a size.
+    /// Whether an assumption may have led to the range, by choosing a branch, ruling out an empty tensor or fixing a
+    /// size. Such a range cannot go on a port, which refuses values at every size.
     fn may_rest_on_assumptions(&self, call: &Call) -> Result<bool> {
         for assumption in call.cx.raw_findings().filter(|finding| !finding.is_required) {
             if call.state.depth > 0 || !self.others.is_empty() {
@@ -138,7 +145,8 @@ impl Range<'_> {
         Ok(false)
     }
 
-    /// Looks for a range of the inputs' values under which the bounds prove enough: a mask's if they are added up.
+    /// Tries a few likely ranges for the inputs' values, and keeps the first under which the elements are in range.
+    /// Inputs that are added up are supposed to be masks, and any others to be indices.
     fn suppose_inputs(&self, call: &mut Call, are_masks: bool, is_unread: Condition) -> Result<()> {
         let zero = &Size::ZERO;
         let one = &Size::ONE;
@@ -148,9 +156,11 @@ impl Range<'_> {
         for &(min, max) in if are_masks { &as_masks[..] } else { &as_indices } {
             let supposed = estimate(call.cx, self.tensor, &Span::between(min.clone(), max.clone()))?;
             let is_enough = self.is_proved_by(&supposed)?;
-            let is_of_use = match are_masks {
-                true => !call.cx.prover().refutes(&is_enough.clone().and(!is_unread.clone()))?,
-                false => call.cx.proves(&is_enough.clone().or(is_unread.clone()))?,
+            let is_of_use = if are_masks {
+                // The sum of a mask grows with the sizes, so it is enough that some sizes keep it in range.
+                !call.cx.prover().refutes(&is_enough.clone().and(!is_unread.clone()))?
+            } else {
+                call.cx.proves(&is_enough.clone().or(is_unread.clone()))?
             };
             if !is_of_use {
                 continue;
@@ -171,7 +181,8 @@ impl Range<'_> {
     }
 }
 
-/// A limit reads best alone, as `seq <= 512`. Only a node with none is excused where it reads nothing.
+/// The condition that settles a node. A limit reads best alone, as in `seq <= 512`, so "or nothing is read" is added
+/// only if it proves the node, or if no request meets the limit.
 fn excused(call: &Call, is_enough: Condition, is_unread: Condition) -> Result<Condition> {
     let either = is_enough.clone().or(is_unread);
     Ok(if call.cx.proves(&either)? || call.cx.prover().refutes(&is_enough)? { either } else { is_enough })

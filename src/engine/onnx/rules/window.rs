@@ -33,7 +33,8 @@ impl<'t> Images<'t> {
         Tensor::new(dtype, shape)
     }
 
-    /// The sizes that `size_of` gives for each spatial dimension, from its index in the shape, its size and its window.
+    /// Collects the result's spatial sizes. `size_of` is given a dimension's index in the shape, its size and its
+    /// window.
     pub fn slide(
         &self,
         windows: &[Window],
@@ -44,7 +45,7 @@ impl<'t> Images<'t> {
     }
 }
 
-/// An attribute with `count` numbers, none below `least`, that default to `default`.
+/// Reads an attribute of `count` numbers, each `least` or more. If it is missing or empty, every number is `default`.
 pub(super) fn per_axis(call: &Call, name: &str, count: usize, default: i64, least: i64) -> Step<Dims> {
     match call.ints(name)?.filter(|values| !values.is_empty()) {
         None => Ok(std::iter::repeat_n(default.into(), count).collect()),
@@ -58,14 +59,14 @@ pub(super) fn per_axis(call: &Call, name: &str, count: usize, default: i64, leas
     }
 }
 
-/// A window for each size of the kernel, and whether `auto_pad` pads to keep the size.
+/// The window along each spatial axis, and whether `auto_pad` asks for SAME padding.
 pub(super) fn windows(call: &Call, kernel: &[Size], rank: usize) -> Step<(Vec<Window>, bool)> {
     if kernel.len() != rank {
         return fail(format!("its kernel has {} dimensions, but its input has {rank} to slide along", kernel.len()));
     }
     let strides = per_axis(call, "strides", rank, 1, 1)?;
     let dilations = per_axis(call, "dilations", rank, 1, 1)?;
-    let (pads, is_same) = match call.text_or("auto_pad", "NOTSET")? {
+    let (pads, has_same_padding) = match call.text_or("auto_pad", "NOTSET")? {
         "NOTSET" | "" => (per_axis(call, "pads", 2 * rank, 0, i64::MIN)?, false),
         mode @ ("VALID" | "SAME_UPPER" | "SAME_LOWER") => {
             (std::iter::repeat_n(Size::ZERO, 2 * rank).collect(), mode != "VALID")
@@ -78,11 +79,12 @@ pub(super) fn windows(call: &Call, kernel: &[Size], rank: usize) -> Step<(Vec<Wi
         pad_after: pads[rank + axis].clone(),
         ..Window::plain(kernel[axis].clone(), strides[axis].clone())
     };
-    Ok(((0..rank).map(window).collect(), is_same))
+    Ok(((0..rank).map(window).collect(), has_same_padding))
 }
 
-/// `Window::count`, which refuses nothing for a size that depends on data.
-pub(super) fn count(call: &mut Call, window: &Window, size: &Size, dim: usize) -> Result<Size> {
+/// The number of places that a window takes along a dimension. Unlike `Window::count`, it refuses no request for a size
+/// that the data decides.
+pub(super) fn window_count(call: &mut Call, window: &Window, size: &Size, dim: usize) -> Result<Size> {
     let room = window.room(call.cx, size)?;
     if !call.state.is_on_data(&room) {
         return window.count(call.cx, size, dim);

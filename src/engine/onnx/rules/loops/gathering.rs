@@ -20,29 +20,31 @@ pub(super) fn stacked(value: &Value, axis: i64, count: &Size) -> Result<Value> {
     Ok(Tensor::new(tensor.dtype, shape).into())
 }
 
-/// The gathered outputs after `count` trips, from what one trip gives. `is_steady` tells the sizes that all trips share.
+/// The stacked outputs after `count` trips. `given` is what one trip gives, and `is_steady` says whether a size is the
+/// same on every trip.
 pub(super) fn gathered(
     call: &mut Call,
-    this: &Loop,
+    looped: &Loop,
     given: &[Value],
     count: &Size,
     is_steady: impl Fn(&Size) -> bool,
 ) -> Result<Outputs> {
-    let carried = this.initial.len();
+    let carried = looped.initial.len();
     // With no trip, the runtime makes up the sizes that the body does not declare as numbers.
     let is_used = call.node.outputs.iter().skip(carried).any(|&id| call.state.is_used(id));
     let has_trips = if is_used { call.assume_positive(count)? } else { call.is_positive(count)? };
     let mut outputs = Outputs::new();
-    for (value, output) in given.iter().zip(&this.body.outputs[1 + carried..]) {
+    for (value, output) in given.iter().zip(&looped.body.outputs[1 + carried..]) {
         let declared = output.kind.element().and_then(|(_, dims)| dims);
         let each = match value.tensor() {
             Some(x) if has_trips || x.rank() == declared.map_or(0, <[_]>::len) => {
                 let size = |(axis, size): (usize, &Size)| {
                     let stated = declared.and_then(|dims| dims.get(axis)?.value).map(Size::from);
-                    match (has_trips && is_steady(size)) || stated.as_ref() == Some(size) {
-                        true => Ok(size.clone()),
-                        false => call.data_size(Some(size).filter(|size| size.is_plain() && is_steady(size))),
+                    if (has_trips && is_steady(size)) || stated.as_ref() == Some(size) {
+                        return Ok(size.clone());
                     }
+                    let is_bound = size.is_plain() && is_steady(size);
+                    call.data_size(if is_bound { Some(size) } else { None })
                 };
                 Tensor::new(x.dtype, x.shape.iter().enumerate().map(size).collect::<Result<Dims>>()?).into()
             }
@@ -55,8 +57,8 @@ pub(super) fn gathered(
 }
 
 /// The gathered outputs of a loop that makes no trip.
-pub(super) fn nothing_gathered(this: &Loop) -> Outputs {
-    let outputs = this.body.outputs[1 + this.initial.len()..].iter().map(|output| {
+pub(super) fn nothing_gathered(looped: &Loop) -> Outputs {
+    let outputs = looped.body.outputs[1 + looped.initial.len()..].iter().map(|output| {
         let (dtype, dims) = output.kind.element()?;
         let stated = dims?.iter().map(|dim| dim.value.filter(|&size| size >= 0).map(Size::from));
         Some(Tensor::new(dtype, [Some(Size::ZERO)].into_iter().chain(stated).collect::<Option<Dims>>()?).into())

@@ -10,13 +10,15 @@ pub(super) use scan::scan;
 
 use crate::engine::onnx::call::{Call, Outputs, Step};
 
+/// The rule of `Loop`.
 pub(super) fn repeat(call: &mut Call) -> Step<Outputs> {
-    let this = operands::Loop::of(call)?;
+    let looped = operands::Loop::of(call)?;
     call.mark_checked();
-    let entries = call.state.unchecked.len();
-    if let Some(outputs) = unrolling::unrolled(call, &this)? {
+    let unchecked_before = call.state.unchecked.len();
+    if let Some(outputs) = unrolling::unrolled(call, &looped)? {
         return Ok(outputs);
     }
-    call.state.unchecked.truncate(entries);
-    induction::by_induction(call, &this)
+    // The induction covers the trips that unrolling had already run when it gave up.
+    call.state.unchecked.truncate(unchecked_before);
+    induction::by_induction(call, &looped)
 }

@@ -1,4 +1,4 @@
-//! What a `Loop` is given, and what it gives its body on a trip.
+//! The operands of a `Loop`, and the inputs that its body gets on each trip.
 
 use crate::engine::error::Result;
 use crate::engine::graph::Storage;
@@ -10,7 +10,7 @@ use crate::engine::onnx::value::{Tensor, Value};
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dtype;
 
-/// Exporters give a `while` loop the greatest integer as its limit, which no run comes to.
+/// A limit this large is no limit. Exporters give a `while` loop the greatest integer, which no run reaches.
 const ENDLESS: i64 = 1 << 62;
 
 /// The most trips that a loop makes.
@@ -25,7 +25,7 @@ pub(super) enum Limit {
 pub(super) struct Loop<'m> {
     pub body: &'m Graph<'m>,
     pub limit: Limit,
-    /// Where its condition lets it start, if the request's sizes decide that.
+    /// Where the loop's condition holds before the first trip. `None` if the data decides.
     pub starts: Option<Condition>,
     /// The values that it carries, before the first trip.
     pub initial: Vec<Value>,
@@ -49,7 +49,8 @@ impl<'m> Loop<'m> {
         }
         require_one_element(call, "its count of trips", 0)?;
         require_one_element(call, "its condition", 1)?;
-        let limit = match call.has_input(0).then(|| call.scalar(0)).transpose()? {
+        let stated_limit = if call.has_input(0) { Some(call.scalar(0)?) } else { None };
+        let limit = match stated_limit {
             None => Limit::None,
             Some(Element::Int(limit)) if limit.as_int().is_some_and(|limit| limit >= ENDLESS) => Limit::None,
             Some(Element::Int(limit)) => Limit::Known(call.cx.max(&limit, &Size::ZERO)?),
@@ -71,7 +72,7 @@ impl<'m> Loop<'m> {
         if let Limit::Known(limit) = &self.limit { Some(limit) } else { None }
     }
 
-    /// Where the limit allows the trip with this index, if the request's sizes decide that.
+    /// The condition that the limit allows the trip with this index. `None` if the data decides.
     pub fn allows(&self, call: &Call, trip: usize) -> Result<Option<Condition>> {
         match &self.limit {
             Limit::None => Ok(Some(true.into())),
@@ -84,25 +85,29 @@ impl<'m> Loop<'m> {
 
     /// The body's inputs on a trip.
     pub fn inputs(&self, trip: Size, carried: &[Value]) -> Vec<Value> {
-        // The runtime makes each a scalar or a vector, as the body declares.
+        // The runtime passes the counter and the condition as scalars, unless the body declares a dimension for them.
         let single = |index, dtype, element| {
-            let shape = declared_rank(self.body, index).filter(|&rank| rank > 0).map(|_| &Size::ONE);
-            Tensor::of(dtype, shape).filled(element).into()
+            let tensor = match declared_rank(self.body, index) {
+                Some(1..) => Tensor::of(dtype, [&Size::ONE]),
+                _ => Tensor::of(dtype, []),
+            };
+            tensor.filled(element).into()
         };
         let own = [single(0, Dtype::Int64, Element::Int(trip)), single(1, Dtype::Bool, Element::Bool(true.into()))];
         own.into_iter().chain(carried.to_vec()).collect()
     }
 }
 
-/// The runtime reads one element of the condition that the body gives, however many it has.
-pub(super) fn note_odd_condition(call: &mut Call, going: &Value) -> Result<()> {
-    if going.tensor().is_some_and(|going| going.shape.iter().all(|size| *size == Size::ONE)) {
+/// The runtime reads one element of the condition that the body gives, and does not check how many it has.
+pub(super) fn expect_single_condition(call: &mut Call, goes_on: &Value) -> Result<()> {
+    if goes_on.tensor().is_some_and(|goes_on| goes_on.shape.iter().all(|size| *size == Size::ONE)) {
         return Ok(());
     }
     call.leave_unchecked("the condition that its body gives may not have one element")
 }
 
-/// Counts the values that the trip before has left, which stay live through the run of the body that has just ended.
+/// Adds the carried values to the memory of the body's latest run. The previous trip left them, and they stay live
+/// throughout the run.
 pub(super) fn count_carried(call: &mut Call, ports: &[Declared], carried: &[Value]) -> Result<()> {
     for (port, value) in ports.iter().zip(carried) {
         let held = call.state.record(port.id, value.clone(), Storage::Own)?.recorded;

@@ -1,4 +1,4 @@
-//! `Scan`.
+//! `Scan`, which runs its body once for each slice of some inputs.
 
 use std::collections::HashSet;
 
@@ -8,15 +8,15 @@ use crate::engine::error::Result;
 use crate::engine::onnx::call::{Call, Outputs, Step, fail, unknown};
 use crate::engine::onnx::declared_shapes::has_declared_numbers;
 use crate::engine::onnx::model::Graph;
-use crate::engine::onnx::rules::branch::{run, run_if};
-use crate::engine::onnx::rules::operands::are_filled;
+use crate::engine::onnx::rules::operands::are_nonempty;
+use crate::engine::onnx::rules::subgraph::{run, run_if};
 use crate::engine::onnx::value::{Tensor, Value};
 use crate::engine::shape::reduced;
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::resolve_dim;
 
 pub(in crate::engine::onnx::rules) fn scan(call: &mut Call) -> Step<Outputs> {
-    // Opset 8 starts with a list of lengths, and has a batch before every other axis.
+    // In opset 8 the first input is a list of lengths, and every other input starts with a batch axis.
     let has_batch = call.opset() < 9;
     let body = call.graph("body")?;
     let inputs = call.inputs_from(usize::from(has_batch))?;
@@ -52,21 +52,25 @@ pub(in crate::engine::onnx::rules) fn scan(call: &mut Call) -> Step<Outputs> {
         |value: &Value| value.tensor().is_some_and(|x| !x.shape.iter().any(|size| call.state.is_on_data(size)));
     if !has_batch && outputs.iter().zip(&slices).take(carried).all(keeps_state) && outputs.iter().all(is_known) {
         call.leave_unchecked_unless(Condition::at_least(&length, &Size::ONE)?, "it may have nothing to scan")?;
-        note_unplanned_outputs(call, body, &outputs)?;
+        expect_planned_outputs(call, body, &outputs)?;
         let moved = outputs.iter().skip(carried).enumerate().filter(|&(index, _)| axis_at(output_axes, index) != 0);
         let sizes = moved.filter_map(|(_, value)| value.tensor()).flat_map(|x| &x.shape);
-        call.leave_unchecked_unless(are_filled(sizes)?, "it may crash when it transposes an empty output")?;
+        call.leave_unchecked_unless(are_nonempty(sizes)?, "it may crash when it transposes an empty output")?;
         call.mark_checked();
     }
     let gathered = outputs.iter().skip(carried).enumerate().map(|(index, value)| {
         let value = stacked(value, axis_at(output_axes, index), &length)?;
-        batch.map_or(Ok(value.clone()), |batch| stacked(&value, 0, batch))
+        match batch {
+            Some(batch) => stacked(&value, 0, batch),
+            None => Ok(value),
+        }
     });
     Ok(inputs[..carried].iter().map(|state| Ok(state.blank().into())).chain(gathered).collect::<Result<_>>()?)
 }
 
-/// The runtime allocates the outputs beforehand, by what the body declares, and the body's nodes must write them.
-fn note_unplanned_outputs(call: &mut Call, body: &Graph, outputs: &[Value]) -> Result<()> {
+/// The runtime allocates the outputs beforehand, with the shapes that the body declares. A node of the body must write
+/// each of them.
+fn expect_planned_outputs(call: &mut Call, body: &Graph, outputs: &[Value]) -> Result<()> {
     let written: HashSet<_> = body.nodes.iter().flat_map(|node| &node.outputs).collect();
     let mut is_as_planned = Condition::from(!call.state.has_nonstandard_shape);
     for (value, port) in outputs.iter().zip(&body.outputs) {

@@ -41,7 +41,7 @@ pub(super) const STANDARD: Family = family! {
     "TfIdfVectorizer" => text::tf_idf,
 };
 
-/// ONNX Runtime's own forms of those ops.
+/// ONNX Runtime's fused and quantised forms of the standard ops above.
 pub(super) const CONTRIBUTED: Family = family! {
     "FusedMatMul" | "FusedMatMulActivation" | "TransposeMatMul" => matmul::fused_matmul,
     "GemmFastGelu" => |call| matmul::product(call, 1, call.input(0)?.dtype),

@@ -1,4 +1,4 @@
-//! Each op's rule.
+//! The table that gives each op its rule, and the few other facts about ops that the walk needs.
 
 mod computing;
 mod family;
@@ -18,17 +18,17 @@ use crate::engine::onnx::real::Rounding;
 use crate::engine::onnx::scalar::{Arithmetic, Comparison, differ};
 use crate::engine::symbolic::Condition;
 
-/// Whether the node's output is its first input's buffer, seen another way.
+/// Whether the node's output is a view of its first input's buffer.
 pub(in crate::engine::onnx) fn shares_its_input(node: &Node) -> bool {
     node.domain.is_empty() && matches!(node.op, "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze" | "Identity")
 }
 
-/// Whether the node gives other values on each run, even from constants.
+/// Whether the node gives different values on each run, even if its inputs are constants.
 pub(in crate::engine::onnx) fn is_random(node: &Node) -> bool {
     node.domain.is_empty() && (node.op.starts_with("Random") || matches!(node.op, "Bernoulli" | "Multinomial"))
 }
 
-/// Whether the op has shaped its outputs in one way ever since the first opset.
+/// Whether the op has shaped its outputs in the same way since the first opset, so that its rule holds in all of them.
 #[rustfmt::skip]
 pub(in crate::engine::onnx) fn is_unchanged(op: &str) -> bool {
     matches!(op, "Abs" | "Constant" | "Conv" | "Exp" | "Flatten" | "Gather" | "Identity" | "Log" | "MatMul" | "Neg"
@@ -103,6 +103,7 @@ const SHAPING: Family = family! {
     "OptionalGetElement" => optional::get_element,
 };
 
+/// Ops that work on each element by itself.
 const ELEMENTWISE: Family = family! {
     "Add" => |call| binary(call, Arithmetic::Add),
     "Sub" => |call| binary(call, Arithmetic::Sub),
@@ -152,6 +153,7 @@ const ELEMENTWISE: Family = family! {
     "LogCumSumExp" => like_input,
 };
 
+/// Ops that work along axes.
 const REDUCING: Family = family! {
     "ReduceSum" => |call| reduce::reduce(call, Some(Arithmetic::Add)),
     "ReduceProd" => |call| reduce::reduce(call, Some(Arithmetic::Mul)),

@@ -238,7 +238,8 @@ def has_shape(sizes: dict[str, int], output: np.ndarray, shape: str) -> bool:
 def main() -> None:
     prepare_runtime()
     count = faults = 0
-    for table in map(Path, sys.argv[1:] or sorted(RULES.rglob("*.cases"))):
+    tables = [Path(argument) for argument in sys.argv[1:]] or sorted(RULES.rglob("*.cases"))
+    for table in tables:
         for expectation in expectations(table):
             if expectation.keyword == "leaves":
                 continue

@@ -10,13 +10,13 @@ Module = tuple[str, ...]
 
 # For each folder, its entries from the top down. Those in one string may not import each other.
 LAYERS: dict[Module, list[str]] = {
-    (): ["cli", "server", "catalog", "questions", "library client", "formats", "wire", "store", "tls", "engine"],
+    (): ["cli", "server", "catalog", "questions", "client", "wire", "api", "formats encoding", "source store", "tls", "engine"],
     ("server",): [
         *("lifecycle", "transport signals exposure", "web", "stack services", "layers", "resources", "telemetry"),
         *("methods config", "decoded_size hosts", "error", "limits"),
     ],
     ("engine",): [
-        *("totals", "descriptor", "onnx exported", "signature", "python", "graph", "syntax", "torch", "shape", "tensor", "context"),
+        *("memory triton", "totals", "descriptor", "onnx exported", "signature", "python", "graph", "syntax", "torch", "shape", "tensor", "context"),
         *("symbolic", "budget", "meter", "error", "size limits wording diagnostic"),
     ],
 }

@@ -13,25 +13,29 @@
 
 mod engine;
 
+#[cfg(feature = "models")]
+mod api;
 #[cfg(feature = "server")]
 mod catalog;
 #[cfg(feature = "server")]
 mod cli;
 #[cfg(feature = "client")]
 pub mod client;
+#[cfg(any(feature = "models", feature = "client"))]
+mod encoding;
 #[cfg(feature = "models")]
 mod formats;
-#[cfg(feature = "models")]
-mod library;
 #[cfg(feature = "server")]
 mod questions;
 #[cfg(feature = "server")]
 mod server;
+#[cfg(feature = "models")]
+mod source;
 #[cfg(feature = "server")]
 mod store;
 #[cfg(feature = "server")]
 mod tls;
-#[cfg(any(feature = "models", feature = "client"))]
+#[cfg(feature = "client")]
 mod wire;
 
 #[cfg(feature = "server")]
@@ -39,6 +43,6 @@ pub use cli::run;
 pub use engine::{Bounds, Descriptor, Dtype, Error, ErrorDetails, Reason, Size};
 #[cfg(feature = "models")]
 pub use {
-    engine::Quantity,
-    library::{Checked, Finding, Input, Model, Port, ReadError, Signature},
+    api::public::{Checked, Finding, Input, Model, Port, ReadError, Signature},
+    engine::{Diagnostic, Quantity},
 };

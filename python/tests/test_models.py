@@ -94,7 +94,8 @@ def test_an_import_takes_limits_and_warns_when_it_loses_them(client, bert, tmp_p
     with pytest.raises(tensormeta.Error):
         client.check("-small", request(5, 8))
     with pytest.warns(tensormeta.ModelWarning, match="loosens"):
-        client.import_model(bert, name="-small")
+        loosened = client.import_model(bert, name="-small")
+    assert ("LIMIT_LOST", "-small") in [(one.code, one.subject) for one in loosened.diagnostics]
     assert client.check("-small", request(5, 8)).bindings[batch] == 5
 
 

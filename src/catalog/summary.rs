@@ -9,7 +9,7 @@ use super::context::Context;
 use super::limits::{MAX_GROUPS, MAX_RESPONSE_BYTES, TENSORS_PER_RUN, too_much_work};
 use super::rows::decode_tensor;
 use crate::engine::limits::MAX_STEPS;
-use crate::engine::{self, Budget, Descriptor, Totals};
+use crate::engine::{self, Budget, Descriptor, Diagnostic, DiagnosticCode, Totals};
 use crate::questions::check_prefix;
 use crate::store::NameRange;
 use crate::wire::pb::{self, Reason};
@@ -73,6 +73,8 @@ pub(crate) async fn summarize_tensors(
         Failure::new(Reason::LimitExceeded, message).subject("group_depth")
     };
     let names = NameRange::with_prefix(&prefix);
+    let message = format!("no tensor is stored under `{prefix}`; leave it out to see what is");
+    let nothing_stored = (!prefix.is_empty()).then(|| Diagnostic::new(DiagnosticCode::NothingStored, &prefix, message));
     let add = move |summary: &mut Summary, name: &str, value: &[u8]| {
         summary.add_row(name, value, name.strip_prefix(&prefix).and_then(|rest| first_parts(rest, depth)))?;
         if summary.by_group.len() > MAX_GROUPS {
@@ -86,6 +88,11 @@ pub(crate) async fn summarize_tensors(
         total: Some(wire::encode_totals(&summary.total)),
         by_dtype: encode_each(summary.by_dtype),
         by_group: encode_each(summary.by_group),
+        diagnostics: nothing_stored
+            .filter(|_| summary.total.count == 0)
+            .map(wire::encode_diagnostic)
+            .into_iter()
+            .collect(),
     };
     match response.encoded_len() {
         ..=MAX_RESPONSE_BYTES => Ok(response),

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
+use crate::api::ModelError;
 use crate::engine;
 use crate::wire::{Failure, pb};
 
@@ -32,6 +33,18 @@ impl From<Failure> for Error {
 impl From<engine::Error> for Error {
     fn from(error: engine::Error) -> Self {
         Failure::from(error).into()
+    }
+}
+
+impl From<ModelError> for Error {
+    fn from(error: ModelError) -> Self {
+        match error {
+            ModelError::File(error) => Self::failed(error),
+            ModelError::Refused(error) => error.into(),
+            ModelError::Misuse(message) => Self::Usage(message),
+            ModelError::NoAnswer { message, advice: Some(advice) } => Self::failed(message).hint(advice),
+            ModelError::NoAnswer { message, advice: None } => Self::failed(message),
+        }
     }
 }
 

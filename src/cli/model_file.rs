@@ -6,21 +6,23 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::arguments::{Symbols, distinct, named_tensor};
 use super::error::{Error, Result};
-use super::output::{FAINT, NOTICE, remark};
-use crate::formats::{self, Limits, Model, Note};
-use crate::wire::{self, pb};
+use super::output::Output;
+use crate::api::{self, Model, Repository};
+use crate::engine::Overrides;
+use crate::formats::Progress;
+use crate::source::Location;
 
 #[derive(clap::Args)]
 pub(super) struct ModelFile {
     /// A file or folder: ONNX, safetensors, GGUF, a .pt2, a Triton config or model, or a signature as JSON
     file: PathBuf,
     #[command(flatten)]
-    amendments: Amendments,
+    overrides: OverrideFlags,
 }
 
-/// What the user adds to a model's signature.
+/// What the user knows about a model that its file does not say, or says wrongly.
 #[derive(clap::Args)]
-pub(super) struct Amendments {
+pub(super) struct OverrideFlags {
     #[command(flatten)]
     symbols: Symbols,
     /// Add a condition to the model's signature, such as 'past + seq <= 1024'. Repeatable
@@ -31,99 +33,77 @@ pub(super) struct Amendments {
     input: Vec<(String, String)>,
 }
 
-impl Amendments {
-    pub(super) fn limits(&self) -> Result<Limits> {
+impl OverrideFlags {
+    pub(super) fn parse(&self) -> Result<Overrides> {
         distinct("--input", self.input.iter().cloned())?;
-        Ok(Limits::new(self.symbols.declarations(), self.constraint.clone(), &self.input)?)
+        let symbols = self.symbols.declarations();
+        let overrides = Overrides { symbols, constraints: self.constraint.clone(), ..Overrides::default() };
+        Ok(overrides.with_inputs(&self.input)?)
     }
 }
 
 impl ModelFile {
-    pub(super) fn new(file: PathBuf, amendments: Amendments) -> Self {
-        Self { file, amendments }
+    pub(super) fn new(file: PathBuf, overrides: OverrideFlags) -> Self {
+        Self { file, overrides }
     }
 
     pub(super) fn path(&self) -> &Path {
         &self.file
     }
 
-    pub(super) fn limits(&self) -> Result<Limits> {
-        self.amendments.limits()
+    pub(super) fn overrides(&self) -> Result<Overrides> {
+        self.overrides.parse()
     }
 
-    /// Reads the model, and tells the user of renamed symbols and of doubts.
-    pub(super) fn read(&self) -> Result<Model> {
-        self.read_within(&self.limits()?)
+    /// Reads the model under the user's overrides, and reports its diagnostics.
+    pub(super) fn read(&self, out: &mut Output) -> Result<Model> {
+        self.read_under(out, &self.overrides()?)
     }
 
-    /// `read`, with these limits in place of the user's.
-    pub(super) fn read_within(&self, limits: &Limits) -> Result<Model> {
-        let model = read(&self.file, limits, "")?.map_err(Error::failed)?;
-        if model.signature.is_none() && !limits.is_empty() {
+    /// Like `read`, under other overrides than those of the flags.
+    pub(super) fn read_under(&self, out: &mut Output, overrides: &Overrides) -> Result<Model> {
+        let model = self.read_any_model(out, overrides)?;
+        if model.signature.is_none() && !overrides.is_empty() {
             let advice = "a checkpoint has no signature, so symbols, constraints and inputs do not apply";
             return Err(Error::failed(format!("{}: {advice}", self.file.display())));
         }
         Ok(model)
     }
 
-    /// `read`, for a caller that has its own use for the limits where the model has no signature.
-    pub(super) fn read_with_open_limits(&self) -> Result<Model> {
-        read(&self.file, &self.limits()?, "")?.map_err(Error::failed)
+    /// Like `read_under`, but a checkpoint with overrides is no error. The caller must apply them itself.
+    pub(super) fn read_any_model(&self, out: &mut Output, overrides: &Overrides) -> Result<Model> {
+        let model = with_progress(|progress| api::read_model(&Location::local(&self.file), overrides, progress))?;
+        let model = model.map_err(Error::failed)?;
+        out.diagnose(&model.diagnostics);
+        Ok(model)
     }
 
-    /// The models of a Triton repository by name, or `None` for any other path. One bad model fails them all.
-    pub(super) fn read_repository(&self) -> Result<Option<Vec<(String, Model)>>> {
-        let names = formats::repository(&self.file).map_err(Error::failed)?;
-        if names.is_empty() {
-            return Ok(None);
-        }
-        if !self.limits()?.is_empty() {
-            return Err(Error::Usage("symbols, constraints and inputs are one model's own; name its folder".into()));
-        }
-        let mut models = Vec::new();
-        for name in names {
-            match read(&self.file.join(&name), &Limits::default(), &format!("{name}: "))? {
-                Ok(model) => models.push((name, model)),
-                Err(error) if error.is_for_lack_of_ports() => remark(NOTICE, "skipped", &error.to_string()),
-                Err(error) => return Err(Error::failed(error)),
-            }
-        }
-        if models.is_empty() {
-            Err(Error::failed("no model of the repository states its ports"))
-        } else {
-            Ok(Some(models))
-        }
+    /// The models of a Triton repository by name, or `None` for any other path.
+    pub(super) fn read_repository(&self, out: &mut Output) -> Result<Option<Vec<(String, Model)>>> {
+        let overrides = self.overrides()?;
+        let outcome =
+            with_progress(|progress| api::read_repository(&Location::local(&self.file), &overrides, progress))?;
+        let Some(Repository { models, diagnostics }) = outcome? else { return Ok(None) };
+        out.diagnose(&diagnostics);
+        Ok(Some(models))
     }
 }
 
-/// It draws only on a terminal, and only once it is moved.
+/// The bar draws only on a terminal, and only once it is moved.
 pub(super) fn progress_bar(action: &str) -> Result<ProgressBar> {
     let style = ProgressStyle::with_template(&format!("{action} {{bar:30}} {{human_pos}}/{{human_len}} {{msg}}"))
         .map_err(Error::failed)?;
     Ok(ProgressBar::no_length().with_style(style))
 }
 
-/// `lead` goes before each note.
-fn read(path: &Path, limits: &Limits, lead: &str) -> Result<Result<Model, formats::Error>> {
+fn with_progress<T>(read: impl FnOnce(Progress) -> T) -> Result<T> {
     let bar = progress_bar("reading shards")?;
-    let model = formats::read(path, limits, |done, shards| {
+    let outcome = read(&mut |done, shards| {
         bar.update(|state| {
             state.set_len(shards as u64);
             state.set_pos(done as u64);
         });
     });
     bar.finish_and_clear();
-    for note in model.iter().flat_map(|model| &model.notes) {
-        match note {
-            Note::Renamed { label, symbol } => {
-                remark(FAINT, "renamed", &format!("{lead}`{label}` is the symbol {symbol}"))
-            }
-            Note::Warning(warning) => remark(NOTICE, "warning", &format!("{lead}{warning}")),
-        }
-    }
-    Ok(model)
-}
-
-pub(super) fn totals(model: &Model) -> Result<pb::TensorTotals> {
-    Ok(wire::encode_totals(&model.totals()?))
+    Ok(outcome)
 }

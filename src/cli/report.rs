@@ -15,7 +15,7 @@ pub(super) fn report(error: Error, as_json: bool) -> ExitCode {
         Error::AnsweredNo => (Ok(()), 1),
         Error::Usage(message) => (out.labelled(BAD, "error", &message), 2),
         Error::Unparsed(error) => (explain_arguments(&mut out, &error), 2),
-        Error::Failed { detail, .. } if as_json => (to_json(&*detail).and_then(|json| out.json(&json)), 1),
+        Error::Failed { detail, .. } if as_json => (to_json(&*detail).and_then(|json| out.json(json)), 1),
         Error::Failed { detail, text, hint } => (explain(&mut out, &detail, text.as_deref(), hint.as_deref()), 1),
     };
     // There is nowhere left to report a failure to write to standard error.

@@ -1,43 +1,97 @@
 //! Something that a user should know about an answer, though the job succeeded.
 
-/// What kind of thing a diagnostic says. Programs act on the code, and never on the message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum DiagnosticCode {
-    /// The label on a dimension looks like a formula, but is not treated as one. The subject is the label.
-    LabelNotEnforced,
-    /// The file declares a shape that its graph contradicts. The subject is the value.
-    StaleShape,
-    /// No node writes an output. The subject is the output.
-    OutputNotWritten,
-    /// An op has no rule. The subject is the first node that uses it.
-    UnknownOp,
-    /// A node's rule could not give its outputs. The subject is the node.
-    NodeNotInferred,
-    /// An input is an integer and not a tensor. The subject is the input.
-    IntegerInput,
-    /// A port's dtype or shape could not be read. The subject is the port.
-    UnreadablePort,
-    /// An output has a size with no bound. The subject is the symbol to bound.
-    UnboundedOutput,
-    /// The peak of memory has no bound. The subject is the symbol to bound.
-    UnboundedPeak,
-    /// The peak of memory is an upper bound, and may be above the true peak.
-    LoosePeak,
-    /// The peak of memory could not be worked out.
-    UnknownPeak,
+macro_rules! diagnostic_codes {
+    ($($variant:ident = $name:literal,)*) => {
+        /// What kind of thing a diagnostic says. `docs/diagnostics.md` explains each, and names its subject.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub(crate) enum DiagnosticCode {
+            $($variant,)*
+        }
+
+        impl DiagnosticCode {
+            #[cfg(test)]
+            const NAMES: &[&str] = &[$($name,)*];
+
+            pub(crate) fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
 }
 
+diagnostic_codes! {
+    // From reading files.
+    OneShard = "ONE_SHARD",
+    ShardNotInIndex = "SHARD_NOT_IN_INDEX",
+    ExternalDataUnread = "EXTERNAL_DATA_UNREAD",
+    ConfigNotRead = "CONFIG_NOT_READ",
+    SeveralVersions = "SEVERAL_VERSIONS",
+    StepNotChecked = "STEP_NOT_CHECKED",
+    ModelSkipped = "MODEL_SKIPPED",
+    // From analysing a graph.
+    GraphNotAnalyzed = "GRAPH_NOT_ANALYZED",
+    LabelRenamed = "LABEL_RENAMED",
+    LabelNotEnforced = "LABEL_NOT_ENFORCED",
+    StaleShape = "STALE_SHAPE",
+    OutputNotWritten = "OUTPUT_NOT_WRITTEN",
+    UnknownOp = "UNKNOWN_OP",
+    NodeNotInferred = "NODE_NOT_INFERRED",
+    IntegerInput = "INTEGER_INPUT",
+    UnreadablePort = "UNREADABLE_PORT",
+    UnboundedOutput = "UNBOUNDED_OUTPUT",
+    UnboundedPeak = "UNBOUNDED_PEAK",
+    LoosePeak = "LOOSE_PEAK",
+    UnknownPeak = "UNKNOWN_PEAK",
+    CopyNeedsExternalData = "COPY_NEEDS_EXTERNAL_DATA",
+    // From fitting a model in memory.
+    SizesUnchecked = "SIZES_UNCHECKED",
+    IdealRuntime = "IDEAL_RUNTIME",
+    CacheDtype = "CACHE_DTYPE",
+    NoCache = "NO_CACHE",
+    StateNotCounted = "STATE_NOT_COUNTED",
+    ActivationsNotCounted = "ACTIVATIONS_NOT_COUNTED",
+    PastContextLength = "PAST_CONTEXT_LENGTH",
+    // From the store.
+    LimitLost = "LIMIT_LOST",
+    LimitsNotCompared = "LIMITS_NOT_COMPARED",
+    SignatureLeftOver = "SIGNATURE_LEFT_OVER",
+    TensorsRenamed = "TENSORS_RENAMED",
+    NothingStored = "NOTHING_STORED",
+}
+
+/// Something to know about an answer, though the job succeeded.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Diagnostic {
-    pub code: DiagnosticCode,
-    /// The name that it is about. Empty if it is about the whole model.
+pub struct Diagnostic {
+    pub(crate) code: DiagnosticCode,
+    /// The name that it is about, such as a node or a file. Empty if it is about the whole model.
     pub subject: String,
-    /// A sentence for people.
+    /// A sentence for people, whose wording may change.
     pub message: String,
 }
 
 impl Diagnostic {
     pub(crate) fn new(code: DiagnosticCode, subject: impl Into<String>, message: impl Into<String>) -> Self {
         Self { code, subject: subject.into(), message: message.into() }
+    }
+
+    /// What kind of thing it says, such as `UNKNOWN_OP`. Programs act on this, and never on the message.
+    pub fn code(&self) -> &'static str {
+        self.code.name()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::DiagnosticCode;
+
+    #[test]
+    fn the_manual_lists_exactly_these_codes() {
+        let rows = include_str!("../../docs/diagnostics.md").lines();
+        let listed: BTreeSet<_> = rows.filter_map(|row| row.strip_prefix("| `")?.split('`').next()).collect();
+        assert_eq!(listed, DiagnosticCode::NAMES.iter().copied().collect());
     }
 }

@@ -9,6 +9,8 @@ mod error;
 pub(crate) mod exported;
 mod graph;
 pub(crate) mod limits;
+#[cfg(feature = "models")]
+pub(crate) mod memory;
 mod meter;
 pub(crate) mod onnx;
 mod python;
@@ -22,23 +24,26 @@ mod tensor;
 mod tests;
 mod torch;
 mod totals;
+#[cfg(feature = "models")]
+pub(crate) mod triton;
 mod wording;
 
 pub use descriptor::Descriptor;
+pub use diagnostic::Diagnostic;
 pub use error::{Error, ErrorDetails, Reason};
 pub use size::{Bounds, Size};
 pub use tensor::{Dtype, Quantity};
 
 pub(crate) use budget::Budget;
 pub(crate) use context::{Context, Finding, Site, assignments};
-pub(crate) use diagnostic::{Diagnostic, DiagnosticCode};
+pub(crate) use diagnostic::DiagnosticCode;
 pub(crate) use python::{
     Evaluation, RunOptions, TensorInput, evaluate, parse_condition, parse_dimension, parse_size, parse_stated_size,
     size_argument,
 };
 pub(crate) use signature::{
-    Capacity, Footprint, GivenInput, InputCheck, Limit, Overrides, Port, PortForm, PortSpec, RangeChecked, Signature,
-    SignatureSpec, Unchecked, ValueLimit, ValueRange, folded, mismatch,
+    Capacity, Checked, Footprint, GivenInput, InputCheck, Limit, Overrides, Port, PortForm, PortShape, PortSpec,
+    RangeChecked, Signature, SignatureSpec, Unchecked, ValueLimit, ValueRange, folded, mismatch,
 };
 pub(crate) use symbolic::{
     Condition, Declaration, Declarations, Name, Prover, Range, Scope, Truth, check_declared, name_after,
@@ -47,4 +52,4 @@ pub(crate) use syntax::tensor_text;
 pub(crate) use tensor::{Dims, MemoryFormat, Tensor, TensorSpec, check_rank, no_byte_size};
 pub(crate) use torch::{Observer, Value, expand_into, op_computes, op_signatures, run_observed};
 pub(crate) use totals::Totals;
-pub(crate) use wording::{hint, listed, quoted};
+pub(crate) use wording::{counted, hint, listed, quoted};

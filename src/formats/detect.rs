@@ -1,15 +1,10 @@
 //! Which file of a folder is the model, and which format a file has.
 
-use std::fs::File;
-use std::io::{Read, Seek};
-use std::path::{Path, PathBuf};
+use std::io::BufRead;
 
 use super::error::{Problem, invalid};
-use super::files::{names_in, open};
 use super::shards::ShardSet;
-
-/// How much of a file `format_of` looks at.
-const SAMPLE_BYTES: u64 = 64;
+use crate::source::{Location, OpenFile};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Format {
@@ -55,28 +50,28 @@ const FOREIGN: &[(usize, &[u8], &str)] = &[
     (0, b"<html", "a web page; download the raw file instead"),
 ];
 
-pub(super) fn has_model_file(folder: &Path) -> Result<bool, Problem> {
-    Ok(names_in(folder)?.iter().any(|name| MODEL_NAMES.iter().any(|is_model| is_model(&name.to_ascii_lowercase()))))
+pub(super) fn has_model_file(folder: &Location) -> Result<bool, Problem> {
+    Ok(folder.list()?.iter().any(|name| MODEL_NAMES.iter().any(|is_model| is_model(&name.to_ascii_lowercase()))))
 }
 
-pub(super) struct ModelPath {
-    pub(super) path: PathBuf,
+pub(super) struct FoundModel {
+    pub(super) file: Location,
     /// Whether the file stands for all the shards that its name counts.
     pub(super) has_all_shards: bool,
 }
 
-/// The path itself, or the one model in it if it is a folder.
-pub(super) fn model_in(path: &Path) -> Result<ModelPath, Problem> {
-    if !path.is_dir() {
-        return Ok(ModelPath { path: path.into(), has_all_shards: false });
+/// The location itself, or the one model in it if it is a folder.
+pub(super) fn model_in(location: &Location) -> Result<FoundModel, Problem> {
+    if !location.is_folder() {
+        return Ok(FoundModel { file: location.clone(), has_all_shards: false });
     }
-    let names = names_in(path)?;
+    let names = location.list()?;
     for is_model in MODEL_NAMES {
         let found: Vec<_> = names.iter().filter(|name| is_model(&name.to_ascii_lowercase())).collect();
         let [first, others @ ..] = &found[..] else { continue };
         let shards = ShardSet::of(first);
         return match others.iter().find(|other| !shards.is_some_and(|shards| shards.contains(other))) {
-            None => Ok(ModelPath { path: path.join(first), has_all_shards: shards.is_some() }),
+            None => Ok(FoundModel { file: location.join(first), has_all_shards: shards.is_some() }),
             Some(second) => invalid(format!(
                 "the folder has {} model files, such as {first} and {second}; name one, or the index of the shards",
                 found.len()
@@ -89,17 +84,15 @@ pub(super) fn model_in(path: &Path) -> Result<ModelPath, Problem> {
     )
 }
 
-/// The file, its length and its format.
-pub(super) fn open_model(path: &Path) -> Result<(File, u64, Format), Problem> {
-    let (mut file, length) = open(path)?;
-    let mut start = Vec::new();
-    (&mut file).take(SAMPLE_BYTES).read_to_end(&mut start)?;
-    file.rewind()?;
-    Ok((file, length, format_of(&start, path)?))
+pub(super) fn open_model(location: &Location) -> Result<(OpenFile, Format), Problem> {
+    let mut file = location.open()?;
+    // The bytes stay in the buffer, so the format's reader does not ask the source for them again.
+    let format = format_of(file.reader.fill_buf()?, &location.name())?;
+    Ok((file, format))
 }
 
 /// Goes by the first bytes, since a file in a cache may have no extension, or a wrong one.
-pub(super) fn format_of(start: &[u8], path: &Path) -> Result<Format, Problem> {
+pub(super) fn format_of(start: &[u8], name: &str) -> Result<Format, Problem> {
     let has = |offset: usize, mark: &[u8]| start.get(offset..).is_some_and(|rest| rest.starts_with(mark));
     // First, because a header's length can begin with any of the marks below.
     if has(4, b"\0\0\0\0{") {
@@ -114,7 +107,7 @@ pub(super) fn format_of(start: &[u8], path: &Path) -> Result<Format, Problem> {
     if let Some((.., what)) = FOREIGN.iter().find(|(offset, mark, _)| has(*offset, mark)) {
         return invalid(format!("this is {what}"));
     }
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let name = name.to_ascii_lowercase();
     match (start.first(), name.rsplit_once('.').map(|(_, extension)| extension)) {
         // Triton takes an empty config, and fills it in from the model.
         (_, Some("pbtxt")) => Ok(Format::TritonConfig),

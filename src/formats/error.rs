@@ -1,23 +1,25 @@
 //! Why a file could not be read.
 
+use std::fmt::Display;
 use std::io;
-use std::path::{Path, PathBuf};
 
 use crate::engine;
 
 #[derive(Debug, thiserror::Error)]
-#[error("{}: {problem}", path.display())]
+#[error("{file}: {problem}")]
 pub(crate) struct Error {
-    path: PathBuf,
-    problem: Problem,
+    /// The file or folder, as the user would name it.
+    file: String,
+    pub(crate) problem: Problem,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Problem {
+pub(crate) enum Problem {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("the file is cut short: it has {found} bytes and needs at least {needed}; download or copy it again")]
     CutShort { needed: u64, found: u64 },
+    /// Triton can still serve such a model, since it asks the backend for the ports.
     #[error("the model's config lists no inputs or outputs, and it has no ONNX file to take them from")]
     NoPorts,
     #[error("{0}")]
@@ -26,24 +28,17 @@ pub(super) enum Problem {
     Signature(#[from] engine::Error),
 }
 
-impl Error {
-    /// Triton can still serve such a model, since it asks the backend for the ports.
-    pub(crate) fn is_for_lack_of_ports(&self) -> bool {
-        matches!(self.problem, Problem::NoPorts)
-    }
-}
-
 impl Problem {
-    pub(super) fn at(self, path: &Path) -> Error {
-        Error { path: path.into(), problem: self }
+    pub(crate) fn at(self, file: &impl Display) -> Error {
+        Error { file: file.to_string(), problem: self }
     }
 }
 
-/// Runs `work`, and blames its problem on the file at `path`.
-pub(super) fn in_file<T>(path: &Path, work: impl FnOnce() -> Result<T, Problem>) -> Result<T, Error> {
-    work().map_err(|problem| problem.at(path))
+/// Runs `work`, and blames its problem on `file`.
+pub(crate) fn in_file<T>(file: &impl Display, work: impl FnOnce() -> Result<T, Problem>) -> Result<T, Error> {
+    work().map_err(|problem| problem.at(file))
 }
 
-pub(super) fn invalid<T>(message: impl Into<String>) -> Result<T, Problem> {
+pub(crate) fn invalid<T>(message: impl Into<String>) -> Result<T, Problem> {
     Err(Problem::Invalid(message.into()))
 }

@@ -1,27 +1,30 @@
 //! Seeded fuzzing of the parsers. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` make a longer or another run.
 
-use std::io::Cursor;
-use std::path::Path;
-
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use prost::encoding;
 
-use super::{Limits, Model, Problem, detect, onnx, safetensors};
-use crate::engine::Reason;
+use super::{ModelFile, OnnxFile, Problem, detect, safetensors};
+use crate::api::{Model, load};
+use crate::engine::{Overrides, Reason};
+use crate::source::Memory;
 
 pub(super) fn config() -> ProptestConfig {
     let config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
     if config.rng_seed == RngSeed::Random { ProptestConfig { rng_seed: RngSeed::Fixed(1), ..config } } else { config }
 }
 
-fn read_onnx(bytes: &[u8]) -> Result<Model, Problem> {
-    onnx::read(Cursor::new(bytes), bytes.len() as u64, None, &Limits::default())
+/// Reads the bytes as ONNX whatever they start with, and analyses the graph.
+pub(super) fn read_onnx(bytes: &[u8]) -> Result<Model, Problem> {
+    let file = OnnxFile::read(&Memory::file("model", bytes));
+    file.and_then(|file| load(ModelFile::Onnx(file), &Overrides::default())).map_err(|error| error.problem)
 }
 
 fn read_safetensors(bytes: &[u8]) -> Result<Model, Problem> {
-    safetensors::read_single(bytes, bytes.len() as u64, Path::new("model"))
+    let location = Memory::file("model", bytes);
+    let checkpoint = safetensors::read_single(&location, location.open()?)?;
+    load(ModelFile::Checkpoint(checkpoint), &Overrides::default()).map_err(|error| error.problem)
 }
 
 fn field(number: u32, parts: &[Vec<u8>]) -> Vec<u8> {
@@ -72,7 +75,8 @@ fn shapes() -> impl Strategy<Value = Vec<Vec<i64>>> {
 }
 
 fn shapes_of(model: &Model) -> Vec<Vec<i64>> {
-    model.tensors.values().map(|tensor| tensor.shape().iter().filter_map(|size| size.as_int()).collect()).collect()
+    let tensors = model.weights.iter().flat_map(|weights| weights.tensors.values());
+    tensors.map(|tensor| tensor.shape().iter().filter_map(|size| size.as_int()).collect()).collect()
 }
 
 fn labels() -> impl Strategy<Value = Vec<String>> {
@@ -132,7 +136,7 @@ proptest! {
     fn damaged_onnx_is_never_read_past_its_end(
         file in damaged((shapes(), labels(), labels()).prop_map(|(shapes, x, y)| onnx_file(&shapes, &x, &y))),
     ) {
-        let _ = detect::format_of(&file, Path::new("model"));
+        let _ = detect::format_of(&file, "model");
         prop_assert!(!matches!(read_onnx(&file), Err(Problem::Io(_))));
     }
 

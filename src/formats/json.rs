@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 
 use super::error::{Problem, invalid};
 
-/// False leaves the text to be read as an index.
+/// Whether the text is a signature. If not, it is read as an index of shards.
 pub(super) fn is_signature(text: &str) -> Result<bool, Problem> {
     let keys: BTreeMap<String, IgnoredAny> = match serde_json::from_str(&without_infinities(text, "null")) {
         Ok(keys) => keys,
@@ -37,7 +37,7 @@ pub(super) fn replacing_words<'a, 's>(
     text: &'a str,
     find: impl Fn(&str, &str) -> Option<(&'s str, &'s str)>,
 ) -> Cow<'a, str> {
-    let mut mended = String::new();
+    let mut replaced = String::new();
     let mut copied = 0;
     let mut is_quoted = false;
     let mut is_escaped = false;
@@ -49,9 +49,9 @@ pub(super) fn replacing_words<'a, 's>(
             && matches!(byte, b'-' | b'I' | b'N')
             && let Some((word, stand_in)) = find(&text[..index], &text[index..])
         {
-            mended.extend([&text[copied..index], stand_in]);
+            replaced.extend([&text[copied..index], stand_in]);
             copied = index + word.len();
         }
     }
-    if copied == 0 { text.into() } else { (mended + &text[copied..]).into() }
+    if copied == 0 { text.into() } else { (replaced + &text[copied..]).into() }
 }

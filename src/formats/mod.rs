@@ -1,31 +1,28 @@
-//! Model files as descriptors and signatures, one folder per format. Weights are never read.
+//! Model files as plain structs, one folder for each format. A reader gets its bytes from a `Location`, reads no weights,
+//! and analyses nothing.
 
-mod cache;
 mod detect;
 mod error;
 mod extents;
-mod files;
 #[cfg(test)]
 mod fuzz;
 mod gguf;
 mod json;
-mod limits;
-mod model;
 mod onnx;
 mod pt2;
 mod read;
 mod request;
 mod safetensors;
+mod settings;
 mod shards;
-mod triton;
-mod values;
+mod text;
+pub(crate) mod triton;
+mod weights;
 
-pub(crate) use cache::Cache;
-pub(crate) use error::Error;
-pub(in crate::formats) use error::{Problem, invalid};
-pub(crate) use limits::Limits;
-pub(crate) use model::{Model, Note};
+pub(crate) use error::{Error, Problem, in_file, invalid};
 pub(crate) use onnx::{OnnxFile, Shaped, parse_onnx};
-pub(crate) use read::{read, repository};
+pub(crate) use pt2::ExportedProgram;
+pub(crate) use read::{ModelFile, find_onnx, read, repository};
 pub(crate) use request::{Request, RequestInput, read_body};
-pub(crate) use values::with_values;
+pub(crate) use shards::Progress;
+pub(crate) use weights::{Checkpoint, Weights};

@@ -1,87 +1,88 @@
-//! Hands a path to the reader of its format.
+//! Hands a location to the reader of its format.
 
-use std::path::Path;
+use super::detect::{self, Format, FoundModel};
+use super::error::{Error, in_file, invalid};
+use super::onnx::OnnxFile;
+use super::pt2::{self, ExportedProgram};
+use super::shards::Progress;
+use super::text::read_text;
+use super::weights::Checkpoint;
+use super::{gguf, json, safetensors, triton};
+use crate::source::Location;
 
-use super::detect::{self, Format, ModelPath};
-use super::error::{Error, Problem, in_file, invalid};
-use super::files::{open, read_text};
-use super::limits::Limits;
-use super::model::Model;
-use super::{cache, gguf, json, onnx, pt2, safetensors, triton};
-use crate::wire::signature_from_json;
+/// What a model's files hold.
+pub(crate) enum ModelFile {
+    Checkpoint(Checkpoint),
+    Onnx(OnnxFile),
+    Exported(Box<ExportedProgram>),
+    /// A signature as `--json` prints it.
+    Signature {
+        location: Location,
+        json: String,
+    },
+    /// A Triton model's folder or config. It may name other models, so `triton::read` takes them one at a time.
+    Triton(Location),
+}
 
-const MAX_CONFIG_BYTES: u64 = 16 << 20;
-
-/// The names of the models in a Triton repository, each of which is a folder to `read`. Empty for any other path.
-pub(crate) fn repository(path: &Path) -> Result<Vec<String>, Error> {
-    in_file(path, || {
-        if !path.is_dir() || triton::is_laid_out(path) {
+/// The names of the models in a Triton repository, each of which is a folder to `read`. Empty for any other location.
+pub(crate) fn repository(location: &Location) -> Result<Vec<String>, Error> {
+    in_file(location, || {
+        if !location.is_folder() || triton::is_laid_out(location) {
             return Ok(Vec::new());
         }
-        let names = triton::model_names(path)?;
+        let names = triton::model_names(location)?;
         // A stray file, or a model that is named with a number, does not make a repository one model.
-        let is_certain = names.iter().any(|name| triton::is_laid_out(&path.join(name)));
-        let is_one_model = !is_certain && (triton::is_model_folder(path) || detect::has_model_file(path)?);
+        let is_certain = names.iter().any(|name| triton::is_laid_out(&location.join(name)));
+        let is_one_model = !is_certain && (triton::is_model_folder(location) || detect::has_model_file(location)?);
         Ok(if is_one_model { Vec::new() } else { names })
     })
 }
 
-/// Reads a model file, or the one model in a folder. `limits` go into its signature, if it has one.
-/// `progress` hears how many shards are read, of how many.
-pub(crate) fn read(path: &Path, limits: &Limits, progress: impl FnMut(usize, usize)) -> Result<Model, Error> {
-    if let [first, ..] = &repository(path)?[..] {
-        return in_file(path, || {
-            invalid(format!("this is a Triton repository; name one model's folder, such as {first}"))
-        });
+/// The model's file at or in the location, if it is an ONNX one.
+pub(crate) fn find_onnx(location: &Location) -> Option<Location> {
+    let file = detect::model_in(location).ok()?.file;
+    match detect::open_model(&file) {
+        Ok((_, Format::Onnx)) => Some(file),
+        _ => None,
     }
-    if triton::is_laid_out(path) || (triton::is_model_folder(path) && !in_file(path, || detect::has_model_file(path))?)
-    {
-        return triton::read(path, limits);
-    }
-    let mut model = read_file(path, limits, progress)?;
-    if triton::has_config(path) {
-        model.warn("config.pbtxt is not read, since the model is not in a version's folder such as 1/");
-    }
-    Ok(model)
 }
 
-fn read_file(path: &Path, limits: &Limits, progress: impl FnMut(usize, usize)) -> Result<Model, Error> {
-    let ModelPath { path, has_all_shards } = &in_file(path, || detect::model_in(path))?;
-    let (file, length, format) = in_file(path, || detect::open_model(path))?;
-    let checkpoint = match format {
-        Format::Onnx => return in_file(path, || onnx::read(file, length, path.parent(), limits)),
-        Format::TritonConfig => return triton::read(path, limits),
-        Format::Gguf => return gguf::read(path, progress),
-        Format::Zip => {
-            return in_file(path, || {
-                let model = pt2::read(file)?;
-                Ok(Model {
-                    signature: model.signature.map(|signature| limits.apply_to(signature)).transpose()?,
-                    ..model
-                })
-            });
+/// Reads a model file, or the one model in a folder.
+pub(crate) fn read(location: &Location, progress: Progress) -> Result<ModelFile, Error> {
+    if let Some(first) = repository(location)?.first() {
+        let message = format!("this is a Triton repository; name one model's folder, such as {first}");
+        return in_file(location, || invalid(message));
+    }
+    let is_triton = triton::is_laid_out(location)
+        || (triton::is_model_folder(location) && !in_file(location, || detect::has_model_file(location))?);
+    if is_triton {
+        return Ok(ModelFile::Triton(location.clone()));
+    }
+    read_file(in_file(location, || detect::model_in(location))?, progress)
+}
+
+fn read_file(
+    FoundModel { file: location, has_all_shards }: FoundModel,
+    progress: Progress,
+) -> Result<ModelFile, Error> {
+    let (file, format) = in_file(&location, || detect::open_model(&location))?;
+    Ok(match format {
+        Format::Onnx => ModelFile::Onnx(OnnxFile::read_open(&location, file)?),
+        Format::Zip => ModelFile::Exported(Box::new(in_file(&location, || pt2::read(&location, file))?)),
+        Format::TritonConfig => ModelFile::Triton(location),
+        Format::Gguf => ModelFile::Checkpoint(gguf::read(&location, file, progress)?),
+        Format::Safetensors if has_all_shards => {
+            ModelFile::Checkpoint(safetensors::read_numbered(&location, progress)?)
         }
+        Format::Safetensors => ModelFile::Checkpoint(in_file(&location, || safetensors::read_single(&location, file))?),
         Format::Json => {
-            let text =
-                in_file(path, || safetensors::check_length("index", length).and_then(|()| read_text(file, length)))?;
-            if in_file(path, || json::is_signature(&text))? {
-                let signature = || limits.apply_to(signature_from_json(&text).map_err(Problem::Invalid)?);
-                return in_file(path, signature).map(Model::of_signature);
+            in_file(&location, || safetensors::check_length("index", file.length))?;
+            let json = in_file(&location, || read_text(file.reader, file.length))?;
+            if in_file(&location, || json::is_signature(&json))? {
+                ModelFile::Signature { location, json }
+            } else {
+                ModelFile::Checkpoint(safetensors::read_indexed(&location, &json, progress)?)
             }
-            safetensors::read_indexed(&text, path, progress)
         }
-        Format::Safetensors if *has_all_shards => safetensors::read_numbered(path, progress),
-        Format::Safetensors => in_file(path, || safetensors::read_single(file, length, path)),
-    }?;
-    Ok(Model { cache: Some(cache_beside(path)), ..checkpoint })
-}
-
-/// The cache of a checkpoint of transformers.
-fn cache_beside(checkpoint: &Path) -> Result<cache::Cache, cache::Unknown> {
-    let path = checkpoint.with_file_name("config.json");
-    if !path.exists() {
-        return Err("there is no config.json beside the checkpoint".into());
-    }
-    let config = in_file(&path, || read_text(open(&path)?.0, MAX_CONFIG_BYTES));
-    cache::from_config(&config.map_err(|error| error.to_string())?)
+    })
 }

@@ -1,6 +1,9 @@
 //! File names like `model-00001-of-00003.gguf`, which say what other files belong with them.
 
-use std::path::{Path, PathBuf};
+use crate::source::Location;
+
+/// Hears how many shards have been read, and how many there are.
+pub(crate) type Progress<'a> = &'a mut dyn FnMut(usize, usize);
 
 /// Shards of one model.
 const MAX_SHARDS: usize = 99_999;
@@ -27,17 +30,13 @@ impl<'a> ShardSet<'a> {
         (!number.is_empty() && (1..=MAX_SHARDS).contains(&count)).then_some(Self { stem, digits, ending, count })
     }
 
-    pub(super) fn of_path(path: &'a Path) -> Option<Self> {
-        Self::of(path.file_name()?.to_str()?)
-    }
-
     pub(super) fn contains(&self, name: &str) -> bool {
         ShardSet::of(name).is_some_and(|other| (other.stem, other.ending) == (self.stem, self.ending))
     }
 
-    /// Each shard's path, in the folder of `member`.
-    pub(super) fn paths_beside(self, member: &Path) -> impl Iterator<Item = PathBuf> {
+    /// Each shard's location, in the folder of `member`.
+    pub(super) fn beside(self, member: &Location) -> impl Iterator<Item = Location> {
         let Self { stem, digits, ending, count } = self;
-        (1..=count).map(move |number| member.with_file_name(format!("{stem}{number:0digits$}{ending}")))
+        (1..=count).map(move |number| member.sibling(&format!("{stem}{number:0digits$}{ending}")))
     }
 }

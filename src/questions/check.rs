@@ -108,5 +108,6 @@ fn checked(signature: &Signature, check: &InputCheck, session: &Session) -> Resu
         peak_nbytes: checked.peak_nbytes.as_ref().map(encode_quantity),
         unchecked: checked.unchecked,
         unchecked_values: checked.unchecked_values,
+        diagnostics: Vec::new(),
     })
 }

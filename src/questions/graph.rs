@@ -6,11 +6,10 @@ use super::limits::MAX_GRAPH_BYTES;
 use super::question::Question;
 use super::runner::Runner;
 use super::session::Session;
+use crate::api::analyze_graph;
 use crate::engine::Overrides;
-use crate::engine::limits::MAX_SYMBOLS;
-use crate::engine::onnx::{self, Allowance, Details, Memory, NamedValue};
+use crate::engine::onnx::{Allowance, Details, Memory, NamedValue};
 use crate::engine::{Error, Signature, Size};
-use crate::formats::parse_onnx;
 use crate::store::{Snapshot, StoredNames};
 use crate::wire::{self, Failure, encode_quantity, pb};
 
@@ -41,35 +40,30 @@ impl Runner {
 impl pb::AnalyzeGraphRequest {
     fn answer_within(&self, session: &Session, allowance: &Allowance) -> Result<pb::AnalyzeGraphResponse, Failure> {
         session.start_question()?;
-        if self.onnx.is_empty() {
-            return Err(Error::field("onnx", "onnx is missing; give the bytes of a model").into());
-        } else if self.constraints.len().max(self.bindings.len()) > MAX_SYMBOLS {
-            return Err(Error::limit("constraints or bindings in one scope", MAX_SYMBOLS).into());
-        }
         let overrides = Overrides {
             symbols: wire::decode_declarations(&self.symbols)?,
             constraints: self.constraints.clone(),
             bindings: self.bindings.clone(),
+            ..Overrides::default()
         };
         let details = Details {
             values: self.include_values,
             memory: self.include_memory,
             stops_at_failure: self.stop_at_failure,
         };
-        let analysis = onnx::analyze_within(&mut parse_onnx(&self.onnx, allowance)?, &overrides, details, allowance);
-        // A lack of memory takes away the steps, and may have been reported as a lack of those.
-        let analysis = allowance.hold(0).and(analysis)?;
+        let analysis = analyze_graph(&self.onnx, &overrides, details, allowance)?;
         let mut encoder = Encoder { session, allowance, printed: foldhash::HashMap::default() };
-        let renamed = analysis.renamed.iter().map(|(label, symbol)| format!("`{label}` is the symbol {symbol}"));
         Ok(pb::AnalyzeGraphResponse {
             signature: Some(encoder.signature(&analysis.signature)?),
             values: analysis.values.into_iter().map(|value| encoder.value(value)).collect::<Result<_, _>>()?,
             weight_nbytes: Some(encode_quantity(&analysis.weight_nbytes)),
             peak_nbytes: Some(encode_quantity(&analysis.peak_nbytes)),
-            warnings: renamed
-                .chain(analysis.diagnostics.into_iter().map(|diagnostic| diagnostic.message))
-                .map(|text| encoder.text(text))
+            warnings: analysis
+                .diagnostics
+                .iter()
+                .map(|one| encoder.text(one.message.clone()))
                 .collect::<Result<_, _>>()?,
+            diagnostics: analysis.diagnostics.into_iter().map(wire::encode_diagnostic).collect(),
             memory: analysis.memory.map(|memory| encoder.memory(memory)).transpose()?,
         })
     }

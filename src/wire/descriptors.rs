@@ -1,18 +1,16 @@
 //! Whole descriptors to and from messages, for the catalog and the command line.
 
 use super::failure::Failure;
-use super::pb;
-use super::spec::{decode_input, encode_spec};
-use super::values::encode_quantity;
+use super::{decode_input, encode_quantity, encode_spec, pb};
+use crate::api::NamedTensor;
 use crate::engine::{Budget, Context, Descriptor};
 
 pub(crate) fn decode_spec(spec: &pb::TensorSpec, budget: &Budget) -> Result<Descriptor, Failure> {
     Ok(decode_input(spec, budget)?.descriptor(budget)?)
 }
 
-/// For a tensor that is no part of a request.
-pub(crate) fn named_tensor(name: String, descriptor: &Descriptor) -> Result<pb::NamedTensor, Failure> {
-    pb::NamedTensor::of(name, descriptor, &Budget::default())
+pub(crate) fn encode_named_tensor(NamedTensor { name, tensor, nbytes }: NamedTensor) -> pb::NamedTensor {
+    pb::NamedTensor { name, spec: Some(encode_spec(&tensor)), nbytes: nbytes.as_ref().map(encode_quantity) }
 }
 
 impl pb::NamedTensor {

@@ -163,6 +163,10 @@ def _graph_value(value: graph_service_pb2.GraphValue) -> results.GraphValue:
     return results.GraphValue(value.op, dtype, None if value.unknown else shape, value.unknown or None)
 
 
+def diagnostic(message: tensor_pb2.Diagnostic) -> results.Diagnostic:
+    return results.Diagnostic(message.code, message.subject or None, message.message)
+
+
 def analysis(response: graph_service_pb2.AnalyzeGraphResponse) -> results.Analysis:
     return results.Analysis(
         signature=signature(response.signature) if response.HasField("signature") else None,
@@ -170,4 +174,5 @@ def analysis(response: graph_service_pb2.AnalyzeGraphResponse) -> results.Analys
         peak_nbytes=_optional_quantity(response, "peak_nbytes"),
         values={value.name: _graph_value(value) for value in response.values},
         warnings=tuple(response.warnings),
+        diagnostics=tuple(map(diagnostic, response.diagnostics)),
     )

@@ -25,6 +25,7 @@ from ._encode import (
 from ._results import Analysis, Checked, Description, Evaluation, Imported, Tensor
 from .v1.graph_service_pb2 import AnalyzeGraphRequest, AnalyzeGraphResponse
 from .v1.signature_service_pb2 import CheckInputsRequest, Signature
+from .v1.tensor_pb2 import Diagnostic
 from .v1.tensor_service_pb2 import DescribeRequest, EvaluateRequest, ValidateExpandRequest
 
 T = TypeVar("T")
@@ -207,7 +208,8 @@ def import_model(
     def read(json: Any) -> Imported:
         stated = {name.strip().rstrip("/"): json["signature"]} if "signature" in json else json.get("signatures", {})
         signatures = {key: decode.signature(json_format.ParseDict(one, Signature())) for key, one in stated.items()}
-        return Imported(int(json.get("stored", 0)), signatures)
+        diagnostics = [json_format.ParseDict(one, Diagnostic()) for one in json.get("diagnostics", ())]
+        return Imported(int(json.get("stored", 0)), signatures, tuple(map(decode.diagnostic, diagnostics)))
 
     ranges = [f"--values={port}={low}..{high}" for port, (low, high) in (values or {}).items()]
     arguments = ["import", f"--name={name}", *ranges, *_model_arguments(path, symbols, constraints, inputs)]

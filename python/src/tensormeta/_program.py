@@ -4,7 +4,6 @@ import asyncio
 import functools
 import json
 import os
-import re
 import subprocess
 import warnings
 from collections.abc import Mapping, Sequence
@@ -19,6 +18,8 @@ from ._errors import Error, ModelWarning
 from .v1.error_pb2 import ErrorDetail
 
 _EXIT_FOR_USAGE = 2
+# Diagnostics that cast no doubt on the answer, and so raise no `ModelWarning`.
+_HARMLESS_CODES = ("LABEL_RENAMED", "MODEL_SKIPPED")
 
 
 @functools.cache
@@ -47,28 +48,36 @@ async def run_async(arguments: Sequence[str], settings: Mapping[str, str]) -> An
     pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     process = await asyncio.create_subprocess_exec(path(), "--json", *arguments, env=environment(settings), **pipes)
     try:
-        output, remarks = await process.communicate()
+        output, errors = await process.communicate()
     except asyncio.CancelledError:
         process.kill()
         await process.wait()
         raise
-    return _outcome(await process.wait(), output, remarks.decode())
+    return _outcome(await process.wait(), output, errors.decode())
 
 
-def _outcome(exit_code: int, output: bytes, remarks: str) -> Any:
-    for warning in re.findall(r"^warning: (.*)", remarks, re.MULTILINE):
-        warnings.warn(warning, ModelWarning, stacklevel=5)
-    if exit_code == 0:
-        return json.loads(output)
-    if printed := re.search(r"^\{.*", remarks, re.MULTILINE | re.DOTALL):
-        detail = json_format.Parse(printed[0], ErrorDetail())
-        detail.code = detail.code or grpc.StatusCode.INVALID_ARGUMENT.value[0]
-        raise Error(detail)
-    raise failure(exit_code, remarks)
+def _outcome(exit_code: int, output: bytes, errors: str) -> Any:
+    if exit_code != 0:
+        raise _refusal(errors) or failure(exit_code, errors)
+    answer = json.loads(output)
+    for diagnostic in answer.get("diagnostics", ()):
+        if diagnostic["code"] not in _HARMLESS_CODES:
+            warnings.warn(diagnostic["message"], ModelWarning, stacklevel=5)
+    return answer
 
 
-def failure(exit_code: int, remarks: str) -> Error:
+def _refusal(errors: str) -> Error | None:
+    """With --json, a command that fails prints one `ErrorDetail` and nothing else, unless its usage was wrong."""
+    try:
+        detail = json_format.Parse(errors, ErrorDetail())
+    except json_format.ParseError:
+        return None
+    detail.code = detail.code or grpc.StatusCode.INVALID_ARGUMENT.value[0]
+    return Error(detail)
+
+
+def failure(exit_code: int, errors: str) -> Error:
     """For a command that printed no `ErrorDetail`."""
     code = grpc.StatusCode.INVALID_ARGUMENT if exit_code == _EXIT_FOR_USAGE else grpc.StatusCode.UNKNOWN
-    message = remarks.strip().removeprefix("error: ").partition("\n\n")[0]
+    message = errors.strip().removeprefix("error: ").partition("\n\n")[0]
     return Error(ErrorDetail(code=code.value[0], message=message or f"tensormeta ended with status {exit_code}"))

@@ -187,14 +187,27 @@ class GraphValue:
 
 
 @dataclass(frozen=True)
+class Diagnostic:
+    """Something to know about an answer. Act on `code`, such as "UNKNOWN_OP", since `message` may change."""
+
+    code: str
+    subject: str | None
+    message: str
+
+
+@dataclass(frozen=True)
 class Analysis:
-    """A whole model, at every size of its inputs. A checkpoint has only weights."""
+    """A whole model, at every size of its inputs. A checkpoint has only weights.
+
+    `warnings` has the messages of `diagnostics`.
+    """
 
     signature: Signature | None
     weight_nbytes: Quantity | None
     peak_nbytes: Quantity | None
     values: dict[str, GraphValue]
     warnings: tuple[str, ...]
+    diagnostics: tuple[Diagnostic, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -203,3 +216,4 @@ class Imported:
 
     stored: int
     signatures: dict[str, Signature]
+    diagnostics: tuple[Diagnostic, ...] = ()

@@ -22,7 +22,7 @@ impl Health {
             return Err(Error::failed(format!("the server at {} is {}", client.url(), status.as_str_name())));
         }
         if out.is_json() {
-            return out.json(&serde_json::json!({ "status": status.as_str_name() }));
+            return out.json(serde_json::json!({ "status": status.as_str_name() }));
         }
         out.labelled(GOOD, "serving", client.url())
     }

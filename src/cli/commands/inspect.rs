@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
+use crate::api::{Inspection, Model};
 use crate::cli::error::Result;
 use crate::cli::model_file::ModelFile;
 use crate::cli::output::tensors::{print_signature, print_tensors, totals};
 use crate::cli::output::units::natural_order;
 use crate::cli::output::{ACCENT, FAINT, Output, STRONG, to_json};
-use crate::formats::Model;
-use crate::wire::{encode_signature, encode_totals, named_tensor, pb};
+use crate::wire::{encode_named_tensor, encode_signature, encode_totals, pb};
 
 #[derive(clap::Args)]
 pub(crate) struct Inspect {
@@ -18,9 +18,9 @@ pub(crate) struct Inspect {
 
 impl Inspect {
     pub(super) fn run(self, out: &mut Output) -> Result {
-        let Some(models) = self.file.read_repository()? else {
-            let contents = Contents::of(self.file.read()?)?;
-            return if out.is_json() { out.json(&contents.to_json()?) } else { contents.print(out) };
+        let Some(models) = self.file.read_repository(out)? else {
+            let contents = Contents::of(self.file.read(out)?)?;
+            return if out.is_json() { out.json(contents.to_json()?) } else { contents.print(out) };
         };
         let mut json = json!({ "models": {} });
         for (index, (name, model)) in models.into_iter().enumerate() {
@@ -35,7 +35,7 @@ impl Inspect {
             out.line(ACCENT, &name)?;
             contents.print(out)?;
         }
-        if out.is_json() { out.json(&json) } else { Ok(()) }
+        if out.is_json() { out.json(json) } else { Ok(()) }
     }
 }
 
@@ -50,14 +50,12 @@ struct Contents {
 
 impl Contents {
     fn of(model: Model) -> Result<Self> {
-        let total = Some(encode_totals(&model.all_totals()?)).filter(|_| !model.is_signature_only);
-        let tensors = model.tensors.into_iter().map(|(name, tensor)| named_tensor(name, &tensor));
-        Ok(Self {
-            tensors: tensors.collect::<Result<_, _>>()?,
-            total,
-            unnamed: encode_totals(&model.unnamed),
-            signature: model.signature.as_ref().map(encode_signature),
-        })
+        let inspection = Inspection::of(model)?;
+        let total = inspection.total.as_ref().map(encode_totals);
+        let unnamed = encode_totals(&inspection.unnamed);
+        let signature = inspection.signature.as_ref().map(encode_signature);
+        let tensors = inspection.into_tensors().map(|tensor| tensor.map(encode_named_tensor));
+        Ok(Self { tensors: tensors.collect::<Result<_, _>>()?, total, unnamed, signature })
     }
 
     fn to_json(&self) -> Result<Value> {

@@ -6,7 +6,7 @@ use crate::cli::client::{Client, ClientOptions};
 use crate::cli::error::Result;
 use crate::cli::output::tensors::totals;
 use crate::cli::output::units::{bar, bytes, count, natural_order, quantity};
-use crate::cli::output::{ACCENT, NOTICE, Output, STRONG, Table, remark};
+use crate::cli::output::{ACCENT, Output, STRONG, Table, show_diagnostics};
 use crate::wire::pb;
 
 #[derive(clap::Args)]
@@ -30,11 +30,8 @@ impl Summary {
         let request = pb::SummarizeTensorsRequest { prefix: prefix.clone(), group_depth };
         let response = client.call(client.tensors().summarize_tensors(request))?;
         let total = response.total.clone().unwrap_or_default();
-        // A mistyped name must not pass for a model that takes no memory.
-        if total.count == 0 && !prefix.is_empty() {
-            remark(NOTICE, "warning", &format!("no tensor is stored under `{prefix}`; leave it out to see what is"));
-        }
         out.response(&response, |out| {
+            show_diagnostics(&response.diagnostics);
             out.labelled(STRONG, if prefix.is_empty() { "all" } else { &prefix }, &totals(&total))?;
             let mut by_dtype = Vec::from_iter(&response.by_dtype);
             let mut by_group = Vec::from_iter(&response.by_group);

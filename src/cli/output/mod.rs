@@ -6,7 +6,6 @@ mod table;
 pub(super) mod tensors;
 pub(super) mod units;
 
-use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 use std::sync::LazyLock;
 
@@ -14,7 +13,9 @@ use anstyle::{AnsiColor, Style};
 use prost_reflect::{DescriptorPool, DynamicMessage};
 
 use super::error::{Error, Result};
-use crate::wire;
+pub(super) use crate::api::printable;
+use crate::engine::{Diagnostic, DiagnosticCode};
+use crate::wire::{self, pb};
 pub(super) use table::Table;
 
 pub(super) const PLAIN: Style = Style::new();
@@ -29,15 +30,17 @@ pub(super) struct Output {
     /// Drops the styles unless it is a terminal that wants colour.
     stream: BufWriter<Box<dyn Write>>,
     is_json: bool,
+    /// Those that wait to be printed as part of the JSON.
+    diagnostics: Vec<pb::Diagnostic>,
 }
 
 impl Output {
     pub(super) fn stdout(is_json: bool) -> Self {
-        Self { stream: BufWriter::new(Box::new(anstream::stdout())), is_json }
+        Self { stream: BufWriter::new(Box::new(anstream::stdout())), is_json, diagnostics: Vec::new() }
     }
 
     pub(super) fn stderr() -> Self {
-        Self { stream: BufWriter::new(Box::new(anstream::stderr())), is_json: false }
+        Self { stream: BufWriter::new(Box::new(anstream::stderr())), is_json: false, diagnostics: Vec::new() }
     }
 
     pub(super) fn is_json(&self) -> bool {
@@ -46,10 +49,24 @@ impl Output {
 
     /// Prints a response as JSON if that was asked for, and otherwise as `text` does.
     pub(super) fn response<M: prost::Name>(&mut self, response: &M, text: impl FnOnce(&mut Self) -> Result) -> Result {
-        if self.is_json { self.json(&to_json(response)?) } else { text(self) }
+        if self.is_json { self.json(to_json(response)?) } else { text(self) }
     }
 
-    pub(super) fn json(&mut self, value: &serde_json::Value) -> Result {
+    /// Shows diagnostics on standard error. With `--json` it keeps them for the key `diagnostics` instead.
+    pub(super) fn diagnose(&mut self, diagnostics: &[Diagnostic]) {
+        let encoded = diagnostics.iter().cloned().map(wire::encode_diagnostic);
+        if self.is_json {
+            self.diagnostics.extend(encoded);
+        } else {
+            show_diagnostics(&encoded.collect::<Vec<_>>());
+        }
+    }
+
+    /// Prints an object, with any diagnostics that were kept for it.
+    pub(super) fn json(&mut self, mut value: serde_json::Value) -> Result {
+        if !self.diagnostics.is_empty() {
+            value["diagnostics"] = self.diagnostics.iter().map(to_json).collect::<Result<_>>()?;
+        }
         format!("{value:#}").lines().try_for_each(|line| self.line(PLAIN, line))
     }
 
@@ -89,21 +106,23 @@ pub(super) fn remark(style: Style, label: &str, text: &str) {
     let _ = Output::stderr().labelled(style, label, text);
 }
 
+pub(super) fn show_diagnostics(diagnostics: &[pb::Diagnostic]) {
+    for pb::Diagnostic { code, message, .. } in diagnostics {
+        if code == DiagnosticCode::LabelRenamed.name() {
+            remark(FAINT, "renamed", message);
+        } else if code == DiagnosticCode::ModelSkipped.name() {
+            remark(NOTICE, "skipped", message);
+        } else {
+            remark(NOTICE, "warning", message);
+        }
+    }
+}
+
 fn unwritable(error: io::Error) -> Error {
     match error.kind() {
         io::ErrorKind::BrokenPipe => Error::PipeClosed,
         _ => Error::failed(format!("cannot write the output: {error}")),
     }
-}
-
-/// Spells out control characters, and those that reorder or break a line, as JSON does. So JSON
-/// keeps its meaning too.
-pub(super) fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(is_unsafe) {
-        return text.into();
-    }
-    text.chars().map(|c| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
 }
 
 /// A message of the contract as proto JSON.

@@ -19,7 +19,7 @@ use crate::engine::diagnostic::{Diagnostic, DiagnosticCode};
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::graph::{self, Precision};
 use crate::engine::limits::{BASE_GRAPH_STEPS, GRAPH_STEPS_PER_NODE};
-use crate::engine::signature::{Overrides, Signature, Unchecked};
+use crate::engine::signature::{Limit, Overrides, Signature, Unchecked, proved_limits};
 use crate::engine::symbolic::{Condition, Name, Size, is_anonymous};
 use crate::engine::tensor::Quantity;
 
@@ -122,8 +122,8 @@ fn conclude<'m>(cx: &Context, mut state: State<'m>, interface: &Interface<'m>, d
     if details.memory {
         let stated = interface.constraints.iter().map(|(_, condition)| condition);
         let known = Condition::all(stated.chain(cx.raw_findings().map(|finding| &finding.condition)).cloned());
-        let profile = bounded
-            .supposing(&proved_limits(&unchecked))
+        let profile = proved_limits(&unchecked, true.into(), bounded.prover())
+            .and_then(|limits| bounded.supposing(&Limit::all(&limits)))
             .and_then(|proved| listing.memory(proved.as_ref().unwrap_or(bounded), interface, known));
         memory = cx.budget.unless_too_hard(profile)?;
     }
@@ -149,12 +149,6 @@ fn conclude<'m>(cx: &Context, mut state: State<'m>, interface: &Interface<'m>, d
         diagnostics,
         unbounded,
     })
-}
-
-/// The limits, such as `seq <= 512`, past which the model is not known to run.
-fn proved_limits(unchecked: &[Unchecked]) -> Condition {
-    let is_limit = |unless: &&Condition| unless.is_inequality() && unless.evaluate(&|_| Some(1)) == Some(true);
-    Condition::all(unchecked.iter().map(|entry| &entry.unless).filter(is_limit).cloned())
 }
 
 /// The peak, under the names that the signature has for its symbols.

@@ -40,7 +40,7 @@ mod walk;
 mod weights;
 
 pub(crate) use allowance::Allowance;
-pub(crate) use analysis::{Details, analyze, analyze_within, declared};
+pub(crate) use analysis::{Analysis, Details, analyze, analyze_within, declared};
 pub(crate) use element::{is_index, most_known};
 pub(crate) use listing::{Memory, NamedValue};
 #[cfg(test)]

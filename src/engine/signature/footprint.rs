@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::definition::Signature;
-use super::limit::Limit;
+use super::limit::{Limit, proved_limits};
 use super::unchecked::Unchecked;
 use crate::engine::budget::Budget;
 use crate::engine::context::Context;
@@ -18,9 +18,7 @@ const FAR: i64 = 1 << 48;
 #[derive(Clone)]
 pub(crate) struct Footprint {
     scope: Scope,
-    /// Where the model runs, and what was assumed about it holds.
-    valid: Condition,
-    /// The parts of `valid`, in the order in which they are blamed.
+    /// Within all of these the model runs, and what was assumed about it holds. They are in the order of blame.
     limits: Rc<Vec<Limit>>,
     /// It needs the largest of these.
     candidates: Vec<Size>,
@@ -37,12 +35,28 @@ pub(crate) enum Capacity {
     Unlimited,
 }
 
+impl Capacity {
+    /// The largest value that fits, which is 0 if none does. Absent if every value fits.
+    pub fn largest(self) -> Option<i64> {
+        match self {
+            Self::Nothing => Some(0),
+            Self::Memory(value) | Self::Model(value) => Some(value),
+            Self::Unlimited => None,
+        }
+    }
+}
+
 /// The last value in `low..=high` that passes a test which, once it fails, fails from there on.
 fn last_passing(mut low: i64, mut high: i64, mut passes: impl FnMut(i64) -> Result<bool>) -> Result<Option<i64>> {
     let mut last = None;
     while low <= high {
         let middle = low + (high - low) / 2;
-        if passes(middle)? { (last, low) = (Some(middle), middle + 1) } else { high = middle - 1 }
+        if passes(middle)? {
+            last = Some(middle);
+            low = middle + 1;
+        } else {
+            high = middle - 1;
+        }
     }
     Ok(last)
 }
@@ -62,24 +76,17 @@ impl Signature {
 
 impl Footprint {
     pub fn new(signature: &Signature, candidates: Vec<Size>) -> Self {
-        let constraints = signature.constraints.iter().map(|constraint| &constraint.condition);
-        let valid = Condition::all(constraints.chain(signature.findings.iter().map(|found| &found.condition)).cloned());
         // A graph's constraints may rest on its findings.
         let limits = signature.findings.iter().map(Limit::from).chain(signature.constraints.iter().map(Limit::from));
-        Self { scope: signature.scope.clone(), valid, limits: Rc::new(limits.collect()), candidates }
+        Self { scope: signature.scope.clone(), limits: Rc::new(limits.collect()), candidates }
     }
 
-    /// The same, kept to the sizes at which unchecked nodes are known to run. A condition that only excuses empty
-    /// inputs is no such limit.
+    /// The same, kept to the sizes at which unchecked nodes are known to run.
     pub fn within_proved_limits(mut self, signature: &Signature) -> Result<Self> {
-        for entry in signature.unchecked.iter().filter(|entry| entry.values.is_none()) {
-            let symbols = entry.unless.symbols().into_iter().map(Size::symbol);
-            let is_filled = Condition::try_all(symbols.map(|symbol| Condition::at_least(&symbol, &Size::ONE)))?;
-            if self.allows(entry.unless.clone().and(is_filled))? {
-                self.valid = self.valid.and(entry.unless.clone());
-                Rc::make_mut(&mut self.limits).push(entry.into());
-            }
-        }
+        let budget = Budget::new(u64::MAX);
+        let prover = Prover::over(&self.scope, &budget);
+        let proved = proved_limits(&signature.unchecked, Limit::all(&self.limits), prover)?;
+        Rc::make_mut(&mut self.limits).extend(proved);
         Ok(self)
     }
 
@@ -123,7 +130,7 @@ impl Footprint {
 
     /// Whether the model may run where this holds.
     fn allows(&self, condition: Condition) -> Result<bool> {
-        self.ask(|prover| Ok(!prover.refutes(&condition.and(self.valid.clone()))?))
+        self.ask(|prover| Ok(!prover.refutes(&condition.and(Limit::all(&self.limits)))?))
     }
 
     pub fn can_run(&self) -> Result<bool> {

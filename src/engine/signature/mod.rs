@@ -15,11 +15,11 @@ mod settling;
 mod solve;
 mod unchecked;
 
-pub(crate) use check::{InputCheck, mismatch};
+pub(crate) use check::{Checked, InputCheck, mismatch};
 pub(crate) use definition::{Port, PortForm, PortSpec, Signature, SignatureSpec, ValueRange};
 pub(crate) use footprint::{Capacity, Footprint};
 pub(crate) use inputs::GivenInput;
-pub(crate) use limit::Limit;
-pub(crate) use overrides::Overrides;
+pub(crate) use limit::{Limit, proved_limits};
+pub(crate) use overrides::{Overrides, PortShape};
 pub(crate) use ranges::RangeChecked;
 pub(crate) use unchecked::{Unchecked, ValueLimit, folded};

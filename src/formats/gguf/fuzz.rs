@@ -1,17 +1,16 @@
 //! Seeded fuzzing of the header and of the keys that size a cache.
 
-use std::io::Cursor;
-
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-use super::header;
 use crate::formats::error::Problem;
 use crate::formats::fuzz::{config, damaged};
-use crate::formats::model::Model;
+use crate::formats::weights::Checkpoint;
+use crate::source::Memory;
 
-fn read(file: &[u8]) -> Result<Model, Problem> {
-    header::read(Cursor::new(file), file.len() as u64).map(header::Header::into_model)
+fn read(file: &[u8]) -> Result<Checkpoint, Problem> {
+    let location = Memory::file("model", file);
+    super::read(&location, location.open()?, &mut |_, _| ()).map_err(|error| error.problem)
 }
 
 /// A decoder with a vocabulary, and a q8_0 tensor for each of these counts of rows.
@@ -49,15 +48,15 @@ proptest! {
     fn a_whole_file_is_read_and_a_cut_one_is_not(rows in rows(), cut: Index) {
         let file = file(&rows);
         let model = read(&file)?;
-        prop_assert_eq!(model.weight_nbytes()?.unsigned_abs(), 34 * rows.iter().sum::<u64>());
-        prop_assert!(matches!(model.cache, Some(Ok(_))));
+        prop_assert_eq!(model.weights.nbytes()?.unsigned_abs(), 34 * rows.iter().sum::<u64>());
+        prop_assert!(model.settings.unwrap().cache().is_ok());
         prop_assert!(matches!(read(&file[..cut.index(file.len())]), Err(Problem::CutShort { .. })), "it was read");
     }
 
     #[test]
     fn a_damaged_file_never_has_more_weights_than_bytes(file in damaged(rows().prop_map(|rows| file(&rows)))) {
         match read(&file) {
-            Ok(model) => prop_assert!(model.weight_nbytes()? <= file.len() as i64),
+            Ok(model) => prop_assert!(model.weights.nbytes()? <= file.len() as i64),
             Err(problem) => prop_assert!(!matches!(problem, Problem::Io(_)), "{problem}"),
         }
     }

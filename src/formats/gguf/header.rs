@@ -1,7 +1,7 @@
 //! The header of a GGUF file: its keys, then each tensor's name, shape and place. The weights follow it.
 
 use std::collections::BTreeMap;
-use std::io::{BufReader, Read, Seek};
+use std::io::{Read, Seek};
 
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ use crate::engine::limits::MAX_RANK;
 use crate::engine::{Descriptor, Dtype};
 use crate::formats::error::{Problem, invalid};
 use crate::formats::extents::Extents;
-use crate::formats::model::{MAX_TENSORS, Model};
+use crate::formats::weights::{MAX_TENSORS, Weights};
 
 /// The largest vocabularies take about a tenth of this.
 const MAX_HEADER_BYTES: u64 = 256 << 20;
@@ -28,8 +28,7 @@ const DEFAULT_ALIGNMENT: u64 = 32;
 pub(super) struct Header {
     /// Integers, booleans, short strings and short arrays of integers or booleans. Any other value is null.
     pub(super) keys: BTreeMap<String, Value>,
-    /// With only its tensors.
-    pub(super) model: Model,
+    pub(super) weights: Weights,
 }
 
 #[derive(Clone, Copy)]
@@ -55,8 +54,7 @@ impl ValueType {
 
 /// The header of a file of `length` bytes, which must hold the data of every tensor.
 pub(super) fn read(file: impl Read + Seek, length: u64) -> Result<Header, Problem> {
-    let mut reader =
-        Reader { file: BufReader::with_capacity(1 << 16, file), position: 0, length, is_big_endian: false };
+    let mut reader = Reader { file, position: 0, length, is_big_endian: false };
     reader.start()?;
     let tensor_count = reader.integer(8)?;
     let key_count = reader.integer(8)?;
@@ -83,7 +81,7 @@ pub(super) fn read(file: impl Read + Seek, length: u64) -> Result<Header, Proble
         Some(alignment) if alignment.is_power_of_two() && alignment <= u32::MAX.into() => alignment,
         _ => return invalid("general.alignment is not a power of two"),
     };
-    Ok(Header { keys, model: reader.tensors(tensor_count, alignment)? })
+    Ok(Header { keys, weights: reader.tensors(tensor_count, alignment)? })
 }
 
 struct PlacedTensor {
@@ -95,7 +93,7 @@ struct PlacedTensor {
 }
 
 struct Reader<R> {
-    file: BufReader<R>,
+    file: R,
     position: u64,
     length: u64,
     is_big_endian: bool,
@@ -211,8 +209,8 @@ impl<R: Read + Seek> Reader<R> {
     }
 
     /// Each is checked before the next is read, so a header takes no memory for what follows a bad entry.
-    fn tensors(&mut self, count: u64, alignment: u64) -> Result<Model, Problem> {
-        let mut model = Model::default();
+    fn tensors(&mut self, count: u64, alignment: u64) -> Result<Weights, Problem> {
+        let mut weights = Weights::default();
         let mut extents = Extents::default();
         let mut data_end = 0;
         for _ in 0..count {
@@ -227,12 +225,12 @@ impl<R: Read + Seek> Reader<R> {
             // Past this the file is cut short, and the rest is read only to say how long it should be.
             if data_end <= self.length {
                 extents.add(&name, offset, end)?;
-                model.insert(name, tensor)?;
+                weights.insert(name, tensor)?;
             }
         }
         match self.position.next_multiple_of(alignment).saturating_add(data_end) {
             needed if data_end > 0 && needed > self.length => Err(Problem::CutShort { needed, found: self.length }),
-            _ => Ok(model),
+            _ => Ok(weights),
         }
     }
 

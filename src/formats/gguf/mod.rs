@@ -5,48 +5,64 @@ mod fuzz;
 mod header;
 mod types;
 
-use std::path::Path;
-
-use super::cache;
 use super::error::{Error, Problem, in_file, invalid};
-use super::files::open;
-use super::model::Model;
-use super::shards::ShardSet;
+use super::shards::{Progress, ShardSet};
+use super::weights::{Checkpoint, Weights};
+use crate::engine::memory::CheckpointSettings;
+use crate::source::{Location, OpenFile};
 use header::Header;
 
 /// Reads the file, and the other parts beside it if it is one of several.
-pub(super) fn read(path: &Path, mut progress: impl FnMut(usize, usize)) -> Result<Model, Error> {
-    let named = in_file(path, || open(path).and_then(|(file, length)| header::read(file, length)))?;
-    let count = match named.number("split.count") {
-        Some(count @ 2..) => count,
-        _ => return Ok(named.into_model()),
+pub(super) fn read(location: &Location, file: OpenFile, progress: Progress) -> Result<Checkpoint, Error> {
+    let named = in_file(location, || header::read(file.reader, file.length))?;
+    let whole = match named.number("split.count") {
+        Some(count @ 2..) => read_parts(location, count, named.number("split.tensors.count"), progress)?,
+        _ => named,
     };
-    let Some(parts) = ShardSet::of_path(path).filter(|parts| parts.count == count) else {
+    let settings = Ok(CheckpointSettings::Gguf(whole.keys));
+    Ok(Checkpoint { weights: whole.weights, settings, diagnostics: Vec::new() })
+}
+
+/// The first part's keys, with the tensors of all `count` parts. `member` is any one of them.
+fn read_parts(
+    member: &Location,
+    count: usize,
+    stated_tensors: Option<usize>,
+    progress: Progress,
+) -> Result<Header, Error> {
+    let name = member.name();
+    let Some(parts) = ShardSet::of(&name).filter(|parts| parts.count == count) else {
         let advice = format!("give them their names, from NAME-00001-of-{count:05}.gguf on");
-        return in_file(path, || {
-            invalid(format!("this is one of {count} parts, and its name does not say so; {advice}"))
-        });
+        let message = format!("this is one of {count} parts, and its name does not say so; {advice}");
+        return in_file(member, || invalid(message));
     };
-    let mut model = Model::default();
-    for (index, part) in parts.paths_beside(path).enumerate() {
+    let mut whole = Header { keys: Default::default(), weights: Weights::default() };
+    for (index, part) in parts.beside(member).enumerate() {
         progress(index, count);
-        in_file(&part, || read_part(&part, index, count)?.add_to(&mut model))?;
+        let header = in_file(&part, || read_part(&part, index, count))?;
+        for (name, tensor) in header.weights.tensors {
+            in_file(&part, || whole.weights.insert(name, tensor))?;
+        }
+        if index == 0 {
+            whole.keys = header.keys;
+        }
     }
-    match named.number("split.tensors.count") {
-        Some(stated) if stated != model.tensors.len() => in_file(path, || {
-            invalid(format!("the parts have {} tensors, but split.tensors.count is {stated}", model.tensors.len()))
-        }),
-        _ => Ok(model),
+    let found = whole.weights.tensors.len();
+    match stated_tensors {
+        Some(stated) if stated != found => {
+            in_file(member, || invalid(format!("the parts have {found} tensors, but split.tensors.count is {stated}")))
+        }
+        _ => Ok(whole),
     }
 }
 
-fn read_part(path: &Path, index: usize, count: usize) -> Result<Header, Problem> {
-    if !path.try_exists()? {
+fn read_part(part: &Location, index: usize, count: usize) -> Result<Header, Problem> {
+    if part.is_missing() {
         return invalid(format!("the model has {count} parts, and this one is missing; download it too"));
     }
-    let (file, length) = open(path)?;
-    let header = header::read(file, length)?;
-    if (header.number("split.no"), header.number("split.count")) != (Some(index), Some(count)) {
+    let file = part.open()?;
+    let header = header::read(file.reader, file.length)?;
+    if header.number("split.no") != Some(index) || header.number("split.count") != Some(count) {
         return invalid(format!("its keys do not say that this is part {} of {count}", index + 1));
     }
     Ok(header)
@@ -55,15 +71,5 @@ fn read_part(path: &Path, index: usize, count: usize) -> Result<Header, Problem>
 impl Header {
     fn number(&self, key: &str) -> Option<usize> {
         self.keys.get(key)?.as_u64()?.try_into().ok()
-    }
-
-    fn into_model(self) -> Model {
-        Model { cache: Some(cache::from_gguf(&self.keys)), ..self.model }
-    }
-
-    fn add_to(self, model: &mut Model) -> Result<(), Problem> {
-        // The first part has the model's keys.
-        model.cache.get_or_insert_with(|| cache::from_gguf(&self.keys));
-        self.model.tensors.into_iter().try_for_each(|(name, tensor)| model.insert(name, tensor))
     }
 }

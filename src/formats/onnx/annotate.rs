@@ -1,5 +1,6 @@
 //! Copies a model with shapes written into its main graph, as Netron and ONNX Runtime read them.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io::{Read, Seek, Write};
 
@@ -15,7 +16,7 @@ use crate::formats::Problem;
 pub(crate) struct Shaped<'a> {
     pub(crate) name: &'a str,
     pub(crate) dtype: Dtype,
-    pub(crate) shape: Vec<String>,
+    pub(crate) shape: Cow<'a, [String]>,
 }
 
 impl Shaped<'_> {
@@ -25,7 +26,7 @@ impl Shaped<'_> {
         let mut tensor = Vec::new();
         let mut whole = Vec::new();
         let mut info = Vec::new();
-        for size in &self.shape {
+        for size in self.shape.iter() {
             let mut dim = Vec::new();
             match size.parse() {
                 Ok(number) => put_integer(kind::DIM_VALUE, number, &mut dim),

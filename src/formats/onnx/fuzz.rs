@@ -8,12 +8,11 @@ use proptest::sample::{Index, select};
 
 use super::annotate::annotate;
 use super::parse::parse;
-use super::read;
 use crate::engine::onnx::model::{Attribute, Constant, Data, Declared, Dimension, Graph, Model, Node, Type, ValueId};
 use crate::engine::onnx::{Details, all_ops, analyze};
 use crate::engine::{Dtype, Overrides, Size};
-use crate::formats::fuzz::{config, damaged};
-use crate::formats::{Limits, Problem};
+use crate::formats::Problem;
+use crate::formats::fuzz::{config, damaged, read_onnx};
 
 const EVERYTHING: Details = Details { values: true, memory: true, stops_at_failure: false };
 const SMALL_MODELS: [&str; 7] =
@@ -143,7 +142,7 @@ proptest! {
 
     #[test]
     fn a_damaged_graph_is_read_or_refused(file in damaged(file())) {
-        let outcome = read(Cursor::new(&file), file.len() as u64, None, &Limits::default());
+        let outcome = read_onnx(&file);
         prop_assert!(!matches!(outcome, Err(Problem::Io(_))));
         // A server parses bytes that were not skimmed first.
         if let Ok(mut model) = parse(&file) {

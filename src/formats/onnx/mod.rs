@@ -1,12 +1,11 @@
-//! ONNX: the initializers become tensors, and the analysis of the graph the signature.
+//! ONNX: a file is skimmed to what an analysis reads, and those bytes are parsed into the engine's model.
 
 mod annotate;
-mod declared;
 #[cfg(test)]
 mod fuzz;
-mod mend;
 mod numbers;
 mod parse;
+mod ports;
 mod protobuf;
 mod read;
 mod skim;
@@ -14,6 +13,4 @@ mod tensors;
 mod wire;
 
 pub(crate) use annotate::Shaped;
-pub(super) use declared::declared_ports;
-pub(super) use read::read;
 pub(crate) use read::{OnnxFile, parse_onnx};

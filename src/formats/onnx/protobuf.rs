@@ -1,6 +1,6 @@
 //! Walks the fields of a protobuf file and seeks past the unwanted ones, which prost would load.
 
-use std::io::{BufReader, Read, Seek, Write};
+use std::io::{Read, Seek, Write};
 
 use super::wire::{put_header, put_integer};
 use crate::formats::{Problem, invalid};
@@ -24,8 +24,9 @@ impl Value {
     }
 }
 
+/// It reads a byte at a time, so its file must be buffered or in memory.
 pub(super) struct Reader<R> {
-    file: BufReader<R>,
+    file: R,
     position: u64,
     field_start: u64,
     file_length: u64,
@@ -33,7 +34,7 @@ pub(super) struct Reader<R> {
 
 impl<R: Read + Seek> Reader<R> {
     pub(super) fn new(file: R, file_length: u64) -> Self {
-        Self { file: BufReader::new(file), position: 0, field_start: 0, file_length }
+        Self { file, position: 0, field_start: 0, file_length }
     }
 
     /// Visits each field in the next `length` bytes. Whatever `visit` leaves unread is skipped.

@@ -9,9 +9,9 @@ use super::protobuf::{Reader, Value};
 use super::tensors::{dense, is_small, is_table, text};
 use super::wire::{Field, fields, put_bytes, put_header};
 use crate::engine::limits::{MAX_GRAPH_DEPTH, MAX_INDEX_TABLE_ELEMENTS, MAX_KNOWN_ELEMENTS};
-use crate::engine::{Error, quoted};
-use crate::formats::files::open;
+use crate::engine::{Diagnostic, DiagnosticCode, Error, quoted};
 use crate::formats::{Problem, invalid};
+use crate::source::{Location, OpenFile};
 
 /// Bytes of what is kept of a model.
 const MAX_SKIMMED_BYTES: usize = 512 << 20;
@@ -23,10 +23,10 @@ const MAX_DATA_BYTES: u64 = 11 * MAX_KNOWN_ELEMENTS as u64;
 const MAX_TABLE_BYTES: u64 = 8 * MAX_INDEX_TABLE_ELEMENTS as u64;
 
 #[derive(Default)]
-pub(crate) struct Skimmed {
-    pub(crate) bytes: Vec<u8>,
-    pub(crate) has_external_data: bool,
-    pub(crate) warning: Option<String>,
+pub(super) struct Skimmed {
+    pub(super) bytes: Vec<u8>,
+    pub(super) has_external_data: bool,
+    pub(super) diagnostic: Option<Diagnostic>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,15 +82,15 @@ fn is_data(number: u64) -> bool {
     matches!(number, FLOAT_DATA | INT32_DATA | INT64_DATA | RAW_DATA | DOUBLE_DATA | UINT64_DATA)
 }
 
-/// `folder` is where the model's external files are, if it is in one.
-pub(super) fn skim(file: impl Read + Seek, length: u64, folder: Option<&Path>) -> Result<Skimmed, Problem> {
+/// `folder` is where the model's external files are.
+pub(super) fn skim(file: OpenFile, folder: &Location) -> Result<Skimmed, Problem> {
     let mut skimmer = Skimmer { folder, depth: 0, kept: Skimmed::default() };
-    skimmer.copy(&mut Reader::new(file, length), Message::Model, length)?;
+    skimmer.copy(&mut Reader::new(file.reader, file.length), Message::Model, file.length)?;
     Ok(skimmer.kept)
 }
 
 struct Skimmer<'a> {
-    folder: Option<&'a Path>,
+    folder: &'a Location,
     depth: usize,
     kept: Skimmed,
 }
@@ -168,23 +168,23 @@ impl Skimmer<'_> {
         if !(is_small(&constant) || (is_table(&constant) && self.kept.bytes.len() < MAX_SKIMMED_BYTES / 2)) {
             return Ok(());
         }
-        let Some((folder, bits)) = self.folder.zip(constant.dtype.bits()).filter(|_| !place.is_empty()) else {
+        let Some(bits) = constant.dtype.bits().filter(|_| !place.is_empty()) else {
             self.kept.bytes.extend(data);
             return Ok(());
         };
-        match read_external(folder, place, (constant.numel() as usize * bits as usize).div_ceil(8)) {
+        match read_external(self.folder, place, (constant.numel() as usize * bits as usize).div_ceil(8)) {
             Ok(bytes) => put_bytes(tensor::RAW_DATA, &bytes, &mut self.kept.bytes),
             Err(problem) => {
-                let warning =
+                let message =
                     format!("sizes that rest on external constants are unknown, such as {}: {problem}", quoted(name));
-                self.kept.warning.get_or_insert(warning);
+                self.kept.diagnostic.get_or_insert(Diagnostic::new(DiagnosticCode::ExternalDataUnread, name, message));
             }
         }
         Ok(())
     }
 }
 
-fn read_external(folder: &Path, place: &[u8], length: usize) -> Result<Vec<u8>, Problem> {
+fn read_external(folder: &Location, place: &[u8], length: usize) -> Result<Vec<u8>, Problem> {
     let mut location = "";
     let mut offset = "0";
     fields(place, |_, field| {
@@ -208,7 +208,7 @@ fn read_external(folder: &Path, place: &[u8], length: usize) -> Result<Vec<u8>, 
         return invalid(format!("{} is outside the model's folder", quoted(location)));
     }
     let read = || {
-        let (mut file, _) = open(&folder.join(location))?;
+        let mut file = folder.join(location).open()?.reader;
         let mut bytes = vec![0; length];
         file.seek(SeekFrom::Start(offset.parse().or_else(|_| invalid("its offset is not a number"))?))?;
         file.read_exact(&mut bytes)?;

@@ -17,7 +17,7 @@ const MAX_INFLATION: u64 = 200;
 const SMALL_BYTES: u64 = 1 << 20;
 
 pub(super) struct Archive<R> {
-    zip: ZipArchive<BufReader<R>>,
+    zip: ZipArchive<R>,
     length: u64,
     /// The folder that holds everything, with its slash.
     root: String,
@@ -30,7 +30,7 @@ impl<R: Read + Seek> Archive<R> {
         let length = file.seek(SeekFrom::End(0))?;
         // Left to guess where the archive starts, the library can be misled by the zip64 records that PyTorch always writes.
         let config = Config { archive_offset: ArchiveOffset::Known(0) };
-        let zip = ZipArchive::with_config(config, BufReader::new(file)).map_err(damaged)?;
+        let zip = ZipArchive::with_config(config, file).map_err(damaged)?;
         let names = || zip.file_names().flatten();
         let mut programs: Vec<_> = names().filter_map(|name| program_at(&name)).collect();
         // An archive may hold several programs, and `torch.export.load` takes the one named `model`.

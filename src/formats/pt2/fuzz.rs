@@ -8,11 +8,19 @@ use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
 use super::archive::Archive;
-use super::read;
+use crate::api::{Model, load};
 use crate::engine::exported::{Tables, analyze, read_size};
-use crate::engine::{Budget, Context, Scope, Size};
+use crate::engine::{Budget, Context, Overrides, Scope, Size};
+use crate::formats::ModelFile;
 use crate::formats::error::Problem;
 use crate::formats::fuzz::{config, damaged};
+use crate::source::Memory;
+
+fn read(file: Vec<u8>) -> Result<Model, Problem> {
+    let location = Memory::file("model", file);
+    let program = super::read(&location, location.open()?)?;
+    load(ModelFile::Exported(program.into()), &Overrides::default()).map_err(|error| error.problem)
+}
 
 fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(format!("{}/tests/fixtures/exported/{name}.pt2", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -85,7 +93,7 @@ proptest! {
 
     #[test]
     fn a_damaged_archive_is_refused_or_gives_the_same_program(file in damaged(Just(fixture("cond")))) {
-        match read(Cursor::new(file)) {
+        match read(file) {
             Ok(model) => prop_assert_eq!(model.signature.unwrap().inputs[0].tensor.as_ref().unwrap().rank(), 3),
             Err(problem) => prop_assert!(matches!(problem, Problem::Invalid(_)), "{problem}"),
         }

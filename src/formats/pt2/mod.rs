@@ -6,26 +6,34 @@ mod fuzz;
 mod tables;
 mod weights;
 
-use std::io::{Read, Seek};
-
 use super::error::{Problem, invalid};
-use super::model::Model;
-use crate::engine::exported::{self, schema::Program};
+use super::weights::Weights;
+use crate::engine::exported::Tables;
+use crate::engine::exported::schema::Program;
+use crate::source::{Location, OpenFile};
 use archive::Archive;
 
 /// PyTorch raises this number for a change that old readers would misread.
 const SCHEMA_VERSION: u32 = 8;
 
-pub(super) fn read(file: impl Read + Seek) -> Result<Model, Problem> {
-    let mut archive = Archive::open(file)?;
+pub(crate) struct ExportedProgram {
+    pub(crate) location: Location,
+    pub(crate) program: Program,
+    pub(crate) weights: Weights,
+    /// The small integer weights, which the program may index with.
+    pub(crate) tables: Tables,
+    /// Whether the module that PyTorch loads from the file checks the program's guards.
+    pub(crate) enforces_guards: bool,
+}
+
+pub(super) fn read(location: &Location, file: OpenFile) -> Result<ExportedProgram, Problem> {
+    let mut archive = Archive::open(file.reader)?;
     let program: Program = archive.program()?;
     if program.schema_version.major != SCHEMA_VERSION {
         let found = program.schema_version.major;
         return invalid(format!("the program has the schema version {found}, and this release reads {SCHEMA_VERSION}"));
     }
-    let (mut model, tables) = weights::read(&mut archive, &program.graph_module)?;
+    let (weights, tables) = weights::read(&mut archive, &program.graph_module)?;
     let enforces_guards = !archive.lacks_sample_inputs()?;
-    let analysis = exported::analyze(&program, tables, enforces_guards)?;
-    analysis.diagnostics.into_iter().for_each(|diagnostic| model.warn(diagnostic.message));
-    Ok(Model { signature: Some(analysis.signature), ..model })
+    Ok(ExportedProgram { location: location.clone(), program, weights, tables, enforces_guards })
 }

@@ -8,10 +8,13 @@ use super::tables::TableReader;
 use crate::engine::exported::Tables;
 use crate::engine::exported::schema::{GraphModule, Payload, Payloads, TensorMeta, numbers};
 use crate::formats::error::{Problem, invalid};
-use crate::formats::model::Model;
+use crate::formats::weights::Weights;
 
-pub(super) fn read(archive: &mut Archive<impl Read + Seek>, module: &GraphModule) -> Result<(Model, Tables), Problem> {
-    let mut model = Model::default();
+pub(super) fn read(
+    archive: &mut Archive<impl Read + Seek>,
+    module: &GraphModule,
+) -> Result<(Weights, Tables), Problem> {
+    let mut weights = Weights::default();
     let mut tables = Tables::default();
     for weight in module.signature.input_specs.iter().filter_map(|spec| spec.parameter.as_ref()) {
         let name = &weight.parameter_name;
@@ -21,8 +24,8 @@ pub(super) fn read(archive: &mut Archive<impl Read + Seek>, module: &GraphModule
             return invalid(format!("the weight `{name}` has no dtype that this release knows, or no fixed shape"));
         };
         // One constant may be lifted into several inputs.
-        if !model.tensors.contains_key(name) {
-            model.add(name.clone(), dtype, &shape)?;
+        if !weights.tensors.contains_key(name) {
+            weights.add(name.clone(), dtype, &shape)?;
         }
     }
     let mut table_reader = TableReader::default();
@@ -35,11 +38,11 @@ pub(super) fn read(archive: &mut Archive<impl Read + Seek>, module: &GraphModule
                 tables.add(&name, &path, tensor, table_reader.elements(archive, &path, tensor, end).as_deref());
             }
             if place.is_some_and(|place| !places.insert((path, place))) {
-                model.tied.insert(name);
+                weights.tied.insert(name);
             }
         }
     }
-    Ok((model, tables))
+    Ok((weights, tables))
 }
 
 /// Checks that the archive has the bytes that the tensor reaches, and gives the first and the last of them.

@@ -11,11 +11,11 @@ mod input;
 mod strict;
 
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::io::Read;
-use std::path::Path;
 
 use super::error::{Error, in_file, invalid};
-use super::files::read_bytes;
+use super::text::read_bytes;
 use crate::engine::{self, mismatch, quoted};
 use header::Header;
 pub(crate) use input::RequestInput;
@@ -28,10 +28,10 @@ pub(crate) struct Request {
     pub(crate) outputs: Vec<String>,
 }
 
-/// A body that was saved to a file. `path` names it in errors.
-pub(crate) fn read_body(source: impl Read, path: &Path) -> Result<Vec<u8>, Error> {
-    in_file(path, || {
-        let bytes = read_bytes(source, MAX_BODY_BYTES)?;
+/// A body that was saved to a file. `name` names it in errors.
+pub(crate) fn read_body(body: impl Read, name: &impl Display) -> Result<Vec<u8>, Error> {
+    in_file(name, || {
+        let bytes = read_bytes(body, MAX_BODY_BYTES)?;
         // Triton takes these under a `Content-Encoding` header, so they are no grounds for a refusal.
         let encoding = match bytes[..] {
             [0x1f, 0x8b, ..] => "gzip",

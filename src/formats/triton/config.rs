@@ -1,15 +1,12 @@
-//! What a `config.pbtxt` says about a model's inputs and outputs.
+//! Reads the fields of a `config.pbtxt` that concern a model's inputs and outputs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::text_format::{self, Field};
-use super::versions::VersionPolicy;
 use crate::engine::limits::MAX_RANK;
+use crate::engine::triton::{BatchInput, BatchInputKind, Config, PortConfig, Step, VARIABLE, VersionPolicy};
 use crate::engine::{Dtype, hint};
 use crate::formats::error::{Problem, invalid};
-
-/// The size of a dimension that varies.
-pub(super) const VARIABLE: i64 = -1;
 
 /// The fields of one kind of message. Any other name is a slip, which Triton refuses too.
 struct Schema {
@@ -49,44 +46,6 @@ const DATA_TYPES: [&str; 14] = [
     "TYPE_INT64", "TYPE_FP16", "TYPE_FP32", "TYPE_FP64", "TYPE_STRING", "TYPE_BF16",
 ];
 
-#[derive(Debug, Default)]
-pub(super) struct Config {
-    pub(super) max_batch_size: i64,
-    pub(super) inputs: Vec<PortConfig>,
-    pub(super) outputs: Vec<PortConfig>,
-    /// The model's inputs that Triton fills in by itself: controls, states and facts about the batch.
-    pub(super) supplied_inputs: BTreeSet<String>,
-    pub(super) batch_inputs: Vec<BatchInput>,
-    /// Each `batch_output`, with the input that it takes its sizes from.
-    pub(super) scattered_outputs: BTreeMap<String, String>,
-    pub(super) has_dynamic_batching: bool,
-    pub(super) has_sequence_batching: bool,
-    /// Those of an ensemble.
-    pub(super) steps: Vec<Step>,
-    /// The platform and the backend, if they are stated.
-    pub(super) backends: Vec<String>,
-    pub(super) model_filename: Option<String>,
-    pub(super) version_policy: VersionPolicy,
-}
-
-/// Inputs that Triton fills with facts about another one.
-#[derive(Debug)]
-pub(super) struct BatchInput {
-    pub(super) kind: BatchInputKind,
-    pub(super) targets: Vec<String>,
-    pub(super) source: String,
-}
-
-/// Triton's kinds, as far as they differ in shape.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum BatchInputKind {
-    Count,
-    CountAfterZero,
-    CountAsShape,
-    ItemShapes,
-    FlatItemShapes,
-}
-
 /// In the order of their numbers, from 0.
 const BATCH_INPUT_KINDS: [(&str, BatchInputKind); 6] = [
     ("BATCH_ELEMENT_COUNT", BatchInputKind::Count),
@@ -97,77 +56,47 @@ const BATCH_INPUT_KINDS: [(&str, BatchInputKind); 6] = [
     ("BATCH_ITEM_SHAPE_FLATTEN", BatchInputKind::FlatItemShapes),
 ];
 
-/// An ensemble's call of another model.
-#[derive(Debug)]
-pub(super) struct Step {
-    pub(super) model: String,
-    /// Absent for the newest.
-    pub(super) version: Option<i64>,
-    /// Each of the model's ports, with the ensemble's tensor that it is.
-    pub(super) inputs: BTreeMap<String, String>,
-    pub(super) outputs: BTreeMap<String, String>,
-}
-
-#[derive(Debug)]
-pub(super) struct PortConfig {
-    pub(super) name: String,
-    pub(super) dtype: Dtype,
-    /// What a request has, after the batch.
-    pub(super) dims: Vec<i64>,
-    /// What the model has instead.
-    pub(super) reshape: Option<Vec<i64>>,
-    pub(super) is_optional: bool,
-    pub(super) is_shape_tensor: bool,
-    pub(super) is_ragged: bool,
-    /// Whether the config leaves it to the model's file.
-    pub(super) is_implied: bool,
-}
-
-impl Config {
-    pub(super) fn parse(text: &str) -> Result<Self, Problem> {
-        let fields = text_format::parse(text)?;
-        MODEL.check(&fields)?;
-        let mut config = Self::default();
-        fields.iter().try_for_each(|field| config.add(field)).map(|()| config)
+pub(super) fn parse(text: &str) -> Result<Config, Problem> {
+    let fields = text_format::parse(text)?;
+    MODEL.check(&fields)?;
+    let mut config = Config::default();
+    for field in &fields {
+        add_field(&mut config, field)?;
     }
+    Ok(config)
+}
 
-    fn add(&mut self, field: &Field) -> Result<(), Problem> {
-        match field.name {
-            "max_batch_size" => match field.integer()? {
-                size @ 0..=0x7fff_ffff => self.max_batch_size = size,
-                _ => return field.wrong("takes a number from 0 to 2147483647"),
-            },
-            "input" => self.inputs.push(PortConfig::parse(field, &INPUT)?),
-            "output" => self.outputs.push(PortConfig::parse(field, &OUTPUT)?),
-            "platform" | "backend" => self.backends.extend(Some(field.text()?).filter(|name| !name.is_empty())),
-            "default_model_filename" => self.model_filename = Some(field.text()?).filter(|name| !name.is_empty()),
-            "version_policy" => self.version_policy = version_policy(field)?,
-            "batch_input" => {
-                let input = BatchInput::parse(field)?;
-                self.supplied_inputs.extend(input.targets.iter().cloned());
-                self.batch_inputs.push(input);
-            }
-            "batch_output" => {
-                let targets = below(field, &["target_name"], Field::text)?;
-                let source = text_in(field, "source_input")?;
-                self.scattered_outputs.extend(targets.into_iter().map(|target| (target, source.clone())));
-            }
-            "ensemble_scheduling" => self.steps = below(field, &["step"], Step::parse)?,
-            "dynamic_batching" => self.has_dynamic_batching = true,
-            "sequence_batching" => {
-                self.has_sequence_batching = true;
-                self.supplied_inputs.extend(below(field, &["control_input", "name"], Field::text)?);
-                self.supplied_inputs.extend(below(field, &["state", "input_name"], Field::text)?);
-            }
-            _ => {}
+fn add_field(config: &mut Config, field: &Field) -> Result<(), Problem> {
+    match field.name {
+        "max_batch_size" => match field.integer()? {
+            size @ 0..=0x7fff_ffff => config.max_batch_size = size,
+            _ => return field.wrong("takes a number from 0 to 2147483647"),
+        },
+        "input" => config.inputs.push(port_config(field, &INPUT)?),
+        "output" => config.outputs.push(port_config(field, &OUTPUT)?),
+        "platform" | "backend" => config.backends.extend(Some(field.text()?).filter(|name| !name.is_empty())),
+        "default_model_filename" => config.model_filename = Some(field.text()?).filter(|name| !name.is_empty()),
+        "version_policy" => config.version_policy = version_policy(field)?,
+        "batch_input" => {
+            let input = batch_input(field)?;
+            config.supplied_inputs.extend(input.targets.iter().cloned());
+            config.batch_inputs.push(input);
         }
-        Ok(())
+        "batch_output" => {
+            let targets = below(field, &["target_name"], Field::text)?;
+            let source = text_in(field, "source_input")?;
+            config.scattered_outputs.extend(targets.into_iter().map(|target| (target, source.clone())));
+        }
+        "ensemble_scheduling" => config.steps = below(field, &["step"], step)?,
+        "dynamic_batching" => config.has_dynamic_batching = true,
+        "sequence_batching" => {
+            config.has_sequence_batching = true;
+            config.supplied_inputs.extend(below(field, &["control_input", "name"], Field::text)?);
+            config.supplied_inputs.extend(below(field, &["state", "input_name"], Field::text)?);
+        }
+        _ => {}
     }
-
-    /// Whether the port has a first dimension for the batch, before its `dims`.
-    pub(super) fn batches(&self, port: &PortConfig) -> bool {
-        self.max_batch_size > 0 && !port.is_shape_tensor
-    }
+    Ok(())
 }
 
 /// The values at the end of a path of fields.
@@ -203,31 +132,27 @@ fn text_in(message: &Field, name: &str) -> Result<String, Problem> {
         .map_or_else(|| message.wrong(&format!("has no {name}")), Ok)
 }
 
-impl BatchInput {
-    fn parse(input: &Field) -> Result<Self, Problem> {
-        let kind = |field: &Field| {
-            let by_number = || BATCH_INPUT_KINDS.get(usize::try_from(field.integer().ok()?).ok()?);
-            let kind = BATCH_INPUT_KINDS.iter().find(|(name, _)| field.word() == Some(name)).or_else(by_number);
-            kind.map_or_else(|| field.wrong("is not a kind of batch_input that Triton has"), |(_, kind)| Ok(*kind))
-        };
-        Ok(Self {
-            kind: below(input, &["kind"], kind)?.pop().unwrap_or(BatchInputKind::Count),
-            targets: below(input, &["target_name"], Field::text)?,
-            source: text_in(input, "source_input")?,
-        })
-    }
+fn batch_input(input: &Field) -> Result<BatchInput, Problem> {
+    let kind = |field: &Field| {
+        let by_number = || BATCH_INPUT_KINDS.get(usize::try_from(field.integer().ok()?).ok()?);
+        let kind = BATCH_INPUT_KINDS.iter().find(|(name, _)| field.word() == Some(name)).or_else(by_number);
+        kind.map_or_else(|| field.wrong("is not a kind of batch_input that Triton has"), |(_, kind)| Ok(*kind))
+    };
+    Ok(BatchInput {
+        kind: below(input, &["kind"], kind)?.pop().unwrap_or(BatchInputKind::Count),
+        targets: below(input, &["target_name"], Field::text)?,
+        source: text_in(input, "source_input")?,
+    })
 }
 
-impl Step {
-    fn parse(step: &Field) -> Result<Self, Problem> {
-        let map = |name| below(step, &[name], |pair| Ok((text_in(pair, "key")?, text_in(pair, "value")?)));
-        Ok(Self {
-            model: text_in(step, "model_name")?,
-            version: below(step, &["model_version"], Field::integer)?.pop().filter(|version| *version >= 0),
-            inputs: map("input_map")?.into_iter().collect(),
-            outputs: map("output_map")?.into_iter().collect(),
-        })
-    }
+fn step(step: &Field) -> Result<Step, Problem> {
+    let map = |name| below(step, &[name], |pair| Ok((text_in(pair, "key")?, text_in(pair, "value")?)));
+    Ok(Step {
+        model: text_in(step, "model_name")?,
+        version: below(step, &["model_version"], Field::integer)?.pop().filter(|version| *version >= 0),
+        inputs: map("input_map")?.into_iter().collect(),
+        outputs: map("output_map")?.into_iter().collect(),
+    })
 }
 
 impl Schema {
@@ -246,38 +171,26 @@ impl Schema {
     }
 }
 
-impl PortConfig {
-    fn parse(port: &Field, schema: &Schema) -> Result<Self, Problem> {
-        let fields = port.message()?;
-        schema.check(fields)?;
-        let find = |name| fields.iter().find(|field| field.name == name);
-        let flag = |name| find(name).map_or(Ok(false), Field::flag);
-        let name = find("name").map_or_else(|| port.wrong("has no name"), Field::text)?;
-        let parsed = Self {
-            dtype: find("data_type").map_or_else(|| port.wrong(&format!("`{name}` has no data_type")), data_type)?,
-            dims: below(port, &["dims"], dimension)?,
-            reshape: find("reshape").map(|reshape| below(reshape, &["shape"], dimension)).transpose()?,
-            is_optional: flag("optional")?,
-            is_shape_tensor: flag("is_shape_tensor")?,
-            is_ragged: flag("allow_ragged_batch")?,
-            is_implied: false,
-            name,
-        };
-        if parsed.dims.len().max(parsed.model_dims().len()) >= MAX_RANK {
-            return port.wrong(&format!("`{}` has {MAX_RANK} dimensions or more", parsed.name));
-        }
-        Ok(parsed)
+fn port_config(port: &Field, schema: &Schema) -> Result<PortConfig, Problem> {
+    let fields = port.message()?;
+    schema.check(fields)?;
+    let find = |name| fields.iter().find(|field| field.name == name);
+    let flag = |name| find(name).map_or(Ok(false), Field::flag);
+    let name = find("name").map_or_else(|| port.wrong("has no name"), Field::text)?;
+    let parsed = PortConfig {
+        dtype: find("data_type").map_or_else(|| port.wrong(&format!("`{name}` has no data_type")), data_type)?,
+        dims: below(port, &["dims"], dimension)?,
+        reshape: find("reshape").map(|reshape| below(reshape, &["shape"], dimension)).transpose()?,
+        is_optional: flag("optional")?,
+        is_shape_tensor: flag("is_shape_tensor")?,
+        is_ragged: flag("allow_ragged_batch")?,
+        is_implied: false,
+        name,
+    };
+    if parsed.dims.len().max(parsed.model_dims().len()) >= MAX_RANK {
+        return port.wrong(&format!("`{}` has {MAX_RANK} dimensions or more", parsed.name));
     }
-
-    /// Whether Triton can hand it to a model that has a scalar.
-    pub(super) fn is_scalar(&self) -> bool {
-        self.model_dims().iter().all(|dim| *dim == 1)
-    }
-
-    /// What the model itself has, after the batch.
-    pub(super) fn model_dims(&self) -> &[i64] {
-        self.reshape.as_ref().unwrap_or(&self.dims)
-    }
+    Ok(parsed)
 }
 
 fn data_type(field: &Field) -> Result<Dtype, Problem> {

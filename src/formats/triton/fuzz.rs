@@ -3,7 +3,8 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::config::Config;
+use super::config::parse;
+use crate::engine::triton::VersionPolicy;
 use crate::formats::fuzz::{config, damaged};
 
 const TOKENS: &[&str] = &[
@@ -67,14 +68,14 @@ proptest! {
 
     #[test]
     fn spaces_and_comments_change_nothing(text in spaced()) {
-        let config = Config::parse(&text)?;
+        let config = parse(&text)?;
         prop_assert_eq!((&*config.inputs[0].name, &*config.inputs[0].dims), ("aAAéb", &[-1, 16][..]));
-        prop_assert_eq!((config.max_batch_size, config.version_policy), (8, super::versions::VersionPolicy::Specific(vec![1])));
+        prop_assert_eq!((config.max_batch_size, config.version_policy), (8, VersionPolicy::Specific(vec![1])));
     }
 
     #[test]
     fn a_damaged_config_gives_its_ports_or_its_line(file in damaged(spaced().prop_map(String::into_bytes))) {
-        match Config::parse(&String::from_utf8_lossy(&file)) {
+        match parse(&String::from_utf8_lossy(&file)) {
             Ok(config) => prop_assert!(config.signature(None).ok().is_none_or(|made| made.inputs.len() == config.inputs.len())),
             Err(problem) => prop_assert!(problem.to_string().starts_with("line "), "{problem}"),
         }

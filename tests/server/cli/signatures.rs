@@ -1,4 +1,4 @@
-//! Seeing, keeping, mending and trying signatures.
+//! Seeing, keeping, overriding and trying signatures.
 
 use serde_json::{Value, json};
 
@@ -120,8 +120,8 @@ fn an_input_can_be_replaced_and_a_slip_gets_the_likely_name() {
     let folder = Folder::new();
     let onnx = folder.write("m.onnx", encoder());
     let json = folder.write("s.json", limited().to_string());
-    let mended = local(&["inspect", &json, "--input", "mask=bool[rows<=4, 8]"]).ok();
-    assert_rows(&mended, &["input mask bool[rows, 8]", "symbol 1 <= rows <= 4"]);
+    let overridden = local(&["inspect", &json, "--input", "mask=bool[rows<=4, 8]"]).ok();
+    assert_rows(&overridden, &["input mask bool[rows, 8]", "symbol 1 <= rows <= 4"]);
     local(&["inspect", &json, "--input", "masks=i64[2]"]).fails(1, "no input `masks`; did you mean \"mask\"?");
     for slip in ["seq<=512", "seq_len<=512", "length<=512", "sequence_lenght<=512"] {
         local(&["inspect", &onnx, "--symbol", slip]).fails(1, "the nearest is `sequence_length`");
@@ -135,8 +135,8 @@ fn a_graph_is_analysed_with_the_input_that_replaces_a_mislabelled_one() {
     let file = folder.write("m.onnx", model(&[node("Neg", &["enc"], "y"), ports.concat()]));
     let request = ["check", &file, "dec=i64[1, 1]", "enc=i64[1, 9]"];
     local(&request).fails(1, "dec set n to 1");
-    for mended in ["enc=i64[b, source]", "enc=i64[b, ?]"] {
-        assert_rows(&local(&[&request[..], &["--input", mended]].concat()).ok(), &["y i64[1, 9] 72 B"]);
+    for overridden in ["enc=i64[b, source]", "enc=i64[b, ?]"] {
+        assert_rows(&local(&[&request[..], &["--input", overridden]].concat()).ok(), &["y i64[1, 9] 72 B"]);
     }
     assert_rows(&local(&["analyze", &file, "--input", "enc=i64[b, source<=9]"]).ok(), &["output y i64[b, source]"]);
 }

@@ -26,7 +26,7 @@ from tensormeta.v1 import signature_service_pb2 as tensormeta_dot_v1_dot_signatu
 from tensormeta.v1 import tensor_pb2 as tensormeta_dot_v1_dot_tensor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!tensormeta/v1/graph_service.proto\x12\rtensormeta.v1\x1a%tensormeta/v1/signature_service.proto\x1a\x1atensormeta/v1/tensor.proto\"\xa3\x02\n\x13\x41nalyzeGraphRequest\x12\x0c\n\x04onnx\x18\x01 \x01(\x0c\x12+\n\x07symbols\x18\x02 \x03(\x0b\x32\x1a.tensormeta.v1.SymbolRange\x12\x13\n\x0b\x63onstraints\x18\x03 \x03(\t\x12\x42\n\x08\x62indings\x18\x04 \x03(\x0b\x32\x30.tensormeta.v1.AnalyzeGraphRequest.BindingsEntry\x12\x16\n\x0einclude_values\x18\x05 \x01(\x08\x12\x16\n\x0einclude_memory\x18\x06 \x01(\x08\x12\x17\n\x0fstop_at_failure\x18\x07 \x01(\x08\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"\x8c\x02\n\x14\x41nalyzeGraphResponse\x12+\n\tsignature\x18\x01 \x01(\x0b\x32\x18.tensormeta.v1.Signature\x12)\n\x06values\x18\x02 \x03(\x0b\x32\x19.tensormeta.v1.GraphValue\x12.\n\rweight_nbytes\x18\x03 \x01(\x0b\x32\x17.tensormeta.v1.Quantity\x12,\n\x0bpeak_nbytes\x18\x04 \x01(\x0b\x32\x17.tensormeta.v1.Quantity\x12\x10\n\x08warnings\x18\x05 \x03(\t\x12,\n\x06memory\x18\x06 \x01(\x0b\x32\x1c.tensormeta.v1.MemoryProfile\"k\n\nGraphValue\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02op\x18\x02 \x01(\t\x12#\n\x05\x64type\x18\x03 \x01(\x0e\x32\x14.tensormeta.v1.Dtype\x12\r\n\x05shape\x18\x04 \x03(\t\x12\x0f\n\x07unknown\x18\x05 \x01(\t\"\x93\x02\n\rMemoryProfile\x12<\n\x08\x62indings\x18\x01 \x03(\x0b\x32*.tensormeta.v1.MemoryProfile.BindingsEntry\x12\x13\n\x0blive_nbytes\x18\x02 \x03(\x03\x12\x12\n\npeak_index\x18\x03 \x01(\x05\x12\x11\n\tpeak_node\x18\x04 \x01(\t\x12\x0f\n\x07peak_op\x18\x05 \x01(\t\x12.\n\x0clive_at_peak\x18\x06 \x03(\x0b\x32\x18.tensormeta.v1.LiveValue\x12\x16\n\x0eis_lower_bound\x18\x07 \x01(\x08\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"E\n\tLiveValue\x12(\n\x05value\x18\x01 \x01(\x0b\x32\x19.tensormeta.v1.GraphValue\x12\x0e\n\x06nbytes\x18\x02 \x01(\x03\x32g\n\x0cGraphService\x12W\n\x0c\x41nalyzeGraph\x12\".tensormeta.v1.AnalyzeGraphRequest\x1a#.tensormeta.v1.AnalyzeGraphResponseB\x1eP\x01Z\x1atensormeta/v1;tensormetav1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!tensormeta/v1/graph_service.proto\x12\rtensormeta.v1\x1a%tensormeta/v1/signature_service.proto\x1a\x1atensormeta/v1/tensor.proto\"\xa3\x02\n\x13\x41nalyzeGraphRequest\x12\x0c\n\x04onnx\x18\x01 \x01(\x0c\x12+\n\x07symbols\x18\x02 \x03(\x0b\x32\x1a.tensormeta.v1.SymbolRange\x12\x13\n\x0b\x63onstraints\x18\x03 \x03(\t\x12\x42\n\x08\x62indings\x18\x04 \x03(\x0b\x32\x30.tensormeta.v1.AnalyzeGraphRequest.BindingsEntry\x12\x16\n\x0einclude_values\x18\x05 \x01(\x08\x12\x16\n\x0einclude_memory\x18\x06 \x01(\x08\x12\x17\n\x0fstop_at_failure\x18\x07 \x01(\x08\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"\xbc\x02\n\x14\x41nalyzeGraphResponse\x12+\n\tsignature\x18\x01 \x01(\x0b\x32\x18.tensormeta.v1.Signature\x12)\n\x06values\x18\x02 \x03(\x0b\x32\x19.tensormeta.v1.GraphValue\x12.\n\rweight_nbytes\x18\x03 \x01(\x0b\x32\x17.tensormeta.v1.Quantity\x12,\n\x0bpeak_nbytes\x18\x04 \x01(\x0b\x32\x17.tensormeta.v1.Quantity\x12\x10\n\x08warnings\x18\x05 \x03(\t\x12,\n\x06memory\x18\x06 \x01(\x0b\x32\x1c.tensormeta.v1.MemoryProfile\x12.\n\x0b\x64iagnostics\x18\x07 \x03(\x0b\x32\x19.tensormeta.v1.Diagnostic\"k\n\nGraphValue\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02op\x18\x02 \x01(\t\x12#\n\x05\x64type\x18\x03 \x01(\x0e\x32\x14.tensormeta.v1.Dtype\x12\r\n\x05shape\x18\x04 \x03(\t\x12\x0f\n\x07unknown\x18\x05 \x01(\t\"\x93\x02\n\rMemoryProfile\x12<\n\x08\x62indings\x18\x01 \x03(\x0b\x32*.tensormeta.v1.MemoryProfile.BindingsEntry\x12\x13\n\x0blive_nbytes\x18\x02 \x03(\x03\x12\x12\n\npeak_index\x18\x03 \x01(\x05\x12\x11\n\tpeak_node\x18\x04 \x01(\t\x12\x0f\n\x07peak_op\x18\x05 \x01(\t\x12.\n\x0clive_at_peak\x18\x06 \x03(\x0b\x32\x18.tensormeta.v1.LiveValue\x12\x16\n\x0eis_lower_bound\x18\x07 \x01(\x08\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"E\n\tLiveValue\x12(\n\x05value\x18\x01 \x01(\x0b\x32\x19.tensormeta.v1.GraphValue\x12\x0e\n\x06nbytes\x18\x02 \x01(\x03\x32g\n\x0cGraphService\x12W\n\x0c\x41nalyzeGraph\x12\".tensormeta.v1.AnalyzeGraphRequest\x1a#.tensormeta.v1.AnalyzeGraphResponseB\x1eP\x01Z\x1atensormeta/v1;tensormetav1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,15 +43,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ANALYZEGRAPHREQUEST_BINDINGSENTRY']._serialized_start=364
   _globals['_ANALYZEGRAPHREQUEST_BINDINGSENTRY']._serialized_end=411
   _globals['_ANALYZEGRAPHRESPONSE']._serialized_start=414
-  _globals['_ANALYZEGRAPHRESPONSE']._serialized_end=682
-  _globals['_GRAPHVALUE']._serialized_start=684
-  _globals['_GRAPHVALUE']._serialized_end=791
-  _globals['_MEMORYPROFILE']._serialized_start=794
-  _globals['_MEMORYPROFILE']._serialized_end=1069
+  _globals['_ANALYZEGRAPHRESPONSE']._serialized_end=730
+  _globals['_GRAPHVALUE']._serialized_start=732
+  _globals['_GRAPHVALUE']._serialized_end=839
+  _globals['_MEMORYPROFILE']._serialized_start=842
+  _globals['_MEMORYPROFILE']._serialized_end=1117
   _globals['_MEMORYPROFILE_BINDINGSENTRY']._serialized_start=364
   _globals['_MEMORYPROFILE_BINDINGSENTRY']._serialized_end=411
-  _globals['_LIVEVALUE']._serialized_start=1071
-  _globals['_LIVEVALUE']._serialized_end=1140
-  _globals['_GRAPHSERVICE']._serialized_start=1142
-  _globals['_GRAPHSERVICE']._serialized_end=1245
+  _globals['_LIVEVALUE']._serialized_start=1119
+  _globals['_LIVEVALUE']._serialized_end=1188
+  _globals['_GRAPHSERVICE']._serialized_start=1190
+  _globals['_GRAPHSERVICE']._serialized_end=1293
 # @@protoc_insertion_point(module_scope)

@@ -34,20 +34,22 @@ class AnalyzeGraphRequest(_message.Message):
     def __init__(self, onnx: _Optional[bytes] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., constraints: _Optional[_Iterable[str]] = ..., bindings: _Optional[_Mapping[str, int]] = ..., include_values: _Optional[bool] = ..., include_memory: _Optional[bool] = ..., stop_at_failure: _Optional[bool] = ...) -> None: ...
 
 class AnalyzeGraphResponse(_message.Message):
-    __slots__ = ("signature", "values", "weight_nbytes", "peak_nbytes", "warnings", "memory")
+    __slots__ = ("signature", "values", "weight_nbytes", "peak_nbytes", "warnings", "memory", "diagnostics")
     SIGNATURE_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_NBYTES_FIELD_NUMBER: _ClassVar[int]
     PEAK_NBYTES_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     MEMORY_FIELD_NUMBER: _ClassVar[int]
+    DIAGNOSTICS_FIELD_NUMBER: _ClassVar[int]
     signature: _signature_service_pb2.Signature
     values: _containers.RepeatedCompositeFieldContainer[GraphValue]
     weight_nbytes: _tensor_pb2.Quantity
     peak_nbytes: _tensor_pb2.Quantity
     warnings: _containers.RepeatedScalarFieldContainer[str]
     memory: MemoryProfile
-    def __init__(self, signature: _Optional[_Union[_signature_service_pb2.Signature, _Mapping]] = ..., values: _Optional[_Iterable[_Union[GraphValue, _Mapping]]] = ..., weight_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., peak_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ..., memory: _Optional[_Union[MemoryProfile, _Mapping]] = ...) -> None: ...
+    diagnostics: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Diagnostic]
+    def __init__(self, signature: _Optional[_Union[_signature_service_pb2.Signature, _Mapping]] = ..., values: _Optional[_Iterable[_Union[GraphValue, _Mapping]]] = ..., weight_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., peak_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ..., memory: _Optional[_Union[MemoryProfile, _Mapping]] = ..., diagnostics: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ...) -> None: ...
 
 class GraphValue(_message.Message):
     __slots__ = ("name", "op", "dtype", "shape", "unknown")

@@ -175,7 +175,7 @@ class Input(_message.Message):
     def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., dtype_name: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., min_value: _Optional[int] = ..., max_value: _Optional[int] = ...) -> None: ...
 
 class CheckInputsResponse(_message.Message):
-    __slots__ = ("bindings", "outputs", "input_nbytes", "output_nbytes", "unchecked", "peak_nbytes", "unchecked_values")
+    __slots__ = ("bindings", "outputs", "input_nbytes", "output_nbytes", "unchecked", "peak_nbytes", "unchecked_values", "diagnostics")
     class BindingsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -190,6 +190,7 @@ class CheckInputsResponse(_message.Message):
     UNCHECKED_FIELD_NUMBER: _ClassVar[int]
     PEAK_NBYTES_FIELD_NUMBER: _ClassVar[int]
     UNCHECKED_VALUES_FIELD_NUMBER: _ClassVar[int]
+    DIAGNOSTICS_FIELD_NUMBER: _ClassVar[int]
     bindings: _containers.ScalarMap[str, int]
     outputs: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.NamedTensor]
     input_nbytes: _tensor_pb2.Quantity
@@ -197,4 +198,5 @@ class CheckInputsResponse(_message.Message):
     unchecked: _containers.RepeatedScalarFieldContainer[str]
     peak_nbytes: _tensor_pb2.Quantity
     unchecked_values: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, bindings: _Optional[_Mapping[str, int]] = ..., outputs: _Optional[_Iterable[_Union[_tensor_pb2.NamedTensor, _Mapping]]] = ..., input_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., output_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., unchecked: _Optional[_Iterable[str]] = ..., peak_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., unchecked_values: _Optional[_Iterable[str]] = ...) -> None: ...
+    diagnostics: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Diagnostic]
+    def __init__(self, bindings: _Optional[_Mapping[str, int]] = ..., outputs: _Optional[_Iterable[_Union[_tensor_pb2.NamedTensor, _Mapping]]] = ..., input_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., output_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., unchecked: _Optional[_Iterable[str]] = ..., peak_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., unchecked_values: _Optional[_Iterable[str]] = ..., diagnostics: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ...) -> None: ...

@@ -271,6 +271,16 @@ class Finding(_message.Message):
     fails_at: _containers.ScalarMap[str, int]
     def __init__(self, condition: _Optional[str] = ..., is_required: _Optional[bool] = ..., op: _Optional[str] = ..., node: _Optional[str] = ..., line: _Optional[int] = ..., fails_at: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
+class Diagnostic(_message.Message):
+    __slots__ = ("code", "subject", "message")
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    code: str
+    subject: str
+    message: str
+    def __init__(self, code: _Optional[str] = ..., subject: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+
 class NamedTensor(_message.Message):
     __slots__ = ("name", "spec", "nbytes")
     NAME_FIELD_NUMBER: _ClassVar[int]

@@ -84,7 +84,7 @@ class SummarizeTensorsRequest(_message.Message):
     def __init__(self, prefix: _Optional[str] = ..., group_depth: _Optional[int] = ...) -> None: ...
 
 class SummarizeTensorsResponse(_message.Message):
-    __slots__ = ("total", "by_dtype", "by_group")
+    __slots__ = ("total", "by_dtype", "by_group", "diagnostics")
     class ByDtypeEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -102,10 +102,12 @@ class SummarizeTensorsResponse(_message.Message):
     TOTAL_FIELD_NUMBER: _ClassVar[int]
     BY_DTYPE_FIELD_NUMBER: _ClassVar[int]
     BY_GROUP_FIELD_NUMBER: _ClassVar[int]
+    DIAGNOSTICS_FIELD_NUMBER: _ClassVar[int]
     total: TensorTotals
     by_dtype: _containers.MessageMap[str, TensorTotals]
     by_group: _containers.MessageMap[str, TensorTotals]
-    def __init__(self, total: _Optional[_Union[TensorTotals, _Mapping]] = ..., by_dtype: _Optional[_Mapping[str, TensorTotals]] = ..., by_group: _Optional[_Mapping[str, TensorTotals]] = ...) -> None: ...
+    diagnostics: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Diagnostic]
+    def __init__(self, total: _Optional[_Union[TensorTotals, _Mapping]] = ..., by_dtype: _Optional[_Mapping[str, TensorTotals]] = ..., by_group: _Optional[_Mapping[str, TensorTotals]] = ..., diagnostics: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ...) -> None: ...
 
 class TensorTotals(_message.Message):
     __slots__ = ("count", "numel", "nbytes")

@@ -4,19 +4,22 @@ mod chart;
 mod report;
 mod stated;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+use same_file::is_same_file;
+
+use crate::api;
 use crate::cli::arguments::Bindings;
 use crate::cli::client::ClientOptions;
 use crate::cli::error::{Error, Result};
 use crate::cli::model_file::ModelFile;
-use crate::cli::output::tensors::dtype_name;
-use crate::cli::output::{NOTICE, Output, remark};
-use crate::engine::limits::MAX_STEPS;
-use crate::formats::{OnnxFile, Shaped};
-use crate::questions::{Question, Session};
-use crate::store::Snapshot;
-use crate::wire::{encode_declaration, pb};
+use crate::cli::output::{Output, show_diagnostics};
+use crate::engine::onnx::Details;
+use crate::engine::{Diagnostic, Overrides};
+use crate::formats::{OnnxFile, Shaped, find_onnx};
+use crate::source::Location;
+use crate::wire::{self, pb};
 
 #[derive(clap::Args)]
 pub(crate) struct Analyze {
@@ -39,85 +42,112 @@ pub(crate) struct Analyze {
 
 impl Analyze {
     pub(super) fn run(self, out: &mut Output) -> Result {
-        let Some(file) = OnnxFile::find(self.file.path()) else {
+        let overrides = Overrides { bindings: self.bindings.into_map()?, ..self.file.overrides()? };
+        let Some(location) = find_onnx(&Location::local(self.file.path())) else {
             let wants_nodes = self.values || self.output.is_some() || self.chart.is_some();
-            return stated::run(out, &self.file, &self.bindings.into_map()?, wants_nodes);
+            return stated::run(out, &self.file, &overrides, wants_nodes);
         };
-        if self.chart.as_ref().is_some_and(|chart| file.is_at(chart)) {
+        if let Some(chart) = &self.chart
+            && is_same_file(location.path(), chart).unwrap_or(false)
+        {
             return Err(Error::Usage("--chart names the model itself; write the chart to another file".into()));
         }
-        let limits = self.file.limits()?;
-        let skimmed = file.skim(&limits).map_err(Error::failed)?;
-        let request = pb::AnalyzeGraphRequest {
-            onnx: skimmed.bytes,
-            symbols: limits.symbols.iter().map(encode_declaration).collect(),
-            constraints: limits.constraints,
-            bindings: self.bindings.into_map()?,
-            include_values: self.values || self.output.is_some(),
-            include_memory: self.chart.is_some() || !out.is_json(),
-            stop_at_failure: false,
+        let file = OnnxFile::read(&location).map_err(Error::failed)?;
+        let onnx = file.bytes(&overrides).map_err(Error::failed)?;
+        let details = Details {
+            values: self.values || self.output.is_some(),
+            memory: self.chart.is_some() || !out.is_json(),
+            stops_at_failure: false,
         };
-        let up_to_failure = (self.values && !out.is_json())
-            .then(|| pb::AnalyzeGraphRequest { stop_at_failure: true, ..request.clone() });
-        let mut response = match ask(&self.client, request) {
+        let mut response = match analyze(&self.client, &onnx, &overrides, details) {
             Ok(response) => response,
             Err(error) => {
                 // Where a node cannot run, the values before it show why.
-                let is_of_a_node = error.reason() != pb::Reason::Unspecified;
-                if let Some(Ok(partial)) =
-                    up_to_failure.filter(|_| is_of_a_node).map(|request| ask(&self.client, request))
+                let may_be_of_a_node = error.reason() != pb::Reason::Unspecified;
+                let up_to_failure = Details { stops_at_failure: true, ..details };
+                if self.values
+                    && !out.is_json()
+                    && may_be_of_a_node
+                    && let Ok(partial) = analyze(&self.client, &onnx, &overrides, up_to_failure)
                 {
                     report::print_values(out, &partial.values)?;
                 }
                 return Err(error);
             }
         };
-        response.warnings.extend(skimmed.warning);
+        add_diagnostic(&mut response, file.diagnostic.clone());
         if let Some(copy) = &self.output {
-            let shapes = shapes(&response);
-            file.write_with_shapes(&shapes, copy).map_err(Error::failed)?;
-            if skimmed.has_external_data && !file.is_beside(copy) {
-                response.warnings.push("the copy names the model's external data, so put that beside it".into());
-            }
+            let diagnostic = api::write_annotated_copy(&file, &shapes(&response), copy).map_err(Error::failed)?;
+            add_diagnostic(&mut response, diagnostic);
         }
-        if let Some((path, memory)) = self.chart.as_ref().zip(response.memory.as_ref()) {
-            write_chart(path, file.path(), memory)?;
+        if let (Some(path), Some(memory)) = (&self.chart, &response.memory) {
+            write_chart(path, &location.name(), memory)?;
         }
         if !self.values {
             response.values.clear();
         }
         out.response(&response, |out| {
-            response.warnings.iter().for_each(|warning| remark(NOTICE, "warning", warning));
+            show_diagnostics(&response.diagnostics);
             report::print(out, &response)
         })
     }
 }
 
-/// Asks the server if the user named one, and otherwise this process.
-fn ask(options: &ClientOptions, request: pb::AnalyzeGraphRequest) -> Result<pb::AnalyzeGraphResponse> {
+/// Asks the server if the user named one. Either way the result is the message that `--json` prints.
+fn analyze(
+    options: &ClientOptions,
+    onnx: &[u8],
+    overrides: &Overrides,
+    details: Details,
+) -> Result<pb::AnalyzeGraphResponse> {
+    let request = pb::AnalyzeGraphRequest {
+        onnx: onnx.to_vec(),
+        symbols: overrides.symbols.iter().map(wire::encode_declaration).collect(),
+        constraints: overrides.constraints.clone(),
+        bindings: overrides.bindings.clone(),
+        include_values: details.values,
+        include_memory: details.memory,
+        stop_at_failure: details.stops_at_failure,
+    };
     if options.server().is_none() {
-        return Ok(request.answer(&mut Session::new(Ok(&Snapshot::default()), MAX_STEPS))?);
+        use crate::questions::{Question, Session};
+        let snapshot = crate::store::Snapshot::default();
+        return Ok(request.answer(&mut Session::new(Ok(&snapshot), crate::engine::limits::MAX_STEPS))?);
     }
     let client = options.connect()?;
     client.call(client.graphs().analyze_graph(request))
 }
 
-fn write_chart(path: &Path, model: &Path, memory: &pb::MemoryProfile) -> Result {
-    let title = model.file_name().unwrap_or_default().to_string_lossy();
-    std::fs::write(path, chart::draw(&title, memory))
+fn add_diagnostic(response: &mut pb::AnalyzeGraphResponse, diagnostic: Option<Diagnostic>) {
+    if let Some(diagnostic) = diagnostic {
+        response.warnings.push(diagnostic.message.clone());
+        response.diagnostics.push(wire::encode_diagnostic(diagnostic));
+    }
+}
+
+fn write_chart(path: &Path, title: &str, memory: &pb::MemoryProfile) -> Result {
+    std::fs::write(path, chart::draw(title, memory))
         .map_err(|error| Error::failed(format!("cannot write {}: {error}", path.display())))
 }
 
 /// The values, and then the ports, whose sizes have the file's names. The inputs are there since a binding holds for
 /// them too.
 fn shapes(response: &pb::AnalyzeGraphResponse) -> Vec<Shaped<'_>> {
-    let shaped = |name, dtype, shape| Some(Shaped { name, dtype: dtype_name(dtype).parse().ok()?, shape });
-    let values = response.values.iter().filter_map(|value| shaped(&*value.name, value.dtype(), value.shape.clone()));
-    let ports = response.signature.iter().flat_map(|signature| signature.inputs.iter().chain(&signature.outputs));
-    let ports = ports.filter_map(|port| {
-        let Some(pb::port::Source::Spec(spec)) = &port.source else { return None };
-        let numbers = || spec.shape.iter().map(i64::to_string).collect();
-        shaped(&*port.name, spec.dtype(), if spec.sym_shape.is_empty() { numbers() } else { spec.sym_shape.clone() })
-    });
-    values.chain(ports).collect()
+    let mut shapes = Vec::new();
+    for value in &response.values {
+        if let Ok(Some(dtype)) = wire::decode_dtype(value.dtype) {
+            shapes.push(Shaped { name: &value.name, dtype, shape: Cow::Borrowed(&value.shape) });
+        }
+    }
+    for port in response.signature.iter().flat_map(|signature| signature.inputs.iter().chain(&signature.outputs)) {
+        let Some(pb::port::Source::Spec(spec)) = &port.source else { continue };
+        let Ok(Some(dtype)) = wire::decode_dtype(spec.dtype) else { continue };
+        let shape = if spec.sym_shape.is_empty() {
+            spec.shape.iter().map(i64::to_string).collect()
+        } else {
+            Cow::Borrowed(&spec.sym_shape[..])
+        };
+        shapes.push(Shaped { name: &port.name, dtype, shape });
+    }
+    shapes
 }

@@ -1,5 +1,6 @@
 //! An analysis as a person reads it.
 
+use crate::cli::ask::unexpected_answer;
 use crate::cli::error::Result;
 use crate::cli::output::findings::{print_findings, print_unchecked};
 use crate::cli::output::formulas::{UNREADABLE, is_anonymous, is_unreadable, words};
@@ -15,7 +16,7 @@ const MOST_SUMS: usize = 4;
 const MOST_RELATIONS: usize = 6;
 
 pub(super) fn print(out: &mut Output, response: &pb::AnalyzeGraphResponse) -> Result {
-    let signature = &response.signature.clone().unwrap_or_default();
+    let signature = response.signature.as_ref().ok_or_else(unexpected_answer)?;
     print_ports(out, signature)?;
     out.blank()?;
     print_conditions(out, signature)?;

@@ -35,9 +35,9 @@ pub(super) fn input_argument(argument: &str) -> Result<InputArgument, &'static s
 /// The inputs and the wanted outputs of a KServe request. `-` is standard input.
 pub(super) fn from_request(path: &Path) -> Result<(Vec<pb::Input>, Vec<String>)> {
     let body = if path == "-" {
-        read_body(io::stdin(), Path::new("standard input"))
+        read_body(io::stdin(), &"standard input")
     } else {
-        read_body(File::open(path).map_err(|error| Error::unreadable(path, error))?, path)
+        read_body(File::open(path).map_err(|error| Error::unreadable(path, error))?, &path.display())
     };
     let Request { inputs, outputs } = Request::parse(&body.map_err(Error::failed)?)?;
     let input = |RequestInput { name, datatype, shape, range }| {

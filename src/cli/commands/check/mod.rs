@@ -9,7 +9,7 @@ use crate::cli::arguments::{Bindings, byte_count, distinct, value_range};
 use crate::cli::ask::{ask_here, ask_server, stored_signature, unexpected_answer};
 use crate::cli::client::ClientOptions;
 use crate::cli::error::{Error, Result};
-use crate::cli::model_file::{Amendments, ModelFile};
+use crate::cli::model_file::{ModelFile, OverrideFlags};
 use crate::cli::output::formulas::is_unreadable;
 use crate::cli::output::tensors::print_tensors;
 use crate::cli::output::units::{exact_bytes, quantity};
@@ -47,7 +47,7 @@ pub(crate) struct Check {
     #[arg(long, value_name = "INPUT=MIN..MAX", value_parser = value_range)]
     values: Vec<(String, (i64, i64))>,
     #[command(flatten, next_help_heading = "For a model file")]
-    amendments: Amendments,
+    overrides: OverrideFlags,
     #[command(flatten)]
     client: ClientOptions,
 }
@@ -70,8 +70,8 @@ impl Check {
             input.max_value = Some(input.max_value.map_or(max, |found| found.max(max)));
         }
         let source = if is_file {
-            Source::Signature(signature_of(&self.name, self.amendments)?)
-        } else if self.amendments.limits()?.is_empty() {
+            Source::Signature(signature_of(out, &self.name, self.overrides)?)
+        } else if self.overrides.parse()?.is_empty() {
             Source::Name(self.name.strip_prefix('@').unwrap_or(&self.name).into())
         } else {
             let message =
@@ -121,8 +121,8 @@ impl Check {
     }
 }
 
-fn signature_of(path: &str, amendments: Amendments) -> Result<pb::Signature> {
-    let signature = ModelFile::new(path.into(), amendments).read()?.signature;
+fn signature_of(out: &mut Output, path: &str, overrides: OverrideFlags) -> Result<pb::Signature> {
+    let signature = ModelFile::new(path.into(), overrides).read(out)?.signature;
     let missing = || Error::failed(format!("{path}: a checkpoint has no signature to check against"));
     signature.as_ref().map(encode_signature).ok_or_else(missing)
 }

@@ -42,6 +42,7 @@ fn encode(checked: &RangeChecked) -> pb::CheckInputsResponse {
         peak_nbytes: checked.peak_nbytes.as_ref().map(encode_quantity),
         unchecked: checked.unchecked.clone(),
         unchecked_values: checked.unchecked_values.clone(),
+        diagnostics: Vec::new(),
     }
 }
 

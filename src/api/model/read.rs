@@ -1,0 +1,89 @@
+//! From a location to a model, or to the models of a Triton repository.
+
+use super::contents::Model;
+use super::error::ModelError;
+use super::{onnx, triton};
+use crate::encoding::saved::signature_from_json;
+use crate::engine::{Diagnostic, DiagnosticCode, Overrides, exported};
+use crate::formats::{self, Checkpoint, Error, ExportedProgram, ModelFile, Problem, Progress, in_file};
+use crate::source::Location;
+
+/// Reads a model file, or the one model in a folder. The overrides go into its signature, if it has one.
+pub(crate) fn read_model(location: &Location, overrides: &Overrides, progress: Progress) -> Result<Model, Error> {
+    let file = formats::read(location, progress)?;
+    let ignores_config = !matches!(file, ModelFile::Triton(_)) && formats::triton::has_config(location);
+    let mut model = load(file, overrides)?;
+    if ignores_config {
+        let message = "config.pbtxt is not read, since the model is not in a version's folder such as 1/";
+        model.diagnostics.push(Diagnostic::new(DiagnosticCode::ConfigNotRead, formats::triton::CONFIG, message));
+    }
+    Ok(model)
+}
+
+/// Analyses what a format's reader gave.
+pub(crate) fn load(file: ModelFile, overrides: &Overrides) -> Result<Model, Error> {
+    match file {
+        ModelFile::Checkpoint(Checkpoint { weights, settings, diagnostics }) => {
+            Ok(Model { weights: Some(weights), settings: Some(settings), diagnostics, ..Model::default() })
+        }
+        ModelFile::Onnx(file) => onnx::load(&file, overrides),
+        ModelFile::Exported(program) => load_exported(*program, overrides),
+        ModelFile::Signature { location, json } => in_file(&location, || {
+            let signature = signature_from_json(&json).map_err(Problem::Invalid)?;
+            Ok(Model::of_signature(overrides.apply_to(signature)?))
+        }),
+        ModelFile::Triton(location) => triton::load(&location, overrides),
+    }
+}
+
+fn load_exported(file: ExportedProgram, overrides: &Overrides) -> Result<Model, Error> {
+    let ExportedProgram { location, program, weights, tables, enforces_guards } = file;
+    in_file(&location, || {
+        let analysis = exported::analyze(&program, tables, enforces_guards)?;
+        let model = Model::of_signature(overrides.apply_to(analysis.signature)?);
+        Ok(Model { weights: Some(weights), diagnostics: analysis.diagnostics, ..model })
+    })
+}
+
+pub(crate) struct Repository {
+    /// Each with the name of its folder.
+    pub(crate) models: Vec<(String, Model)>,
+    /// Those of all the models. Each message names its model.
+    pub(crate) diagnostics: Vec<Diagnostic>,
+}
+
+/// Reads a Triton repository, or gives `None` for any other location. One bad model fails them all.
+pub(crate) fn read_repository(
+    location: &Location,
+    overrides: &Overrides,
+    progress: Progress,
+) -> Result<Option<Repository>, ModelError> {
+    let names = formats::repository(location)?;
+    if names.is_empty() {
+        return Ok(None);
+    }
+    if !overrides.is_empty() {
+        return Err(ModelError::Misuse("symbols, constraints and inputs are one model's own; name its folder".into()));
+    }
+    let mut models = Vec::new();
+    let mut diagnostics = Vec::new();
+    for name in names {
+        match read_model(&location.join(&name), overrides, progress) {
+            Ok(mut model) => {
+                for mut diagnostic in model.diagnostics.drain(..) {
+                    diagnostic.message = format!("{name}: {}", diagnostic.message);
+                    diagnostics.push(diagnostic);
+                }
+                models.push((name, model));
+            }
+            Err(error) if matches!(error.problem, Problem::NoPorts) => {
+                diagnostics.push(Diagnostic::new(DiagnosticCode::ModelSkipped, name, error.to_string()));
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    if models.is_empty() {
+        return Err(ModelError::no_answer("no model of the repository states its ports"));
+    }
+    Ok(Some(Repository { models, diagnostics }))
+}

@@ -1,0 +1,46 @@
+//! What fits, for scripts.
+
+use serde_json::{Value, json};
+
+use crate::api::fit::{FitReport, GrowingPart};
+use crate::engine::Capacity;
+use crate::engine::memory::FitOutcome;
+
+pub(super) fn of(report: &FitReport) -> Value {
+    let bytes_of = |part| if report.part == part { report.growing_bytes() } else { None };
+    let notes: Vec<_> = report.diagnostics.iter().map(|diagnostic| &diagnostic.message).collect();
+    let mut json = json!({
+        "memory": report.memory,
+        "weights": report.weights,
+        "cache": bytes_of(GrowingPart::Cache),
+        "activations": bytes_of(GrowingPart::Activations),
+        "total": report.total_bytes(),
+        "formula": report.formula(),
+        "largest": null,
+        "limit": null,
+        "fits": report.fits().ok(),
+        "notes": notes,
+    });
+    match &report.outcome {
+        Ok(FitOutcome::Largest { symbol, capacity, limit, .. }) => {
+            json["symbol"] = json!(**symbol);
+            json["largest"] = json!(capacity.largest());
+            json["limit"] = match capacity {
+                Capacity::Nothing | Capacity::Memory(_) => json!("memory"),
+                Capacity::Model(_) if limit.as_ref().is_none_or(|limit| limit.is_required) => json!("refused"),
+                Capacity::Model(_) => json!("unchecked"),
+                Capacity::Unlimited => Value::Null,
+            };
+        }
+        Ok(FitOutcome::Trade { symbol, others, rows }) => {
+            let row = |(most, capacity): (&i64, &Capacity)| {
+                let bounds: Value = others.iter().map(|name| (&**name, *most)).collect();
+                json!({ "bounds": bounds, "largest": capacity.largest() })
+            };
+            json["symbol"] = json!(**symbol);
+            json["trade"] = rows.iter().map(row).collect();
+        }
+        Ok(FitOutcome::Verdict { .. } | FitOutcome::Unbounded(_)) | Err(_) => {}
+    }
+    json
+}

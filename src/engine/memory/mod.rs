@@ -1,0 +1,7 @@
+//! What a model needs in memory beside its weights, and the sizes at which that fits.
+
+mod cache;
+mod plan;
+
+pub(crate) use cache::{Cache, CheckpointSettings};
+pub(crate) use plan::{FitOutcome, FitProblem};

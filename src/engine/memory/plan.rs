@@ -1,0 +1,98 @@
+//! Solves for the largest size that fits in memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::engine::{Capacity, Error, Footprint, Limit, Name};
+
+/// The rows that a trade has at most.
+const TRADE_ROWS: usize = 8;
+/// Where a trade ends if the model states no context length.
+const LONGEST_TRADED: i64 = 1 << 20;
+
+pub(crate) struct FitProblem {
+    /// The bytes that are left once the weights are in. Negative if they do not fit.
+    pub room: i64,
+    /// The symbols that a request sets, in the order of the inputs.
+    pub symbols: Vec<Name>,
+    /// The symbol to solve for. By default it is the first of `symbols` that has no value, which is usually the batch.
+    pub largest: Option<Name>,
+    pub context_length: Option<i64>,
+}
+
+pub(crate) enum FitOutcome {
+    /// Every symbol has its value.
+    Verdict { bytes: i64, fits: bool },
+    /// `bytes` is at the largest value, or at the smallest if none fits. `limit` is what stops it short of memory.
+    Largest { symbol: Name, capacity: Capacity, bytes: Option<i64>, limit: Option<Limit> },
+    /// The largest value of `symbol` at each bound on the `others`.
+    Trade { symbol: Name, others: Vec<Name>, rows: BTreeMap<i64, Capacity> },
+    /// No bound on the bytes was found, nor on these symbols.
+    Unbounded(BTreeSet<Name>),
+}
+
+impl FitProblem {
+    /// Finds the largest value of one symbol. The other symbols are taken at their upper bounds.
+    pub fn solve(&self, footprint: &Footprint) -> Result<FitOutcome, Error> {
+        let mut open = Vec::new();
+        for name in &self.symbols {
+            if !footprint.is_determined(name)? {
+                open.push(name);
+            }
+        }
+        let Some(symbol) = self.largest.as_ref().or(open.first().copied()).cloned() else {
+            return Ok(match footprint.most_bytes()? {
+                Some(bytes) => FitOutcome::Verdict { bytes, fits: bytes <= self.room },
+                None => FitOutcome::Unbounded(footprint.unbounded_symbols()),
+            });
+        };
+        // With the symbol at its smallest, any bytes that still have no bound are the fault of another symbol.
+        let mut trial = footprint.lowered(&symbol)?;
+        let mut others = Vec::new();
+        for name in open {
+            // One bound may give others theirs, and a sliding window makes a length harmless.
+            if !trial.is_bounded(name)? && trial.most_bytes()?.is_none() {
+                trial = trial.lowered(name)?;
+                others.push(name.clone());
+            }
+        }
+        if trial.most_bytes()?.is_none() {
+            return Ok(FitOutcome::Unbounded(trial.unbounded_symbols()));
+        }
+        if !others.is_empty() {
+            return Ok(FitOutcome::Trade { rows: self.trade(footprint, &symbol, &others)?, symbol, others });
+        }
+        let capacity = footprint.capacity(&symbol, self.room)?;
+        let shown = match capacity {
+            Capacity::Memory(value) | Capacity::Model(value) => footprint.bound(&symbol, value)?,
+            Capacity::Nothing => trial,
+            Capacity::Unlimited => footprint.clone(),
+        };
+        let bytes = if shown.can_run()? { shown.most_bytes()? } else { None };
+        let limit = match capacity {
+            Capacity::Model(value) => footprint.limit_past(&symbol, value)?.cloned(),
+            _ => None,
+        };
+        Ok(FitOutcome::Largest { symbol, capacity, bytes, limit })
+    }
+
+    /// Doubles the bound until nothing fits, and keeps the last rows.
+    fn trade(&self, footprint: &Footprint, symbol: &Name, others: &[Name]) -> Result<BTreeMap<i64, Capacity>, Error> {
+        let last = self.context_length.unwrap_or(LONGEST_TRADED).max(1);
+        let mut rows = BTreeMap::new();
+        let doubled = |&most: &i64| if most < last { Some(most.saturating_mul(2).min(last)) } else { None };
+        for most in std::iter::successors(Some(1), doubled) {
+            let capped = others.iter().fold(footprint.clone(), |footprint, name| footprint.capped(name, most));
+            if others.iter().any(|name| footprint.range(name).min > most) || !capped.can_run()? {
+                continue;
+            }
+            match capped.capacity(symbol, self.room)? {
+                Capacity::Nothing => break,
+                capacity => rows.insert(most, capacity),
+            };
+            if rows.len() > TRADE_ROWS {
+                rows.pop_first();
+            }
+        }
+        Ok(rows)
+    }
+}

@@ -1,0 +1,97 @@
+//! What a `config.pbtxt` says about a model's inputs and outputs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::versions::VersionPolicy;
+use crate::engine::{Dtype, Error, Reason};
+
+/// The size of a dimension that varies.
+pub(crate) const VARIABLE: i64 = -1;
+
+#[derive(Debug, Default)]
+pub(crate) struct Config {
+    pub max_batch_size: i64,
+    pub inputs: Vec<PortConfig>,
+    pub outputs: Vec<PortConfig>,
+    /// The model's inputs that Triton fills in by itself: controls, states and facts about the batch.
+    pub supplied_inputs: BTreeSet<String>,
+    pub batch_inputs: Vec<BatchInput>,
+    /// Each `batch_output`, with the input that it takes its sizes from.
+    pub scattered_outputs: BTreeMap<String, String>,
+    pub has_dynamic_batching: bool,
+    pub has_sequence_batching: bool,
+    /// Those of an ensemble.
+    pub steps: Vec<Step>,
+    /// The platform and the backend, if they are stated.
+    pub backends: Vec<String>,
+    pub model_filename: Option<String>,
+    pub version_policy: VersionPolicy,
+}
+
+/// Inputs that Triton fills with facts about another one.
+#[derive(Debug)]
+pub(crate) struct BatchInput {
+    pub kind: BatchInputKind,
+    pub targets: Vec<String>,
+    pub source: String,
+}
+
+/// Triton's kinds, as far as they differ in shape.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum BatchInputKind {
+    Count,
+    CountAfterZero,
+    CountAsShape,
+    ItemShapes,
+    FlatItemShapes,
+}
+
+/// An ensemble's call of another model.
+#[derive(Debug)]
+pub(crate) struct Step {
+    pub model: String,
+    /// Absent for the newest.
+    pub version: Option<i64>,
+    /// Each of the model's ports, with the ensemble's tensor that it is.
+    pub inputs: BTreeMap<String, String>,
+    pub outputs: BTreeMap<String, String>,
+}
+
+#[derive(Debug)]
+pub(crate) struct PortConfig {
+    pub name: String,
+    pub dtype: Dtype,
+    /// What a request has, after the batch.
+    pub dims: Vec<i64>,
+    /// What the model has instead.
+    pub reshape: Option<Vec<i64>>,
+    pub is_optional: bool,
+    pub is_shape_tensor: bool,
+    pub is_ragged: bool,
+    /// Whether the config leaves it to the model's file.
+    pub is_implied: bool,
+}
+
+impl Config {
+    /// Whether the port has a first dimension for the batch, before its `dims`.
+    pub fn batches(&self, port: &PortConfig) -> bool {
+        self.max_batch_size > 0 && !port.is_shape_tensor
+    }
+}
+
+impl PortConfig {
+    /// Whether Triton can hand it to a model that has a scalar.
+    pub fn is_scalar(&self) -> bool {
+        self.model_dims().iter().all(|dim| *dim == 1)
+    }
+
+    /// What the model itself has, after the batch.
+    pub fn model_dims(&self) -> &[i64] {
+        self.reshape.as_ref().unwrap_or(&self.dims)
+    }
+}
+
+/// Refuses a config that contradicts itself or its model.
+pub(super) fn invalid<T>(message: String) -> Result<T, Error> {
+    Err(Error::new(Reason::InvalidField, message))
+}

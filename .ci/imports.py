@@ -10,7 +10,7 @@ Module = tuple[str, ...]
 
 # For each folder, its entries from the top down. Those in one string may not import each other.
 LAYERS: dict[Module, list[str]] = {
-    (): ["cli", "server", "catalog", "questions", "client", "wire", "api", "formats encoding", "source store", "tls", "engine"],
+    (): ["cli", "server", "client", "wire", "api", "formats encoding", "source store", "tls", "engine"],
     ("server",): [
         *("lifecycle", "transport signals exposure", "web", "stack services", "layers", "resources", "telemetry"),
         *("methods config", "decoded_size hosts", "error", "limits"),

@@ -16,8 +16,6 @@ mod engine;
 #[cfg(feature = "models")]
 mod api;
 #[cfg(feature = "server")]
-mod catalog;
-#[cfg(feature = "server")]
 mod cli;
 #[cfg(feature = "client")]
 pub mod client;
@@ -25,8 +23,6 @@ pub mod client;
 mod encoding;
 #[cfg(feature = "models")]
 mod formats;
-#[cfg(feature = "server")]
-mod questions;
 #[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "models")]

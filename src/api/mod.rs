@@ -1,7 +1,17 @@
 //! Every job of the product, as Rust functions over plain types. The command line, the server and the public library are
 //! adapters over it.
+//!
+//! A job on a model's files takes a `Location` or a `Model`. A question that may name something stored is a method of
+//! `Session`, which does no I/O. The calls in `catalog` read and write a store.
 
 mod analyze;
+#[cfg(feature = "server")]
+pub(crate) mod catalog;
+mod check;
+#[cfg(feature = "server")]
+mod error;
+#[cfg(feature = "server")]
+mod evaluate;
 pub(crate) mod fit;
 #[cfg(feature = "server")]
 pub(crate) mod import;
@@ -9,10 +19,30 @@ mod inspect;
 mod model;
 mod printable;
 pub(crate) mod public;
+#[cfg(feature = "server")]
+mod session;
+#[cfg(feature = "server")]
+mod signatures;
+#[cfg(feature = "server")]
+mod stated;
+#[cfg(feature = "server")]
+mod tensor;
 
 pub(crate) use analyze::{ModelTotals, analyze_graph, write_annotated_copy};
+pub(crate) use check::{CheckReport, CheckRequest, RangeRefusal, RequestedInput};
 pub(crate) use inspect::{Inspection, NamedTensor};
 #[cfg(test)]
 pub(crate) use model::load;
 pub(crate) use model::{Model, ModelError, Repository, read_model, read_repository};
 pub(crate) use printable::printable;
+#[cfg(feature = "server")]
+pub(crate) use {
+    error::{Error, Fault, FaultKind},
+    evaluate::{ProgramRequest, ProgramStep, ProgramValue},
+    session::{
+        Caller, EventSink, MAX_QUESTIONS, OpEvent, OpInput, Patience, Runner, Session, check_question_count,
+        reported_limits, steps_for_questions,
+    },
+    stated::{SignatureFields, SignatureRef, TensorFields, TensorRef, TensorSource},
+    tensor::{Dimensions, Dynamism, ExpandTarget},
+};

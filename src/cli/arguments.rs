@@ -91,16 +91,16 @@ fn binding(argument: &str) -> Result<(String, i64), &'static str> {
 }
 
 impl Bindings {
-    pub(super) fn into_map(self) -> Result<BTreeMap<String, i64>> {
-        distinct("--bind", self.bind)
+    pub(super) fn to_map(&self) -> Result<BTreeMap<String, i64>> {
+        distinct("--bind", self.bind.iter().cloned())
     }
 
     pub(super) fn apply_to(self, tensor: &str) -> Result<Option<pb::TensorRef>> {
-        Ok(Some(pb::TensorRef { bindings: self.into_map()?, ..tensor_ref(tensor) }))
+        Ok(Some(pb::TensorRef { bindings: self.to_map()?, ..tensor_ref(tensor) }))
     }
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(super) struct Symbols {
     /// State a symbol's range, such as 'seq<=512' or '0<=past<=4096'. Repeatable
     #[arg(long, value_name = "RANGE", value_parser = declaration)]

@@ -2,10 +2,10 @@
 
 use super::client::{Client, ClientOptions};
 use super::error::{Error, Result};
+use crate::api::{self, FaultKind, Session};
 use crate::engine::limits::MAX_STEPS;
-use crate::questions::{Question, Session};
 use crate::wire::pb::{answer, question};
-use crate::wire::{Failure, pb};
+use crate::wire::{Failure, Question, pb};
 
 /// Asks the server if the user named one, and otherwise this process.
 pub(super) fn ask(options: &ClientOptions, question: question::Kind) -> Result<answer::Kind> {
@@ -15,10 +15,10 @@ pub(super) fn ask(options: &ClientOptions, question: question::Kind) -> Result<a
     ask_here(question)
 }
 
-pub(super) fn ask_here(question: question::Kind) -> Result<answer::Kind> {
+fn ask_here(question: question::Kind) -> Result<answer::Kind> {
     let advice = "a tensor without brackets is a stored name, which needs --server; write others like 'f32[2, 3]'";
-    let no_store = Failure::new(pb::Reason::NotFound, advice);
-    only_answer(query(question).answer(&mut Session::new(Err(&no_store), MAX_STEPS))?)
+    let no_store = api::Error::failed(FaultKind::NotFound, advice);
+    only_answer(query(question).answer(&Session::new(Err(&no_store), MAX_STEPS))?)
 }
 
 /// Goes through Query, whose errors are never cut to fit a status.

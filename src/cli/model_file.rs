@@ -21,7 +21,7 @@ pub(super) struct ModelFile {
 }
 
 /// What the user knows about a model that its file does not say, or says wrongly.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(super) struct OverrideFlags {
     #[command(flatten)]
     symbols: Symbols,

@@ -1,7 +1,7 @@
 //! The generated contract, and the engine's tensors and signatures as its messages.
 //!
 //! It lies below `api` for one reason: stored rows and signature files are in these encodings. `api` uses only `saved`,
-//! which takes and gives bytes. Everything else here is for `wire`.
+//! whose types show no message. Everything else here is for `wire`.
 
 #[cfg(feature = "client")]
 mod codec;

@@ -60,7 +60,7 @@ fn agreeing(field: &str, number: Option<i64>, text: &str, size: Size) -> Result<
 
 /// A list that is given as numbers, as expressions or as both.
 #[inline]
-pub(crate) fn decode_twins(
+fn decode_twins(
     field: &str,
     numbers: &[i64],
     texts: &[String],
@@ -166,13 +166,14 @@ pub(crate) fn decode_spec_into(
 }
 
 /// Equal descriptors give equal messages.
+#[inline]
 pub(crate) fn encode_spec(descriptor: &Descriptor) -> pb::TensorSpec {
     encode_tensor(&descriptor.tensor, &descriptor.scope)
 }
 
-/// The whole spec of a static tensor.
+/// The numeric fields, which are the whole spec of a static tensor.
 #[inline(always)]
-pub(crate) fn encode_numbers(tensor: &Tensor) -> pb::TensorSpec {
+fn encode_numbers(tensor: &Tensor) -> pb::TensorSpec {
     let number = |size: &Size| size.as_int().unwrap_or(DYNAMIC);
     let layout = &tensor.layout;
     pb::TensorSpec {
@@ -195,8 +196,10 @@ pub(crate) fn encode_tensor(tensor: &Tensor, scope: &Scope) -> pb::TensorSpec {
             if sizes.iter().any(is_dynamic) { sizes.iter().map(Size::to_string).collect() } else { Vec::new() }
         };
         let text = |size: Option<&Size>| size.filter(|size| is_dynamic(size)).map(Size::to_string).unwrap_or_default();
-        (spec.sym_shape, spec.sym_strides) = (texts(&layout.shape), texts(&layout.strides));
-        (spec.sym_storage_offset, spec.sym_buffer_nbytes) = (text(Some(&layout.offset)), text(tensor.buffer.as_ref()));
+        spec.sym_shape = texts(&layout.shape);
+        spec.sym_strides = texts(&layout.strides);
+        spec.sym_storage_offset = text(Some(&layout.offset));
+        spec.sym_buffer_nbytes = text(tensor.buffer.as_ref());
         let ranges = tensor.symbols().into_iter().filter_map(|name| Some(scope.get(name)?.declaration(name.clone())));
         spec.symbols = ranges.map(|symbol| encode_declaration(&symbol)).collect();
     }

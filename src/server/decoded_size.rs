@@ -5,7 +5,7 @@ use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
 
 use super::error::malformed;
 use super::limits::{MAX_DECODED_BYTES, MAX_LIST_ITEMS};
-use crate::questions::MAX_QUESTIONS;
+use crate::api::MAX_QUESTIONS;
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 

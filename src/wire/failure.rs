@@ -3,9 +3,9 @@
 use tonic::Code;
 
 use super::pb::{DynamicDim, ErrorDetail, Reason};
-use crate::engine;
 #[cfg(feature = "server")]
-use crate::store::StoreError;
+use crate::api::{self, Fault, FaultKind};
+use crate::engine;
 
 /// A failure in the form that callers get it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -24,13 +24,6 @@ impl Failure {
         if self.0.subject.is_empty() {
             self.0.subject = subject.into();
         }
-        self
-    }
-
-    /// Says where it happened, ahead of the message.
-    #[cfg(feature = "server")]
-    pub(crate) fn within(mut self, place: impl std::fmt::Display) -> Self {
-        self.0.message = format!("{place}: {}", self.0.message);
         self
     }
 
@@ -78,18 +71,39 @@ impl From<engine::Error> for Failure {
 }
 
 #[cfg(feature = "server")]
-impl From<StoreError> for Failure {
-    fn from(error: StoreError) -> Self {
-        let failure = |reason| Self::new(reason, error.to_string());
-        match &error {
-            StoreError::Conflict { name, .. } => failure(Reason::AlreadyExists).subject(name),
-            StoreError::FetchTooLarge => failure(Reason::LimitExceeded),
-            StoreError::Full(_) => failure(Reason::StoreFull),
-            StoreError::Unavailable(_) => failure(Reason::StoreUnavailable),
-            StoreError::Internal(_)
-            | StoreError::Foreign(_)
-            | StoreError::NewerFormat(_)
-            | StoreError::LogRemains(_) => failure(Reason::Internal),
+impl From<api::Error> for Failure {
+    #[cold]
+    fn from(error: api::Error) -> Self {
+        match error {
+            api::Error::Refused(refusal) => refusal.into(),
+            api::Error::UnreadTarget(parts) => {
+                let (refusal, target) = *parts;
+                let mut failure = Self::from(refusal);
+                failure.0.target_shape = target;
+                failure
+            }
+            api::Error::Failed(fault) => {
+                let Fault { kind, message, subject, stored, given } = *fault;
+                let mut failure = Self::new(kind.into(), message).subject(subject);
+                failure.0.expected = stored;
+                failure.0.actual = given;
+                failure
+            }
+        }
+    }
+}
+
+#[cfg(feature = "server")]
+impl From<FaultKind> for Reason {
+    fn from(kind: FaultKind) -> Self {
+        match kind {
+            FaultKind::NotFound => Self::NotFound,
+            FaultKind::AlreadyExists => Self::AlreadyExists,
+            FaultKind::Overloaded => Self::Overloaded,
+            FaultKind::StoreUnavailable => Self::StoreUnavailable,
+            FaultKind::StoreFull => Self::StoreFull,
+            FaultKind::DeadlineExceeded => Self::DeadlineExceeded,
+            FaultKind::Internal => Self::Internal,
         }
     }
 }

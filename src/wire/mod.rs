@@ -1,25 +1,40 @@
 //! The contract's messages to and from the types of `api`.
 
 #[cfg(feature = "server")]
-mod descriptors;
-#[cfg(feature = "client")]
-mod failure;
-#[cfg(feature = "client")]
-mod status;
-
+mod answers;
 #[cfg(feature = "server")]
-pub(crate) use descriptors::{decode_spec, encode_named_tensor};
-#[cfg(feature = "client")]
+pub(crate) mod catalog;
+#[cfg(feature = "server")]
+mod check;
+#[cfg(feature = "server")]
+mod evaluate;
+#[cfg(feature = "server")]
+mod events;
+mod failure;
+#[cfg(feature = "server")]
+mod graph;
+#[cfg(feature = "server")]
+mod query;
+#[cfg(feature = "server")]
+mod question;
+#[cfg(feature = "server")]
+mod stated;
+mod status;
+#[cfg(feature = "server")]
+mod tensor;
+
 pub(crate) use failure::Failure;
-#[cfg(feature = "client")]
 pub(crate) use status::MAX_TRAILER_BYTES;
+#[cfg(feature = "server")]
+pub(crate) use {
+    answers::{decode_spec, encode_named_tensor},
+    check::{encode_check_report, encode_check_request},
+    events::encode_event,
+    graph::{answer_graph, encode_analysis, encode_graph_request},
+    question::Question,
+};
 
 pub(crate) use crate::encoding::signature::{decode_signature, decode_unchecked, encode_signature};
-pub(crate) use crate::encoding::spec::{
-    decode_declarations, decode_dtype, decode_input, decode_spec_into, decode_twins, encode_declaration, encode_dtype,
-    encode_numbers, encode_spec, encode_tensor, has_no_symbols,
-};
-pub(crate) use crate::encoding::values::{
-    encode_diagnostic, encode_finding, encode_quantity, encode_totals, encode_truth,
-};
+pub(crate) use crate::encoding::spec::{decode_dtype, encode_declaration, encode_spec};
+pub(crate) use crate::encoding::values::{encode_diagnostic, encode_quantity, encode_totals};
 pub(crate) use crate::encoding::{DESCRIPTORS, pb};

@@ -5,8 +5,9 @@ use std::ops::RangeInclusive;
 
 use super::names::storable;
 use crate::api::model::{Model, ModelError};
+use crate::api::stated::SignatureFields;
 use crate::engine::limits::MAX_STEPS;
-use crate::engine::{Budget, Descriptor, Diagnostic, DiagnosticCode, Error, Signature, SignatureSpec, Totals, counted};
+use crate::engine::{Budget, Descriptor, Diagnostic, DiagnosticCode, Error, Signature, Totals, counted};
 
 pub(crate) struct ImportPlan {
     name: String,
@@ -106,13 +107,9 @@ impl PlannedModel {
 }
 
 /// Warns of each limit of the signature stored as `name` that `new` lacks.
-pub(crate) fn lost_limits<'a>(
-    name: &str,
-    read_stored: impl FnOnce(&Budget) -> Result<SignatureSpec<'a>, Error>,
-    new: &Signature,
-) -> Vec<Diagnostic> {
+pub(crate) fn lost_limits(name: &str, stored: &dyn SignatureFields, new: &Signature) -> Vec<Diagnostic> {
     let budget = Budget::new(MAX_STEPS);
-    let compare = || read_stored(&budget)?.resolve(&budget)?.limits_lost_in(new, &budget);
+    let compare = || stored.parse(&budget)?.resolve(&budget)?.limits_lost_in(new, &budget);
     match compare() {
         Ok(limits) => {
             let message = |limit| format!("this loosens {name}, which no longer requires that {limit}");

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::signature::Signature;
+use crate::api::check::CheckReport;
 use crate::engine::{Budget, Descriptor, Dtype, Error, GivenInput, InputCheck, Quantity, ValueRange};
 
 /// One tensor of a request.
@@ -64,13 +65,10 @@ impl Signature {
             max_output_nbytes: None,
             max_peak_nbytes: None,
         };
-        let budget = Budget::default();
-        let checked = self.0.check(&request, &budget)?;
-        let bindings = checked.bindings();
-        let outputs = checked.outputs.into_iter();
+        let checked = CheckReport::from(self.0.check(&request, &Budget::default())?);
         Ok(Checked {
-            bindings,
-            outputs: outputs.map(|output| (output.name.into(), Descriptor::of(output.tensor, &output.scope))).collect(),
+            bindings: checked.bindings,
+            outputs: checked.outputs.into_iter().map(|output| (output.name, output.tensor)).collect(),
             output_nbytes: checked.output_nbytes,
             peak_nbytes: checked.peak_nbytes.unwrap_or(Quantity::UNKNOWN),
             unchecked: checked.unchecked,

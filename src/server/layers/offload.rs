@@ -23,7 +23,7 @@ use scopeguard::ScopeGuard;
 use tokio::sync::Notify;
 
 use super::middleware::{HttpRequest, HttpResult, Next, extension, map_frames};
-use crate::questions::Caller;
+use crate::api::Caller;
 use crate::server::methods::Method;
 use crate::server::resources::{Buffers, Claim, ConnectionState, Job, Permit, Workers};
 use crate::wire::Failure;

@@ -6,8 +6,8 @@ use std::time::Instant;
 use tonic::{Extensions, Request, Response, Status};
 
 use super::recordings::Recordings;
-use crate::catalog::Context;
-use crate::questions::{Patience, Question, Runner};
+use crate::api::catalog::Context;
+use crate::api::{self, Patience, Runner};
 use crate::server::layers::deadline::Deadline;
 use crate::server::layers::middleware::extension;
 use crate::server::layers::offload::{Place, Placement};
@@ -15,7 +15,7 @@ use crate::server::limits::MODEST_BYTES;
 use crate::server::resources::Job;
 use crate::server::telemetry::Metrics;
 use crate::store::{Snapshot, Store, StoredNames};
-use crate::wire::Failure;
+use crate::wire::{Failure, Question};
 
 pub(super) type Outcome<T> = Result<Response<T>, Status>;
 
@@ -49,7 +49,8 @@ impl Handlers {
             drop(stored);
             placement.move_to(Place::Worker(Job::computing(MODEST_BYTES))).await;
         }
-        runner.answer(self.fetch(question).await.as_ref(), question)
+        let stored = self.fetch(question).await;
+        runner.run_within(question.max_steps(), stored.as_ref(), |session| question.answer(session))
     }
 
     /// Serves a method that stores, lists or deletes. The guard layer has already moved the call to a worker.
@@ -67,7 +68,7 @@ impl Handlers {
         Runner { patience, events: self.recordings.clone() }
     }
 
-    async fn fetch(&self, question: &impl Question) -> Result<Snapshot, Failure> {
+    async fn fetch(&self, question: &impl Question) -> Result<Snapshot, api::Error> {
         let mut names = StoredNames::default();
         question.stored_names(&mut names);
         if names.is_empty() {
@@ -77,14 +78,15 @@ impl Handlers {
     }
 
     /// Awaits a call to the store, and reports its time and outcome to the metrics.
-    async fn use_store<T>(
+    async fn use_store<T, E: Clone + Into<Failure>>(
         &self,
         operation: &'static str,
-        call: impl Future<Output = Result<T, Failure>>,
-    ) -> Result<T, Failure> {
+        call: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
         let start = Instant::now();
         let outcome = call.await;
-        self.metrics.count_store_use(operation, outcome.as_ref().err().map(Failure::reason), start);
+        let reason = outcome.as_ref().err().map(|error| error.clone().into().reason());
+        self.metrics.count_store_use(operation, reason, start);
         outcome
     }
 }

@@ -1,4 +1,4 @@
-//! tonic's generated services. Each method hands its request to `questions` or to `catalog`.
+//! tonic's generated services. Each method hands its request to `wire`, and so to `api`.
 
 mod graph;
 mod graph_share;

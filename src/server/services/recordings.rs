@@ -11,11 +11,11 @@ use prost::Message;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use crate::questions::EventSink;
+use crate::api::{EventSink, OpEvent};
 use crate::server::limits::{MAX_RECORDING_BYTES, MAX_RECORDINGS};
 use crate::server::resources::{Permit, Quota};
 use crate::server::telemetry::Metrics;
-use crate::wire::{Failure, pb};
+use crate::wire::{Failure, encode_event, pb};
 
 /// A response takes events until it has this many bytes.
 const RESPONSE_BYTES: usize = 64 * 1024;
@@ -69,8 +69,8 @@ impl EventSink for Recordings {
         self.is_on.load(Relaxed)
     }
 
-    fn publish(&self, events: Vec<pb::OpEvent>, lost: u64) {
-        let events: Vec<Bytes> = events.into_iter().map(|event| event.encode_to_vec().into()).collect();
+    fn publish(&self, events: Vec<OpEvent>, lost: u64) {
+        let events: Vec<Bytes> = events.into_iter().map(|event| encode_event(event).encode_to_vec().into()).collect();
         let mut open = self.open.lock();
         open.retain(|recording| match recording.upgrade() {
             Some(recording) => recording.offer(&events, lost),

@@ -3,9 +3,8 @@
 use tonic::Request;
 
 use super::handlers::{Handlers, Outcome};
-use crate::catalog;
-use crate::wire::pb;
 use crate::wire::pb::signature_service_server::SignatureService;
+use crate::wire::{catalog, pb};
 
 #[tonic::async_trait]
 impl SignatureService for Handlers {

@@ -7,8 +7,8 @@ use tonic::{Request, Response, Status, Streaming};
 use super::handlers::{Handlers, Outcome};
 use crate::server::limits;
 use crate::wire::pb::tensor_service_server::TensorService;
-use crate::wire::{Failure, pb};
-use crate::{catalog, engine, questions};
+use crate::wire::{Failure, catalog, pb};
+use crate::{api, engine};
 
 #[tonic::async_trait]
 impl TensorService for Handlers {
@@ -31,11 +31,11 @@ impl TensorService for Handlers {
     ) -> Outcome<pb::ImportModelResponse> {
         let context = self.context(&request);
         let mut messages = request.into_inner();
-        let mut import = catalog::OpenImport::default();
+        let mut import = api::catalog::OpenImport::default();
         while let Some(message) = next_import_message(&mut messages).await? {
-            import.add(&context, message).await?;
+            catalog::add_to_import(&context, &mut import, message).await?;
         }
-        self.catalog(import.finish(&context)).await
+        self.catalog(catalog::finish_import(&context, import)).await
     }
 
     async fn list_tensors(&self, request: Request<pb::ListTensorsRequest>) -> Outcome<pb::ListTensorsResponse> {
@@ -112,7 +112,7 @@ impl TensorService for Handlers {
     }
 
     async fn get_capabilities(&self, _: Request<pb::GetCapabilitiesRequest>) -> Outcome<pb::GetCapabilitiesResponse> {
-        let limits = questions::reported_limits().chain(catalog::reported_limits()).chain(limits::reported());
+        let limits = api::reported_limits().chain(api::catalog::reported_limits()).chain(limits::reported());
         Ok(Response::new(pb::GetCapabilitiesResponse {
             version: env!("CARGO_PKG_VERSION").into(),
             limits: limits.map(|(name, limit)| (name.into(), limit)).collect(),

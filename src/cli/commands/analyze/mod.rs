@@ -15,7 +15,7 @@ use crate::cli::client::ClientOptions;
 use crate::cli::error::{Error, Result};
 use crate::cli::model_file::ModelFile;
 use crate::cli::output::{Output, show_diagnostics};
-use crate::engine::onnx::Details;
+use crate::engine::onnx::{Allowance, Details};
 use crate::engine::{Diagnostic, Overrides};
 use crate::formats::{OnnxFile, Shaped, find_onnx};
 use crate::source::Location;
@@ -42,7 +42,7 @@ pub(crate) struct Analyze {
 
 impl Analyze {
     pub(super) fn run(self, out: &mut Output) -> Result {
-        let overrides = Overrides { bindings: self.bindings.into_map()?, ..self.file.overrides()? };
+        let overrides = Overrides { bindings: self.bindings.to_map()?, ..self.file.overrides()? };
         let Some(location) = find_onnx(&Location::local(self.file.path())) else {
             let wants_nodes = self.values || self.output.is_some() || self.chart.is_some();
             return stated::run(out, &self.file, &overrides, wants_nodes);
@@ -100,22 +100,12 @@ fn analyze(
     overrides: &Overrides,
     details: Details,
 ) -> Result<pb::AnalyzeGraphResponse> {
-    let request = pb::AnalyzeGraphRequest {
-        onnx: onnx.to_vec(),
-        symbols: overrides.symbols.iter().map(wire::encode_declaration).collect(),
-        constraints: overrides.constraints.clone(),
-        bindings: overrides.bindings.clone(),
-        include_values: details.values,
-        include_memory: details.memory,
-        stop_at_failure: details.stops_at_failure,
-    };
     if options.server().is_none() {
-        use crate::questions::{Question, Session};
-        let snapshot = crate::store::Snapshot::default();
-        return Ok(request.answer(&mut Session::new(Ok(&snapshot), crate::engine::limits::MAX_STEPS))?);
+        let analysis = api::analyze_graph(onnx, overrides, details, &Allowance::unlimited())?;
+        return Ok(wire::encode_analysis(analysis)?);
     }
     let client = options.connect()?;
-    client.call(client.graphs().analyze_graph(request))
+    client.call(client.graphs().analyze_graph(wire::encode_graph_request(onnx, overrides, details)))
 }
 
 fn add_diagnostic(response: &mut pb::AnalyzeGraphResponse, diagnostic: Option<Diagnostic>) {

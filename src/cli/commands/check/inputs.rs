@@ -4,15 +4,16 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
+use crate::api::RequestedInput;
 use crate::cli::arguments::{integer, named_tensor};
 use crate::cli::error::{Error, Result};
+use crate::engine::ValueRange;
 use crate::formats::{Request, RequestInput, read_body};
-use crate::wire::pb::{self, input::ElementType};
 
 #[derive(Clone)]
 pub(super) struct InputArgument {
-    /// It has no shape if a size is not a number.
-    pub(super) input: pb::Input,
+    /// Its shape is empty if any size is not a number.
+    pub(super) input: RequestedInput,
     /// What stands between the brackets.
     pub(super) sizes: String,
     pub(super) is_range: bool,
@@ -25,15 +26,15 @@ pub(super) fn input_argument(argument: &str) -> Result<InputArgument, &'static s
     let (name, tensor) = named_tensor(argument).or(Err(ADVICE))?;
     let (dtype, sizes) = tensor.strip_suffix(']').and_then(|rest| rest.split_once('[')).ok_or(ADVICE)?;
     let shape = sizes.trim().split_terminator(',').map(integer).collect::<Result<_, _>>().ok();
-    let element_type =
-        Some(dtype.trim()).filter(|dtype| !dtype.is_empty()).map(|dtype| ElementType::DtypeName(dtype.into()));
+    let dtype = dtype.trim();
+    let dtype_name = if dtype.is_empty() { None } else { Some(dtype.into()) };
     let is_range = shape.is_none();
-    let input = pb::Input { name, shape: shape.unwrap_or_default(), element_type, ..Default::default() };
+    let input = RequestedInput { name, dtype_name, shape: shape.unwrap_or_default(), values: ValueRange::default() };
     Ok(InputArgument { input, sizes: sizes.into(), is_range })
 }
 
 /// The inputs and the wanted outputs of a KServe request. `-` is standard input.
-pub(super) fn from_request(path: &Path) -> Result<(Vec<pb::Input>, Vec<String>)> {
+pub(super) fn from_request(path: &Path) -> Result<(Vec<RequestedInput>, Vec<String>)> {
     let body = if path == "-" {
         read_body(io::stdin(), &"standard input")
     } else {
@@ -41,8 +42,8 @@ pub(super) fn from_request(path: &Path) -> Result<(Vec<pb::Input>, Vec<String>)>
     };
     let Request { inputs, outputs } = Request::parse(&body.map_err(Error::failed)?)?;
     let input = |RequestInput { name, datatype, shape, range }| {
-        let (min_value, max_value) = range.unzip();
-        pb::Input { name, shape, element_type: Some(ElementType::DtypeName(datatype.into())), min_value, max_value }
+        let (min, max) = range.unzip();
+        RequestedInput { name, dtype_name: Some(datatype.into()), shape, values: ValueRange { min, max } }
     };
     Ok((inputs.into_iter().map(input).collect(), outputs))
 }

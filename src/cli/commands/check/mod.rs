@@ -1,23 +1,23 @@
 //! `tensormeta check`
 
 mod inputs;
-mod range;
 
 use std::path::{Path, PathBuf};
 
+use crate::api::{CheckRequest, RangeRefusal};
 use crate::cli::arguments::{Bindings, byte_count, distinct, value_range};
-use crate::cli::ask::{ask_here, ask_server, stored_signature, unexpected_answer};
+use crate::cli::ask::{ask_server, stored_signature, unexpected_answer};
 use crate::cli::client::ClientOptions;
 use crate::cli::error::{Error, Result};
 use crate::cli::model_file::{ModelFile, OverrideFlags};
 use crate::cli::output::formulas::is_unreadable;
-use crate::cli::output::tensors::print_tensors;
+use crate::cli::output::tensors::{list, print_tensors};
 use crate::cli::output::units::{exact_bytes, quantity};
 use crate::cli::output::{FAINT, GOOD, NOTICE, Output, Table};
-use crate::engine::{self, Reason, mismatch};
-use crate::wire::encode_signature;
-use crate::wire::pb::check_inputs_request::Source;
+use crate::engine::limits::MAX_STEPS;
+use crate::engine::{self, Budget, Reason, Signature, mismatch};
 use crate::wire::pb::{self, answer, question};
+use crate::wire::{decode_signature, encode_check_report, encode_check_request};
 use inputs::{InputArgument, from_request, input_argument};
 
 #[derive(clap::Args)]
@@ -54,56 +54,86 @@ pub(crate) struct Check {
 
 impl Check {
     pub(super) fn run(self, out: &mut Output) -> Result {
-        let is_file = self.names_a_file();
-        let (mut inputs, mut outputs) = match &self.request {
-            Some(path) => from_request(path)?,
-            None => (self.inputs.iter().map(|given| given.input.clone()).collect(), Vec::new()),
-        };
-        let outputs_in_body = outputs.clone();
-        outputs.extend(self.output);
-        for (name, (min, max)) in distinct("--values", self.values)? {
-            let Some(input) = inputs.iter_mut().find(|input| input.name == name) else {
-                return Err(Error::Usage(format!("--values names `{name}`, which is not among the inputs given")));
-            };
-            // `--values` may widen the range found in a request's data, but must not hide a value that is there.
-            input.min_value = Some(input.min_value.map_or(min, |found| found.min(min)));
-            input.max_value = Some(input.max_value.map_or(max, |found| found.max(max)));
-        }
-        let source = if is_file {
-            Source::Signature(signature_of(out, &self.name, self.overrides)?)
+        let (request, outputs_in_body) = self.request()?;
+        let response = if self.names_a_file() {
+            let signature = self.signature_in_file(out)?;
+            self.check_here(&signature, &request)
         } else if self.overrides.parse()?.is_empty() {
-            Source::Name(self.name.strip_prefix('@').unwrap_or(&self.name).into())
+            self.check_stored(request).map_err(|error| self.point_to_path(error))
         } else {
             let message =
                 format!("--symbol, --constraint and --input are for a model file, and there is none at {}", self.name);
             return Err(Error::Usage(message));
         };
-        let request = pb::CheckInputsRequest {
-            source: Some(source.clone()),
+        let response = response.map_err(|error| refuse_unknown_output(error, &outputs_in_body))?;
+        out.response(&response, |out| print(out, &response, self.is_range(), self.request.is_some()))
+    }
+
+    fn is_range(&self) -> bool {
+        self.inputs.iter().any(|given| given.is_range)
+    }
+
+    /// The request, and those of its outputs that a KServe body asked for.
+    fn request(&self) -> Result<(CheckRequest, Vec<String>)> {
+        let (mut inputs, outputs_in_body) = match &self.request {
+            Some(path) => from_request(path)?,
+            None => (self.inputs.iter().map(|given| given.input.clone()).collect(), Vec::new()),
+        };
+        for (name, (min, max)) in distinct("--values", self.values.iter().cloned())? {
+            let Some(input) = inputs.iter_mut().find(|input| input.name == name) else {
+                return Err(Error::Usage(format!("--values names `{name}`, which is not among the inputs given")));
+            };
+            // `--values` may widen the range found in a request's data, but must not hide a value that is there.
+            input.values.min = Some(input.values.min.unwrap_or(min).min(min));
+            input.values.max = Some(input.values.max.unwrap_or(max).max(max));
+        }
+        let request = CheckRequest {
             inputs,
-            bindings: self.bindings.into_map()?,
-            outputs,
+            bindings: self.bindings.to_map()?,
+            outputs: outputs_in_body.iter().chain(&self.output).cloned().collect(),
             max_output_nbytes: self.max_output_bytes,
             max_peak_nbytes: self.max_peak_bytes,
         };
-        let is_range = self.inputs.iter().any(|given| given.is_range);
-        let answer = || match source {
-            Source::Signature(signature) if is_range => range::check(&signature, &request, &self.inputs),
-            Source::Name(name) if is_range => {
-                range::check(&stored_signature(&self.client.connect()?, &name)?, &request, &self.inputs)
-            }
-            Source::Signature(_) => checked(ask_here(question::Kind::CheckInputs(request.into()))?),
-            Source::Name(_) => {
-                checked(ask_server(&self.client.connect()?, question::Kind::CheckInputs(request.into()))?)
-            }
+        Ok((request, outputs_in_body))
+    }
+
+    fn signature_in_file(&self, out: &mut Output) -> Result<Signature> {
+        let model = ModelFile::new(self.name.clone().into(), self.overrides.clone()).read(out)?;
+        let missing = || Error::failed(format!("{}: a checkpoint has no signature to check against", self.name));
+        model.signature.ok_or_else(missing)
+    }
+
+    fn check_stored(&self, request: CheckRequest) -> Result<pb::CheckInputsResponse> {
+        let name = self.name.strip_prefix('@').unwrap_or(&self.name);
+        let client = self.client.connect()?;
+        // A server has no call for a range, so the proofs run here.
+        if self.is_range() {
+            let stored = stored_signature(&client, name)?;
+            let budget = Budget::new(MAX_STEPS);
+            return self.check_here(&decode_signature(&stored, &budget)?.resolve(&budget)?, &request);
+        }
+        match ask_server(&client, question::Kind::CheckInputs(encode_check_request(name, request).into()))? {
+            answer::Kind::CheckInputs(response) => Ok(*response),
+            _ => Err(unexpected_answer()),
+        }
+    }
+
+    fn check_here(&self, signature: &Signature, request: &CheckRequest) -> Result<pb::CheckInputsResponse> {
+        let report = if self.is_range() {
+            let sizes: Vec<_> = self.inputs.iter().map(|given| given.sizes.as_str()).collect();
+            request.check_range(signature, &sizes).map_err(|refusal| with_example(refusal, request))?
+        } else {
+            request.check(signature)?
         };
-        let response = answer().map_err(|error| match error.reason() {
-            pb::Reason::NotFound | pb::Reason::Unspecified if !is_file && Path::new(&self.name).exists() => {
-                error.hint(format!("{0} was taken for a stored name; for the path, write ./{0}", self.name))
-            }
-            _ => refuse_unknown_output(error, &outputs_in_body),
-        })?;
-        out.response(&response, |out| print(out, &response, is_range, self.request.is_some()))
+        Ok(encode_check_report(report))
+    }
+
+    fn point_to_path(&self, error: Error) -> Error {
+        let is_unanswered = matches!(error.reason(), pb::Reason::NotFound | pb::Reason::Unspecified);
+        if is_unanswered && Path::new(&self.name).exists() {
+            return error.hint(format!("{0} was taken for a stored name; for the path, write ./{0}", self.name));
+        }
+        error
     }
 
     /// A model is often stored under the name of its folder, so a folder is meant only if it is clearly a path.
@@ -121,10 +151,13 @@ impl Check {
     }
 }
 
-fn signature_of(out: &mut Output, path: &str, overrides: OverrideFlags) -> Result<pb::Signature> {
-    let signature = ModelFile::new(path.into(), overrides).read(out)?.signature;
-    let missing = || Error::failed(format!("{path}: a checkpoint has no signature to check against"));
-    signature.as_ref().map(encode_signature).ok_or_else(missing)
+/// Spells out the request of a range that failed, in the form that `check` takes.
+fn with_example(RangeRefusal { error, example }: RangeRefusal, request: &CheckRequest) -> Error {
+    let Some(shapes) = example else { return error.into() };
+    let arguments = request.inputs.iter().zip(shapes).map(|(input, shape)| {
+        format!("'{}={}{}'", input.name, input.dtype_name.as_deref().unwrap_or_default(), list(shape))
+    });
+    Error::from(error).hint(format!("that is for the example {}", arguments.collect::<Vec<_>>().join(" ")))
 }
 
 /// An output that a body asks for in vain is a fault of that request, and not of the command line.
@@ -138,10 +171,6 @@ fn refuse_unknown_output(error: Error, outputs_in_body: &[String]) -> Error {
         }
         _ => error,
     }
-}
-
-fn checked(answer: answer::Kind) -> Result<pb::CheckInputsResponse> {
-    if let answer::Kind::CheckInputs(response) = answer { Ok(*response) } else { Err(unexpected_answer()) }
 }
 
 fn print(out: &mut Output, response: &pb::CheckInputsResponse, is_range: bool, has_body: bool) -> Result {

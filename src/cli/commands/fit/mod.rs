@@ -37,7 +37,7 @@ fn cache_dtype(text: &str) -> Result<Dtype, <Dtype as FromStr>::Err> {
 
 impl Fit {
     pub(super) fn run(self, out: &mut Output) -> Result {
-        let bindings = self.bindings.into_map()?;
+        let bindings = self.bindings.to_map()?;
         let largest = self.largest.as_deref().map(str::trim);
         if let Some(name) = largest
             && bindings.contains_key(name)

@@ -16,7 +16,7 @@ use crate::cli::model_file::ModelFile;
 use crate::cli::output::tensors::{print_signature, totals};
 use crate::cli::output::{GOOD, Output, to_json};
 use crate::engine::Diagnostic;
-use crate::wire::{decode_signature, encode_signature, encode_totals, pb};
+use crate::wire::{encode_signature, encode_totals, pb};
 use upload::upload;
 
 #[derive(clap::Args)]
@@ -99,7 +99,7 @@ impl Import {
 fn compare_with_stored(client: &Client, model: &PlannedModel) -> Result<Vec<Diagnostic>> {
     let Some(new) = &model.signature else { return Ok(Vec::new()) };
     match stored_signature(client, &model.name) {
-        Ok(stored) => Ok(lost_limits(&model.name, |budget| decode_signature(&stored, budget), new)),
+        Ok(stored) => Ok(lost_limits(&model.name, &stored, new)),
         // An import is also how a damaged signature is repaired.
         Err(error) if matches!(error.reason(), pb::Reason::NotFound | pb::Reason::Internal) => Ok(Vec::new()),
         Err(error) => Err(error),

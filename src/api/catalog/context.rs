@@ -1,6 +1,6 @@
 //! What a call of the catalog works with.
 
-use crate::questions::Runner;
+use crate::api::session::Runner;
 use crate::store::Store;
 
 pub(crate) struct Context {

@@ -11,10 +11,10 @@ mod signatures;
 mod summary;
 
 pub(crate) use context::Context;
-pub(crate) use create::{batch_create_tensors, create_tensor};
+pub(crate) use create::{NewTensor, create_tensor, prepare_batch};
 pub(crate) use delete::{delete_signature, delete_tensor, purge_tensors};
-pub(crate) use import::OpenImport;
+pub(crate) use import::{ImportPart, OpenImport};
 pub(crate) use limits::reported_limits;
-pub(crate) use list::{list_signatures, list_tensors};
-pub(crate) use signatures::{get_signature, put_signature};
-pub(crate) use summary::summarize_tensors;
+pub(crate) use list::{PageRequest, list_signatures, list_tensors};
+pub(crate) use signatures::{NewSignature, get_signature, put_signature};
+pub(crate) use summary::{check_summary_bytes, summarize_tensors};

@@ -1,9 +1,8 @@
 //! What the catalog refuses.
 
+use crate::api::error::Error;
 use crate::engine::limits::MAX_STEPS;
 use crate::store;
-use crate::wire::Failure;
-use crate::wire::pb::Reason;
 
 /// What a client accepts by default, less room for a page token and for framing.
 pub(super) const MAX_RESPONSE_BYTES: usize = (4 << 20) - 4096;
@@ -41,7 +40,7 @@ pub(crate) fn reported_limits() -> impl Iterator<Item = (&'static str, i64)> {
     .map(|(name, limit)| (name, limit as i64))
 }
 
-pub(super) fn too_much_work(what: String, advice: &str) -> Failure {
+pub(super) fn too_much_work(what: String, advice: &str) -> Error {
     let limit = format!("{MAX_STEPS} steps of work for each {TENSORS_PER_RUN} tensors");
-    Failure::new(Reason::LimitExceeded, format!("{what} is past the limit of {limit}; {advice}"))
+    Error::past_limit(format!("{what} is past the limit of {limit}; {advice}"))
 }

@@ -1,17 +1,29 @@
 //! What the questions of one request may cost.
 
-use crate::engine::limits;
+use crate::engine::{Error, limits};
 
 /// What a server lets one graph take in memory, by an estimate.
 pub(super) const MAX_GRAPH_BYTES: usize = 128 << 20;
 /// Questions in one query.
 pub(crate) const MAX_QUESTIONS: usize = 10_000;
-/// A query gets one request's steps of work for each so many questions, or part of that.
-pub(super) const QUESTIONS_PER_ALLOWANCE: usize = 2000;
+/// A query gets one request's steps of work for every so many questions, rounded up.
+const QUESTIONS_PER_ALLOWANCE: usize = 2000;
 /// What the answers to one request may take in memory, by an estimate that their encoding never exceeds.
 pub(super) const MAX_ANSWER_BYTES: u64 = 24 << 20;
 
-/// That estimate for a value of this many parts: a message's own fields, and at most 16 bytes of text for each part.
+pub(crate) fn check_question_count(count: usize) -> Result<(), Error> {
+    if count > MAX_QUESTIONS {
+        return Err(Error::limit("questions in one query", MAX_QUESTIONS).subject("questions").actual(count));
+    }
+    Ok(())
+}
+
+/// The steps of work that a query of this many questions gets.
+pub(crate) fn steps_for_questions(count: usize) -> u64 {
+    limits::MAX_STEPS * count.clamp(1, MAX_QUESTIONS).div_ceil(QUESTIONS_PER_ALLOWANCE) as u64
+}
+
+/// The estimated bytes of a value of this many parts: a message's own fields, and at most 16 bytes of text for each part.
 pub(super) fn bytes_for(parts: u64) -> u64 {
     320 + 16 * parts
 }

@@ -1,9 +1,9 @@
 //! What every kind of question provides.
 
-use super::session::Session;
+use super::failure::Failure;
+use crate::api::Session;
 use crate::engine::limits::MAX_STEPS;
 use crate::store::StoredNames;
-use crate::wire::Failure;
 
 /// A request that is answered from itself and from the stored names that it mentions.
 pub(crate) trait Question {
@@ -17,6 +17,6 @@ pub(crate) trait Question {
         MAX_STEPS
     }
 
-    /// Gives the same answer in any session that it does not spend.
-    fn answer(&self, session: &mut Session) -> Result<Self::Answer, Failure>;
+    /// Gives the same answer in any session whose steps it does not use up.
+    fn answer(&self, session: &Session) -> Result<Self::Answer, Failure>;
 }

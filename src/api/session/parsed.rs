@@ -7,15 +7,15 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
-use prost::Message;
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter};
 
 use super::names::damaged;
+use crate::api::error::Error;
+use crate::encoding::saved::SavedSignature;
 use crate::engine::limits::MAX_STEPS;
-use crate::engine::{Budget, Error, Signature};
+use crate::engine::{self, Budget, Signature};
 use crate::store::Table;
-use crate::wire::{Failure, decode_signature, pb};
 
 /// Room for several hundred decoders of 80 layers.
 const CACHE_BYTES: u64 = 48 << 20;
@@ -45,7 +45,7 @@ impl Weighter<String, Arc<Parsed>> for ByMemory {
 
 /// The stored signatures of one request. Parsing them has an allowance apart from that for checking.
 pub(super) struct StoredSignatures {
-    /// For those that really are parsed.
+    /// Pays for the signatures that the cache does not have.
     budget: Budget,
     /// Each row that the request names counts once, kept or not, so that answers repeat.
     counted_rows: RefCell<BTreeSet<usize>>,
@@ -62,14 +62,18 @@ impl StoredSignatures {
     }
 
     /// `row` is what the request's snapshot holds as `name`.
-    pub(super) fn get(&self, name: &str, row: &Arc<[u8]>) -> Result<Arc<Signature>, Failure> {
+    pub(super) fn get(&self, name: &str, row: &Arc<[u8]>) -> Result<Arc<Signature>, Error> {
         self.check_allowance()?;
         // The memory store gives the same allocation again, which saves comparing the bytes.
         let parsed = match CACHE.get(name).filter(|parsed| Arc::ptr_eq(&parsed.row, row) || parsed.row == *row) {
             Some(parsed) => parsed,
             None => {
-                let parsed =
-                    Arc::new(self.parse(name, row).or_else(|failure| self.check_allowance().and(Err(failure)))?);
+                let outcome = self.parse(name, row);
+                if outcome.is_err() {
+                    // If the steps ran out, the allowance is what to report.
+                    self.check_allowance()?;
+                }
+                let parsed = Arc::new(outcome?);
                 CACHE.insert(name.to_owned(), parsed.clone());
                 parsed
             }
@@ -77,30 +81,36 @@ impl StoredSignatures {
         if self.counted_rows.borrow_mut().insert(row.as_ptr().addr()) {
             self.counted_steps.set(self.counted_steps.get() + parsed.steps);
         }
-        self.check_allowance().map(|()| parsed.signature.clone())
+        self.check_allowance()?;
+        Ok(parsed.signature.clone())
     }
 
-    fn check_allowance(&self) -> Result<(), Failure> {
+    fn check_allowance(&self) -> Result<(), Error> {
         if self.is_spent() || self.counted_steps.get() > MAX_STEPS {
-            return Err(Error::limit("steps of reading the signatures that one request names", MAX_STEPS).into());
+            return Err(
+                engine::Error::limit("steps of reading the signatures that one request names", MAX_STEPS).into()
+            );
         }
         Ok(())
     }
 
-    fn parse(&self, name: &str, row: &Arc<[u8]>) -> Result<Parsed, Failure> {
+    fn parse(&self, name: &str, row: &Arc<[u8]>) -> Result<Parsed, Error> {
         let budget = &self.budget;
         let before = self.budget.used();
         budget.start_question();
         budget.charge(row.len() as u64 / 4)?;
-        let stored = pb::Signature::decode(&**row).map_err(|error| damaged(Table::Signatures, name, error))?;
-        let signature = Arc::new(decode_signature(&stored, budget)?.resolve(budget)?);
+        let stored = SavedSignature::from_row(row).map_err(|error| damaged(Table::Signatures, name, error))?;
+        let signature = Arc::new(stored.parse(budget)?.resolve(budget)?);
         Ok(Parsed { row: row.clone(), signature, steps: budget.used() - before })
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use prost::Message;
+
     use super::*;
+    use crate::encoding::pb;
 
     fn row(ports: usize, text: &str) -> Arc<[u8]> {
         let port = |index| {

@@ -2,14 +2,15 @@
 
 use prost::Message;
 
-use super::limits::{MAX_QUESTIONS, QUESTIONS_PER_ALLOWANCE};
+use super::failure::Failure;
 use super::question::Question;
-use super::session::Session;
+use crate::api::{MAX_QUESTIONS, Session, check_question_count, steps_for_questions};
+use crate::encoding::pb::{self, answer, question};
 use crate::engine::Error;
-use crate::engine::limits::MAX_STEPS;
 use crate::store::StoredNames;
-use crate::wire::Failure;
-use crate::wire::pb::{self, answer, question};
+
+/// About what an `ErrorDetail` takes in memory beside its text.
+const ERROR_BYTES: u64 = 512;
 
 /// Implements `Question` for the message of that name, whose kinds have answers of the same names.
 macro_rules! ask_any_of {
@@ -25,11 +26,15 @@ macro_rules! ask_any_of {
             }
 
             #[inline]
-            fn answer(&self, session: &mut Session) -> Result<answer::Kind, Failure> {
+            fn answer(&self, session: &Session) -> Result<answer::Kind, Failure> {
+                // This fails once the query has used up its steps or its room for answers.
                 session.reserve(0)?;
                 match &self.kind {
-                    $(Some(question::Kind::$kind(request)) => request.answer(session).map(|response| answer::Kind::$kind(response.into())),)*
-                    None => Err(Error::field("kind", "the question is empty, or of a kind that this release does not know").into()),
+                    $(Some(question::Kind::$kind(request)) => Ok(answer::Kind::$kind(request.answer(session)?.into())),)*
+                    None => {
+                        let message = "the question is empty, or of a kind that this release does not know";
+                        Err(Error::field("kind", message).into())
+                    }
                 }
             }
         }
@@ -38,27 +43,26 @@ macro_rules! ask_any_of {
 
 ask_any_of!(Describe, GetShape, GetStrides, GetDtype, GetNbytes, ValidateExpand, Evaluate, CheckInputs);
 
-fn answer_all(questions: &[pb::Question], session: &mut Session) -> Result<Vec<pb::Answer>, Failure> {
-    if questions.len() > MAX_QUESTIONS {
-        return Err(Error::limit("questions in one query", MAX_QUESTIONS)
-            .subject("questions")
-            .actual(questions.len())
-            .into());
-    }
+fn answer_all(questions: &[pb::Question], session: &Session) -> Result<Vec<pb::Answer>, Failure> {
+    check_question_count(questions.len())?;
     let mut answers = Vec::with_capacity(questions.len());
     for question in questions {
         session.start_question()?;
         match question.answer(session) {
             Ok(kind) => answers.push(pb::Answer { kind: Some(kind) }),
-            Err(failure) => {
-                // A question that ran out of steps keeps the error that says where.
-                session.budget.start_question();
-                let refusal = session.reserve(2 * failure.0.encoded_len() as u64 + 512).err();
-                answers.push(pb::Answer { kind: Some(answer::Kind::Error(refusal.map_or(failure, Failure::from).0)) });
-            }
+            Err(failure) => answers.push(failed_answer(failure, session)),
         }
     }
     Ok(answers)
+}
+
+/// If the session has no room for the failure, the answer says that instead.
+fn failed_answer(failure: Failure, session: &Session) -> pb::Answer {
+    let failure = match session.reserve_error(2 * failure.0.encoded_len() as u64 + ERROR_BYTES) {
+        Ok(()) => failure,
+        Err(no_room) => no_room.into(),
+    };
+    pb::Answer { kind: Some(answer::Kind::Error(failure.0)) }
 }
 
 macro_rules! ask_each_question {
@@ -67,14 +71,16 @@ macro_rules! ask_each_question {
             type Answer = pb::$response;
 
             fn stored_names<'a>(&'a self, names: &mut StoredNames<'a>) {
-                self.questions.iter().take(MAX_QUESTIONS).for_each(|question| question.stored_names(names));
+                for question in self.questions.iter().take(MAX_QUESTIONS) {
+                    question.stored_names(names);
+                }
             }
 
             fn max_steps(&self) -> u64 {
-                MAX_STEPS * self.questions.len().clamp(1, MAX_QUESTIONS).div_ceil(QUESTIONS_PER_ALLOWANCE) as u64
+                steps_for_questions(self.questions.len())
             }
 
-            fn answer(&self, session: &mut Session) -> Result<pb::$response, Failure> {
+            fn answer(&self, session: &Session) -> Result<pb::$response, Failure> {
                 Ok(pb::$response { answers: answer_all(&self.questions, session)? })
             }
         }

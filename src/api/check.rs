@@ -1,0 +1,136 @@
+//! Checks one request, or a whole range of requests, against a signature.
+
+use std::collections::BTreeMap;
+
+use super::inspect::NamedTensor;
+use crate::engine::limits::MAX_STEPS;
+use crate::engine::{
+    Budget, Checked, Descriptor, Error, GivenInput, InputCheck, Quantity, RangeChecked, Reason, Signature, Size,
+    ValueRange,
+};
+
+/// A request to a model, as a user or a saved body states it.
+pub(crate) struct CheckRequest {
+    pub(crate) inputs: Vec<RequestedInput>,
+    /// Values for symbols that the inputs do not determine.
+    pub(crate) bindings: BTreeMap<String, i64>,
+    /// The outputs wanted. Empty means all.
+    pub(crate) outputs: Vec<String>,
+    pub(crate) max_output_nbytes: Option<i64>,
+    pub(crate) max_peak_nbytes: Option<i64>,
+}
+
+#[derive(Clone)]
+pub(crate) struct RequestedInput {
+    pub(crate) name: String,
+    /// In any spelling that tensor text accepts. Not checked if absent.
+    pub(crate) dtype_name: Option<String>,
+    pub(crate) shape: Vec<i64>,
+    pub(crate) values: ValueRange,
+}
+
+/// What is known of a request, or of every request in a range, that broke no condition.
+pub(crate) struct CheckReport {
+    /// The values that the inputs give the symbols. A range gives none.
+    pub(crate) bindings: BTreeMap<String, i64>,
+    pub(crate) outputs: Vec<NamedTensor>,
+    pub(crate) input_nbytes: Quantity,
+    pub(crate) output_nbytes: Quantity,
+    /// Absent if the signature does not say.
+    pub(crate) peak_nbytes: Option<Quantity>,
+    /// The request is proved to run only if this is empty.
+    pub(crate) unchecked: Vec<String>,
+    /// The inputs whose values matter and were not given.
+    pub(crate) unchecked_values: Vec<String>,
+}
+
+pub(crate) struct RangeRefusal {
+    pub(crate) error: Error,
+    /// Each input's shape in a request of the range that fails. Absent if no one request is at fault.
+    pub(crate) example: Option<Vec<Vec<i128>>>,
+}
+
+impl CheckRequest {
+    pub(crate) fn check(&self, signature: &Signature) -> Result<CheckReport, Error> {
+        Ok(signature.check(&self.parsed()?, &Budget::default())?.into())
+    }
+
+    /// Checks every request in a range. `sizes` stands in for the inputs' shapes, with text such as `b<=32, 7` for each.
+    pub(crate) fn check_range(&self, signature: &Signature, sizes: &[&str]) -> Result<CheckReport, RangeRefusal> {
+        let without_example = |error| RangeRefusal { error, example: None };
+        // The dtypes are checked apart, so any will do to read the sizes.
+        let texts = self.inputs.iter().zip(sizes).map(|(input, sizes)| (input.name.clone(), format!("u8[{sizes}]")));
+        let requests = Signature::of_inputs(&texts.collect::<Vec<_>>()).map_err(without_example)?;
+        let template = self.parsed().map_err(without_example)?;
+        let budget = Budget::new(MAX_STEPS);
+        match signature.check_range(&requests, &template, &budget) {
+            Ok(checked) => Ok(checked.into()),
+            Err(error) if error.reason() == Reason::SignatureMismatch => {
+                let example = shapes_at(&requests, &error.details().fails_at);
+                Err(RangeRefusal { error, example: Some(example) })
+            }
+            Err(error) => Err(without_example(error)),
+        }
+    }
+
+    fn parsed(&self) -> Result<InputCheck<'_>, Error> {
+        let mut inputs = Vec::with_capacity(self.inputs.len());
+        for RequestedInput { name, dtype_name, shape, values } in &self.inputs {
+            let dtype = dtype_name.as_deref().map(str::parse).transpose();
+            let dtype = dtype.map_err(|error: Error| error.within("input", name))?;
+            inputs.push(GivenInput { name, dtype, shape, values: *values });
+        }
+        Ok(InputCheck {
+            inputs,
+            bindings: &self.bindings,
+            outputs: &self.outputs,
+            max_output_nbytes: self.max_output_nbytes,
+            max_peak_nbytes: self.max_peak_nbytes,
+        })
+    }
+}
+
+fn shapes_at(requests: &Signature, point: &BTreeMap<String, i64>) -> Vec<Vec<i128>> {
+    let value = |size: &Size| size.evaluate(&|name| point.get(name).copied()).unwrap_or_default();
+    let shapes = requests.inputs.iter().map(|port| port.tensor.iter().flat_map(|tensor| tensor.shape()));
+    shapes.map(|sizes| sizes.map(value).collect()).collect()
+}
+
+impl From<Checked<'_>> for CheckReport {
+    fn from(checked: Checked) -> Self {
+        let bindings = checked.bindings();
+        let outputs = checked.outputs.into_iter().map(|output| NamedTensor {
+            name: output.name.into(),
+            tensor: Descriptor::of(output.tensor, &output.scope),
+            nbytes: output.nbytes,
+        });
+        Self {
+            bindings,
+            outputs: outputs.collect(),
+            input_nbytes: checked.input_nbytes,
+            output_nbytes: checked.output_nbytes,
+            peak_nbytes: checked.peak_nbytes,
+            unchecked: checked.unchecked,
+            unchecked_values: checked.unchecked_values,
+        }
+    }
+}
+
+impl From<RangeChecked<'_>> for CheckReport {
+    fn from(checked: RangeChecked) -> Self {
+        let outputs = checked.outputs.into_iter().map(|(name, tensor, nbytes)| NamedTensor {
+            name: name.into(),
+            tensor: Descriptor::of(tensor, &checked.scope),
+            nbytes,
+        });
+        Self {
+            bindings: BTreeMap::new(),
+            outputs: outputs.collect(),
+            input_nbytes: checked.input_nbytes,
+            output_nbytes: checked.output_nbytes,
+            peak_nbytes: checked.peak_nbytes,
+            unchecked: checked.unchecked,
+            unchecked_values: checked.unchecked_values,
+        }
+    }
+}

@@ -16,8 +16,8 @@ LAYERS: dict[Module, list[str]] = {
         *("methods config", "decoded_size hosts", "error", "limits"),
     ],
     ("engine",): [
-        *("memory triton", "totals", "descriptor", "onnx exported", "signature", "python", "graph", "syntax", "torch", "shape", "tensor", "context"),
-        *("symbolic", "budget", "meter", "error", "size limits wording diagnostic"),
+        *("memory triton", "totals", "descriptor", "onnx exported", "signature", "python", "graph", "syntax", "torch"),
+        *("shape", "tensor", "context", "symbolic", "budget", "meter", "error", "size limits wording diagnostic"),
     ],
 }
 COMMENT_OR_STRING = re.compile(r"""//.*|'\\?"'|"(?:\\.|[^"\\])*\"""", re.MULTILINE)

@@ -52,3 +52,45 @@ impl Seek for RangeReader {
         Ok(self.position)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+    use std::sync::Mutex;
+
+    use super::*;
+    use crate::source::backend::Entry;
+
+    const LENGTH: u64 = 1 << 40;
+
+    /// One huge file of zeros, which notes each range that is read.
+    #[derive(Default)]
+    struct Noting(Mutex<Vec<(u64, usize)>>);
+
+    impl Source for Noting {
+        fn list(&self, _: &Path) -> io::Result<Vec<String>> {
+            Err(io::ErrorKind::NotADirectory.into())
+        }
+
+        fn entry(&self, _: &Path) -> io::Result<Entry> {
+            Ok(Entry::File { length: LENGTH })
+        }
+
+        fn read_range(&self, _: &Path, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+            self.0.lock().unwrap().push((offset, buffer.len()));
+            buffer.fill(0);
+            Ok(buffer.len())
+        }
+    }
+
+    #[test]
+    fn small_reads_share_a_range_and_skipped_bytes_are_not_read() {
+        let source = Arc::new(Noting::default());
+        let mut reader = OpenFile::new(source.clone(), "model".into(), LENGTH).reader;
+        for distance in [0, 100, 1 << 30] {
+            reader.seek_relative(distance).unwrap();
+            reader.read_exact(&mut [0; 8]).unwrap();
+        }
+        assert_eq!(*source.0.lock().unwrap(), [(0, BUFFER_BYTES), (116 + (1 << 30), BUFFER_BYTES)]);
+    }
+}

@@ -4,6 +4,8 @@ mod contents;
 mod error;
 mod onnx;
 mod read;
+#[cfg(test)]
+mod tests;
 mod triton;
 
 pub(crate) use contents::Model;

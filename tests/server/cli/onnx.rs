@@ -47,6 +47,35 @@ fn an_invalid_name_is_renamed_without_collisions() {
 }
 
 #[test]
+fn with_json_a_diagnostic_is_in_the_answer_and_not_on_standard_error() {
+    let folder = Folder::new();
+    let file = folder.write("m.onnx", model(&[input("a", &["batch size"])]));
+    let server = Server::start();
+    let runs = [
+        local(&["inspect", &file, "--json"]),
+        local(&["analyze", &file, "--json"]),
+        local(&["check", &file, "a=i64[2]", "--json"]),
+        local(&["fit", &file, "--memory", "1MiB", "--json"]),
+        remote(&server, &["analyze", &file, "--json"]),
+        remote(&server, &["import", &file, "--name", "m", "--json"]),
+    ];
+    let expected = serde_json::json!({
+        "code": "LABEL_RENAMED",
+        "subject": "batch size",
+        "message": "`batch size` is the symbol batch_size",
+    });
+    for ran in runs {
+        assert_eq!(ran.err, "");
+        assert_eq!(ran.json()["diagnostics"][0], expected);
+    }
+    let summary = remote(&server, &["summary", "absent", "--json"]).json();
+    assert_eq!(summary["diagnostics"][0]["code"], "NOTHING_STORED");
+
+    let diagnostic = &tensormeta::Model::read(&file).unwrap().diagnostics[0];
+    assert_eq!((diagnostic.code(), &*diagnostic.subject), ("LABEL_RENAMED", "batch size"));
+}
+
+#[test]
 fn an_unknown_size_is_a_fresh_symbol_each_time() {
     let dims = ["?", "?", "None", "None", "", "<unset>", "-1", "-1"];
     let (server, _) = import(&[input("a", &dims), input("b", &["?", "a_dim0", "0"])], &[]);

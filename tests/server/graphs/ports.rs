@@ -23,6 +23,10 @@ async fn a_declared_shape_stands_in_for_a_missing_rule_and_refuses_nothing() {
     .await;
     let response = analyze(&Server::start(), "input x f32[n]; output y; y = local.Odd(x);").await.unwrap();
     assert!(response.warnings[0].contains("local.Odd") && response.values[0].unknown.contains("no rule"));
+    assert_eq!(
+        (&*response.diagnostics[0].code, &response.diagnostics[0].message),
+        ("UNKNOWN_OP", &response.warnings[0])
+    );
 }
 
 #[tokio::test]

@@ -67,7 +67,7 @@ def _outcome(exit_code: int, output: bytes, errors: str) -> Any:
 
 
 def _refusal(errors: str) -> Error | None:
-    """With --json, a command that fails prints one `ErrorDetail` and nothing else, unless its usage was wrong."""
+    """With --json, `analyze` or `import` that fails prints one `ErrorDetail` and nothing else, but for wrong usage."""
     try:
         detail = json_format.Parse(errors, ErrorDetail())
     except json_format.ParseError:

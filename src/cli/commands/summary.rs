@@ -30,8 +30,8 @@ impl Summary {
         let request = pb::SummarizeTensorsRequest { prefix: prefix.clone(), group_depth };
         let response = client.call(client.tensors().summarize_tensors(request))?;
         let total = response.total.clone().unwrap_or_default();
+        show_diagnostics(&response.diagnostics);
         out.response(&response, |out| {
-            show_diagnostics(&response.diagnostics);
             out.labelled(STRONG, if prefix.is_empty() { "all" } else { &prefix }, &totals(&total))?;
             let mut by_dtype = Vec::from_iter(&response.by_dtype);
             let mut by_group = Vec::from_iter(&response.by_group);

@@ -52,7 +52,8 @@ impl Output {
         if self.is_json { self.json(to_json(response)?) } else { text(self) }
     }
 
-    /// Shows diagnostics on standard error. With `--json` it keeps them for the key `diagnostics` instead.
+    /// Shows diagnostics on standard error. With `--json` they wait for the answer, so that a command that fails
+    /// prints nothing there but its `ErrorDetail`.
     pub(super) fn diagnose(&mut self, diagnostics: &[Diagnostic]) {
         let encoded = diagnostics.iter().cloned().map(wire::encode_diagnostic);
         if self.is_json {
@@ -62,10 +63,15 @@ impl Output {
         }
     }
 
-    /// Prints an object, with any diagnostics that were kept for it.
+    /// Prints an object. The diagnostics that waited for it go ahead of any that it has under `diagnostics`.
     pub(super) fn json(&mut self, mut value: serde_json::Value) -> Result {
         if !self.diagnostics.is_empty() {
-            value["diagnostics"] = self.diagnostics.iter().map(to_json).collect::<Result<_>>()?;
+            show_diagnostics(&self.diagnostics);
+            let mut diagnostics = self.diagnostics.iter().map(to_json).collect::<Result<Vec<_>>>()?;
+            if let Some(own) = value["diagnostics"].as_array_mut() {
+                diagnostics.append(own);
+            }
+            value["diagnostics"] = diagnostics.into();
         }
         format!("{value:#}").lines().try_for_each(|line| self.line(PLAIN, line))
     }

@@ -47,7 +47,7 @@ fn an_invalid_name_is_renamed_without_collisions() {
 }
 
 #[test]
-fn with_json_a_diagnostic_is_in_the_answer_and_not_on_standard_error() {
+fn with_json_a_diagnostic_is_in_the_answer() {
     let folder = Folder::new();
     let file = folder.write("m.onnx", model(&[input("a", &["batch size"])]));
     let server = Server::start();
@@ -65,9 +65,10 @@ fn with_json_a_diagnostic_is_in_the_answer_and_not_on_standard_error() {
         "message": "`batch size` is the symbol batch_size",
     });
     for ran in runs {
-        assert_eq!(ran.err, "");
         assert_eq!(ran.json()["diagnostics"][0], expected);
     }
+    let refusal = local(&["check", &file, "a=i64[2, 2]", "--json"]).err;
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&refusal).unwrap()["reason"], "REASON_SIGNATURE_MISMATCH");
     let summary = remote(&server, &["summary", "absent", "--json"]).json();
     assert_eq!(summary["diagnostics"][0]["code"], "NOTHING_STORED");
 

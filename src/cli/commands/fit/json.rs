@@ -3,10 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::api::fit::{FitReport, GrowingPart};
+use crate::cli::error::Result;
+use crate::cli::output::to_json;
 use crate::engine::Capacity;
 use crate::engine::memory::FitOutcome;
+use crate::wire::encode_diagnostic;
 
-pub(super) fn of(report: &FitReport) -> Value {
+pub(super) fn of(report: &FitReport) -> Result<Value> {
     let bytes_of = |part| if report.part == part { report.growing_bytes() } else { None };
     let notes: Vec<_> = report.diagnostics.iter().map(|diagnostic| &diagnostic.message).collect();
     let mut json = json!({
@@ -42,5 +45,7 @@ pub(super) fn of(report: &FitReport) -> Value {
         }
         Ok(FitOutcome::Verdict { .. } | FitOutcome::Unbounded(_)) | Err(_) => {}
     }
-    json
+    let diagnostics = report.diagnostics.iter().map(|diagnostic| to_json(&encode_diagnostic(diagnostic.clone())));
+    json["diagnostics"] = diagnostics.collect::<Result<_>>()?;
+    Ok(json)
 }

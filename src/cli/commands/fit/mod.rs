@@ -54,8 +54,7 @@ impl Fit {
         let model = self.file.read_any_model(out, &request.overrides)?;
         let report = fit(&model, &request)?;
         if out.is_json() {
-            out.diagnose(&report.diagnostics);
-            out.json(json::of(&report))?;
+            out.json(json::of(&report)?)?;
         } else {
             text::print(out, &report)?;
         }

@@ -1,6 +1,6 @@
-"""The CPU and memory that an analysis takes: cost.py BINARY HOST:PORT SERVER_PID DECODER.onnx
+"""The CPU and memory that an analysis takes: cost.py BINARY HOST:PORT SERVER_PID FOLDER
 
-The decoder is exported if it is not there yet. Exits 1 if a goal is missed.
+Two decoders are exported to the folder, unless they are there already. Exits 1 if a goal is missed.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ from client import Client
 from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
 from score import file_of, load, recorded_models
 
-BINARY, ADDRESS, PID, DECODER = sys.argv[1:]
+BINARY, ADDRESS, PID, FOLDER = sys.argv[1:]
 CORPUS = Path(__file__).parents[2] / "conformance/graphs/models"
 ROUNDS = 5
 
@@ -78,31 +78,44 @@ def compare_on_files() -> bool:
     return symbolic >= 50 * ours and native >= ours
 
 
-def compare_without_weights() -> None:
-    """From bytes in memory that have no large weights, so that skipping those gains us nothing."""
-    models, client = [load(path).SerializeToString() for path in recorded_models([CORPUS])], Client(ADDRESS)
-    stub, request = client.stub("AnalyzeGraph"), client.request("AnalyzeGraph", {"include_values": True})
+def server_seconds_for(models: Sequence[bytes]) -> Callable[[], float]:
+    """A measurement of the server's CPU for one AnalyzeGraph of each model, with every value's shape."""
+    client = Client(ADDRESS)
+    stub = client.stub("AnalyzeGraph")
+    request = client.request("AnalyzeGraph", {"include_values": True})
 
     def analyze(model: bytes) -> None:
         request.onnx = model
         stub(request)
 
-    rounds = [(seconds(analyze, models, server_seconds), seconds(onnx_inference, models)) for _ in range(ROUNDS)]
-    ours, native = medians(rounds)
-    print(f"the same without weights: the server {ours * 1000:.0f} ms")
-    print(f"  onnx.shape_inference {native * 1000:.0f} ms, {native / ours:.2f} times as much")
+    return lambda: seconds(analyze, models, server_seconds)
 
 
-def export_decoder(path: str) -> None:
+def compare_without_weights() -> bool:
+    """From bytes in memory that have no large weights, so that skipping those gains us nothing."""
+    models = [load(path).SerializeToString() for path in recorded_models([CORPUS])]
+    measure = server_seconds_for(models)
+    ours, native = medians([(measure(), seconds(onnx_inference, models)) for _ in range(ROUNDS)])
+    print(f"{len(models)} models without weights: onnx.shape_inference {native * 1000:.0f} ms")
+    print(f"  AnalyzeGraph {ours * 1000:.0f} ms, {ours / native:.2f} times as much (goal: at most 1)")
+    return ours <= native
+
+
+def exported_decoder(layers: int) -> Path:
+    path = Path(FOLDER) / f"decoder-{layers}.onnx"
+    if path.exists():
+        return path
+
     import torch
     import transformers
     from architectures import TEXT, decoder
     from export import named_axes
 
-    case = decoder(transformers.LlamaConfig(num_key_value_heads=1, **TEXT | {"num_hidden_layers": 32}), 1, "sdpa")
+    case = decoder(transformers.LlamaConfig(num_key_value_heads=1, **TEXT | {"num_hidden_layers": layers}), 1, "sdpa")
     with warnings.catch_warnings(action="ignore"):
         options = {"input_names": list(case.inputs), "dynamic_axes": named_axes(case), "opset_version": 17}
         torch.onnx.export(case.model.eval(), case.example(), path, dynamo=False, **options)
+    return path
 
 
 def repeated(model: onnx.ModelProto, times: int) -> onnx.ModelProto:
@@ -115,25 +128,40 @@ def repeated(model: onnx.ModelProto, times: int) -> onnx.ModelProto:
     return whole
 
 
-def measure_growth(folder: Path) -> bool:
+def measure_growth_on_server() -> bool:
+    """The smaller graph fits the share that a server first gives an analysis, and the larger one does not."""
+    model = onnx.load(exported_decoder(layers=9))
+    measures = [server_seconds_for([repeated(model, times).SerializeToString()]) for times in (1, 10)]
+    one, ten = medians([[measure() for measure in measures] for _ in range(3 * ROUNDS)])
+    print(f"AnalyzeGraph of a decoder of {len(model.graph.node):,} nodes: {one * 1000:.1f} ms")
+    print(f"  ten times the nodes: {ten * 1000:.0f} ms, {ten / one:.1f} times as much (goal: at most 12)")
+    return ten <= 12 * one
+
+
+def measure_growth_of_command(folder: Path) -> bool:
     """Through the command line, less what it takes to start."""
-    if not Path(DECODER).exists():
-        export_decoder(DECODER)
-    model, paths = onnx.load(DECODER), [CORPUS / "ceil_pool.small.onnx", folder / "1.onnx", folder / "10.onnx"]
+    decoder = exported_decoder(layers=32)
+    model = onnx.load(decoder)
+    paths = [CORPUS / "ceil_pool.small.onnx", folder / "1.onnx", folder / "10.onnx"]
     for path in paths[1:]:
         onnx.save(repeated(model, int(path.stem)), path)
-    rounds = [[command_seconds("analyze", path) for path in paths] for _ in range(ROUNDS)]
-    start, one, ten = medians(rounds)
-    growth, nodes = (ten - start) / (one - start), len(model.graph.node)
+    start, one, ten = medians([[command_seconds("analyze", path) for path in paths] for _ in range(ROUNDS)])
+    growth = (ten - start) / (one - start)
     # Through `time`, since a child of this process would count its parent's memory.
-    timed = subprocess.run(["time", "-f", "%M", BINARY, "analyze", DECODER], capture_output=True, check=True)
+    timed = subprocess.run(["time", "-f", "%M", BINARY, "analyze", decoder], capture_output=True, check=True)
     mib = int(timed.stderr.split()[-1]) / 1024
-    print(f"a 32-layer decoder of {nodes:,} nodes: {(one - start) * 1000:.1f} ms, {mib:.0f} MiB (goal: 64)")
-    print(f"ten times the nodes: {(ten - start) * 1000:.0f} ms, {growth:.1f} times as much (goal: 12)")
+    nodes = len(model.graph.node)
+    print(f"tensormeta analyze of {nodes:,} nodes: {(one - start) * 1000:.1f} ms, {mib:.0f} MiB (goal: under 64)")
+    print(f"  ten times the nodes: {(ten - start) * 1000:.0f} ms, {growth:.1f} times as much (goal: at most 12)")
     return growth <= 12 and mib < 64
 
 
 logging.disable()
-compare_without_weights()
 with tempfile.TemporaryDirectory() as scratch:
-    sys.exit(not all([compare_on_files(), measure_growth(Path(scratch))]))
+    goals_met = [
+        compare_without_weights(),
+        measure_growth_on_server(),
+        compare_on_files(),
+        measure_growth_of_command(Path(scratch)),
+    ]
+sys.exit(not all(goals_met))

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use crate::engine::context::{Context, Site};
 use crate::engine::error::Result;
-use crate::engine::symbolic::{Condition, Name, Relation, Size};
+use crate::engine::symbolic::{Condition, Name, Relation, Size, Trend};
 
 /// The deepest recursion in which the symbols of one condition are eliminated, since each level takes stack.
 const MOST_DEPTH: usize = 24;
@@ -98,15 +98,33 @@ impl Elimination<'_> {
             Condition::Compare(size, Relation::NonZero) => {
                 Ok(next(&Condition::greater(size, &Size::ZERO)?)?.or(next(&Condition::greater(&Size::ZERO, size)?)?))
             }
-            Condition::Compare(size, Relation::NonNegative) => {
-                // The worst value is the least if the size grows with the symbol, and the greatest if it falls.
-                let one_later = self.substituted(size, &name, &Size::symbol(name.clone()).add(&Size::ONE)?)?;
-                match most {
-                    _ if self.cx.proves(&Condition::at_least(&one_later, size)?)? => at(least),
-                    Some(most) if self.cx.proves(&Condition::at_least(size, &one_later)?)? => at(most),
-                    _ => Ok(false.into()),
-                }
-            }
+            Condition::Compare(size, Relation::NonNegative) => match self.worst_value(size, &name, least, most)? {
+                Some(worst) => at(worst),
+                None => Ok(false.into()),
+            },
+        }
+    }
+
+    /// The bound of a symbol at which the size is least, if the size only rises or only falls with the symbol.
+    fn worst_value<'s>(
+        &self,
+        size: &Size,
+        name: &Name,
+        least: &'s Size,
+        most: Option<&'s Size>,
+    ) -> Result<Option<&'s Size>> {
+        match size.trend(name) {
+            Trend::Constant | Trend::NeverFalls => return Ok(Some(least)),
+            Trend::NeverRises if most.is_some() => return Ok(most),
+            Trend::NeverRises | Trend::Unknown => {}
+        }
+        let one_later = self.substituted(size, name, &Size::symbol(name.clone()).add(&Size::ONE)?)?;
+        if self.cx.proves(&Condition::at_least(&one_later, size)?)? {
+            Ok(Some(least))
+        } else if most.is_some() && self.cx.proves(&Condition::at_least(size, &one_later)?)? {
+            Ok(most)
+        } else {
+            Ok(None)
         }
     }
 

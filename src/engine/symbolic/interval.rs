@@ -53,9 +53,9 @@ impl Interval {
 
     pub fn mul(self, other: Self) -> Self {
         if self.low >= 0 && other.low >= 0 {
-            return Self::new(self.low.saturating_mul(other.low), self.high.saturating_mul(other.high));
+            return Self::new(product(self.low, other.low), product(self.high, other.high));
         }
-        self.hull(other, i128::saturating_mul)
+        self.hull(other, product)
     }
 
     pub fn pow(self, power: u32) -> Self {
@@ -85,6 +85,14 @@ impl Interval {
 
     pub fn max(self, other: Self) -> Self {
         Self { low: self.low.max(other.low), high: self.high.max(other.high) }
+    }
+}
+
+/// A saturating product. Nearly all ends fit in 64 bits, where it takes one instruction and cannot overflow.
+fn product(a: i128, b: i128) -> i128 {
+    match (i64::try_from(a), i64::try_from(b)) {
+        (Ok(a), Ok(b)) => i128::from(a) * i128::from(b),
+        _ => a.saturating_mul(b),
     }
 }
 

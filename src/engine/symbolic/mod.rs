@@ -13,6 +13,7 @@ mod prover;
 mod scope;
 #[cfg(test)]
 mod tests;
+mod trend;
 
 pub(crate) use super::size::{Atom, Bounds, Function, Name, Size};
 pub(crate) use condition::{Condition, Relation, Truth};
@@ -26,3 +27,4 @@ pub(crate) use scope::{
     Declaration, Declarations, Range, Scope, check_declared, check_symbol_name, is_anonymous, is_keyword,
     is_symbol_name,
 };
+pub(crate) use trend::Trend;

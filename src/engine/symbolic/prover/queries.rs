@@ -13,6 +13,7 @@ use crate::engine::limits::MAX_PROOF_STEPS;
 use crate::engine::size::{Bounds, Name, Size};
 use crate::engine::symbolic::condition::{Condition, Relation, Truth};
 use crate::engine::symbolic::facts::{Facts, Relations};
+use crate::engine::symbolic::interval::Interval;
 use crate::engine::symbolic::joints::Joint;
 use crate::engine::symbolic::memo::{Memo, Table};
 use crate::engine::symbolic::scope::Scope;
@@ -69,6 +70,33 @@ impl<'a> Prover<'a> {
         self.relations().map_or(Ok(Vec::new()), |relations| relations.joint.related(symbols(), most, self.budget))
     }
 
+    /// The nearest facts that may help to refute the goal. Each symbol that is joined makes a proof much dearer.
+    fn bearing_on(self, goal: &Condition) -> Result<Vec<&'a Joint>> {
+        let goal_symbols = goal.symbols();
+        let mut facts = self.related(|| goal_symbols.clone(), MOST_JOINED)?;
+        // Leaving one fact out can free another's symbol, so this goes on until none is left out.
+        while let Some(index) = (0..facts.len()).find(|&index| self.is_idle(index, &facts, &goal_symbols)) {
+            self.budget.charge(facts.len() as u64 + facts[index].condition.complexity())?;
+            facts.remove(index);
+        }
+        Ok(facts)
+    }
+
+    /// Whether a fact says nothing of the goal, because a symbol that nothing else has can always meet it.
+    /// `count <= batch*seq` is such a fact, unless the goal or another fact has `count`.
+    fn is_idle(self, index: usize, facts: &[&Joint], goal_symbols: &BTreeSet<Name>) -> bool {
+        let fact = facts[index];
+        let is_shared = |name: &Name| {
+            goal_symbols.contains(name) || facts.iter().filter(|other| other.symbols.contains(name)).count() > 1
+        };
+        let Some(own_symbol) = fact.symbols.iter().find(|name| !is_shared(name)) else { return false };
+        let region = Region::of_condition(self.scope, &fact.condition);
+        region.position(own_symbol).is_some_and(|position| {
+            let least = Interval::point(region.0[position].1.low);
+            region.with(position, least).decides(&fact.condition) == Some(true)
+        })
+    }
+
     /// All the facts that bear on these symbols, as one condition.
     pub(super) fn facts_about(self, symbols: impl FnOnce() -> BTreeSet<Name>) -> Result<Condition> {
         Ok(together(&self.related(symbols, usize::MAX)?))
@@ -105,7 +133,7 @@ impl<'a> Prover<'a> {
             return is_nowhere(condition);
         }
         let goal = self.simplify_condition(condition)?;
-        let facts = together(&self.related(|| goal.symbols(), MOST_JOINED)?);
+        let facts = together(&self.bearing_on(&goal)?);
         if facts == true.into() {
             return is_nowhere(&goal);
         }

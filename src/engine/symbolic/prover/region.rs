@@ -16,6 +16,9 @@ pub(crate) type Point = BTreeMap<String, i64>;
 /// The largest value that is tried as an example.
 pub(super) const FARTHEST: i128 = i64::MAX as i128;
 
+/// Among this many symbols, a scan is quicker than a binary search.
+const FEW_SYMBOLS: usize = 8;
+
 /// An interval for each symbol, sorted by name. Every interval has a finite low end.
 #[derive(Clone)]
 pub(super) struct Region(pub SmallVec<[(Name, Interval); 4]>);
@@ -39,8 +42,10 @@ impl Region {
         Self::of_sizes(scope, sizes)
     }
 
-    pub fn position(&self, name: &str) -> Option<usize> {
-        self.0.binary_search_by(|(other, _)| (**other).cmp(name)).ok()
+    pub fn position(&self, name: &Name) -> Option<usize> {
+        // The names in a region are nearly always clones of those in its sizes, and comparing their text is slow.
+        let same_allocation = self.0.iter().take(FEW_SYMBOLS).position(|(other, _)| Name::ptr_eq(other, name));
+        same_allocation.or_else(|| self.0.binary_search_by(|(other, _)| other.cmp(name)).ok())
     }
 
     pub fn with(&self, index: usize, interval: Interval) -> Self {

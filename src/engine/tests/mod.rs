@@ -5,6 +5,7 @@ mod binding;
 mod compute_programs;
 mod costs;
 mod programs;
+mod settings;
 mod unenumerated;
 
 use proptest::test_runner::{Config, RngSeed};

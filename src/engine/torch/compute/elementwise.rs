@@ -10,6 +10,7 @@ use crate::engine::error::{Error, Result};
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::{Dtype, Tensor, is_empty};
 use crate::engine::torch::argument::{Number, Operand};
+use crate::engine::torch::limits::float_range;
 use crate::engine::torch::promote::common_dtype;
 use crate::engine::torch::value::Value;
 use crate::engine::torch::views::slice::narrowed;
@@ -104,6 +105,22 @@ pub(crate) fn hardtanh(cx: &mut Context, x: &Tensor, min: f64, max: f64) -> Resu
     preserving(REAL)(cx, x)
 }
 
+pub(crate) fn celu(cx: &mut Context, x: &Tensor, alpha: f64) -> Result<Tensor> {
+    if alpha == 0.0 {
+        return Err(Error::argument("alpha must not be 0"));
+    }
+    unary(FLOATING, Common)(cx, x)
+}
+
+pub(crate) fn softshrink(cx: &mut Context, x: &Tensor, threshold: f64) -> Result<Tensor> {
+    if let Some((largest, ..)) = float_range(x.dtype)
+        && !(0.0..=largest).contains(&threshold)
+    {
+        return Err(Error::argument(format!("lambd must be from 0 to the largest {}, but is {threshold:?}", x.dtype)));
+    }
+    unary(FLOATING, Common)(cx, x)
+}
+
 pub(crate) fn prelu(cx: &mut Context, x: &Tensor, weight: &Tensor) -> Result<Tensor> {
     FLOATING.check(same_dtype(x, weight)?)?;
     check_ranks("the weight", weight, 0..=1)?;
@@ -164,7 +181,6 @@ pub(crate) fn div(cx: &mut Context, a: Operand, b: Operand, rounding_mode: Optio
     }
 }
 
-/// Also the remainder, which has the same metadata.
 pub(crate) fn floor_divide(cx: &mut Context, a: Operand, b: Operand) -> Result<Tensor> {
     let result = promoting(cx, REAL, Common, &[a, b])?;
     if let Operand::Number(Number(Value::Int(divisor))) = b
@@ -174,6 +190,14 @@ pub(crate) fn floor_divide(cx: &mut Context, a: Operand, b: Operand) -> Result<T
         cx.require(is_defined, || Error::argument("an integer tensor is divided by zero"))?;
     }
     Ok(result)
+}
+
+/// A remainder has the metadata of the quotient. Unlike the quotient, it needs one operand to be a tensor.
+pub(crate) fn remainder(cx: &mut Context, a: Operand, b: Operand) -> Result<Tensor> {
+    if let (Operand::Number(_), Operand::Number(_)) = (a, b) {
+        return Err(needs_tensor());
+    }
+    floor_divide(cx, a, b)
 }
 
 pub(crate) fn pow(cx: &mut Context, base: Operand, exponent: Operand) -> Result<Tensor> {

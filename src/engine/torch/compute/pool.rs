@@ -77,7 +77,10 @@ impl Pool {
         maxima(x, has_indices, |dtype| pooled(cx, self.count, x, dtype, shape.clone()))
     }
 
-    pub fn average(self, cx: &mut Context, x: &Tensor) -> Result<Tensor> {
+    pub fn average(self, cx: &mut Context, x: &Tensor, divisor: Option<Size>) -> Result<Tensor> {
+        if let Some(divisor) = divisor {
+            cx.require(!Condition::is(&divisor, 0)?, || Error::argument("divisor_override must not be 0"))?;
+        }
         if !FLOATING.has(x.dtype) && x.dtype != Dtype::Int64 {
             return Err(no_kernel(x.dtype));
         }

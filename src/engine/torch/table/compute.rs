@@ -48,7 +48,8 @@ pub(super) const ROWS: &[Row] = rows! {
     Both "sub_ subtract_" ("self", "other", "*, alpha=1") elementwise::sub;
     Both "mul_ multiply_" ("self", "other") elementwise::mul;
     Both "div_ divide_" ("self", "other", "*, rounding_mode=None") elementwise::div;
-    Both "floor_divide_ remainder_" ("self", "other") elementwise::floor_divide;
+    Both "floor_divide_" ("self", "other") elementwise::floor_divide;
+    Both "remainder_" ("self", "other") elementwise::remainder;
     Both "pow_" ("self", "exponent") elementwise::pow;
     Both "maximum minimum" ("self", "other") of_tensors(ORDERED, Common);
     Both "eq_ ne_ not_equal_" ("self", "other") binary(ANY, ToBool);

@@ -10,6 +10,7 @@ use crate::engine::torch::compute::elementwise::{self, preserving, unary};
 use crate::engine::torch::compute::pool::{Pool, adaptive, adaptive_max};
 use crate::engine::torch::compute::resample::{self, Interpolation};
 use crate::engine::torch::compute::{gather, join, normalize, pad, product, scan};
+use crate::engine::torch::value::Value;
 
 pub(super) const ROWS: &[Row] = rows! {
     Functional "relu_" ("input"; "inplace=False") unary(REAL, Common);
@@ -19,9 +20,11 @@ pub(super) const ROWS: &[Row] = rows! {
     Functional "mish hardswish hardsigmoid" ("input"; "inplace=False") unary(FLOATING, Common);
     Functional "softplus" ("input"; "beta=1.0", "threshold=20.0") unary(FLOATING, Common);
     Functional "leaky_relu_" ("input"; "negative_slope=0.01", "inplace=False") unary(FLOATING, Common);
-    Functional "elu_ celu_" ("input"; "alpha=1.0", "inplace=False") unary(FLOATING, Common);
+    Functional "elu_" ("input"; "alpha=1.0", "inplace=False") unary(FLOATING, Common);
+    Functional "celu_" ("input", "alpha=1.0"; "inplace=False") elementwise::celu;
     Functional "selu_" ("input"; "inplace=False") unary(FLOATING, Common);
-    Functional "hardshrink softshrink" ("input"; "lambd=0.5") unary(FLOATING, Common);
+    Functional "hardshrink" ("input"; "lambd=0.5") unary(FLOATING, Common);
+    Functional "softshrink" ("input", "lambd=0.5") elementwise::softshrink;
     Functional "softsign tanhshrink" ("input") |cx, x: &Tensor| NUMERIC.check(x.dtype).and_then(|_| unary(ANY, ToFloat)(cx, x));
     Functional "prelu" ("input", "weight") elementwise::prelu;
     Functional "hardtanh_" ("input", "min_val=-1.0", "max_val=1.0"; "inplace=False") elementwise::hardtanh;
@@ -53,17 +56,17 @@ pub(super) const ROWS: &[Row] = rows! {
     Functional "max_pool1d" ("input", "kernel_size", "stride=None", "padding=0", "dilation=1", "ceil_mode=False", "return_indices=False")
         |cx, x, kernel, stride, padding, dilation, rounds_up, has_indices| Pool { count: 1, kernel, stride, padding, rounds_up }.max(cx, x, dilation, has_indices);
     Functional "avg_pool1d" ("input", "kernel_size", "stride=None", "padding=0", "ceil_mode=False"; "count_include_pad=True")
-        |cx, x, kernel, stride, padding, rounds_up| Pool { count: 1, kernel, stride, padding, rounds_up }.average(cx, x);
+        |cx, x, kernel, stride, padding, rounds_up| Pool { count: 1, kernel, stride, padding, rounds_up }.average(cx, x, None);
     Functional "adaptive_avg_pool1d" ("input", "output_size") adaptive(1);
     Functional "max_pool2d" ("input", "kernel_size", "stride=None", "padding=0", "dilation=1", "ceil_mode=False", "return_indices=False")
         |cx, x, kernel, stride, padding, dilation, rounds_up, has_indices| Pool { count: 2, kernel, stride, padding, rounds_up }.max(cx, x, dilation, has_indices);
-    Functional "avg_pool2d" ("input", "kernel_size", "stride=None", "padding=0", "ceil_mode=False"; "count_include_pad=True", "divisor_override=None")
-        |cx, x, kernel, stride, padding, rounds_up| Pool { count: 2, kernel, stride, padding, rounds_up }.average(cx, x);
+    Functional "avg_pool2d" ("input", "kernel_size", "stride=None", "padding=0", "ceil_mode=False", "count_include_pad=True", "divisor_override=None")
+        |cx, x, kernel, stride, padding, rounds_up, _: &Value, divisor| Pool { count: 2, kernel, stride, padding, rounds_up }.average(cx, x, divisor);
     Functional "adaptive_avg_pool2d" ("input", "output_size") adaptive(2);
     Functional "max_pool3d" ("input", "kernel_size", "stride=None", "padding=0", "dilation=1", "ceil_mode=False", "return_indices=False")
         |cx, x, kernel, stride, padding, dilation, rounds_up, has_indices| Pool { count: 3, kernel, stride, padding, rounds_up }.max(cx, x, dilation, has_indices);
-    Functional "avg_pool3d" ("input", "kernel_size", "stride=None", "padding=0", "ceil_mode=False"; "count_include_pad=True", "divisor_override=None")
-        |cx, x, kernel, stride, padding, rounds_up| Pool { count: 3, kernel, stride, padding, rounds_up }.average(cx, x);
+    Functional "avg_pool3d" ("input", "kernel_size", "stride=None", "padding=0", "ceil_mode=False", "count_include_pad=True", "divisor_override=None")
+        |cx, x, kernel, stride, padding, rounds_up, _: &Value, divisor| Pool { count: 3, kernel, stride, padding, rounds_up }.average(cx, x, divisor);
     Functional "adaptive_avg_pool3d" ("input", "output_size") adaptive(3);
     Functional "adaptive_max_pool1d" ("input", "output_size", "return_indices=False") adaptive_max(1);
     Functional "adaptive_max_pool2d" ("input", "output_size", "return_indices=False") adaptive_max(2);

@@ -1,4 +1,4 @@
-//! Work is counted in steps rather than time, so that answers repeat.
+//! Limits on work. Work is counted in steps rather than time, so that a request always gets the same answer.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use super::meter::Meter;
 /// The steps that a request, a question or a proof has left.
 pub(crate) struct Budget {
     granted: u64,
-    /// How far the question at hand may take `used`.
+    /// The most that `used` may reach during the current question.
     ceiling: Cell<u64>,
     share: Cell<u64>,
     used: Cell<u64>,
@@ -18,7 +18,7 @@ pub(crate) struct Budget {
 }
 
 impl Default for Budget {
-    /// For one question on its own.
+    /// A budget for a single question.
     fn default() -> Self {
         Self::new(MAX_QUESTION_STEPS)
     }
@@ -29,12 +29,13 @@ impl Budget {
         Self { granted: steps, ceiling: Cell::new(steps), share: Cell::new(steps), used: Cell::new(0), meter: None }
     }
 
-    /// For long work. All the steps are gone once the meter is full, or nobody waits.
+    /// Attaches a meter, for long work. The whole budget is spent once the meter is full or its supervisor stops the
+    /// work.
     pub(super) fn metered(self, meter: Arc<Meter>) -> Self {
         Self { meter: Some(meter), ..self }
     }
 
-    /// Pays for memory that is kept until the work ends. Without a meter, steps are what bounds that.
+    /// Accounts for memory that is kept until the work ends. Without a meter, only the limit on steps bounds memory.
     pub(crate) fn hold(&self, bytes: usize) -> Result<()> {
         self.meter.as_ref().map_or(Ok(()), |meter| meter.hold(bytes).inspect_err(|_| self.spend_all()))
     }
@@ -44,13 +45,13 @@ impl Budget {
         self.used.set(self.granted + 1);
     }
 
-    /// Limits what is spent from here to the next call to one question's share.
+    /// Starts a question, which may spend up to `MAX_QUESTION_STEPS` of the steps that are left.
     #[inline]
     pub(crate) fn start_question(&self) {
         self.start_share(MAX_QUESTION_STEPS);
     }
 
-    /// Likewise, for a share of another size.
+    /// Like `start_question`, with a limit of `steps`.
     #[inline]
     pub(crate) fn start_share(&self, steps: u64) {
         if self.meter.as_ref().is_some_and(|meter| meter.is_full() || meter.is_unwanted()) {
@@ -60,7 +61,8 @@ impl Budget {
         self.ceiling.set(self.granted.min(self.used() + steps));
     }
 
-    /// Whether there were steps left for this work. If not, there are none left for any other.
+    /// Spends steps, and returns whether there were enough. After a false, every call fails until the next share
+    /// starts.
     #[inline]
     pub(crate) fn spend(&self, steps: u64) -> bool {
         self.used.set(self.used().saturating_add(steps).min(self.ceiling.get() + 1));
@@ -77,7 +79,7 @@ impl Budget {
         self.used() > self.ceiling.get()
     }
 
-    /// Whether later questions get no steps either.
+    /// Whether the whole budget is spent, and not only the current question's share.
     pub(crate) fn is_spent_for_good(&self) -> bool {
         self.used() > self.granted
     }
@@ -91,7 +93,8 @@ impl Budget {
         self.ceiling.get().saturating_sub(self.used())
     }
 
-    /// `None` if an expression grew too long on the way, for work that the answer can do without.
+    /// Turns the error for an expression that grew too long into `None`, for optional work. Running out of steps is
+    /// still an error.
     pub(crate) fn unless_too_long<T>(&self, outcome: Result<T>) -> Result<Option<T>> {
         match outcome {
             Err(error) if error.reason() == Reason::LimitExceeded && !self.is_spent() => Ok(None),
@@ -99,7 +102,8 @@ impl Budget {
         }
     }
 
-    /// `None` if the work ran out of its share, or grew too long, and later work can still have steps of its own.
+    /// Like `unless_too_long`, but running out of the current share gives `None` too, and a new share starts. Running
+    /// out of the whole budget is still an error.
     pub(crate) fn unless_too_hard<T>(&self, outcome: Result<T>) -> Result<Option<T>> {
         match outcome {
             Err(error) if error.reason() == Reason::LimitExceeded && !self.is_spent_for_good() => {

@@ -40,9 +40,9 @@ pub enum Reason {
     NumelMismatch,
     /// The shape fits, but the strides allow no view.
     ViewNeedsCopy,
-    /// A number was asked of something dynamic.
+    /// A dynamic size was asked for as a number.
     DynamicSizeAccess,
-    /// The outcome hangs on a condition that was neither proved nor refuted.
+    /// The outcome depends on a condition that was neither proved nor refuted.
     DependsOnSymbols,
     /// A value lies outside its symbol's range.
     SymbolOutOfRange,
@@ -68,7 +68,7 @@ pub enum Reason {
     OutOfBuffer,
 }
 
-/// A refusal. It displays as a message for people, and [`Error::details`] has the same for programs.
+/// A refusal. It displays as a message for people, and [`Error::details`] has its operands for programs.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{}", .0.message)]
 pub struct Error(pub(crate) Box<ErrorDetails>);
@@ -95,8 +95,8 @@ pub struct ErrorDetails {
     pub actual: String,
     /// Each dynamic dimension that was asked for as a number, with its expression and bounds.
     pub(crate) dynamic_dims: Vec<(usize, Size, Bounds)>,
-    /// A Python expression that is true exactly where the op is valid or, if its result's rank, number of
-    /// pieces or layout varies, where it has one of them.
+    /// A Python expression that is true exactly where the op is valid or, if its result's rank, number of pieces or
+    /// layout varies, where the result has one particular form.
     pub condition: String,
     /// Values that meet `condition`, if any were found.
     pub holds_at: BTreeMap<String, i64>,
@@ -106,7 +106,7 @@ pub struct ErrorDetails {
     pub position: Option<(u32, u32)>,
     /// Every cause of a [`Reason::SignatureMismatch`].
     pub violations: Vec<Error>,
-    /// The refusal is of code that PyTorch may well run.
+    /// Whether we refused code that PyTorch may well run.
     pub(crate) is_unsupported: bool,
 }
 
@@ -157,7 +157,7 @@ impl Error {
         self
     }
 
-    /// Whether the program itself fails where this arose, as against our being unable to say.
+    /// Whether the error shows that the program itself fails, rather than that we cannot tell.
     pub(crate) fn is_failure_of_the_program(&self) -> bool {
         use Reason::{DependsOnSymbols, DynamicSizeAccess, LimitExceeded, Syntax, UnknownName};
         !self.0.is_unsupported
@@ -219,7 +219,7 @@ impl Error {
         self
     }
 
-    /// Places the error, unless a closer place is known already.
+    /// Sets the error's position, unless a more precise one is set already.
     pub(crate) fn at(mut self, position: (u32, u32)) -> Self {
         self.0.position.get_or_insert(position);
         self

@@ -6,7 +6,7 @@ pub const MAX_RANK: usize = 64;
 pub const MAX_PROGRAM_BYTES: usize = 64 * 1024;
 /// Depth of brackets and prefix operators in text, of tuples in tuples, and of `and` in `or`.
 pub const MAX_NESTING: usize = 32;
-/// Depth of calls, with the blocks and expressions that each is made in.
+/// Depth of calls, counting the blocks and expressions around each call.
 pub const MAX_CALL_DEPTH: usize = 64;
 /// Items in a tuple, those of the tuples inside it included.
 pub const MAX_TUPLE_ITEMS: usize = 4096;
@@ -25,7 +25,7 @@ pub const MAX_EXPRESSION_PARTS: u32 = 2048;
 pub const MAX_EXPRESSION_DEPTH: u32 = 14;
 /// Steps of work for one request, all questions together. It bounds time: a step takes under 100 ns.
 pub const MAX_STEPS: u64 = 10_000_000;
-/// Steps of work for one question. It bounds memory: a step holds on to at most about 20 bytes.
+/// Steps of work for one question. It bounds memory too: a step keeps at most about 20 bytes.
 pub const MAX_QUESTION_STEPS: u64 = 2_000_000;
 /// Steps that one proof may take before it answers "depends".
 pub const MAX_PROOF_STEPS: u64 = 60_000;
@@ -39,11 +39,11 @@ pub const MAX_PORTS: usize = 16_384;
 pub const MAX_STORED_ELEMENTS: i64 = 1 << 36;
 /// Elements of a tensor in a graph whose contents are followed.
 pub const MAX_KNOWN_ELEMENTS: usize = 1024;
-/// Such elements in a whole graph. Past that, only lists of sizes are followed.
+/// Elements whose values are followed in a whole graph. Past this limit, only lists of sizes are followed.
 pub const MAX_LISTED_ELEMENTS: usize = 1 << 20;
 /// Elements of a stored tensor of indices whose least and greatest are found.
 pub const MAX_INDEX_TABLE_ELEMENTS: usize = 1 << 17;
-/// Steps of work for a graph, and what each of its nodes adds to them.
+/// Steps of work for a graph: this base, plus `GRAPH_STEPS_PER_NODE` for each node.
 pub const BASE_GRAPH_STEPS: u64 = 20_000_000;
 pub const GRAPH_STEPS_PER_NODE: u64 = 1000;
 /// Steps that one node may take before its outputs are unknown.

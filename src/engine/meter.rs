@@ -8,10 +8,11 @@ use super::error::{Error, Reason, Result};
 /// The supervisor is asked again each time that the work has taken this much more memory.
 const CHECK_EVERY_BYTES: usize = 1 << 20;
 
-/// One thread uses it. It is `Sync` only so that a `Budget` can move between threads.
+/// Counts the memory of one piece of work. Only one thread uses it: it is `Sync` so that a `Budget` can move between
+/// threads.
 pub(super) struct Meter {
     limit: usize,
-    /// An estimate, which never falls.
+    /// An estimate of the bytes held. It never falls.
     held: AtomicUsize,
     /// The supervisor, which `Allowance::new` describes.
     may_go_on: Box<dyn Fn(usize) -> bool + Send + Sync>,
@@ -22,7 +23,7 @@ impl Meter {
         Self { limit, held: AtomicUsize::new(0), may_go_on: Box::new(may_go_on) }
     }
 
-    /// Pays for memory that is kept until the work ends. Once the limit is passed, every later call fails too.
+    /// Accounts for memory that is kept until the work ends. Once the limit is passed, every later call fails too.
     pub fn hold(&self, bytes: usize) -> Result<()> {
         let before = self.held.load(Relaxed);
         let after = before.saturating_add(bytes);

@@ -13,19 +13,19 @@ use smallvec::{SmallVec, smallvec};
 
 pub(crate) type Name = Arc<str>;
 
-/// The counts before the contents of an `Arc` or an `Rc`, and what the allocator rounds up by.
+/// The overhead of an `Arc` or an `Rc`: its reference counts, and the allocator's rounding.
 pub(super) const ALLOCATION_BYTES: usize = 32;
 
 /// A size, stride or count: a number, or an expression over symbols that displays as Python.
 ///
-/// Equality is structural, on a normal form. Sizes have no order, since `<` could only guess of a dynamic one:
+/// Equality is structural, on a normal form. Sizes have no order, since `<` could only guess for a dynamic size:
 /// compare their [`Descriptor::bounds`](crate::Descriptor::bounds).
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Size(Repr);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Repr {
-    // First, so that `min(s, 128)` lists its number last.
+    // This variant sorts first, so that `min(s, 128)` lists its number last.
     Polynomial(Arc<Polynomial>),
     Int(i64),
 }
@@ -84,7 +84,7 @@ pub(super) fn degree(factors: &Monomial) -> u32 {
     factors.iter().map(|(_, power)| power).sum()
 }
 
-/// About what a list of sizes takes in an allocation of its own.
+/// An estimate of the bytes that a list of sizes takes in its own allocation.
 pub(super) fn sizes_bytes(sizes: &[Size]) -> usize {
     ALLOCATION_BYTES + size_of_val(sizes) + sizes.iter().map(Size::heap_bytes).sum::<usize>()
 }
@@ -128,7 +128,7 @@ impl Size {
         Self::wide(count as i128)
     }
 
-    /// A constant of any width. Only expressions on their way to a result hold one past 63 bits.
+    /// A constant of any width. Only intermediate results hold a constant past 63 bits.
     #[inline]
     pub(crate) fn wide(value: i128) -> Self {
         i64::try_from(value).map_or_else(|_| Self::assemble(Vec::new(), value), Self::from)
@@ -153,8 +153,8 @@ impl Size {
         }
     }
 
-    /// Whether it only adds and multiplies symbols and positive numbers. Such a size is never negative, and
-    /// grows with each symbol.
+    /// Whether the size only adds and multiplies symbols and positive numbers. Such a size is never negative, and never
+    /// falls as a symbol grows.
     pub(crate) fn is_plain(&self) -> bool {
         let is_symbol = |(atom, _): &(Atom, u32)| matches!(atom, Atom::Symbol(_));
         self.constant() >= 0
@@ -193,7 +193,7 @@ impl Size {
         }
     }
 
-    /// About what it keeps on the heap. A number takes nothing, and nor does a symbol that has other owners.
+    /// An estimate of the bytes that the size keeps on the heap. Numbers and shared symbols count as 0.
     pub(super) fn heap_bytes(&self) -> usize {
         let Repr::Polynomial(polynomial) = &self.0 else { return 0 };
         if self.as_symbol().is_some() && Arc::strong_count(polynomial) > 1 {
@@ -219,7 +219,7 @@ impl Size {
         self.complexity() * (other.terms().len() as u64 + 1) + other.complexity() * (self.terms().len() as u64 + 1)
     }
 
-    /// How deep `//`, `min` and `max` nest in it.
+    /// How deeply `//`, `min` and `max` nest in the size.
     pub(super) fn depth(&self) -> u32 {
         match &self.0 {
             Repr::Int(_) => 0,
@@ -305,7 +305,7 @@ impl Size {
     }
 }
 
-/// Inclusive bounds that always hold. One that is unbounded, or does not fit in an `i64`, is absent.
+/// Inclusive bounds that always hold. A bound is absent if none is known, or it does not fit in an `i64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Bounds {

@@ -10,7 +10,7 @@ use crate::engine::context::Context;
 use crate::engine::symbolic::{Declaration, Declarations, Prover, is_anonymous};
 use crate::engine::tensor::Quantity;
 
-/// Sums over tensors whose symbols share one scope. It holds no more than two expressions' worth.
+/// Sums over tensors whose symbols share one scope. It keeps two formulas, however many tensors are added.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Totals {
     pub count: i64,
@@ -21,7 +21,7 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
-    /// The totals of one tensor. Its one proof is done here, however many sums it then joins.
+    /// The totals of one tensor. Its bounds are proved once here, however many sums it is then added to.
     pub fn of(Descriptor { tensor, scope }: &Descriptor, budget: &Budget) -> Result<Self> {
         let cx = Context::over(scope.clone(), budget);
         let numel = tensor.numel_quantity(&cx)?;
@@ -42,7 +42,7 @@ impl Totals {
         self.merge(&Self::of(tensor, &budget)?, &budget)
     }
 
-    /// Adds `other`, whose anonymous symbols stay its own.
+    /// Adds `other`. Its anonymous symbols are renamed, so that they stay distinct from those already here.
     pub fn merge(&mut self, other: &Self, budget: &Budget) -> Result<()> {
         let mut new_names = BTreeMap::new();
         for symbol in other.symbols.stated().filter(|symbol| is_anonymous(&symbol.name)) {
@@ -68,7 +68,8 @@ impl Totals {
         Ok(())
     }
 
-    /// Takes bounds from the whole sums, as far as the budget goes. Those from their parts hold too.
+    /// Tightens the bounds from the whole sums' formulas. If the budget runs out, the summed bounds stay, and are still
+    /// true.
     pub fn tighten(&mut self, budget: &Budget) {
         if self.count < 2 {
             return;

@@ -51,7 +51,7 @@ pub(crate) fn place(op: &str, node: &str) -> Option<String> {
 pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<(usize, &'a str)> {
     let name = name.chars().take(24).collect::<String>().to_ascii_lowercase();
     let mut comparisons = 0;
-    // A hint is a courtesy, so a huge scope is not searched to its end.
+    // A hint is optional, so a huge scope is not searched to its end.
     let affordable = known.into_iter().take_while(|other| {
         comparisons += 32 + name.len() * other.len();
         comparisons <= MOST_COMPARISONS
@@ -77,7 +77,7 @@ pub(crate) fn likeliest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>
     })
 }
 
-/// Whether this many edits make a slip of the fingers, rather than another word.
+/// Whether this many edits suggest a typo, rather than another word.
 pub(crate) fn is_slip(name: &str, edits: usize) -> bool {
     let last_part = name.rsplit('.').next().unwrap_or(name);
     edits < last_part.len() && edits <= last_part.len().div_ceil(3).min(3)

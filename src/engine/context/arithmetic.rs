@@ -4,7 +4,7 @@ use super::state::Context;
 use crate::engine::error::{Error, Result};
 use crate::engine::symbolic::{Function, Size};
 
-/// Unless named `wide`, a number must fit in an `i64`.
+/// A constant result must fit in an `i64`, except in the methods whose names start with `wide`.
 impl Context<'_> {
     #[inline]
     pub(crate) fn add(&self, a: &Size, b: &Size) -> Result<Size> {
@@ -37,7 +37,8 @@ impl Context<'_> {
         a.mul(b)
     }
 
-    /// The number of elements of a shape. The sizes other than 0 must have a product that fits.
+    /// The number of elements of a shape. The nonzero sizes must have a product that fits in an `i64`, even if another
+    /// size is 0.
     #[inline]
     pub(crate) fn product<'s>(&self, sizes: impl IntoIterator<Item = &'s Size>) -> Result<Size> {
         let mut numbers = 1_i64;
@@ -55,7 +56,7 @@ impl Context<'_> {
         if is_empty { Ok(Size::ZERO) } else { self.mul(&dynamic, &numbers.into()) }
     }
 
-    /// `a // b` wherever `b` is positive, and some number elsewhere, so that it can always be evaluated.
+    /// `a // b` wherever `b` is positive. Elsewhere its value is unspecified, but evaluating it never divides by zero.
     pub(crate) fn quotient(&self, a: &Size, b: &Size) -> Result<Size> {
         if b.as_int() != Some(0) {
             let quotient = self.prover().floor_div(a, b)?;

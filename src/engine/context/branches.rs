@@ -8,14 +8,17 @@ use crate::engine::error::{Error, Result};
 use crate::engine::symbolic::{Condition, Size};
 
 impl Context<'_> {
-    /// Where the running code is reached at all.
+    /// The condition under which the running code is reached, which joins the conditions of all enclosing branches.
     pub(crate) fn reached(&self) -> Condition {
         let branches = self.history().into_iter().flat_map(|history| &history.branches);
         Condition::all(branches.cloned())
     }
 
-    /// Runs code with the condition as a fact. What it learns ends with it, and what it needs counts only where
-    /// the condition holds. `None` if it is never reached, or always fails, which is then required not to happen.
+    /// Runs code as a branch, with the condition as a fact. What the branch learns is forgotten afterwards, and its
+    /// requirements apply only where the condition holds.
+    ///
+    /// Returns `None` if the branch is never reached. It also returns `None` if the branch always fails, and then
+    /// requires the condition to be false.
     pub(crate) fn under<T>(
         &mut self,
         condition: Condition,
@@ -29,8 +32,9 @@ impl Context<'_> {
         self.leave(entered, outcome)
     }
 
-    /// Runs code that may never be reached, for a reason that no condition states. What it requires is returned and not
-    /// found, and like all that it learns ends with it. What it assumes is found, since its result rests on that.
+    /// Runs code that may never be reached, for a reason that no condition can state. Its requirements are returned
+    /// instead of becoming findings, and what it learns is forgotten. Its assumptions do become findings, because its
+    /// result depends on them.
     pub(crate) fn without_requiring<T>(
         &mut self,
         run: impl FnOnce(&mut Self) -> Result<T>,
@@ -49,7 +53,8 @@ impl Context<'_> {
         (outcome.and_then(|value| left.map(|_| value)), required)
     }
 
-    /// The first half of `under`, for a caller that holds the context inside its own state. `leave` must follow.
+    /// The first half of `under`, for a caller that owns the context and so cannot pass a closure. If this returns
+    /// `Some`, the caller must call `leave`.
     pub(crate) fn enter(&mut self, condition: Condition) -> Result<Option<Entered>> {
         if self.prover().refutes(&condition)? {
             return Ok(None);
@@ -95,7 +100,7 @@ impl Context<'_> {
     }
 }
 
-/// What a branch set aside when it began.
+/// The state of the enclosing code, which `enter` saves and `leave` restores.
 pub(crate) struct Entered {
     required: Vec<(Condition, Error)>,
     assumed: Vec<Condition>,

@@ -1,10 +1,11 @@
-//! Sizes that hang on a condition, written as one expression.
+//! Sizes that depend on a condition, written as one expression.
 
 use super::state::Context;
 use crate::engine::error::Result;
 use crate::engine::symbolic::{Atom, Condition, Function, Relation, Size};
 
-/// A size from a branch may divide by what is 0 outside it. This is the same size inside, and some number outside.
+/// Makes a size from a branch safe to evaluate outside the branch, where one of its divisors may be 0. The value is
+/// unchanged wherever the divisors are positive.
 pub(crate) fn defined_everywhere(cx: &Context, size: &Size) -> Result<Size> {
     if size.depth() == 0 || cx.proves(&size.is_defined()?)? {
         return Ok(size.clone());

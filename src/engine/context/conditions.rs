@@ -1,4 +1,5 @@
-//! How an op meets a comparison that may be open. It validates with `require`, and only then lays out with `assume`.
+//! How an op handles a condition that is open, which means neither proved nor refuted. An op first checks its arguments
+//! with `require`, and only then chooses its result's form with `assume`.
 
 use super::state::Context;
 use crate::engine::error::{Error, Reason, Result};
@@ -8,8 +9,9 @@ use crate::engine::wording::joined;
 const FORM_VARIES: &str = "the result's rank, number of pieces or layout varies; it has one form if";
 
 impl Context<'_> {
-    /// The op is valid only where the condition holds. If that is open, the op goes on as though it held, so that
-    /// the caller learns all of its conditions at once. Whatever it then computes must be right where they hold.
+    /// States that the op is valid only where the condition holds. If the condition is open, the op goes on as though
+    /// it held, so that the caller learns all of the op's conditions at once. The op's result must be right where they
+    /// all hold.
     #[inline]
     pub(crate) fn require(&mut self, condition: Condition, otherwise: impl FnOnce() -> Error) -> Result<()> {
         if matches!(condition, Condition::Constant(true)) {
@@ -30,8 +32,9 @@ impl Context<'_> {
         }
     }
 
-    /// Whether the condition holds, for a result whose form hangs on it. If that is open, the op goes on as though
-    /// it held, and ends in an assumed finding or in `DEPENDS_ON_SYMBOLS`.
+    /// Decides a condition on which the result's rank, number of pieces or layout depends. An open condition is taken
+    /// as true. It becomes an assumed finding if findings are collected, and otherwise the op ends in
+    /// `DEPENDS_ON_SYMBOLS`.
     pub(crate) fn assume(&mut self, condition: Condition) -> Result<bool> {
         if let Condition::Constant(holds) = condition {
             return Ok(holds);
@@ -50,12 +53,12 @@ impl Context<'_> {
         Ok(true)
     }
 
-    /// `assume`, for an op that has worked out its result for this condition alone.
+    /// Like `assume`, for an op that has no result for the other case. A condition that cannot be assumed is an error.
     pub(crate) fn assume_form(&mut self, condition: Condition) -> Result<()> {
         if self.assume(condition.clone())? { Ok(()) } else { Err(self.depends(FORM_VARIES, &condition)?) }
     }
 
-    /// Runs an op, and lets its result through only if nothing was left open.
+    /// Runs an op, and returns its result only if the op left no requirement or assumption open.
     #[inline]
     pub(crate) fn run_checked<T>(&mut self, op: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let mut outcome = op(self);
@@ -71,7 +74,8 @@ impl Context<'_> {
         outcome
     }
 
-    /// The op went on past its open conditions and failed. If no value meets them all, it never gets that far.
+    /// Chooses the error for an op that went on past open requirements and then failed with `last`. If no values meet
+    /// all the requirements, the op never gets that far, so the first requirement's error is the right one.
     #[cold]
     fn first_failure(&self, required: Vec<(Condition, Error)>, last: Error) -> Error {
         let (conditions, errors): (Vec<_>, Vec<_>) = required.into_iter().unzip();
@@ -98,8 +102,8 @@ impl Context<'_> {
         }
     }
 
-    /// `DEPENDS_ON_SYMBOLS`. In a branch, the condition is stated for the whole question, so it also holds where
-    /// the branch is not reached.
+    /// Builds a `DEPENDS_ON_SYMBOLS` error, with examples. Inside a branch the error states "the branch is not reached,
+    /// or the condition holds", so that it is true of the whole question.
     pub(crate) fn depends(&self, lead: &str, condition: &Condition) -> Result<Error> {
         let outside;
         let (prover, condition) = if self.history().is_none_or(|history| history.branches.is_empty()) {
@@ -123,7 +127,7 @@ impl Context<'_> {
     }
 }
 
-/// `b=1, s=4`.
+/// A point as text, such as `b=1, s=4`.
 pub(crate) fn assignments(point: &Point) -> String {
     joined(point.iter().map(|(name, value)| format!("{name}={value}"))).to_string()
 }

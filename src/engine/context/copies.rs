@@ -1,4 +1,6 @@
-//! An op that copies only when it must is given its copy's layout. Findings say where what is read from that holds.
+//! Results that are a view at some sizes and a copy at others, as `reshape`'s can be. We give such a result a copy's
+//! layout, and record the sizes at which that layout is right. An op that later depends on its strides or offset
+//! assumes those sizes.
 
 use super::history::PossibleCopy;
 use super::state::Context;
@@ -6,7 +8,8 @@ use crate::engine::error::Result;
 use crate::engine::symbolic::Condition;
 
 impl Context<'_> {
-    /// Notes that the buffer `copy` may really be `source`, which may itself be such a buffer.
+    /// Records that the buffer `copy` may really be a view of `source`. If `source` is itself only possibly a copy, its
+    /// conditions are added to `holds`.
     pub(crate) fn note_possible_copy(&mut self, source: u32, copy: u32, mut holds: PossibleCopy) {
         let copies = &mut self.history_mut().possible_copies;
         if let Some(earlier) = copies.get(&source).cloned() {
@@ -17,13 +20,13 @@ impl Context<'_> {
         copies.insert(copy, holds);
     }
 
-    /// For an op whose outcome hangs on the strides of a tensor in this buffer.
+    /// Assumes that the strides of tensors in this buffer are right. An op calls this if its outcome depends on them.
     #[inline]
     pub(crate) fn reads_strides(&mut self, storage: u32) -> Result<()> {
         self.assume_of_copy(storage, |copy| &copy.has_its_strides)
     }
 
-    /// Likewise, for its offset.
+    /// Like `reads_strides`, for an op whose outcome depends on the offset too.
     #[inline]
     pub(crate) fn reads_offset(&mut self, storage: u32) -> Result<()> {
         self.reads_strides(storage)?;

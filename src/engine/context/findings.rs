@@ -1,4 +1,5 @@
-//! Open conditions that are noted, taken as known, and listed at the end for people and programs to read.
+//! Findings are the open conditions that a program or graph needs. Each is recorded, taken as a fact from then on, and
+//! listed in the answer.
 
 use super::history::{Event, Finding};
 use super::state::{Context, Site};
@@ -7,7 +8,7 @@ use crate::engine::error::{Error, Reason, Result};
 use crate::engine::limits::MAX_QUESTION_STEPS;
 use crate::engine::symbolic::{Condition, Point, Scope};
 
-/// The most findings of one kind in a row that are compared with each other. It takes a proof for each.
+/// The most consecutive findings of one kind that are checked for implying each other. Each check takes a proof.
 const MOST_COMPARED: usize = 48;
 
 impl Context<'_> {
@@ -22,7 +23,7 @@ impl Context<'_> {
         self.history().is_some_and(|history| history.start.is_some())
     }
 
-    /// Takes a condition that the caller states as known from the start.
+    /// Takes a caller's constraint as known from the start, so that it is not reported as a finding.
     pub(crate) fn constrain(&mut self, condition: Condition) -> Result<()> {
         let is_possible = !self.prover().refutes(&condition)? && self.learn_readably(&condition)?.is_some();
         if !is_possible {
@@ -35,18 +36,18 @@ impl Context<'_> {
         Ok(())
     }
 
-    /// Learns the condition, and gives its short form. `None` if nothing meets it.
+    /// Learns the condition, and returns its readable form. `None` if it contradicts the facts.
     fn learn_readably(&mut self, condition: &Condition) -> Result<Option<Condition>> {
         let readable = self.prover().readable(condition)?;
         if !self.try_learn(&readable)? {
             return Ok(None);
         }
-        // The prover may not find its way back from the short form.
+        // The prover may be unable to derive the original from the readable form, and then the original is learned too.
         let is_possible = readable == *condition || self.proves(condition)? || self.try_learn(condition)?;
         Ok(is_possible.then_some(readable))
     }
 
-    /// Notes an open condition at the current site. False if it turns out that nothing meets it.
+    /// Records an open condition as a finding at the current site. Returns false if it contradicts the facts.
     pub(super) fn find(&mut self, condition: &Condition, is_required: bool) -> Result<bool> {
         self.record(self.finding(condition.clone(), is_required))
     }
@@ -56,7 +57,7 @@ impl Context<'_> {
         Finding { condition, is_required, op: op.to_owned(), node: node.to_owned(), line, fails_at: Point::new() }
     }
 
-    /// Notes a branch's finding, as the condition that it puts on the code around the branch.
+    /// Records a finding from a branch that has ended. `condition` restates it for the code around the branch.
     pub(super) fn find_again(&mut self, condition: Condition, finding: Finding) -> Result<()> {
         let is_required = finding.is_required;
         if self.proves(&condition)? || self.record(Finding { condition: condition.clone(), ..finding })? {
@@ -89,7 +90,7 @@ impl Context<'_> {
         scope
     }
 
-    /// What was known before any finding.
+    /// A context that knows only what was known before the first finding.
     pub(crate) fn before_findings(&self) -> Self {
         let mut before = Self::over(self.declared_scope(), self.budget);
         if let Some((_, facts)) = self.history().and_then(|history| history.start.as_ref()) {
@@ -99,26 +100,28 @@ impl Context<'_> {
         before
     }
 
-    /// The findings so far as they were met, with none dropped.
+    /// The findings so far, in order, including any that the others imply.
     pub(crate) fn raw_findings(&self) -> impl Iterator<Item = &Finding> {
         let events = self.history().into_iter().flat_map(|history| &history.events);
         events.filter_map(|event| if let Event::Found(finding) = event { Some(finding) } else { None })
     }
 
-    /// The findings in order, each with an example, and without those that the others imply.
+    /// The findings in order, each with a counterexample if one is found. Findings that the others imply are dropped.
     pub(crate) fn findings(&self) -> Result<Vec<Finding>> {
         let found = self.raw_findings().collect::<Vec<_>>();
         let mut kept = Vec::new();
         if found.is_empty() {
             return Ok(kept);
         }
-        // Pruning and examples are niceties, so when their steps run out the remaining findings stay as they are.
+        // Pruning and examples are optional, so when their budget runs out the remaining findings stay as they are.
         let share = Budget::new(MAX_QUESTION_STEPS / 2);
         let mut known = Context::before_findings(self);
         known.budget = &share;
-        // One that rests on a finding could hide that finding, so relations serve only for the examples.
+        // A relation may hold only because of a finding, and would then make the finding look implied. So relations are
+        // used for the examples, but not for pruning.
         let relations = self.relations();
-        // A finding's kind says what happens where it is false, so only neighbours of its kind can stand in for it.
+        // A required finding and an assumed one mean different things where they are false. So a finding is compared
+        // with later ones only within a run of its own kind.
         for run in found.chunk_by(|a, b| a.is_required == b.is_required).flat_map(|run| run.chunks(MOST_COMPARED)) {
             for (index, &finding) in run.iter().enumerate() {
                 let fails_at = match known.take_in(&finding.condition, &run[index + 1..], &relations) {
@@ -131,7 +134,7 @@ impl Context<'_> {
         self.budget.charge(share.used()).map(|()| kept)
     }
 
-    /// Learns a finding, and gives an example that breaks it. `None` if the others imply it.
+    /// Learns a finding, and returns a point at which it fails. `None` if the earlier and `later` findings imply it.
     fn take_in(&mut self, condition: &Condition, later: &[&Finding], relations: &[Condition]) -> Result<Option<Point>> {
         self.budget.charge(1)?;
         if self.is_implied(condition, later)? {
@@ -141,7 +144,8 @@ impl Context<'_> {
         self.try_learn(condition).map(|_| Some(fails_at))
     }
 
-    /// `findings`, and after them the definition of each name, for an answer that has no other place for those.
+    /// `findings`, followed by the definition of each abbreviation, for an answer that has no separate field for
+    /// definitions.
     pub(crate) fn findings_and_definitions(&self) -> Result<Vec<Finding>> {
         let definitions = self.history().into_iter().flat_map(|history| history.definitions.iter().cloned());
         Ok(self.findings()?.into_iter().chain(definitions).collect())
@@ -149,7 +153,7 @@ impl Context<'_> {
 
     fn is_implied(&self, condition: &Condition, later: &[&Finding]) -> Result<bool> {
         let later = Condition::all(later.iter().map(|finding| finding.condition.clone()));
-        // Without the condition before them, the later ones might divide by zero.
+        // If the later findings might divide by zero without this one, they cannot replace it.
         if !self.proves(&later.is_defined()?)? {
             return self.proves(condition);
         }

@@ -1,4 +1,4 @@
-//! What a question has met so far, beyond the facts themselves.
+//! What a question has recorded besides its facts: open conditions, findings, branches and new symbols.
 
 use std::collections::BTreeMap;
 
@@ -10,46 +10,48 @@ use crate::engine::symbolic::{Condition, Facts, Name, Point, Range, Scope, Size}
 #[derive(Default)]
 pub(super) struct History {
     pub version: u64,
-    /// What the running op needs and the prover left open, with the error for where it is false.
+    /// The running op's open requirements, each with the error to report where it is false.
     pub required: Vec<(Condition, Error)>,
     /// What the running op assumed in order to have one rank, number of pieces or layout.
     pub assumed: Vec<Condition>,
-    /// Present if open conditions become findings. It holds what was known before the first.
+    /// The ranges and facts from before the first finding. It is `Some` only if open conditions become findings.
     pub start: Option<(Scope, Facts)>,
     pub events: Vec<Event>,
     /// The conditions of the branches that are being run, the outermost first.
     pub branches: Vec<Condition>,
     /// The symbols that the question made or took over, with the ranges that they started with.
     pub fresh: BTreeMap<Name, Range>,
-    /// Each name's defining equality, as a finding that always holds.
+    /// The defining equality of each abbreviation, as a finding that always holds.
     pub definitions: Vec<Finding>,
     pub next_anonymous: usize,
-    /// The expressions that have names.
+    /// Maps each abbreviated expression to the symbol, or symbol plus constant, that stands for it.
     pub names: HashMap<Size, Size>,
-    /// By buffer, for those of ops that copy for some values only.
+    /// The buffers of results that are copies at only some sizes, by buffer number.
     pub possible_copies: HashMap<u32, PossibleCopy>,
 }
 
-/// Where the layout of a copy is right for a result that is a view at some values.
+/// For a result that was given a copy's layout but may be a view: the conditions under which the copy's strides, and
+/// its offset, are right.
 #[derive(Clone)]
 pub(crate) struct PossibleCopy {
     pub has_its_strides: Condition,
     pub has_its_offset: Condition,
 }
 
-/// Something that was learned, in order.
+/// One entry in the ordered log of what was learned.
 #[derive(Clone)]
 pub(super) enum Event {
     Found(Finding),
-    /// The bound of a size that depends on data, or the definition of a name. It holds wherever it is reached.
+    /// The bound of a data-dependent size, or the definition of an abbreviation. It holds wherever its code is reached.
     Related(Condition),
 }
 
-/// A condition that a program or graph turned out to need. It is stated for the values that meet all before it.
+/// A condition that a program or graph turned out to need. It is stated on the premise that all earlier findings hold.
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
     pub condition: Condition,
-    /// If so, the program fails where it is false. If not, nothing is promised there.
+    /// True if the program fails where the condition is false. Otherwise the condition is an assumption, and the answer
+    /// promises nothing where it is false.
     pub is_required: bool,
     pub op: String,
     pub node: String,
@@ -59,7 +61,7 @@ pub(crate) struct Finding {
 }
 
 impl Finding {
-    /// About what it keeps in memory, as a fact and in the copies that make an answer of it.
+    /// An estimate of the memory that the finding takes, as a fact and as the copies that go into the answer.
     pub(super) fn estimated_bytes(&self) -> usize {
         1024 + 3 * (self.op.len() + self.node.len()) + 2 * self.condition.heap_bytes()
     }

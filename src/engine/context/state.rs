@@ -5,7 +5,7 @@ use crate::engine::budget::Budget;
 use crate::engine::error::Result;
 use crate::engine::symbolic::{Condition, Declarations, Facts, Name, Prover, Range, Scope, Size, Truth, learn};
 
-/// Who asks for a condition: an op, at a node of a graph or on a line of a program.
+/// The origin of a condition: an op, at a node of a graph or on a line of a program.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Site<'a> {
     pub op: &'a str,
@@ -23,10 +23,10 @@ pub(crate) struct Context<'a> {
     pub(crate) is_tolerant: bool,
     /// Whether the running op has given its result storage of its own.
     pub(crate) copies: Truth,
-    /// How many buffers have been given a number.
+    /// How many buffer numbers have been handed out.
     storages: u32,
     pub(crate) declarations: &'a Declarations,
-    /// Absent until something is open, learned or named, so that static work sets nothing up.
+    /// Allocated on first use, so that a question about static shapes does not pay for it.
     history: Option<Box<History>>,
 }
 
@@ -36,7 +36,7 @@ impl<'a> Context<'a> {
         Ok(Self::in_scope(declarations.scope()?, declarations, budget))
     }
 
-    /// For work on symbols whose ranges are final.
+    /// A context over ranges that are already final, with no declarations to apply.
     #[inline]
     pub(crate) fn over(scope: Scope, budget: &'a Budget) -> Self {
         static NONE: Declarations = Declarations::EMPTY;
@@ -88,7 +88,7 @@ impl<'a> Context<'a> {
         self.history().map_or(0, |history| history.version)
     }
 
-    /// The identity of a new buffer. The budget runs out long before the numbers do.
+    /// A number for a new buffer. The budget runs out long before the counter could overflow.
     pub(crate) fn new_storage(&mut self) -> u32 {
         self.storages += 1;
         self.storages
@@ -105,7 +105,7 @@ impl<'a> Context<'a> {
         Ok(is_possible)
     }
 
-    /// The same symbols where the condition holds too, for proofs. `None` if it is found to hold nowhere.
+    /// A copy of the context in which the condition is a fact too, for proofs. `None` if it contradicts the facts.
     pub(crate) fn supposing(&self, condition: &Condition) -> Result<Option<Self>> {
         let mut inner = self.fork()?;
         inner.is_tolerant = self.is_tolerant;
@@ -113,7 +113,7 @@ impl<'a> Context<'a> {
         Ok(learn(&mut inner.scope, &mut inner.facts, condition, self.budget)?.then_some(inner))
     }
 
-    /// The same symbols and facts, with nothing open.
+    /// A copy of the symbols and facts, with an empty history.
     pub(super) fn fork(&self) -> Result<Self> {
         self.budget.charge((self.scope.len() + self.facts.count()) as u64)?;
         Ok(Self { facts: self.facts.fork(), ..Self::in_scope(self.scope.clone(), self.declarations, self.budget) })

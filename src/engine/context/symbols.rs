@@ -6,16 +6,17 @@ use crate::engine::error::{Error, Result};
 use crate::engine::limits::MAX_SYMBOLS;
 use crate::engine::symbolic::{Bounds, Condition, Declaration, Name, Range, Size};
 
-/// Past these an expression gets a name, which leaves room to multiply it by others.
+/// An expression past these limits is abbreviated by a symbol. They leave room to multiply it by other sizes.
 const NAMED_PAST_TERMS: usize = 16;
 const NAMED_PAST_COMPLEXITY: u64 = 320;
 const NAMED_PAST_DEPTH: u32 = 8;
-/// About what each keeps in memory, with its places in the scope, the facts, their copies and the answer.
+/// Estimates of the memory that a symbol and a relation take in the scope, the facts, their copies and the answer.
 const SYMBOL_BYTES: usize = 1024;
 const RELATION_BYTES: usize = 1024;
 
 impl Context<'_> {
-    /// Brings an anonymous symbol into scope, under its own name if that is free, and else the next one.
+    /// Brings a new symbol into scope. If the question has already made a symbol of this name, it gets an anonymous
+    /// name.
     pub(crate) fn fresh_symbol(&mut self, symbol: &Declaration) -> Result<Name> {
         let name = self.free_name(symbol.name.clone(), false);
         let range = self.declarations.range(&Declaration { name: name.clone(), ..symbol.clone() })?;
@@ -35,7 +36,7 @@ impl Context<'_> {
     }
 
     fn add_symbol(&mut self, name: Name, range: Range) -> Result<Name> {
-        // Checked first, since a graph goes on past the node that meets the limit.
+        // Check before adding the symbol, since a graph's analysis goes on past the node that hits the limit.
         if self.scope.len() >= MAX_SYMBOLS && !self.scope.contains_key(&name) {
             return Err(Error::limit("symbols in one scope", MAX_SYMBOLS));
         }
@@ -45,7 +46,7 @@ impl Context<'_> {
         Ok(name)
     }
 
-    /// A new size that depends on data, from 0 to `most`. A `name` must be no other size's.
+    /// A new size that depends on data, from 0 to `most`. If `name` is given, no other size may have that name.
     pub(crate) fn data_symbol(&mut self, name: Option<Name>, most: Option<&Size>) -> Result<Size> {
         let max = most.map(|most| self.prover().bounds(most)).transpose()?.and_then(|bounds| bounds.upper);
         // An op that ends in DEPENDS_ON_SYMBOLS goes on as though its conditions held, so `most` may be negative.
@@ -71,7 +72,7 @@ impl Context<'_> {
         name
     }
 
-    /// The size itself or, if it nears the limits on expressions, a name for it.
+    /// The size itself or, if it is near the limits on expressions, a symbol that stands for it.
     pub(crate) fn abbreviate(&mut self, size: Size) -> Result<Size> {
         let is_long = size.terms().len() > NAMED_PAST_TERMS
             || size.complexity() > NAMED_PAST_COMPLEXITY
@@ -105,7 +106,7 @@ impl Context<'_> {
         Ok(named)
     }
 
-    /// Records a fact about a new symbol. It restricts no other, so it is no finding.
+    /// Records a fact about a new symbol. It restricts no other symbol, so it is not a finding.
     pub(super) fn relate(&mut self, relation: Condition) -> Result<()> {
         self.budget.hold(RELATION_BYTES + relation.heap_bytes())?;
         self.history_mut().version += 1;
@@ -115,7 +116,7 @@ impl Context<'_> {
         Ok(())
     }
 
-    /// The bounds of the sizes that depend on data, and the definitions of names.
+    /// The bounds of the data-dependent sizes, and the definitions of abbreviations.
     pub(crate) fn relations(&self) -> Vec<Condition> {
         let events = self.history().into_iter().flat_map(|history| &history.events);
         events

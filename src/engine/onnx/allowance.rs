@@ -19,23 +19,24 @@ pub(crate) struct Allowance {
 }
 
 impl Allowance {
-    /// `may_go_on` supervises the analysis. It is given the bytes held so far, at each node and whenever another
-    /// MiB is taken. It may block until there is room. Once it says no it must keep saying so, and the analysis fails.
+    /// `may_go_on` supervises the analysis. It is called with the bytes held so far, at each node and after each
+    /// further MiB, and may block until there is room. If it returns false the analysis fails, and it must return false
+    /// from then on.
     pub(crate) fn new(bytes: usize, may_go_on: impl Fn(usize) -> bool + Send + Sync + 'static) -> Self {
         Self { meter: Arc::new(Meter::new(bytes, may_go_on)), budget: OnceCell::new() }
     }
 
-    /// Leaves only the limits that every graph has.
+    /// An allowance with no limit of its own. The limits on every graph still apply.
     pub(crate) fn unlimited() -> Self {
         Self::new(usize::MAX, |_| true)
     }
 
-    /// Pays for memory that is kept until the analysis ends. Once the limit is passed, every later call fails too.
+    /// Accounts for memory that is kept until the analysis ends. Once the limit is passed, every later call fails too.
     pub(crate) fn hold(&self, bytes: usize) -> Result<()> {
         self.meter.hold(bytes)
     }
 
-    /// The budget of a graph that may take this many steps by itself.
+    /// The analysis's budget, which the first call creates with `steps` steps.
     pub(super) fn budget(&self, steps: u64) -> &Budget {
         self.budget.get_or_init(|| Budget::new(steps).metered(self.meter.clone()))
     }
@@ -45,7 +46,7 @@ impl Allowance {
     }
 }
 
-/// About what a value takes that it shares with no other.
+/// An estimate of the bytes that a value takes, leaving out what it shares with other values.
 pub(super) fn own_bytes(value: &Value) -> usize {
     match value {
         Value::Tensor(tensor) => tensor_bytes(tensor),

@@ -1,7 +1,7 @@
-//! Tries the long parts of a signature alone.
+//! Checks that the long formulas of a signature can be read back.
 //!
-//! Whoever reads a signature works out each part again, without what the walk has learned. A very long one can take
-//! more steps than a whole signature may, and is better left out.
+//! A signature's reader resolves each output and constraint again, without the facts that the graph's analysis learned.
+//! A very long formula can take more steps than a whole signature is allowed, and is better left out.
 
 use super::interface::port_spec;
 use super::value::Tensor;
@@ -11,7 +11,7 @@ use crate::engine::limits::MAX_QUESTION_STEPS;
 use crate::engine::signature::SignatureSpec;
 use crate::engine::symbolic::{Condition, Name, Range, Size};
 
-/// The complexity from which an expression is tried.
+/// Expressions of this complexity or more are checked.
 const LONG: u64 = 64;
 
 pub(super) fn try_output(output: &Tensor, budget: &Budget) -> Result<()> {

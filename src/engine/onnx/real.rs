@@ -11,7 +11,7 @@ use crate::engine::shape::simplest_ratio;
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dtype;
 
-/// A bound that leaves sizes less room than this is worth less than an unknown size.
+/// An assumption that would cap the sizes below this value is not made: an unknown size is more useful.
 pub(super) const LEAST_ROOM: i64 = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,8 +30,8 @@ pub(super) fn precision(dtype: Dtype) -> Option<u32> {
     }
 }
 
-/// How a float product behaves where the exact product is a multiple of `factor`. Before rounding, it is too large by
-/// the relative `error`. Rounding takes the error away while it is under half the gap to the next float.
+/// How a float product behaves where the exact product is a multiple of `factor`. Before rounding, the product is too
+/// large by the relative `error`. Rounding removes the error as long as it is under half the gap to the next float.
 fn at_multiples(factor: i64, error: f64, precision: u32) -> AtIntegers {
     const MOST_TRIES: i64 = 4096;
     let error_size = error.abs() * 1.000_001;
@@ -58,7 +58,7 @@ impl Real {
         Ok(Self { numerator, denominator: Size::ONE, magnitude, roundings: 0, precision, at_integers })
     }
 
-    /// A float, or an integer that is converted to one.
+    /// The element as a real, if it is a real, an integer, or a float that is a simple fraction.
     pub fn of(cx: &Context, element: &Element, precision: u32) -> Result<Option<Self>> {
         Ok(match element {
             Element::Real(real) => Some(Self::clone(real)),
@@ -130,7 +130,7 @@ impl Real {
         Ok(self.joined(other, true, parts))
     }
 
-    /// None unless the divisor is positive, and is exact or a constant.
+    /// `self / other`. `None` unless the divisor is positive, and is exact or a constant.
     pub fn over(&self, call: &mut Call, other: &Self) -> Result<Option<Self>> {
         let is_constant = other.magnitude.as_int().is_some() && other.magnitude == other.numerator;
         if !(is_constant || other.is_exact()) || !call.assume_positive(&other.numerator)? {
@@ -143,7 +143,8 @@ impl Real {
         Ok(Some(self.joined(other, is_power_of_two(&other.numerator), parts)))
     }
 
-    /// `self * scale` or `self / scale`, for a constant whose error is known to the last bit.
+    /// `self * scale` or `self / scale`. The constant's rounding error is known exactly, which tells on which side of
+    /// an integer the result falls.
     pub fn scaled(&self, call: &mut Call, scale: f64, divides: bool, precision: u32) -> Result<Option<Self>> {
         let Some(ratio) = Self::of(call.cx, &Element::Float(scale), precision)? else { return Ok(None) };
         let result = if divides { self.over(call, &ratio)? } else { Some(self.times(call.cx, &ratio)?) };
@@ -159,7 +160,8 @@ impl Real {
         Ok(result.map(|result| Self { at_integers, ..result }))
     }
 
-    /// Assumes that its error is too small to carry it past an integer, which is at least `1/denominator` away.
+    /// Assumes that the rounding error is too small to carry the value past an integer. A fraction that is not whole is
+    /// at least `1/denominator` from any integer.
     pub fn assume_accurate(&self, call: &mut Call) -> Result<bool> {
         let most = (1_i64 << self.precision) / (i64::from(self.roundings) + 1);
         let at_ones = self.magnitude.evaluate(&|_| Some(1)).unwrap_or(0);
@@ -167,7 +169,7 @@ impl Real {
         if at_ones > (most / LEAST_ROOM).into() { call.cx.proves(&is_accurate) } else { call.assume(is_accurate) }
     }
 
-    /// The integer that it rounds to, as far as that can be told.
+    /// The integer that the value rounds to. `None` if its accuracy cannot be assumed.
     pub fn rounded(&self, call: &mut Call, rounding: Rounding) -> Result<Option<Size>> {
         let Self { numerator, denominator, .. } = self;
         let is_whole =
@@ -192,7 +194,8 @@ impl Real {
         if is_safe {
             return Ok(Some(exact));
         }
-        // Where the fraction is whole, the float may lie just beside it, and then rounds to the next integer.
+        // Where the fraction is whole, the float may lie just beside it and round to the next integer. A new symbol
+        // that is 0 or 1 covers both outcomes.
         let is_off = call.data_size(Some(&Size::ONE))?;
         let cx = &*call.cx;
         let direction = match rounding {
@@ -205,7 +208,8 @@ impl Real {
     }
 }
 
-/// `a // b` for a positive `b`. Padding by `-h % 4` then gives `4*((h + 3) // 4)`, and not `-4*(-h // 4)`.
+/// `a // b` for a positive `b`. A negated dividend is written as a ceiling, so that padding by `-h % 4` gives
+/// `4*((h + 3) // 4)` rather than `-4*(-h // 4)`.
 pub(super) fn floored(cx: &Context, a: &Size, b: &Size) -> Result<Size> {
     let Some(divisor @ 2..) = b.as_wide() else { return cx.quotient(a, b) };
     let only_falls = a.terms().iter().all(|term| term.coefficient < 0 || term.coefficient % divisor == 0);

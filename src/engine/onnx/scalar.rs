@@ -13,18 +13,19 @@ use crate::engine::size::Term;
 use crate::engine::symbolic::{Condition, Size, Truth};
 use crate::engine::tensor::Dtype;
 
-/// Arithmetic that overflows or outgrows the limits loses one element, and not its node's shape.
+/// Turns overflow and exceeded limits into an unknown element, so that the node still gets its shape.
 pub(super) fn or_unknown<T>(outcome: Result<Option<T>>) -> Result<Option<T>> {
     let is_too_large = |error: &Error| matches!(error.reason(), Reason::Overflow | Reason::LimitExceeded);
     outcome.or_else(|error| if is_too_large(&error) { Ok(None) } else { Err(error) })
 }
 
-/// The integer as an element of this type. The runtime's integers wrap, so the integer is assumed to fit.
+/// The integer as an element of this dtype. The runtime's integers wrap, so a symbolic value is assumed to fit. The
+/// element is unknown if the value does not fit.
 pub(super) fn fitting(call: &mut Call, size: Option<Size>, dtype: Dtype) -> Result<Element> {
     let Some((size, (least, most))) = size.zip(integer_range(dtype)) else { return Ok(Element::Unknown) };
     let fits = match size.as_wide() {
         Some(value) => (least.into()..=most.into()).contains(&value),
-        // A bound that leaves the sizes little room is worth less than an unknown size.
+        // Assuming that this fits would cap the sizes below `LEAST_ROOM`, so it must be proved instead.
         None if size.evaluate(&|_| Some(LEAST_ROOM)).is_none_or(|value| i64::try_from(value).is_err())
             && may_pass_63_bits(&size) =>
         {
@@ -42,8 +43,8 @@ pub(super) fn fitting(call: &mut Call, size: Option<Size>, dtype: Dtype) -> Resu
     Ok(if fits { Element::Int(size) } else { Element::Unknown })
 }
 
-/// Whether the integer can outgrow an `i64` for tensors that fit in memory. A count of their elements cannot, nor can a
-/// modest multiple of one, but a power of a size can.
+/// Whether the integer can outgrow an `i64` for tensors that fit in memory. An element count cannot, nor can a modest
+/// multiple of a count, but a power of a size can.
 fn may_pass_63_bits(size: &Size) -> bool {
     const MODEST: u128 = 1 << 20;
     let is_large = |term: Term| {
@@ -117,7 +118,7 @@ fn on_integers(call: &mut Call, op: Arithmetic, a: &Size, b: &Size) -> Result<Op
         (Arithmetic::Max, _) => cx.max(a, b)?,
         (Arithmetic::Pow, Some(power @ 0..=32)) => {
             let product = (0..power).try_fold(Size::ONE, |product, _| cx.mul(&product, a))?;
-            // The runtime takes higher powers in float64.
+            // The runtime computes powers above 3 in float64, which is exact only below 2**53.
             let is_exact = power <= 3 || product.as_int().is_some_and(|value| value.unsigned_abs() >> 53 == 0);
             return Ok(is_exact.then_some(product));
         }
@@ -165,7 +166,8 @@ pub(super) fn negated(call: &mut Call, element: &Element, dtype: Dtype) -> Resul
     })
 }
 
-/// A function of a float that IEEE 754 rounds correctly.
+/// Applies a function to a constant float. The function must be one that IEEE 754 rounds correctly, so that our result
+/// is the runtime's.
 pub(super) fn on_float(element: &Element, dtype: Dtype, function: fn(f64) -> f64) -> Element {
     if let Element::Float(value) = element { float(function(*value), dtype) } else { Element::Unknown }
 }
@@ -181,7 +183,7 @@ pub(super) fn whole(call: &mut Call, element: &Element, dtype: Dtype, rounding: 
 
 pub(super) fn compare_sizes(comparison: Comparison, a: &Size, b: &Size) -> Result<Condition> {
     match comparison {
-        // Exporters test every size of an `expand` for -1.
+        // A common case that needs no proof: exporters compare every size of an `expand` with -1.
         Comparison::Equal if a.is_plain() && b.as_int().is_some_and(i64::is_negative) => Ok(false.into()),
         Comparison::Equal => Condition::equal(a, b),
         Comparison::Less => Condition::greater(b, a),
@@ -223,7 +225,7 @@ pub(super) fn differ(a: &Condition, b: &Condition) -> Condition {
     a.clone().and(!b.clone()).or(b.clone().and(!a.clone()))
 }
 
-/// The condition as an element, and as a constant if it is settled.
+/// The condition as an element. It becomes a constant if the prover decides it.
 pub(super) fn boolean(cx: &Context, condition: Condition) -> Result<Element> {
     let Ok(condition) = condition.within_limits() else { return Ok(Element::Unknown) };
     Ok(Element::Bool(match cx.prover().truth(&condition)? {

@@ -24,7 +24,7 @@ pub(super) struct Slot {
     pub value: Value,
     /// The same value in the graph that is being recorded.
     pub recorded: graph::ValueId,
-    /// The version of the facts under which its sizes were last simplified, if they ever were.
+    /// The version of the facts under which the value's sizes were last simplified, if they ever were.
     pub simplified_at: Option<u64>,
 }
 
@@ -38,7 +38,7 @@ pub(super) struct State<'m> {
     pub model: &'m Model<'m>,
     pub labels: Labels<'m>,
     pub allowance: &'m Allowance,
-    /// By domain, name and overload.
+    /// The model's functions, by domain, name and overload.
     pub functions: HashMap<[&'m str; 3], &'m Function<'m>>,
     pub frame: Frame<'m>,
     /// The functions that are running, outermost first.
@@ -47,9 +47,9 @@ pub(super) struct State<'m> {
     pub depth: usize,
     /// Whether some requests may never reach the running node.
     pub is_conditional: bool,
-    /// The runs of the running node's subgraphs.
+    /// The blocks recorded from running the current node's subgraphs.
     pub inner_runs: Vec<Block<'m>>,
-    /// All that has run so far, for the passes to read.
+    /// The graph recorded so far, for the passes to read.
     pub graph: graph::Graph<'m>,
     /// The least and greatest value that each of the graph's inputs may hold, by its index.
     pub value_ranges: BTreeMap<usize, (i64, i64)>,
@@ -62,7 +62,7 @@ pub(super) struct State<'m> {
     /// Whether a kernel so far gives another shape than the specification does. The runtime allocates the outputs of
     /// later subgraphs by the specification.
     pub has_nonstandard_shape: bool,
-    /// What two sizes broadcast to, where one depends on data.
+    /// The result of broadcasting each pair of sizes, for pairs in which a size depends on data.
     pub joined_sizes: HashMap<(Size, Size), Size>,
     /// How many elements of small tensors are being followed one by one.
     pub listed_elements: usize,
@@ -70,7 +70,7 @@ pub(super) struct State<'m> {
     /// The symbols that the inputs' shapes have or define. Any other depends on data.
     pub input_symbols: HashSet<Name>,
     slots: Vec<Option<Slot>>,
-    /// The values that a node reads or a graph gives, found when that is first asked.
+    /// The values that some node reads or some graph returns. The set is built on first use.
     used: OnceCell<HashSet<ValueId>>,
     /// What the slots held before the subgraphs that are running wrote to them.
     overwritten: Vec<(ValueId, Option<Slot>)>,
@@ -134,7 +134,7 @@ impl<'m> State<'m> {
         Ok(self.slot(id))
     }
 
-    /// Runs a subgraph or a function, whose values end with it.
+    /// Runs a subgraph or a function, and afterwards restores the slots that it wrote.
     pub fn nested<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
         let mark = self.overwritten.len();
         let inner_runs = std::mem::take(&mut self.inner_runs);
@@ -174,7 +174,7 @@ impl<'m> State<'m> {
         used.contains(&id)
     }
 
-    /// A condition on the request's sizes that implies this one, whatever the data.
+    /// A condition on the request's sizes that implies `condition`, whatever the data.
     pub fn for_all_data(&self, cx: &Context, condition: &Condition) -> Condition {
         self.data_sizes.for_all_data(cx, &|name| !self.input_symbols.contains(name), condition)
     }

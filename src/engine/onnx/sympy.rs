@@ -3,7 +3,7 @@
 use crate::engine::limits::MAX_NESTING;
 use crate::engine::symbolic::Size;
 
-/// What ends a name. Spaces and dots do not: exporters put them in names.
+/// The characters that end a name. Spaces and dots do not, since exporters put them in names.
 pub(super) const OPERATORS: [char; 8] = ['+', '-', '*', '/', '%', '(', ')', ','];
 
 /// The size that a label computes, if `symbol_for` knows each of its names and we know each of its functions.
@@ -28,7 +28,7 @@ fn rewrite<'a>(rest: &mut &str, symbol_for: &impl Fn(&str) -> Option<&'a str>, d
             continue;
         }
         text += if word.bytes().all(|byte| byte.is_ascii_digit()) { word } else { symbol_for(word)? };
-        // A single `/` is not among them: it does not say how it rounds.
+        // A single `/` is not accepted, because it does not say how it rounds.
         match ["**", "//", "+", "-", "*", "%"].into_iter().find(|operator| eat(rest, operator)) {
             Some(operator) => text += operator,
             None => return Some(text),

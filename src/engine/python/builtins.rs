@@ -109,7 +109,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// `isinstance`. `None` is of no class of the model's own, so for it those need no definition.
+    /// `isinstance`. `None` is never an instance of one of the model's own classes, so testing `None` against such a
+    /// class works even if the class is not defined.
     pub fn instance_check(&mut self, value: &Expr, classes: &Expr) -> Result<Value> {
         let value = self.evaluate(value)?;
         for class in classes.items() {

@@ -16,7 +16,7 @@ pub(super) enum Flow {
     Next,
     Break,
     Continue,
-    /// Also the value of a conditional expression.
+    /// Also carries the value of a conditional expression.
     Return(Value),
 }
 
@@ -28,8 +28,9 @@ struct Arm {
 }
 
 impl Interpreter<'_, '_> {
-    /// Runs the arm that the condition picks. If it is open and one arm fails, the other is required. If both give
-    /// the same, nothing is needed. Otherwise the general case is assumed.
+    /// Runs the arm that the condition picks. If the condition is open, both arms are tried. If one arm fails, the
+    /// other arm's condition is required. If one arm's outcome is right for both, no condition is needed. Otherwise the
+    /// arm that is taken at typical sizes is assumed.
     pub fn branch(&mut self, test: &Expr, arm: &dyn Fn(&mut Self, bool) -> Result<Flow>) -> Result<Flow> {
         let condition = self.test(test)?;
         match self.cx.prover().truth(&condition)? {
@@ -52,7 +53,7 @@ impl Interpreter<'_, '_> {
         let site = Site { op: "if", node: "", line };
         let mut arms = Vec::new();
         let steps = self.trace.as_ref().map_or((0, 0), |trace| (trace.steps.len(), trace.inputs.len()));
-        // The second is tried first, since it is most often empty.
+        // Try the `else` arm first, since it is most often empty.
         for is_taken in [false, true] {
             let reached = if is_taken { condition.clone() } else { !condition.clone() };
             self.cx.budget.charge(self.state.cost())?;
@@ -71,7 +72,7 @@ impl Interpreter<'_, '_> {
                 {
                     return Err(error.op("if"));
                 }
-                // Code that is not run here may lie in the arm that is not assumed.
+                // This arm could not be analysed, which does not matter if the other arm ends up assumed.
                 Err(_) => arms.push(None),
             }
         }
@@ -95,7 +96,7 @@ impl Interpreter<'_, '_> {
         self.after_trial(steps, is_taken, arm)
     }
 
-    /// Runs an arm for good, and drops from the trace what trying the arms added to it.
+    /// Runs the chosen arm for real, after dropping what the trial runs added to the trace.
     fn after_trial(
         &mut self,
         (steps, inputs): (usize, usize),
@@ -109,7 +110,8 @@ impl Interpreter<'_, '_> {
         arm(self, is_taken)
     }
 
-    /// Whether the condition holds, or is assumed to because it does where sizes are above 1 and differ.
+    /// Decides the condition as it comes out at typical sizes, which are above 1 and differ. If the condition is open,
+    /// that outcome is assumed.
     pub fn assume_typical(&mut self, condition: Condition) -> Result<bool> {
         let mut sizes = Vec::new();
         condition.visit_sizes(&mut |size| sizes.push(size));
@@ -121,7 +123,7 @@ impl Interpreter<'_, '_> {
         Ok(self.cx.run_checked(|cx| cx.assume(assumed))? == holds)
     }
 
-    /// Whether what one arm gave is also right where the other is taken.
+    /// Whether the outcome of the `general` arm is also right where the `special` arm is taken.
     fn covers(&self, general: &Arm, special: &Arm) -> Result<bool> {
         let mut pairs = Vec::new();
         let ours = &general.state;
@@ -238,7 +240,8 @@ impl Interpreter<'_, '_> {
     }
 }
 
-/// The value under the context's facts, and without the identity of storage that the program made.
+/// The value in a form for comparing arms: simplified under the context's facts, and without the numbers of buffers
+/// that the program allocated.
 fn essence(cx: &mut Context, value: &Value) -> Result<Value> {
     value.map_sizes(cx, |cx, size| cx.simplify(size))?.map_leaves(&mut |leaf| match leaf {
         Value::Tensor(tensor) if tensor.aliases_input == Truth::Never => {

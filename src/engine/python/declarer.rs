@@ -34,7 +34,7 @@ impl<'s, 't> Literal<'s, 't> {
 }
 
 impl Declarer<'_> {
-    /// Every symbol that the literal has, in order. Those written `?` have no name yet.
+    /// Every symbol in the literal, in order. A symbol written as `?` has no name yet.
     pub fn declarations(&self, literal: &Literal) -> Result<Vec<Declaration>> {
         let mut found = Vec::new();
         for size in literal.sizes {

@@ -14,7 +14,7 @@ use crate::engine::symbolic::{Condition, Declarations, Facts, Scope, Size, check
 use crate::engine::tensor::{Quantity, Tensor};
 use crate::engine::torch::{Observer, Value};
 
-/// How often a program is run again to learn whether a failure rests on an assumption.
+/// The most times that a program is run again to learn whether its failure depends on an assumption.
 const MOST_RERUNS: usize = 16;
 
 #[derive(Clone, Copy, Default)]
@@ -28,7 +28,7 @@ pub(crate) struct RunOptions<'a> {
     pub observer: Option<&'a dyn Observer>,
 }
 
-/// How a program ended. Its value is over `scope` and `facts`.
+/// How a program ended. The sizes in `value` are to be read under `scope` and `facts`.
 pub(crate) struct Evaluation {
     pub scope: Scope,
     pub facts: Facts,
@@ -39,8 +39,8 @@ pub(crate) struct Evaluation {
     pub findings: Vec<Finding>,
 }
 
-/// Runs a program on its inputs. `shared` has the request's own symbols and bindings. A fault in those, in a
-/// constraint or in an input is an `Err`, and one in the program is the evaluation's `value`.
+/// Runs a program on its inputs. `shared` has the request's own symbols and bindings. An error in `shared`, a
+/// constraint or an input is returned as `Err`. An error in the program goes in the evaluation's `value`.
 pub(crate) fn evaluate(
     text: &str,
     mut inputs: Vec<(&str, TensorInput)>,
@@ -115,7 +115,7 @@ struct Run<'a> {
 }
 
 impl Request<'_> {
-    /// Runs the program where `case` holds. `None` if that is nowhere.
+    /// Runs the program with `case` as a fact. `None` if no values meet `case`.
     fn run(&self, options: RunOptions, case: &Condition) -> Result<Option<Run<'_>>> {
         let mut cx = Context::new(&self.shared, self.budget)?;
         let variables = self.resolve_inputs(&mut cx, options)?;
@@ -148,8 +148,8 @@ impl Request<'_> {
         Ok(Some(Run { cx, value, trace }))
     }
 
-    /// Takes in the constraints and the inputs. An input may be valid only under the constraints, and a constraint
-    /// may name an input's anonymous symbol.
+    /// Learns the constraints and builds the inputs. Most constraints go first, since an input may be valid only under
+    /// them. A constraint that names an input's anonymous symbol goes last, when the symbol exists.
     fn resolve_inputs(&self, cx: &mut Context, options: RunOptions) -> Result<Vec<(String, Tensor)>> {
         let parse = |text: &String| {
             parse_condition_with(text, &self.shared, self.budget).map_err(|error| error.within("constraint", text))
@@ -179,7 +179,8 @@ impl Request<'_> {
         constrain(cx, true).map(|()| variables)
     }
 
-    /// Whether a run that failed within `case` is proved to fail also where each of its assumptions is false.
+    /// Whether a run that failed under `case` is proved to fail even where its assumptions are false. The program is
+    /// run again with each assumption negated in turn.
     fn fails_whatever_was_assumed(&self, failed: &Context, case: &Condition, reruns: &mut usize) -> Result<bool> {
         let mut so_far = case.clone();
         for Finding { condition, is_required, .. } in failed.raw_findings() {
@@ -203,7 +204,7 @@ impl Request<'_> {
     }
 }
 
-/// An answer has no kind for a dict, so it gives the values.
+/// An answer cannot hold a dict, so a dict is returned as a tuple of its values.
 fn returned(value: Value, budget: &Budget) -> Result<Value> {
     match value {
         Value::Dict(pairs) => Value::sequence(pairs.items.iter().skip(1).step_by(2).cloned().collect(), false, budget),
@@ -211,7 +212,7 @@ fn returned(value: Value, budget: &Budget) -> Result<Value> {
     }
 }
 
-/// An answer's integers fit in 64 bits, and its floats have values.
+/// Checks that a number can go in an answer: an integer must fit in 64 bits, and a float must have a known value.
 fn check_number(leaf: &Value) -> Result<()> {
     match leaf {
         Value::Int(_) => leaf.read::<Size>().map(drop),

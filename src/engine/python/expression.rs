@@ -13,8 +13,8 @@ use crate::engine::symbolic::{
 use crate::engine::syntax::parse_expression;
 use crate::engine::torch::Value;
 
-/// An expression in which each name is a constant or else a symbol, of a range that is not known yet.
-/// It comes with where it can be evaluated, and adds what it divides by to `divisors`.
+/// Evaluates an expression in which each name is a constant, or else a symbol whose range is not known yet. Returns the
+/// value, and the condition that evaluating it does not divide by zero. Its divisors are added to `divisors`.
 fn free_value(
     text: &str,
     constants: &Declarations,
@@ -32,7 +32,7 @@ pub(crate) fn parse_size(text: &str, budget: &Budget) -> Result<Size> {
     parse_stated_size(text, &mut Vec::new(), budget)
 }
 
-/// A size of a spec. What it divides by is added to `divisors`.
+/// Parses a size of a spec, and adds its divisors to `divisors`.
 pub(crate) fn parse_stated_size(text: &str, divisors: &mut Vec<Size>, budget: &Budget) -> Result<Size> {
     // Stored descriptors are read on every request, and most of their sizes are one number or name.
     if let Ok(number) = text.parse::<i64>() {
@@ -71,7 +71,7 @@ pub(crate) fn parse_condition(text: &str, budget: &Budget) -> Result<Condition> 
     parse_condition_with(text, &Declarations::EMPTY, budget)
 }
 
-/// The same, where some names stand for numbers.
+/// Like `parse_condition`, with the names in `constants` standing for numbers.
 pub(super) fn parse_condition_with(text: &str, constants: &Declarations, budget: &Budget) -> Result<Condition> {
     let (value, is_defined) = free_value(text, constants, &mut Vec::new(), budget)?;
     let advice = "write a comparison, such as \"past + seq <= 1024\"";

@@ -11,7 +11,7 @@ use crate::engine::syntax::Operator::{self, *};
 use crate::engine::torch::{Float, Value};
 use crate::engine::wording::quoted;
 
-/// A constant with a larger numerator is not taken for a fraction: its product with a size might be rounded.
+/// A constant with a larger numerator is not converted to a fraction, because its product with a size might be rounded.
 const LARGEST_NUMERATOR: i64 = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -22,7 +22,7 @@ pub(super) enum Rounding {
     Nearest,
 }
 
-/// The fraction that the number is, or is the nearest double to.
+/// The number as a fraction. The number is either that fraction exactly, or the double nearest to it.
 fn fraction(number: &Value) -> Option<Fraction> {
     match number {
         Value::Int(size) => Some(size.clone().into()),
@@ -36,7 +36,7 @@ fn quotient(fraction: Fraction) -> Value {
     Value::Float(Float::Quotient(Rc::new(fraction)))
 }
 
-/// `size * scale`, for a whole size and a constant that is no short fraction.
+/// `size * scale`, for a whole size and a constant that is not a simple fraction.
 fn scaled(size: &Value, scale: &Value) -> Option<Value> {
     let Value::Float(Float::Known(scale)) = scale else { return None };
     Some(Value::Float(Float::Scaled(fraction(size)?.as_integer()?.clone(), *scale)))
@@ -82,7 +82,8 @@ impl Interpreter<'_, '_> {
         }))
     }
 
-    /// Keeps a formula as long as rounding cannot change which two integers the result lies between.
+    /// Float arithmetic with a dynamic operand. The result stays a formula as long as rounding cannot change which two
+    /// integers it lies between, and is otherwise unknown.
     fn dynamic_arithmetic(&mut self, left: &Value, operator: Operator, right: &Value) -> Result<Value> {
         let cx = &*self.cx;
         let unknown = Value::Float(Float::Unknown);
@@ -283,7 +284,7 @@ fn truncated(value: f64) -> Result<Size> {
     }
 }
 
-/// `left >= right`, where one is a float. It is exact, as in Python, also for a dynamic size.
+/// `left >= right`, where at least one side is a float. The comparison is exact, as in Python, even for a dynamic size.
 pub(super) fn float_at_least(left: &Value, right: &Value) -> Result<Condition> {
     match (left, right) {
         (Value::Int(size), Value::Float(Float::Known(limit))) if limit.is_finite() => {

@@ -67,12 +67,12 @@ impl Interpreter<'_, '_> {
         self.cx.budget.charge((self.definitions[index].parameters.len() + self.state.frames.len() / 8) as u64)?;
         let defaults = self.definitions[index].parameters.iter().filter_map(|parameter| parameter.default.as_ref());
         let defaults = Tuple::new(self.unpacked(defaults)?, false, self.cx.budget)?;
-        // The frames that it sees must outlive their calls.
+        // The function may read the enclosing frames later, so they must outlive their calls.
         self.state.frames.iter_mut().for_each(|frame| frame.is_captured = true);
         Ok(Value::Function(Rc::new(Closure { index, frame: self.frame, defaults })))
     }
 
-    /// Runs code with variables of its own, which also sees those of `parent`.
+    /// Runs code in a new frame of variables, from which the variables of `parent` are visible too.
     pub fn in_frame<T>(&mut self, parent: Option<usize>, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.cx.budget.charge(8 + self.state.frames.len() as u64)?;
         let caller = self.frame.replace(self.state.frames.len());
@@ -121,7 +121,8 @@ impl Interpreter<'_, '_> {
         })
     }
 
-    /// Calls the function that a program ends in. Each parameter takes whatever has its name, or else its default.
+    /// Calls the function whose definition ends the program. Each parameter takes the variable, symbol or binding of
+    /// the same name, or else its default.
     pub fn call_entry(&mut self, closure: &Closure) -> Result<Value> {
         let definition = &self.definitions[closure.index];
         let mut call = Call::default();

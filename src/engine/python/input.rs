@@ -10,8 +10,8 @@ use crate::engine::symbolic::{Declaration, Declarations, Name, Scope, Size, Trut
 use crate::engine::tensor::{Dtype, Tensor, TensorSpec};
 use crate::engine::torch::Observer;
 
-/// It joins a scope in three steps, and every source must take each step before any takes the next:
-/// `bind`, `declare`, `resolve`.
+/// A tensor from a request. It joins a shared scope in three steps: `bind`, `declare` and `resolve`. Every input must
+/// finish a step before any input starts the next.
 pub(crate) struct TensorInput<'a> {
     form: Form<'a>,
     symbols: Vec<Declaration>,
@@ -71,18 +71,18 @@ impl<'a> TensorInput<'a> {
         }
     }
 
-    /// `resolve` for a tolerant context, with what the input divided by, which may be 0 for some values.
+    /// Like `resolve`, for a tolerant context. It also returns the input's divisors, which may be 0 for some values.
     pub fn resolve_port(&self, cx: &mut Context) -> Result<(Tensor, Vec<Size>)> {
         let (tensor, mut divisors) = match &self.form {
             Form::Spec(spec) => (self.resolve(cx, None)?, spec.divisors.clone()),
             Form::Text(program) => self.resolve_text(program, cx, None)?,
         };
-        // An anonymous symbol may have another name by now.
+        // Resolving may have renamed the anonymous symbols, so divisors that contain them are dropped.
         divisors.retain(|divisor| !divisor.symbols().iter().any(|name| is_anonymous(name)));
         Ok((tensor, divisors))
     }
 
-    /// What is stated of the source's anonymous symbols, which no other source shares.
+    /// The declarations and values of this input's anonymous symbols, which no other input shares.
     fn own_declarations(&self) -> Result<Declarations> {
         let mut own = Declarations::default();
         self.symbols.iter().filter(|symbol| is_anonymous(&symbol.name)).try_for_each(|symbol| own.declare(symbol))?;
@@ -141,7 +141,8 @@ impl<'a> TensorInput<'a> {
         Ok((tensor, divisors))
     }
 
-    /// Takes all three steps in a scope with the `others` symbols, and works on the tensor there.
+    /// Binds, declares and resolves this input in a scope that also has the symbols `others`, then runs `work` on the
+    /// tensor.
     #[inline]
     pub fn with_tensor<T>(
         &mut self,

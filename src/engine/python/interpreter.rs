@@ -20,19 +20,20 @@ pub(super) type Variables = BTreeMap<String, Value>;
 pub(super) struct Frame {
     pub locals: Variables,
     pub parent: Option<usize>,
-    /// A function was defined in it, so it is kept after it ends.
+    /// Whether a function that was defined inside may still read this frame, which is then kept after its call ends.
     pub is_captured: bool,
 }
 
 /// Everything that running code changes, and that a branch must therefore be able to undo.
 #[derive(Clone)]
 pub(super) struct State {
-    /// Dotted names are always here.
+    /// The top-level variables. Dotted names such as `self.weight` always go here, even inside a function.
     pub globals: Variables,
     pub frames: Vec<Frame>,
     /// The value of the last statement outside any function, and where it is written.
     pub last: (Value, Position),
-    /// Where that value is right. A branch whose arms differ in nothing else matters only if the program ends there.
+    /// The condition under which `last` is right. If a branch's arms differ only in `last`, the condition need be
+    /// assumed only if the program ends there.
     pub last_holds: Condition,
     /// The old items of each list or dict that was changed, and what it became.
     pub changes: Vec<(Tuple, Value)>,
@@ -43,7 +44,7 @@ impl State {
         [&self.globals].into_iter().chain(self.frames.iter().map(|frame| &frame.locals))
     }
 
-    /// The steps that a copy costs.
+    /// The steps that cloning the state costs.
     pub fn cost(&self) -> u64 {
         let names = self.scopes().flat_map(Variables::keys).map(|name| 2 + name.len() / 16);
         (names.sum::<usize>() + self.frames.len() + self.changes.len()) as u64
@@ -55,13 +56,13 @@ impl State {
     }
 }
 
-/// What a name that is no variable means.
+/// How a name that is not a variable is resolved.
 pub(super) enum Names {
     /// A symbol in scope, or its value if it has one; else a constant or a built-in.
     Declared,
-    /// In a tensor literal: a symbol, value or not. The map has the new names of the anonymous ones.
+    /// In a tensor literal: a symbol, even if it has a value. The map gives the new names of anonymous symbols.
     Literal(BTreeMap<Name, Name>),
-    /// In an expression on its own: a symbol of unknown range. The list gathers what its divisions need.
+    /// In an expression on its own: a symbol of unknown range. The list collects the conditions that no divisor is 0.
     Free(Vec<Condition>),
 }
 
@@ -77,11 +78,11 @@ pub(super) struct Interpreter<'r, 'c> {
     pub depth: usize,
     pub names: Names,
     pub observer: Option<&'r dyn Observer>,
-    /// What the sizes of literals and of free expressions were divided by.
+    /// The symbolic divisors met in literals and in expressions on their own.
     pub divisors: Vec<Size>,
     /// Present if a trace was asked for.
     pub trace: Option<Trace>,
-    /// Remembers how the expressions of literals were simplified.
+    /// An empty set of facts, whose cache serves for simplifying the expressions of literals.
     pub no_facts: Facts,
 }
 
@@ -114,7 +115,7 @@ impl<'r, 'c> Interpreter<'r, 'c> {
         let outer = replace(&mut self.position, expression.position);
         self.depth += 1;
         let value = self.cx.budget.charge(1).and_then(|()| match self.evaluate_kind(expression)? {
-            // A number may have been made before the latest fact was learned.
+            // The size may predate the latest fact, so simplify it again.
             Value::Int(size) if self.cx.facts_version() > 0 => self.simplifier().simplify(&size).map(Value::Int),
             value => Ok(value),
         });
@@ -201,7 +202,8 @@ impl<'r, 'c> Interpreter<'r, 'c> {
         check_items(values.len()).map(drop)
     }
 
-    /// Runs code that nests without the text doing so, as calls do, within a bound on the stack.
+    /// Runs code one level deeper, and fails at `MAX_CALL_DEPTH`. This bounds the stack for nesting that the parser
+    /// cannot limit, such as calls.
     pub fn deeper<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth >= MAX_CALL_DEPTH {
             return Err(Error::limit("levels of calls, blocks and expressions inside each other", MAX_CALL_DEPTH));
@@ -212,18 +214,19 @@ impl<'r, 'c> Interpreter<'r, 'c> {
         outcome
     }
 
-    /// Gives a tensor that the program starts with an identity, and counts it toward the peak.
+    /// Gives an input, literal or weight its buffer number, and counts it toward peak memory.
     pub fn input(&mut self, tensor: Tensor) -> Value {
         let storage = self.cx.new_storage();
         if let Some(trace) = &mut self.trace {
-            // One that is made for some values only leaves the peak without a formula.
+            // A tensor that is made in a branch may exist at some sizes only, and then the peak has no formula.
             trace.inputs.push((storage, tensor.buffer.clone().filter(|_| self.cx.reached() == true.into())));
         }
         Tensor { storage, ..tensor }.into()
     }
 
-    /// A literal's expressions are simplified for their ranges only when it is built, as a spec's are. Before
-    /// that, a value could make strides look dense that are not.
+    /// The prover for arithmetic. Inside a literal it knows no ranges, because the literal's sizes must be simplified
+    /// only when the tensor is built, as a spec's are. Substituting a value earlier could make strides look dense when
+    /// they are not.
     pub fn simplifier(&self) -> Prover<'_> {
         static NO_RANGES: Scope = Scope::new();
         if matches!(self.names, Names::Literal(_)) {

@@ -58,7 +58,7 @@ const LAYERS: &[(&str, &str, &[&str])] = &[
     ("Hardtanh", "hardtanh", &["min_val=-1.0", "max_val=1.0", "inplace=False"]),
     ("SELU", "selu", INPLACE), ("CELU", "celu", &["alpha=1.0", "inplace=False"]), ("PReLU", "prelu", &["num_parameters=1", "init=0.25", DEVICE, DTYPE]),
     ("Softsign", "softsign", &[]), ("Tanhshrink", "tanhshrink", &[]), ("Hardshrink", "hardshrink", &["lambd=0.5"]), ("Softshrink", "softshrink", &["lambd=0.5"]),
-    // What a printed model of transformers shows for its activations.
+    // The activation classes that appear when a `transformers` model is printed.
     ("GELUActivation", "gelu", &[]), ("GELUTanh", "gelu", &[]), ("NewGELUActivation", "gelu", &[]), ("FastGELUActivation", "gelu", &[]),
     ("QuickGELUActivation", "gelu", &[]), ("SiLUActivation", "silu", &[]),
     ("Softmax", "softmax", &["dim=None"]), ("LogSoftmax", "log_softmax", &["dim=None"]),

@@ -1,4 +1,5 @@
-//! The leaf layers of `torch.nn`, in evaluation mode. Each is its settings and weights, and the op that takes them.
+//! The leaf layers of `torch.nn`, in evaluation mode. A layer holds its settings and weights, and calling it runs an op
+//! with them.
 
 use super::functions::Call;
 use super::interpreter::Interpreter;
@@ -25,7 +26,7 @@ impl Fields {
         Interpreter::truthiness(self.get(name)).and_then(|holds| Value::Truth(holds).read())
     }
 
-    /// Gives the settings the form that PyTorch keeps them in.
+    /// Normalises the settings as PyTorch's constructors do, such as by repeating one kernel size for each dimension.
     fn spell_out(&mut self, class: &str, op: &str) -> Result<()> {
         if op.contains("_pool") && !op.starts_with("adaptive") && *self.get("stride") == Value::None {
             self.set("stride", self.get("kernel_size").clone());
@@ -61,13 +62,13 @@ impl Fields {
     }
 }
 
-/// The 2 of `Conv2d`.
+/// The number of spatial dimensions in a class's name, such as the 2 of `Conv2d`, or 0 if it has none.
 fn dimensions(class: &str) -> usize {
     ["1d", "2d", "3d"].iter().position(|end| class.ends_with(end)).map_or(0, |index| index + 1)
 }
 
 impl Interpreter<'_, '_> {
-    /// `None` if there is no such layer.
+    /// Builds a layer from a call of its class. `None` if there is no such class.
     pub fn build_layer(&mut self, class: &str, call: &Call) -> Result<Option<Value>> {
         let Some((&class, (op, parameters))) = BY_CLASS.get_key_value(class) else { return Ok(None) };
         let members = match (class, call.positional.as_slice()) {
@@ -140,7 +141,7 @@ impl Interpreter<'_, '_> {
         Ok(shape)
     }
 
-    /// Weights count as inputs, and making them is no step of the program.
+    /// Makes a weight. It counts as an input, so neither the trace nor the observer sees it as an op.
     fn weight(&mut self, shape: &Dims, dtype: Option<Dtype>) -> Result<Value> {
         let trace = self.trace.take();
         let observer = self.observer.take();
@@ -154,7 +155,7 @@ impl Interpreter<'_, '_> {
         Ok(self.input(Tensor { aliases_input: Truth::Always, ..made?.into_only_tensor()? }))
     }
 
-    /// `layer.half()` and its kin. PyTorch changes the layer in place, and this gives a new one.
+    /// `layer.half()` and similar casts. PyTorch changes the layer in place, whereas this returns a new layer.
     pub fn converted_layer(&mut self, layer: &Value, dtype: Dtype) -> Result<Value> {
         Ok(match layer {
             Value::Tensor(weight) => {
@@ -164,7 +165,7 @@ impl Interpreter<'_, '_> {
                 }
                 self.weight(&weight.layout.shape, Some(dtype))?
             }
-            // Other names for the layer would have to change with it.
+            // The layer is shared, and its other names would not see the conversion.
             Value::Object(object) if std::rc::Rc::strong_count(object) > 1 => {
                 return Err(Error::unsupported(
                     "a layer is converted only where it is made, as in nn.Linear(4, 8).half()",
@@ -244,7 +245,7 @@ impl Interpreter<'_, '_> {
             }
         }
         self.run_op(op, Form::Functional, &[x], &keywords).map_err(|mut error| {
-            // A layer's `repr` does not show its dtype.
+            // A layer's `repr` does not show its dtype, so a pasted layer may have the wrong one. Say how to set it.
             if let Some(Value::Tensor(weight)) = layer.field("weight")
                 && error.0.actual == weight.dtype.name()
                 && op != "embedding"

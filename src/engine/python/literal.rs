@@ -68,7 +68,8 @@ impl Interpreter<'_, '_> {
         if self.cx.is_tolerant || (!self.cx.finds_conditions() && self.cx.reached() == true.into()) {
             return spec.build(self.cx);
         }
-        // In a branch, and with findings, an error must mean that no value works. So what only some break is required.
+        // In a branch, or with findings, an error must mean that no values work. So build tolerantly, and turn the
+        // faults that only some values have into requirements.
         self.cx.is_tolerant = true;
         let tensor = spec.build(self.cx);
         self.cx.is_tolerant = false;
@@ -85,7 +86,7 @@ impl Interpreter<'_, '_> {
         })
     }
 
-    /// `declared` has the symbol of each size that declares one.
+    /// `declared` has one entry for each size: the symbol that the size declares, if any.
     fn spec(&mut self, dtype: Dtype, literal: &Literal, declared: Vec<Option<Size>>) -> Result<TensorSpec> {
         let mut shape = Dims::new();
         for (size, symbol) in literal.sizes.iter().zip(declared) {

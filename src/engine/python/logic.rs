@@ -24,14 +24,16 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Evaluates `member` where `reached` holds. `None` if that is nowhere, or is required to be.
+    /// Evaluates `member` on the premise that all of `reached` holds. `None` if the member is never reached, or always
+    /// fails and so is required not to be reached.
     fn guarded<T>(
         &mut self,
         reached: &[Condition],
         member: &Expr,
         evaluate: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<Option<T>> {
-        // Stored signatures have many conditions, and nothing in them but a division can fail.
+        // A shortcut for the many conditions of stored signatures. Only a division can fail in them, so a member
+        // without one needs no branch.
         let cannot_fail = matches!(self.names, Names::Free(_)) && !member.may_divide_by_zero();
         if reached.is_empty() || cannot_fail {
             return evaluate(self).map(Some);
@@ -92,7 +94,8 @@ impl Interpreter<'_, '_> {
         self.charged_condition(if is_and { passed.and(last) } else { (!passed).or(last) })
     }
 
-    /// Whether a member counts as true. The value of `n or 1` is a size, which needs one form.
+    /// Whether a member counts as true. A member that is not a bool can be the result, as in `n or 1`, so its truth
+    /// must be decided or assumed.
     fn outcome_of(&mut self, member: &Value) -> Result<Condition> {
         let holds = Self::truthiness(member)?;
         if matches!(member, Value::Truth(_)) {

@@ -52,7 +52,7 @@ impl Interpreter<'_, '_> {
     }
 
     pub fn set_variable(&mut self, name: &str, value: Value) {
-        // If that is too much, the next charge fails.
+        // If this exhausts the budget, the next charge reports it.
         self.cx.budget.spend(1 + name.len() as u64 / 64);
         self.innermost_scope().insert(name.to_owned(), value);
     }
@@ -80,7 +80,7 @@ impl Interpreter<'_, '_> {
             .get(&path)
             .cloned()
             .or_else(|| self.constants.value(&path).map(|value| Size::from(value).into()));
-        // Layers are in evaluation mode, and so is the module around them unless it is said otherwise.
+        // `training` defaults to false: layers run in evaluation mode, and so does the module around them.
         let otherwise = || (name == "training").then_some(false.into());
         value.or_else(|| self.has_names_under(&path).then(|| Value::Namespace(path.as_str().into()))).or_else(otherwise)
     }
@@ -94,11 +94,11 @@ impl Interpreter<'_, '_> {
         self.cx.budget.charge((name.len() + parts.sum::<usize>()) as u64 / 16)?;
         let (value, rest) = self.resolve(name, suffixes)?;
         match rest {
-            // The call is placed at the name, as that of a method is.
+            // An error in the call is reported at the name, as for a method.
             [Suffix::Call(_, arguments), rest @ ..] => {
                 self.call_with(&value, arguments).and_then(|value| self.apply_suffixes(value, rest))
             }
-            // A misspelt dtype is placed at its `torch.`.
+            // An error for a misspelt dtype is reported at the `torch.` before it.
             [Suffix::Attribute(at, part), ..] if name == "torch" => {
                 self.apply_suffixes(value, rest).map_err(|mut error| {
                     if error.0.subject.strip_prefix("torch.") == Some(*part) && error.0.position == Some(*at) {
@@ -115,7 +115,7 @@ impl Interpreter<'_, '_> {
         let own = self.variable(name).cloned();
         let is_local = self.local(name).is_some();
         let root = if let Some(Value::Namespace(path)) = &own { path } else { name };
-        // A parameter such as `x` may be the input that `x.bias` was given beside.
+        // A parameter `x` that holds the global tensor `x` still sees the dotted globals under it, such as `x.bias`.
         let is_global = !is_local
             || matches!((&own, self.state.globals.get(name)), (Some(Value::Tensor(a)), Some(Value::Tensor(b))) if Rc::ptr_eq(a, b));
         if (is_global || matches!(own, Some(Value::Namespace(_)))) && self.has_variables_under(root) {

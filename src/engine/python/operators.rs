@@ -63,7 +63,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// `target += operand` and its kin, which change a tensor or a list in place.
+    /// `target += operand` and the other augmented assignments, which change a tensor or a list in place.
     pub fn update(&mut self, target: Value, operator: Operator, operand: Value) -> Result<Value> {
         match (&target, operator) {
             (Value::Tensor(_), _) if operator != MatrixMultiply => {
@@ -131,7 +131,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// A comparison with a tensor on one side, which is elementwise. `None` for any other.
+    /// An elementwise comparison, if either side is a tensor. `None` for any other comparison.
     pub fn compare_tensors(&mut self, left: &Value, comparator: Comparator, right: &Value) -> Result<Option<Value>> {
         let (op, mirrored) = match comparator {
             Comparator::Equal => ("eq", "eq"),
@@ -150,7 +150,8 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// Where findings can state its definition, an expression that grows too long gets a name.
+    /// Integer arithmetic that retries with symbols for its operands if the result is too long. This needs findings,
+    /// since they carry the symbols' definitions.
     fn abbreviating_arithmetic(&mut self, a: &Size, operator: Operator, b: &Size) -> Result<Size> {
         let outcome = self.integer_arithmetic(a, operator, b);
         if !self.cx.finds_conditions() {
@@ -266,7 +267,7 @@ impl Interpreter<'_, '_> {
                 })
             }
             (_, Value::Tuple(a), Value::Tuple(b)) if a.is_list == b.is_list => {
-                // The first pair that differs decides, and else the lengths do.
+                // The first pair of items that differ decides. If there is none, the lengths decide.
                 let lengths = [a, b].map(|tuple| Value::Int(Size::count(tuple.items.len())));
                 let by_length = self.compare(&lengths[0], comparator, &lengths[1])?;
                 a.items.iter().zip(b.items.iter()).rev().try_fold(by_length, |later, (a, b)| {

@@ -64,7 +64,7 @@ impl Interpreter<'_, '_> {
         }
     }
 
-    /// A function whose first parameter is `self` is a method, and takes the object there.
+    /// Calls a function on an object. If its first parameter is `self`, it is a method and receives the object.
     fn call_on(&mut self, owner: &Value, function: &Closure, mut call: Call) -> Result<Value> {
         if self.is_method(function) {
             call.positional.insert(0, owner.clone());
@@ -103,7 +103,7 @@ impl Interpreter<'_, '_> {
                     _ => self.attribute(&owner, name),
                 }
             }
-            // A method is pasted as a function of its name.
+            // Users paste a method as a top-level function, so look for a function of this name.
             Value::Namespace(path)
                 if self.under_namespace(path, name).is_none()
                     && let Some(Value::Function(function)) = self.state.globals.get(name).cloned()
@@ -165,7 +165,7 @@ impl Interpreter<'_, '_> {
         }
         let outcome = match op.call(self.cx, self.observer, &arguments) {
             outcome if !self.cx.finds_conditions() => outcome?,
-            // Findings can state a definition, so an expression that grows too long gets a name.
+            // Findings can carry definitions, so expressions that grow too long are abbreviated by symbols.
             outcome => {
                 let (result, copies) = match self.cx.budget.unless_too_long(outcome)? {
                     Some(outcome) => outcome,

@@ -15,7 +15,7 @@ pub(super) const BUILTINS: [&str; 30] = [
     "abs", "all", "any", "bool", "callable", "dict", "divmod", "enumerate", "float", "getattr", "hasattr", "int", "isinstance",
     "largest", "len", "list", "max", "min", "pow", "print", "range", "reversed", "round", "slice", "sorted", "str", "sum", "tuple", "zip", "map",
 ];
-/// They ask whether the code is traced, compiled or cast automatically, which it never is.
+/// Functions that ask whether the code is being traced, compiled or autocast. They always return `False` here.
 #[rustfmt::skip]
 const NEVER_ON: [&str; 9] = [
     "is_tracing", "is_scripting", "is_compiling", "is_dynamo_compiling", "is_torchdynamo_compiling", "is_exporting",
@@ -46,7 +46,7 @@ pub(super) fn member(module: &str, name: &str) -> Result<Value> {
         ("torch" | "math", "inf") => f64::INFINITY.into(),
         ("torch" | "math", "nan") => f64::NAN.into(),
         ("math", "tau") => consts::TAU.into(),
-        // Every tensor is strided, so that layout is the same as none.
+        // Every tensor is strided, so `layout=torch.strided` means the same as `layout=None`.
         ("torch", "newaxis" | "strided") => Value::None,
         ("torch", _) if let Some(format) = MemoryFormat::named(name) => Value::Format(format),
         ("torch", _) if let Some(dtype) = Dtype::named(name) => dtype.into(),
@@ -118,7 +118,8 @@ impl Interpreter<'_, '_> {
                 return self.run_op("to", Form::Method, std::slice::from_ref(x), &call.keywords());
             }
             ("torch", "as_tensor", data) => return self.run_op("tensor", Form::Function, data, &call.keywords()),
-            // The attention layers of transformers ask for their function, and name their own for the eager case.
+            // The attention layers of `transformers` look up their attention function here, and pass their eager one as
+            // the default.
             ("ALL_ATTENTION_FUNCTIONS", "get_interface", [kind, eager]) => {
                 let advice = "only eager attention is run; set self.config._attn_implementation to \"eager\"";
                 return match kind.read()? {
@@ -138,7 +139,7 @@ impl Interpreter<'_, '_> {
     }
 }
 
-/// Whether a call of it only writes a message, so that its arguments need no values.
+/// Whether the function only writes a message, so that its arguments need no values.
 pub(super) fn only_reports(path: &str) -> bool {
     matches!(path, "print" | "warnings.warn") || path.starts_with("logger.")
 }

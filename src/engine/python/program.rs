@@ -35,8 +35,8 @@ impl<'a> Program<'a> {
         Ok(Self { module: Module { statements, definitions: Vec::new() } })
     }
 
-    /// The named symbols of its literals. They are gathered before it runs, since a range that is stated on
-    /// a later line holds on an earlier one too.
+    /// The named symbols of the program's literals. They are gathered before the program runs, since a range that is
+    /// stated on a later line holds on earlier lines too.
     pub fn declarations(
         &self,
         constants: &Declarations,
@@ -51,7 +51,7 @@ impl<'a> Program<'a> {
         Ok(found)
     }
 
-    /// Its value, which must be one tensor, and what the literals of a tolerant context divided by.
+    /// Runs the program, whose value must be one tensor. In a tolerant context, it also returns the literals' divisors.
     pub fn tensor(
         &self,
         cx: &mut Context,
@@ -69,7 +69,8 @@ impl<'a> Program<'a> {
     }
 }
 
-/// Looks for literals in the order of the text, since a variable hides a dtype from where it is assigned.
+/// Looks for literals in the order of the text, because a variable hides a dtype of the same name from its assignment
+/// on.
 struct Search<'s> {
     module: &'s Module<'s>,
     constants: &'s Declarations,

@@ -80,7 +80,8 @@ impl Interpreter<'_, '_> {
         Ok(changed)
     }
 
-    /// Brings values that no name holds up to date, as `dims` must be in `dims.append(dims.pop(0))`.
+    /// Applies the changes to lists and dicts from index `since` on to values that are held outside any variable. In
+    /// `dims.append(dims.pop(0))`, the `dims` that was already evaluated must see the `pop`.
     pub fn follow_changes<'v>(&self, values: impl IntoIterator<Item = &'v mut Value>, since: usize) -> Result<()> {
         let changes = self.state.changes.get(since..).unwrap_or_default();
         for value in values.into_iter().filter(|value| !changes.is_empty() && value.contents().is_some()) {
@@ -96,14 +97,14 @@ impl Interpreter<'_, '_> {
         Ok(())
     }
 
-    /// Runs code that may change a value which was evaluated before it.
+    /// Runs code, and then updates `value`, which was evaluated earlier, if the code changed it in place.
     pub fn keeping<T>(&mut self, value: &mut Value, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let since = self.state.changes.len();
         let outcome = run(self)?;
         self.follow_changes([value], since).map(|()| outcome)
     }
 
-    /// Where the key is among a dict's keys and values.
+    /// The index of the key in a dict's alternating keys and values.
     pub fn find_key(&self, pairs: &Tuple, key: &Value) -> Result<Option<usize>> {
         self.place_of_key(&pairs.items, key)
     }

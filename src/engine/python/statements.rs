@@ -13,7 +13,7 @@ use crate::engine::syntax::{Expr, Kind, Position, Statement, Suffix, syntax_erro
 use crate::engine::torch::Value;
 use crate::engine::wording::{counted, quoted};
 
-/// `with` is run around the context managers that change no metadata.
+/// Accepts only the context managers that are ignored here: the gradient modes and `autocast`.
 fn check_manager(manager: &Expr) -> Result<()> {
     let name = match &manager.kind {
         Kind::Postfix(base, suffixes) => match (&base.kind, suffixes.as_slice()) {
@@ -33,8 +33,8 @@ fn check_manager(manager: &Expr) -> Result<()> {
 }
 
 impl Interpreter<'_, '_> {
-    /// The value of the last statement that runs or, if that defines a function, of a call to it. It comes with
-    /// where it is written.
+    /// Runs a program, and returns the value and position of the last statement that runs. If the program ends in a
+    /// function's definition, the value is the result of calling the function.
     pub fn run(&mut self, statements: &[Statement]) -> Result<(Value, Position)> {
         match (self.block(statements)?, statements.last()) {
             (Flow::Return(value), _) => Ok((value, self.state.last.1)),
@@ -67,7 +67,7 @@ impl Interpreter<'_, '_> {
         self.block(expression)?;
         let (value, _) = std::mem::replace(&mut self.state.last, (Value::None, (1, 1)));
         self.set_variable(name, value);
-        // Its ops are on no line of the program.
+        // The constant's ops are on no line of the program, so they get no position.
         self.trace.iter_mut().flat_map(|trace| &mut trace.steps).for_each(|step| step.position = (0, 0));
         Ok(())
     }
@@ -109,7 +109,7 @@ impl Interpreter<'_, '_> {
         Ok(flow)
     }
 
-    /// The statement's value, if it has one.
+    /// Runs one of the less common statements, and returns its value if it has one.
     fn rare_statement(&mut self, statement: &Statement) -> Result<Option<(Value, Position)>> {
         match statement {
             Statement::Update(target, operator, operand) => {
@@ -135,7 +135,7 @@ impl Interpreter<'_, '_> {
                     self.cx.budget.charge(2 + path.len() as u64 / 16)?;
                     let mut parts = path.split('.');
                     let module = parts.next().filter(|module| matches!(*module, "torch" | "math")).and_then(predefined);
-                    // What cannot be imported is refused where it is used.
+                    // An import that fails is ignored, and the name is refused where it is used.
                     if let Some(Ok(value)) =
                         module.map(|module| parts.try_fold(module, |owner, name| self.attribute(&owner, name)))
                     {

@@ -19,14 +19,14 @@ pub(crate) struct Step {
     pub copies: Truth,
     /// The ranges of its values' symbols when it ran. A branch or a finding may have narrowed them.
     pub scope: Scope,
-    /// It ran in a branch that is taken for some values only.
+    /// Whether the op ran in a branch that is taken for some values only.
     is_conditional: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Trace {
     pub steps: Vec<Step>,
-    /// The storage and bytes of each input, literal and weight, in the order that they were made.
+    /// The buffer number and bytes of each input, literal and weight, in the order that they were made.
     pub inputs: Vec<(u32, Option<Size>)>,
 }
 

@@ -36,8 +36,8 @@ pub(crate) fn broadcast(cx: &mut Context, left: &[Size], right: &[Size]) -> Resu
     Ok(shape)
 }
 
-/// The shape that all these broadcast to. They do if each two do, and those conditions are far shorter than one on
-/// what the first two give.
+/// The shape that all the shapes broadcast to. They are checked in pairs, which is equivalent to broadcasting them one
+/// after another, and gives far shorter conditions.
 pub(crate) fn broadcast_many(cx: &mut Context, shapes: &[&[Size]]) -> Result<Dims> {
     for (index, right) in shapes.iter().enumerate() {
         for left in &shapes[..index] {
@@ -66,7 +66,7 @@ pub(crate) fn broadcast_many(cx: &mut Context, shapes: &[&[Size]]) -> Result<Dim
     (0..rank).rev().map(size_at).collect()
 }
 
-/// A shape that is given outright has no negative size.
+/// Requires that no size of a shape from the caller is negative.
 pub(crate) fn require_sizes(cx: &mut Context, shape: &[Size]) -> Result<()> {
     shape.iter().enumerate().try_for_each(|(dim, size)| {
         cx.require(Condition::is_nonnegative(size)?, || {
@@ -79,13 +79,13 @@ pub(crate) fn require_sizes(cx: &mut Context, shape: &[Size]) -> Result<()> {
 /// The size that two sizes broadcast to, given that they do.
 fn broadcast_size(cx: &Context, a: &Size, b: &Size) -> Result<Size> {
     if cx.finds_conditions() {
-        // That they broadcast is now a fact, which may show which of them wins.
+        // It is now a fact that the sizes broadcast, which may be enough to prove which of them is the result.
         for (winner, other) in [(a, b), (b, a)] {
             if cx.proves(&Condition::equal(a, b)?.or(Condition::is(other, 1)?))? {
                 return cx.simplify(winner);
             }
         }
     }
-    // The larger one, except that 1 gives way to 0.
+    // The result is the larger size, except that 0 and 1 broadcast to 0.
     cx.mul(&cx.max(a, b)?, &cx.min(&cx.min(a, b)?, &Size::ONE)?)
 }

@@ -4,7 +4,7 @@ use crate::engine::error::{Error, Result};
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::wording::listed;
 
-/// Where two shapes can be joined along `dim`: they agree in rank and in every other dimension.
+/// The condition that two shapes can be joined along `dim`: they agree in rank and in every other dimension.
 pub(crate) fn can_join(first: &[Size], other: &[Size], dim: usize) -> Result<Condition> {
     if first.len() != other.len() {
         return Ok(false.into());

@@ -23,7 +23,7 @@ pub(crate) fn expanded_size(cx: &mut Context, size: &Size, asked: &Size, dim: us
     cx.add(asked, &cx.mul(&cx.one_if_positive(&asked.neg())?, &cx.add(size, &Size::ONE)?)?)
 }
 
-/// A dimension that the tensor does not have needs a size of its own.
+/// Requires a size of 0 or more for a dimension that the expand adds, since -1 has no size to keep there.
 pub(crate) fn require_new_size(cx: &mut Context, asked: &Size, dim: usize) -> Result<()> {
     let is_size = Condition::is_nonnegative(asked)?;
     let is_size_or_minus_one = Condition::at_least(asked, &(-1).into())?;

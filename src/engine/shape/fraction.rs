@@ -4,10 +4,10 @@ use crate::engine::context::Context;
 use crate::engine::error::Result;
 use crate::engine::symbolic::Size;
 
-/// The largest denominator of a constant that is taken for a fraction.
+/// The largest denominator with which a float constant is converted to a fraction.
 const LARGEST_DENOMINATOR: i64 = 1 << 16;
 
-/// One size over another. It is not reduced, and its parts may be wider than an `i64`.
+/// A quotient of two sizes. It is not reduced, and its parts may be wider than an `i64`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Fraction {
     pub numerator: Size,
@@ -21,7 +21,8 @@ impl From<Size> for Fraction {
 }
 
 impl Fraction {
-    /// The double as a fraction over a power of two. A small numerator leaves bits for the size that it multiplies.
+    /// The double as an exact fraction over a power of two. `largest_numerator` leaves bits for a size that multiplies
+    /// it.
     pub fn of_double(value: f64, largest_numerator: i64) -> Option<Self> {
         let mut powers_of_two = (0..=LARGEST_DENOMINATOR.ilog2()).map(|exponent| 1_i64 << exponent);
         let denominator = powers_of_two.find(|&power| (value * power as f64).fract() == 0.0)?;
@@ -56,7 +57,8 @@ impl Fraction {
         })
     }
 
-    /// The quotient. Its two parts are also the operands' numerators over one denominator, by which they compare.
+    /// `self / other`. The result's numerator and denominator are also the operands' numerators over a common
+    /// denominator, which is how fractions are compared.
     pub fn over(&self, cx: &Context, other: &Self) -> Result<Self> {
         Ok(Self {
             numerator: cx.wide_mul(&self.numerator, &other.denominator)?,

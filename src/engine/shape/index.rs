@@ -10,7 +10,7 @@ pub(crate) fn indexed(shape: &[Size], dim: usize, indices: &[Size]) -> Result<Di
     Ok(shape[..dim].iter().chain(indices).chain(&shape[dim + 1..]).cloned().collect())
 }
 
-/// Where every index from `least` to `greatest` lies in a dimension. Negative ones count from its end.
+/// The condition that every index from `least` to `greatest` is within `size`. Negative indexes count from the end.
 pub(crate) fn is_in_bounds(least: &Size, greatest: &Size, size: &Size) -> Result<Condition> {
     let from_below = if least.is_plain() { true.into() } else { Condition::at_least(least, &size.neg())? };
     Ok(from_below.and(Condition::greater(size, greatest)?))

@@ -7,7 +7,7 @@ use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dims;
 use crate::engine::wording::listed;
 
-/// The shape of `left @ right`. A vector loses the dimension that it lacks, and those before the last two broadcast.
+/// The shape of `left @ right`. A vector operand adds no dimension to the result, and batch dimensions broadcast.
 pub(crate) fn matmul(cx: &mut Context, left: &[Size], right: &[Size]) -> Result<Dims> {
     let refuse = |fault: String| {
         Error::argument(format!("cannot multiply {} by {}: {fault}", listed(left), listed(right))).shapes(left, right)

@@ -8,7 +8,7 @@ use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::{Dims, check_rank};
 use crate::engine::wording::listed;
 
-/// The target with its -1 worked out, valid where it has as many elements as `shape`.
+/// The target shape with its -1 inferred. It requires the target to have as many elements as `shape`.
 pub(crate) fn infer_shape(cx: &mut Context, shape: &[Size], target: &[Size]) -> Result<Dims> {
     check_rank(target.len())?;
     let refuse = |reason, fault: String| {

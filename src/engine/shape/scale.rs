@@ -1,14 +1,14 @@
-//! A size times a float, rounded down as a double is.
+//! A size times a float, rounded down, with the same result as arithmetic in doubles.
 
 use super::fraction::simplest_ratio;
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::symbolic::{Condition, Size};
 
-/// A scale is taken for a fraction only if its numerator and its denominator are at most these.
+/// A scale is converted to a fraction only if its numerator and denominator are within these limits.
 const LARGEST_NUMERATOR: i64 = 1 << 16;
 const LARGEST_DENOMINATOR: i64 = 1 << 12;
-/// How many multiples of the denominator are tried for a product that falls short.
+/// How many multiples of the denominator are checked for a product that rounds to just below a whole number.
 const MOST_MULTIPLES: i64 = 4096;
 /// Up to this size, rounding cannot carry a product from one fraction to the next.
 const LARGEST_EXACT: i64 = 1 << 32;

@@ -4,7 +4,7 @@ use crate::engine::context::Context;
 use crate::engine::error::Result;
 use crate::engine::symbolic::{Atom, Function, Size};
 
-/// The index counted from the start, if it counts from the end.
+/// Turns a negative index, which counts from the end, into an index from the start.
 pub(crate) fn from_start(cx: &Context, index: &Size, size: &Size) -> Result<Size> {
     cx.wide_add(index, &cx.mul(&cx.one_if_positive(&index.neg())?, size)?)
 }
@@ -16,7 +16,8 @@ pub(crate) fn slice_range(
     start: Option<&Size>,
     stop: Option<&Size>,
 ) -> Result<(Size, Size)> {
-    // Counted from the end, the offsets of `x[1:][1:]...` cancel in pairs and their sum stays short.
+    // Computing the start as `size - length` makes the offsets of `x[1:][1:]...` cancel in pairs, so their sum stays
+    // short.
     let counts_from_end = stop.is_none() && matches!(size.as_atom(), Some(Atom::Call(Function::Max, _)));
     let start = start.map_or(Ok(Size::ZERO), |start| from_start(cx, start, size))?;
     let stop = stop.map_or(Ok(size.clone()), |stop| from_start(cx, stop, size))?;

@@ -23,9 +23,9 @@ fn monomial_product(left: &Monomial, right: &Monomial) -> Monomial {
     product
 }
 
-/// The result of checked coefficient arithmetic.
+/// Unwraps the result of checked arithmetic on coefficients. Overflow is an error.
 pub(super) fn coefficient(value: Option<i128>) -> Result<i128> {
-    // Leaving out the minimum makes negation and `abs` safe everywhere.
+    // Refusing `i128::MIN` means that negation and `abs` can never overflow elsewhere.
     value.filter(|&value| value != i128::MIN).ok_or_else(|| Error::limit("bits in a coefficient", 127))
 }
 
@@ -39,7 +39,8 @@ impl Size {
         }
     }
 
-    /// `max` of sizes that are known not to cover each other, with no search for a proof. `None` if it is too long.
+    /// The `max` of the sizes, built without proofs, for a caller that knows that none can be dropped. `None` if there
+    /// are no sizes, or the result is past the limits on expressions.
     pub(crate) fn largest_of(mut sizes: Vec<Self>) -> Option<Self> {
         sizes.sort_by(Self::structural_order);
         if sizes.len() < 2 {
@@ -84,7 +85,8 @@ impl Size {
         if terms.is_empty() { Ok(Self::wide(constant)) } else { Self::assemble(terms, constant).within_limits() }
     }
 
-    /// Folds an operation on two constants, where even an `i128` may be too narrow.
+    /// The result of an operation on two constants, which fails if it overflows an `i128`. `None` if either size is
+    /// symbolic.
     fn fold(&self, other: &Self, operation: fn(i128, i128) -> Option<i128>) -> Option<Result<Self>> {
         let value = operation(self.as_wide()?, other.as_wide()?);
         Some(coefficient(value).map(Self::wide).map_err(|_| Error::overflow("a number")))
@@ -141,7 +143,7 @@ impl Size {
         Ok((Self::from_terms(slope)?, Self::from_terms(rest)?))
     }
 
-    /// The number, if every symbol has a value and nothing overflows or divides by zero.
+    /// The size's value, if every symbol has a value and nothing overflows or divides by zero.
     pub(crate) fn evaluate(&self, value_of: &impl Fn(&str) -> Option<i64>) -> Option<i128> {
         let atom_value = |atom: &Atom| match atom {
             Atom::Symbol(name) => value_of(name).map(i128::from),

@@ -13,7 +13,7 @@ use crate::engine::size::{Name, Size};
 pub(crate) enum Truth {
     Always,
     Never,
-    /// Neither was proved.
+    /// Neither `Always` nor `Never` was proved.
     Depends,
 }
 
@@ -23,7 +23,7 @@ impl From<bool> for Truth {
     }
 }
 
-/// How an expression stands to 0.
+/// How an expression compares with 0.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Relation {
     Zero,
@@ -31,8 +31,8 @@ pub(crate) enum Relation {
     NonNegative,
 }
 
-/// A condition with every `not` pushed into its comparisons. Members keep their order, so that a
-/// guard stays before the division that it guards.
+/// A condition with every `not` pushed into its comparisons. Members keep their order, so that `b != 0` stays before
+/// the division by `b` that it guards.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Condition {
     Constant(bool),
@@ -106,7 +106,7 @@ impl Condition {
         Self::join(false, members)
     }
 
-    /// `all` of members whose making can fail. It stops at the first that is false.
+    /// `all`, for members that can fail to be built. It stops at the first member that is false.
     pub(crate) fn try_all(members: impl IntoIterator<Item = Result<Self>>) -> Result<Self> {
         Self::try_join(true, members)
     }
@@ -158,7 +158,7 @@ impl Condition {
         }
     }
 
-    /// The condition with each comparison replaced, in order, until the outcome is certain.
+    /// The condition with each comparison replaced. It short-circuits, as Python's `and` and `or` do.
     pub(super) fn map(&self, replace: &mut impl FnMut(&Size, Relation) -> Result<Self>) -> Result<Self> {
         match self {
             Self::Constant(_) => Ok(self.clone()),
@@ -186,7 +186,8 @@ impl Condition {
         names
     }
 
-    /// Whether it holds, if every symbol that it comes to has a value and nothing divides by zero.
+    /// Whether the condition holds, evaluated with short-circuiting. `None` if a size that is reached has no value,
+    /// overflows or divides by zero.
     pub(crate) fn evaluate(&self, value_of: &impl Fn(&str) -> Option<i64>) -> Option<bool> {
         match self {
             Self::Constant(holds) => Some(*holds),
@@ -203,14 +204,14 @@ impl Condition {
         }
     }
 
-    /// Where none of its sizes divides by zero, whether or not a guard keeps Python from them.
+    /// The condition that no size here divides by zero, including the sizes that short-circuiting would skip.
     pub(crate) fn is_defined(&self) -> Result<Self> {
         let mut divisions = Vec::new();
         self.visit_sizes(&mut |size| divisions.push(size.is_defined()));
         Self::try_all(divisions)
     }
 
-    /// The difference of its sides, if it is an equality.
+    /// The left side minus the right side, if the condition is an equality.
     pub(crate) fn as_equality(&self) -> Option<&Size> {
         if let Self::Compare(difference, Relation::Zero) = self { Some(difference) } else { None }
     }
@@ -233,7 +234,7 @@ impl Condition {
         parts
     }
 
-    /// About what it keeps on the heap.
+    /// An estimate of the bytes that the condition keeps on the heap.
     pub(crate) fn heap_bytes(&self) -> usize {
         let mut bytes = 0;
         self.visit_sizes(&mut |size| bytes += 2 * size_of::<Self>() + size.heap_bytes());
@@ -247,7 +248,7 @@ impl Condition {
         }
     }
 
-    /// For conditions that a program builds, which could double on every line.
+    /// Checks the limits on expressions. A condition that a program builds could otherwise double on every line.
     pub(crate) fn within_limits(self) -> Result<Self> {
         if self.complexity() > MAX_EXPRESSION_PARTS.into() {
             Err(Error::limit("parts in a condition", MAX_EXPRESSION_PARTS))

@@ -1,4 +1,4 @@
-//! Exact division of polynomials, and the normal form of `//`. All of it holds whatever the ranges.
+//! Exact division of polynomials, and the normal form of `//`. Nothing here depends on the symbols' ranges.
 
 use super::arithmetic::coefficient;
 use super::condition::Condition;
@@ -22,7 +22,7 @@ pub(super) fn monomial_quotient(dividend: &Monomial, divisor: &Monomial) -> Opti
 }
 
 impl Atom {
-    /// The dividend and the divisor, if it is `//` by a number, which in normal form is 2 or more.
+    /// The dividend and the divisor, if the atom is `//` by a number. In normal form the number is 2 or more.
     pub(super) fn as_floor(&self) -> Option<(&Size, i128)> {
         let Self::Call(Function::Floor, operands) = self else { return None };
         Some((&operands[0], operands[1].as_wide()?))
@@ -45,12 +45,12 @@ impl Size {
         )
     }
 
-    /// The size without the number that divides all of its coefficients.
+    /// The size divided by the greatest common divisor of its coefficients and its constant.
     pub(crate) fn primitive(&self) -> Result<Self> {
         self.scaled_down(gcd(self.content(), self.constant()).max(1))
     }
 
-    /// The polynomial that gives this one when multiplied by `divisor`, if there is one.
+    /// `self / divisor` by polynomial long division. `None` if there is a remainder, or the budget runs out.
     pub(crate) fn exact_quotient(&self, divisor: &Self, budget: &Budget) -> Option<Self> {
         let leading = divisor.all_terms().next()?;
         let mut remainder = self.clone();
@@ -68,7 +68,7 @@ impl Size {
         Self::from_terms(quotient).ok()
     }
 
-    /// Where no `//` in the size divides by zero.
+    /// The condition that no `//` in the size divides by zero.
     pub(crate) fn is_defined(&self) -> Result<Condition> {
         let mut divisors = Vec::new();
         self.visit_atoms(&mut |atom| {
@@ -79,7 +79,7 @@ impl Size {
         Condition::try_all(divisors.into_iter().map(|divisor| Ok(!Condition::is(divisor, 0)?)))
     }
 
-    /// Python's `//`. It equals Python's wherever `divisor` is not 0.
+    /// Python's `//`, in normal form. The result equals Python's wherever `divisor` is not 0.
     pub(super) fn floor_div(&self, divisor: &Self, budget: &Budget) -> Result<Self> {
         match divisor.as_wide() {
             Some(0) => Err(Error::argument(format!("{self} is divided by zero"))),
@@ -119,7 +119,7 @@ impl Size {
 
     fn floor_by_expression(&self, divisor: &Self, budget: &Budget) -> Result<Self> {
         let scale = gcd(divisor.content(), divisor.constant());
-        // Cancels a whole divisor but for its scale: b*s // (2*b) is s // 2.
+        // If all of the divisor but its constant factor divides exactly, cancel that part: b*s // (2*b) is s // 2.
         if let Some(quotient) = self.exact_quotient(&divisor.scaled_down(scale)?, budget) {
             return quotient.floor_by_constant(scale);
         }

@@ -10,35 +10,36 @@ use super::memo::Memo;
 use super::scope::{Range, Scope};
 use crate::engine::size::{Name, Size};
 
-/// With nothing known and nothing asked, it holds no memory.
+/// The facts about symbols, and the prover's cached answers. Nothing is allocated until the first fact or question.
 #[derive(Default)]
 pub(crate) struct Facts {
     relations: Option<Rc<Relations>>,
     memo: OnceCell<Box<Memo>>,
     without_ranges: OnceCell<Box<Facts>>,
-    /// The oldest first.
+    /// The open checkpoints, the oldest first.
     checkpoints: Vec<Checkpoint>,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Relations {
-    /// Symbols that an equality replaces. No value here, and no joint condition, has one of them.
+    /// Symbols that an equality has eliminated, with their values. They occur in no value here and in no joint.
     pub solved: BTreeMap<Name, Size>,
-    /// Each symbol of a value in `solved`, with the symbol that has that value.
+    /// A reverse index of `solved`: each pair is a symbol, and a solved symbol whose value contains it.
     uses: BTreeSet<(Name, Name)>,
     pub joint: Joints,
-    /// Symbols that data or a definition gives, rather than the inputs. No other is rewritten to them.
+    /// Symbols whose values come from data or a definition, rather than from the inputs' shapes. An input's symbol is
+    /// never solved in terms of a derived symbol.
     pub derived: BTreeSet<Name>,
 }
 
 impl Relations {
-    /// The solved symbols whose values have this one.
+    /// The solved symbols whose values contain `name`.
     pub fn solved_with<'a>(&'a self, name: &'a Name) -> impl Iterator<Item = &'a Name> {
         let from_first = self.uses.range((name.clone(), Name::default())..);
         from_first.take_while(move |(used, _)| used == name).map(|(_, solved)| solved)
     }
 
-    /// Gives the value that the symbol had.
+    /// Sets or removes a symbol's solution, and returns the previous solution.
     fn replace_solution(&mut self, name: &Name, value: Option<Size>) -> Option<Size> {
         let symbols = value.as_ref().map(Size::symbols).unwrap_or_default();
         let old = put_or_remove(&mut self.solved, name, value);
@@ -51,12 +52,12 @@ impl Relations {
 }
 
 impl Facts {
-    /// The same facts, with nothing remembered.
+    /// A copy of the facts, without the cached answers or the checkpoints.
     pub fn fork(&self) -> Self {
         Self { relations: self.relations.clone(), ..Self::default() }
     }
 
-    /// No facts, with the answers that `keep_answers_of` last kept.
+    /// An empty set of facts, for proofs from ranges alone. It takes over the cache that `keep_answers_of` last saved.
     pub fn ranges_alone(&self) -> Self {
         Self { memo: self.memo().for_ranges_alone.take().map(OnceCell::from).unwrap_or_default(), ..Self::default() }
     }
@@ -65,7 +66,7 @@ impl Facts {
         self.memo().for_ranges_alone.set(ranges_alone.memo.into_inner());
     }
 
-    /// No facts, to remember what holds whatever the ranges are.
+    /// An empty set of facts, whose cache holds the answers that are true for any ranges.
     pub(super) fn without_ranges(&self) -> &Self {
         self.without_ranges.get_or_init(Box::default)
     }
@@ -74,13 +75,13 @@ impl Facts {
         self.memo.take();
     }
 
-    /// How many conditions are known that ranges cannot hold.
+    /// How many facts are known besides the ranges.
     #[inline]
     pub fn count(&self) -> usize {
         self.relations.as_ref().map_or(0, |relations| relations.solved.len() + relations.joint.count())
     }
 
-    /// Adds a condition as it stands, to be joined to goals. It narrows and rewrites nothing.
+    /// Adds the condition as a joint, unchanged. Unlike `learn`, this narrows no range and solves for no symbol.
     pub fn join(&mut self, condition: Condition) {
         self.relations_mut().joint.add(condition, None);
     }
@@ -89,7 +90,7 @@ impl Facts {
         self.relations_mut().derived.insert(name);
     }
 
-    /// Marks the symbols that later facts know to be derived.
+    /// Copies the set of derived symbols from `later`, a later state of these facts.
     pub fn keep_derived(&mut self, later: &Self) {
         let count = |facts: &Self| facts.relations().map_or(0, |relations| relations.derived.len());
         if let Some(inner) = later.relations().filter(|_| count(later) > count(self)) {
@@ -115,8 +116,9 @@ impl Facts {
     }
 }
 
-/// What has changed since some moment, as it was then. Going back costs as much as the changes did, where a copy
-/// would cost as much as all that is known. New symbols, and which are derived, outlive it.
+/// An undo log: the old state of everything that has changed since the checkpoint was set. Rolling back costs only as
+/// much as the changes did, whereas a snapshot would copy all that is known. A rollback keeps new symbols, and the set
+/// of derived symbols.
 #[derive(Default)]
 struct Checkpoint {
     ranges: BTreeMap<Name, Option<Range>>,
@@ -149,7 +151,7 @@ impl Checkpoint {
     }
 }
 
-/// Gives what the map held.
+/// Sets the entry, or removes it for `None`. Returns the previous value.
 fn put_or_remove<T>(map: &mut BTreeMap<Name, T>, name: &Name, value: Option<T>) -> Option<T> {
     match value {
         Some(value) => map.insert(name.clone(), value),
@@ -157,15 +159,16 @@ fn put_or_remove<T>(map: &mut BTreeMap<Name, T>, name: &Name, value: Option<T>) 
     }
 }
 
-/// Changes that can be taken back.
+/// Checkpoints, and the changes that they can undo.
 impl Facts {
-    /// `keep_changes` or `roll_back` must follow.
+    /// Starts logging changes. The caller must end with `keep_changes` or `roll_back`.
     pub(super) fn set_checkpoint(&mut self) {
         let first_new_joint = self.relations().map_or(0, |relations| relations.joint.next_number());
         self.checkpoints.push(Checkpoint { first_new_joint, ..Checkpoint::default() });
     }
 
-    /// A checkpoint that is sure to be rolled back to, so the answers so far are kept for then.
+    /// Sets a checkpoint that will always be rolled back. The cached answers are set aside, and `roll_back` restores
+    /// them.
     pub fn begin_branch(&mut self) {
         self.set_checkpoint();
         if let Some(checkpoint) = self.checkpoints.last_mut() {
@@ -207,7 +210,8 @@ impl Facts {
         }
     }
 
-    /// Gives a symbol its range outside the running branches too, since a value that is made in one can outlive it.
+    /// Adds a symbol with a range that survives rollbacks, since a value that is made in a branch can outlive the
+    /// branch.
     pub fn introduce(&mut self, scope: &mut Scope, name: &Name, range: Range) {
         if scope.insert(name.clone(), range).is_none() {
             return;

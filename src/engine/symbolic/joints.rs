@@ -1,5 +1,6 @@
-//! The conditions that ranges cannot hold. They are found by symbol, since a graph may have thousands of sizes that
-//! depend on data, each with a bound, and a proof about one must not pay for the others.
+//! Joints are the facts that a symbol's range cannot express, such as `a <= b`. They are indexed by symbol, because a
+//! graph may have thousands of data-dependent sizes, each with a bound, and a proof about one size must not pay for the
+//! others.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -9,7 +10,7 @@ use crate::engine::budget::Budget;
 use crate::engine::error::Result;
 use crate::engine::size::{Atom, Monomial, Name, Size};
 
-/// A condition that is joined to each goal that shares a symbol with it.
+/// A fact that the prover takes as a premise for goals that share a symbol with it.
 pub(super) struct Joint {
     pub condition: Condition,
     pub symbols: BTreeSet<Name>,
@@ -19,11 +20,11 @@ pub(super) struct Joint {
 pub(super) enum Rewrite {
     /// `dividend == divisor * quotient`, where `quotient` is the atom `dividend // divisor`.
     Multiple { dividend: Size, divisor: i128, quotient: Atom },
-    /// A product of atoms with one value, as in `(h // 8)*(w // 8) == 16`.
+    /// A product of atoms that equals a constant, as in `(h // 8)*(w // 8) == 16`.
     Product { factors: Monomial, value: Size },
 }
 
-/// A newer joint has a higher one.
+/// Identifies a joint. Newer joints have higher numbers.
 pub(super) type Number = u64;
 
 #[derive(Clone, Default)]
@@ -73,13 +74,14 @@ impl Joints {
         Some(joint)
     }
 
-    /// Those that have the symbol, the newest first.
+    /// The numbers of the joints that contain the symbol, the newest first.
     pub fn numbers_with(&self, name: &Name) -> impl Iterator<Item = Number> + use<'_> {
         self.by_symbol.range((name.clone(), 0)..=(name.clone(), Number::MAX)).rev().map(|(_, number)| *number)
     }
 
     pub fn has(&self, condition: &Condition, budget: &Budget) -> Result<bool> {
-        // It would be in the list of each of its symbols, so the search ends with the shortest.
+        // An equal joint would be listed under every one of its symbols. So the lists are read in turn, and the search
+        // ends when the shortest does.
         let mut lists: Vec<_> = condition.symbols().iter().map(|name| self.numbers_with(name)).collect();
         for turn in (0..lists.len()).cycle() {
             budget.charge(1)?;
@@ -91,14 +93,15 @@ impl Joints {
         Ok(false)
     }
 
-    /// The rewrites that have no symbols but these, the oldest first.
+    /// The rewrites whose symbols are all among `symbols`, the oldest first.
     pub fn rewrites_within(&self, symbols: &BTreeSet<Name>, budget: &Budget) -> Result<Vec<&Rewrite>> {
         budget.charge(self.rewriting.len() as u64)?;
         let joints = self.rewriting.iter().map(|number| &self.by_number[number]);
         Ok(joints.filter(|joint| joint.symbols.is_subset(symbols)).filter_map(|joint| joint.rewrite.as_ref()).collect())
     }
 
-    /// Up to `most` that have one of the symbols, or that chain to one. The nearest come first, and then the newest.
+    /// Up to `most` joints that contain one of the symbols, or are linked to one through other joints. The search is
+    /// breadth first, and takes the newest joints first at each distance.
     pub fn related(&self, mut symbols: BTreeSet<Name>, most: usize, budget: &Budget) -> Result<Vec<&Joint>> {
         let mut found = Vec::<&Joint>::new();
         let mut seen = BTreeSet::new();

@@ -1,4 +1,4 @@
-//! What was proved and simplified so far. Models repeat their layers, and so their questions.
+//! A cache of the prover's answers. Models repeat their layers, so the same questions recur.
 
 use std::cell::{Cell, RefCell};
 use std::hash::Hash;
@@ -9,7 +9,7 @@ use super::condition::Condition;
 use crate::engine::error::Result;
 use crate::engine::size::{Bounds, Function, Size};
 
-/// The complexity of all that one table keeps, which bounds its memory to about a megabyte.
+/// A table is cleared when its total complexity passes this limit, which bounds its memory to about a megabyte.
 const MOST_COMPLEXITY: u64 = 24_000;
 
 /// Answers that hold until the facts change.
@@ -17,12 +17,12 @@ const MOST_COMPLEXITY: u64 = 24_000;
 pub(super) struct Memo {
     pub refuted: Table<Condition, bool>,
     pub simplified: Table<Size, Size>,
-    /// One round of simplifying, for the atoms that are dear to simplify.
+    /// Deeply nested atoms, which are expensive to simplify, after one round of simplifying.
     pub nested: Table<Size, Size>,
     pub extrema: Table<(Function, Vec<Size>), Size>,
     pub bounds: Table<Size, Bounds>,
     pub exemplified: Table<Condition, bool>,
-    /// The answers for the same ranges with no other facts.
+    /// A saved cache for proofs that use the same ranges but no facts.
     pub for_ranges_alone: Cell<Option<Box<Memo>>>,
 }
 

@@ -11,7 +11,7 @@ use crate::engine::wording::joined;
 struct Summand {
     is_negative: bool,
     text: String,
-    /// Ends in `//` or `%`, so a minus sign before it would bind to the dividend.
+    /// Whether the term is a bare `//` or `%`. A leading minus sign would then bind to the dividend.
     is_quotient: bool,
 }
 

@@ -36,7 +36,8 @@ pub(crate) fn check_symbol_name(name: &str) -> Result<()> {
     }
 }
 
-/// `_0`, `_1`, ...: local to one descriptor, and renamed where descriptors meet.
+/// Whether the name is `_0`, `_1` and so on. Such a name is local to one descriptor, and is renamed when descriptors
+/// are combined.
 pub(crate) fn is_anonymous(name: &str) -> bool {
     name.strip_prefix('_').is_some_and(|digits| !digits.is_empty() && digits.bytes().all(|b| b.is_ascii_digit()))
 }
@@ -49,7 +50,7 @@ pub(crate) struct Range {
 }
 
 impl Range {
-    /// All that is known of a symbol before its declarations are.
+    /// The range of a symbol whose declarations are not known yet.
     pub(crate) const ANY: Self = Self { min: 0, max: None };
 
     pub(crate) fn only(value: i64) -> Self {
@@ -80,7 +81,7 @@ impl Range {
     }
 }
 
-/// What one place states about a symbol.
+/// One declaration of a symbol. Either bound may be left unstated.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Declaration {
     pub name: Name,
@@ -105,7 +106,7 @@ impl Display for Declaration {
     }
 }
 
-/// Declarations and values being gathered. The default minimum applies only once all are in.
+/// Collects declarations and values. The default minimum of 1 applies only once all of them are merged.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Declarations {
     stated: BTreeMap<Name, Declaration>,
@@ -142,7 +143,7 @@ impl Declarations {
         self.values.get(name).copied()
     }
 
-    /// Whether a dotted name that starts with this one has a value.
+    /// Whether any name of the form `path.something` has a value.
     pub(crate) fn has_values_under(&self, path: &str) -> bool {
         let prefix = format!("{path}.");
         let from_prefix = (std::ops::Bound::Included(prefix.as_str()), std::ops::Bound::Unbounded);
@@ -157,7 +158,7 @@ impl Declarations {
         self.stated.values()
     }
 
-    /// `symbol`, with all else that was stated about its name.
+    /// The declaration intersected with the earlier declarations of the same name.
     pub(crate) fn merged(&self, symbol: &Declaration) -> Declaration {
         let other = self.stated.get(&symbol.name).unwrap_or(symbol);
         Declaration {
@@ -188,7 +189,7 @@ impl Declarations {
     }
 }
 
-/// The symbols that a descriptor, program or signature has. One with a value has a range of one.
+/// The symbols of a descriptor, program or signature, with their ranges. A bound symbol's range holds only its value.
 pub(crate) type Scope = BTreeMap<Name, Range>;
 
 /// Refuses a name that the scope of `owner` does not have, so that a mistyped limit cannot pass for an enforced one.

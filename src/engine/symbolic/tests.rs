@@ -83,7 +83,7 @@ fn condition() -> impl Strategy<Value = Tree> {
     comparison.prop_recursive(2, 3, 2, |inner| binary(&["and", "or"], inner.clone(), inner))
 }
 
-/// Ranges, of which some are open: they must then hold for the listed points and beyond.
+/// Each symbol's minimum, width, and whether it has no maximum. An open range is also sampled far beyond its width.
 #[derive(Clone, Debug)]
 struct Ranges([(i64, i64, bool); 3]);
 

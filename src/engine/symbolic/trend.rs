@@ -1,4 +1,4 @@
-//! Which way a size moves as one symbol grows, as far as its form alone shows. This takes no proof.
+//! Whether a size rises or falls as one symbol grows, judged from its form alone, without the prover.
 
 use crate::engine::size::{Atom, Function, Name, Size, Term};
 
@@ -37,7 +37,7 @@ impl Size {
 
 fn trend_of_term(term: &Term, symbol: &Name) -> Trend {
     let trend = term.factors.iter().map(|(atom, _)| trend_of_atom(atom, symbol)).fold(Trend::Constant, Trend::with);
-    // A product follows its factors only if none is negative, and only a symbol is sure not to be.
+    // A product is monotonic in its factors only if none is negative, and only a plain symbol is sure not to be.
     let follows_its_factors =
         matches!(term.factors[..], [(_, 1)]) || term.factors.iter().all(|(atom, _)| matches!(atom, Atom::Symbol(_)));
     if trend != Trend::Constant && !follows_its_factors {

@@ -27,7 +27,7 @@ pub(crate) fn parse_expression<'a>(text: &'a str, budget: &Budget) -> Result<Exp
 }
 
 impl<'a> Parser<'a> {
-    /// The parameters of a function, and the sign that closes them.
+    /// The parameters of a function, up to and including the sign `close`.
     pub fn parameters(&mut self, close: &'static str) -> Result<Vec<Parameter<'a>>> {
         let mut parameters = Vec::new();
         let mut plain = ParameterKind::Plain;

@@ -11,9 +11,9 @@ pub(super) enum Token<'a> {
     Float(f64),
     /// Such as `2j`.
     Imaginary,
-    /// What stands between a string's quotes.
+    /// The text between a string's quotes.
     Text(&'a str),
-    /// The same of an f-string that has a field.
+    /// The text of an f-string that has a field.
     Formatted(&'a str),
     Sign(&'static str),
     /// A line break outside brackets.
@@ -21,13 +21,13 @@ pub(super) enum Token<'a> {
     End,
 }
 
-/// Longer signs first.
+/// A sign comes before any sign that is a prefix of it, so that the first match is the longest.
 const SIGNS: [&str; 48] = [
     ",", "(", ")", "[", "]", "...", ".", "**=", "//=", "<<=", ">>=", "**", "//", "<<", ">>", "<=", ">=", "==", "!=",
     "+=", "-=", "*=", "%=", "/=", "&=", "|=", "^=", "@=", ":=", "~", "->", "=", "*", "+", "-", ":", "<", ">", "%", ";",
     "?", "/", "{", "}", "@", "&", "|", "^",
 ];
-/// What word processors and web pages make of some signs.
+/// The characters that word processors and web pages substitute for some signs.
 const TYPESET_SIGNS: [(&str, &str); 5] = [("≤", "<="), ("≥", ">="), ("−", "-"), ("…", "..."), ("≠", "!=")];
 
 pub(super) struct Lexer<'a> {

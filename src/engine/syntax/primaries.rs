@@ -73,7 +73,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// The members from the one after the first label to the last, as one starred argument.
+    /// Parses a container's members, starting after the first label, into one starred argument.
     fn labelled(&mut self) -> Result<Argument<'a>> {
         let position = self.position;
         let mut members = Vec::new();
@@ -88,7 +88,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// `ReLU()`, or `3 x ReLU()` for as many of them.
+    /// `ReLU()`, or `3 x ReLU()` for three of them, as a container's `repr` writes a layer.
     fn shown_layer(&mut self) -> Result<Expr<'a>> {
         let position = self.position;
         let at = |kind| Expr { position, kind };
@@ -147,7 +147,7 @@ impl<'a> Parser<'a> {
         Ok(Expr { position, kind })
     }
 
-    /// Strings side by side are one.
+    /// Adjacent string literals, which are joined into one.
     fn strings(&mut self) -> Result<Expr<'a>> {
         let position = self.position;
         let mut joined = String::new();
@@ -184,7 +184,7 @@ impl<'a> Parser<'a> {
         self.comprehended(element, false)
     }
 
-    /// A list or a dict, or the comprehension that is all it holds.
+    /// A list or a dict, written out or as a comprehension.
     fn collection(
         &mut self,
         close: &'static str,
@@ -193,7 +193,7 @@ impl<'a> Parser<'a> {
     ) -> Result<Expr<'a>> {
         let position = self.position;
         let (mut items, _) = self.bracketed(close, member)?;
-        // One in brackets of its own starts at its bracket, and is an item like any other.
+        // A comprehension in its own parentheses has the position of its bracket, and is an ordinary item.
         let is_whole = |only: &mut Expr| matches!(&only.kind, Kind::Comprehension(inner) if inner.element.position == only.position);
         let whole = if items.len() == 1 { items.pop_if(is_whole) } else { None };
         Ok(Expr { position, kind: whole.map_or_else(|| kind(items), |whole| whole.kind) })

@@ -14,7 +14,7 @@ fn tuple<T: Display>(items: &[T]) -> String {
 
 pub(crate) fn tensor_text(cx: &Context, tensor: &Tensor) -> String {
     let mut declared = BTreeSet::new();
-    // The range of a symbol, the first time that it is asked for, unless it is the default.
+    // A symbol's range as text. `None` if the range is the default, or was printed already.
     let mut range_of = |name: &Name| {
         let range = cx.scope.get(name).filter(|_| declared.insert(name.clone()))?;
         let symbol = Declaration { name: name.clone(), min: Some(range.min).filter(|&min| min != 1), max: range.max };

@@ -10,7 +10,7 @@ use crate::engine::error::Result;
 pub(crate) fn parse_program<'a>(text: &'a str, budget: &Budget) -> Result<Module<'a>> {
     let mut parser = Parser::new(text, budget)?;
     let mut statements = Vec::new();
-    // Outside blocks, indentation means nothing, since the first line often loses its own when it is pasted.
+    // Indentation is ignored at the top level, since the first line of pasted code often loses its indentation.
     while parser.next_line()? {
         parser.line(&mut statements, true)?;
     }
@@ -24,7 +24,7 @@ impl<'a> Parser<'a> {
         Ok(self.token != Token::End)
     }
 
-    /// One statement with a block, or the simple ones of a line.
+    /// Parses one compound statement, or the simple statements of one line.
     fn line(&mut self, statements: &mut Vec<Statement<'a>>, is_outermost: bool) -> Result<()> {
         let position = self.position;
         let statement = match self.token {

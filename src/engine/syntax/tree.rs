@@ -49,9 +49,9 @@ pub(crate) enum Statement<'a> {
     Assign(Vec<Expr<'a>>, Expr<'a>),
     /// `target += value`
     Update(Expr<'a>, Operator, Expr<'a>),
-    /// With the strings of its message.
+    /// `assert`, with its condition and the strings of its message.
     Assert(Position, Expr<'a>, String),
-    /// With the exception's class and message.
+    /// `raise`, with the exception's class and message.
     Raise(Position, &'a str, String),
     Return(Expr<'a>),
     /// The `if` and each `elif`, and then the `else`.
@@ -102,11 +102,11 @@ pub(crate) enum Kind<'a> {
     None,
     Ellipsis,
     Name(&'a str),
-    /// `?`, or the nothing before `<=25`.
+    /// `?`, or the omitted name in `<=25`.
     Unnamed,
     Tuple(Vec<Expr<'a>>),
     List(Vec<Expr<'a>>),
-    /// Each `key: value` as a slice, and `**others`. With other items, it is a set.
+    /// The entries: each `key: value` as a slice, and each `**others`. Any other item makes it a set.
     Dict(Vec<Expr<'a>>),
     Comprehension(Box<Comprehension<'a>>),
     /// The test, and the values where it holds and where it does not.
@@ -197,12 +197,12 @@ impl<'a> Expr<'a> {
         }
     }
 
-    /// Whether it can index a tensor but cannot be a size.
+    /// Whether the expression can index a tensor but cannot be a size.
     pub fn is_only_an_index(&self) -> bool {
         matches!(self.kind, Kind::Slice(_) | Kind::Ellipsis | Kind::None)
     }
 
-    /// Whether it divides by anything but a plain number.
+    /// Whether the expression divides by anything but a positive integer literal.
     pub fn may_divide_by_zero(&self) -> bool {
         let is_risky = |(operator, _, divisor): &(Operator, Position, Self)| {
             matches!(operator, Operator::Divide | Operator::FloorDivide | Operator::Remainder)

@@ -6,7 +6,7 @@ use crate::engine::context::Context;
 use crate::engine::error::Result;
 use crate::engine::symbolic::{Condition, Size};
 
-/// What the layout must meet for its rows to be whole blocks, each with the words for where it does not.
+/// The conditions under which the layout's rows are whole blocks, each with the message for where it fails.
 pub(crate) fn whole_block_rules(cx: &Context, dtype: Dtype, layout: &Layout) -> Result<Vec<(Condition, String)>> {
     let Some(Block { elements, .. }) = dtype.block() else { return Ok(Vec::new()) };
     let rule = |condition, fault: String| (condition, format!("{dtype} comes in blocks of {elements}, but {fault}"));

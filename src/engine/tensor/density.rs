@@ -1,4 +1,4 @@
-//! Where a layout is contiguous, or dense in any order.
+//! The conditions under which a layout is contiguous, or dense in any order.
 
 use super::dims::{indices, is_empty};
 use super::layout::Layout;
@@ -22,7 +22,8 @@ impl Layout {
         }
     }
 
-    /// Where each stride, size-1 dimensions aside, is the product of the sizes inside it.
+    /// The condition that each stride is the product of the sizes after it in `order`. Size-1 dimensions may have any
+    /// stride.
     fn is_nested(&self, cx: &Context, order: impl DoubleEndedIterator<Item = usize>) -> Result<Condition> {
         let mut inside = Size::ONE;
         Condition::try_all(order.rev().map(|dim| {
@@ -35,7 +36,7 @@ impl Layout {
         }))
     }
 
-    /// Where the elements fill a block of memory exactly once, in any order.
+    /// The condition that the elements fill a block of memory with no gaps or overlaps, in any order.
     pub fn is_dense(&self, cx: &Context) -> Result<Condition> {
         let contiguous = self.is_contiguous(cx, MemoryFormat::Contiguous)?;
         if contiguous == true.into() {
@@ -48,7 +49,8 @@ impl Layout {
         cx.budget.charge(self.rank() as u64 * self.sizes().map(Size::complexity).sum::<u64>())?;
         let moves = |dim: usize| Condition::at_least(&self.shape[dim], &2.into());
         let others = |dim: usize| (0..self.rank()).filter(move |&other| other != dim);
-        // Dimensions that move form one chain if their strides differ, and each starts it or follows another.
+        // The dimensions longer than 1 are dense if their strides all differ, and each stride is either 1 or another
+        // such dimension's size times its stride.
         let chained = Condition::try_all((0..self.rank()).map(|dim| {
             let stride = &self.strides[dim];
             let follows = Condition::try_any(others(dim).map(|inner| {

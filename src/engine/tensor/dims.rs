@@ -54,7 +54,7 @@ pub(crate) fn all_static(sizes: &[Size]) -> bool {
     sizes.iter().all(|size| size.as_int().is_some())
 }
 
-/// Where a tensor of this shape has no elements.
+/// The condition that a tensor of this shape has no elements.
 pub(crate) fn is_empty(cx: &Context, shape: &[Size]) -> Result<Condition> {
     Condition::try_any(shape.iter().map(|size| {
         let is_zero = Condition::is(size, 0)?;

@@ -29,12 +29,12 @@ impl Layout {
         resolve_dim(dim, self.rank()).map_err(|error| error.shape(&self.shape))
     }
 
-    /// For the ops that accept 0 and -1 on a scalar.
+    /// Like `dim`, for the ops that accept 0 and -1 on a scalar.
     pub fn dim_or_scalar(&self, dim: i64) -> Result<usize> {
         resolve_dim(dim, self.rank().max(1)).map_err(|error| error.shape(&self.shape))
     }
 
-    /// Gives a layout that has only its shape so far the row-major strides.
+    /// Fills in row-major strides, for a layout that has only its shape so far.
     #[inline]
     pub fn lay_out_row_major(&mut self, cx: &Context) -> Result<()> {
         running_products(cx, &self.shape, 0..self.shape.len(), true, &mut self.strides)
@@ -69,8 +69,9 @@ impl Layout {
         Ok(Self { shape, strides, offset: change(&self.offset)? })
     }
 
-    /// Reasons about the layout where it has elements, and gives the condition that was set aside. The strides of
-    /// an empty tensor have no say, and proofs are much shorter without that case.
+    /// Runs `reason` on the premise that the layout has elements. Returns its result, and the condition for the empty
+    /// case if that case was excluded. An empty tensor's strides do not matter, and proofs are much shorter without the
+    /// case.
     pub fn unless_empty<T>(
         &self,
         cx: &Context,
@@ -94,7 +95,7 @@ impl Layout {
         all_static(&self.shape) && all_static(&self.strides) && self.offset.as_int().is_some()
     }
 
-    /// Whether the strides are the dense ones of this order.
+    /// Whether the strides are exactly the dense strides for this order of dimensions.
     pub fn follows(&self, cx: &Context, order: impl DoubleEndedIterator<Item = usize>) -> bool {
         dense_strides(cx, &self.shape, order).is_ok_and(|strides| strides == self.strides)
     }

@@ -9,8 +9,8 @@ use crate::engine::error::Result;
 use crate::engine::symbolic::{Condition, Size};
 
 impl Layout {
-    /// Where `a` lies outside `b`: by a larger stride, or a larger size at the same stride. A stride of 0
-    /// says nothing.
+    /// The condition that dimension `a` lies outside `b` in memory: it has a larger stride, or a larger size at the
+    /// same stride. A stride of 0 decides nothing.
     fn is_outside(&self, a: usize, b: usize) -> Result<Condition> {
         let first = &self.strides[a];
         let second = &self.strides[b];
@@ -18,7 +18,8 @@ impl Layout {
         Ok((!Condition::is(second, 0)?).and(Condition::greater(first, second)?.or(by_size)))
     }
 
-    /// PyTorch's sort of the dimensions at a typical point, and where else it takes the same course.
+    /// The dimensions as PyTorch sorts them at a typical point, and the condition that every comparison in the sort has
+    /// the same outcome as there.
     fn sorted_dims(&self, cx: &Context) -> Result<(Order, Condition)> {
         cx.budget.charge(self.rank() as u64 * self.sizes().map(Size::complexity).sum::<u64>())?;
         let value = cx.prover().sample(self.sizes())?;
@@ -27,7 +28,7 @@ impl Layout {
         let mut inner_first = row_major_order(self.rank());
         let mut course = Vec::new();
         inner_first.reverse();
-        // An insertion sort that steps over dimensions with no say, and leaves them in place.
+        // PyTorch's insertion sort, which steps over dimensions of stride 0 and leaves them in place.
         for start in 1..self.rank() {
             let mut moving = start;
             for place in (0..start).rev() {
@@ -46,7 +47,7 @@ impl Layout {
         Ok((inner_first, Condition::all(course)))
     }
 
-    /// The order that a copy of this layout gets, and where the copy's elements lie in that order.
+    /// The order of dimensions in a copy of this layout, and the condition under which the order is right.
     pub fn copy_order(&self, cx: &Context) -> Result<(Order, Condition)> {
         let (order, same_course) = self.sorted_dims(cx)?;
         if self.is_static() {
@@ -63,7 +64,8 @@ impl Layout {
                     if outer < inner { !self.is_outside(inner, outer)? } else { self.is_outside(outer, inner)? };
                 facts.push(is_unit(inner)?.or(in_order));
             }
-            // One by one, since many small proofs succeed where one of them all runs out of steps.
+            // Prove the facts one by one: many small proofs succeed where a proof of their conjunction runs out of
+            // steps.
             for fact in facts {
                 let fact = is_unit(outer)?.or(fact);
                 if !cx.proves(&empty.clone().or(fact.clone()))? {
@@ -74,7 +76,7 @@ impl Layout {
         Ok((order, Condition::any([empty, Condition::all(unproved), same_course])))
     }
 
-    /// The result of `Tensor.dim_order()` at a typical point, and where it is the same.
+    /// The result of `Tensor.dim_order()` at a typical point, and the condition under which the result is the same.
     pub fn derived_order(&self, cx: &Context) -> Result<(Order, Condition)> {
         let rank = self.rank();
         let contiguous = self.is_contiguous(cx, MemoryFormat::Contiguous)?;
@@ -115,7 +117,7 @@ impl Layout {
         Ok(order)
     }
 
-    /// An order in which strides never increase, if one is proved. Empty tensors have no say.
+    /// An order in which strides are proved never to increase, except perhaps where the tensor is empty.
     pub fn descending_order(&self, cx: &Context) -> Result<Option<Order>> {
         if self.follows(cx, 0..self.rank()) {
             return Ok(Some(row_major_order(self.rank())));
@@ -133,7 +135,7 @@ impl Layout {
         Ok(Some(order))
     }
 
-    /// Where PyTorch takes the strides for channels-last ones, gaps allowed.
+    /// The condition that PyTorch treats the strides as channels-last. They may have gaps.
     pub fn looks_channels_last(&self, cx: &Context) -> Result<Condition> {
         if MemoryFormat::channels_last(self.rank()).is_none() {
             return Ok(false.into());
@@ -143,7 +145,8 @@ impl Layout {
         for dim in indices(&channels_last_order(self.rank())).rev() {
             facts.push(Condition::at_least(&self.strides[dim], &reach)?);
             if dim == 0 {
-                // With nothing but size 1 inside the batch, row-major is the likelier reading.
+                // If every dimension but the batch has size 1, the layout is ambiguous, and PyTorch takes it for
+                // row-major.
                 facts.push(!Condition::equal(&reach, &self.strides[1])?);
             }
             reach = cx.wide_mul(&self.strides[dim], &self.shape[dim])?;

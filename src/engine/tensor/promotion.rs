@@ -18,7 +18,7 @@ impl Dtype {
         self.name().contains("float")
     }
 
-    /// Its place in the one chain that the integers and then the floats promote along.
+    /// The dtype's rank in the promotion chain, which runs from bool through the integers to the floats.
     fn promotion_rank(self) -> Option<u8> {
         Some(match self {
             Bool => 0,
@@ -35,7 +35,7 @@ impl Dtype {
 }
 
 pub(crate) fn promoted(a: Dtype, b: Dtype) -> Option<Dtype> {
-    // PyTorch has no arithmetic on these, so they promote only to floats.
+    // PyTorch has no arithmetic on these unsigned types, so they promote only to floats.
     let is_bare_unsigned = |dtype| matches!(dtype, Uint2 | Uint4 | Uint16 | Uint32 | Uint64);
     let absorbs_unsigned = |dtype: Dtype| dtype.complex_pair().is_some() || dtype == Float4E2m1fnX2;
     match (a, b) {

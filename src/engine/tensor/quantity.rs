@@ -12,9 +12,9 @@ use crate::engine::symbolic::{Bounds, Prover, Size};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Quantity {
-    /// Its number or formula. Absent if that is too long, or if part of the count is unknown.
+    /// The count as a number or a formula. It is absent if the formula is too long, or part of the count is unknown.
     pub exact: Option<Size>,
-    /// What it always lies within.
+    /// Bounds that the count always lies within.
     pub bounds: Bounds,
 }
 
@@ -38,7 +38,8 @@ impl Quantity {
         Ok(Self { bounds: prover.bounds(&size)?, exact: Some(size) })
     }
 
-    /// `of`, for elements or bytes. They are never negative, though their expanded form may hide that.
+    /// Like `of`, with a lower bound of at least 0. A count is never negative, but the prover may not see that in its
+    /// expanded formula.
     #[inline]
     pub(crate) fn of_count(prover: Prover, count: Size) -> Result<Self> {
         let mut quantity = Self::of(prover, count)?;
@@ -46,14 +47,14 @@ impl Quantity {
         Ok(quantity)
     }
 
-    /// Adds a count, or for `None` one of which nothing is known.
+    /// Adds a count. `None` stands for a count about which nothing is known.
     pub(crate) fn add(&mut self, prover: Prover, size: Option<&Size>) -> Result<()> {
         let other = size.map_or(Ok(Self::UNKNOWN), |size| Self::of_count(prover, size.clone()))?;
         self.merge(&other, prover.budget)
     }
 
     pub(crate) fn merge(&mut self, Self { exact, bounds }: &Self, budget: &Budget) -> Result<()> {
-        // A lower bound stays one when it is cut to fit.
+        // Saturating is sound for the lower bound, since a smaller lower bound is still a lower bound.
         self.bounds.lower = self.bounds.lower.map(|sum| sum.saturating_add(bounds.lower.unwrap_or(0)));
         self.bounds.upper = self.bounds.upper.zip(bounds.upper).and_then(|(sum, upper)| sum.checked_add(upper));
         let (Some(sum), Some(size)) = (&self.exact, exact) else {
@@ -69,7 +70,8 @@ impl Quantity {
         Ok(())
     }
 
-    /// The bytes of this many elements. They never fall as the elements grow, so their bounds need no proof.
+    /// The bytes that this many elements take. Bytes never fall as elements grow, so the bounds convert without a
+    /// proof.
     pub(crate) fn in_bytes(&self, cx: &Context, dtype: Dtype) -> Result<Self> {
         if dtype == Dtype::String {
             return Ok(Self::UNKNOWN);
@@ -81,17 +83,18 @@ impl Quantity {
         Ok(Self { exact, bounds: Bounds { lower, upper: bytes(self.bounds.upper) } })
     }
 
-    /// The same count, with bounds from its whole expression: they are tighter than the sum of its parts'.
+    /// The same count, with bounds computed from its whole formula, which can be tighter than the sum of its parts'
+    /// bounds.
     pub(crate) fn tightened(&self, prover: Prover) -> Result<Self> {
         let Some(sum) = &self.exact else { return Ok(self.clone()) };
         let mut whole = Self::of_count(prover, prover.simplify(sum)?.check_i64()?)?;
-        // A part may have been bounded under more facts.
+        // Keep the old upper bound if it is tighter: a part may have been bounded under more facts.
         whole.bounds.upper = whole.bounds.upper.into_iter().chain(self.bounds.upper).min();
         Ok(whole)
     }
 }
 
-/// A tensor's counts. One whose expression is too long to write still has bounds.
+/// A tensor's counts. A count whose formula is too long to write still has bounds.
 impl Tensor {
     pub fn numel_quantity(&self, cx: &Context) -> Result<Quantity> {
         if let Some(numel) = cx.budget.unless_too_long(self.numel(cx))? {
@@ -107,7 +110,7 @@ impl Tensor {
         Ok(Quantity { exact: None, bounds: Bounds { lower: Some(lower), upper } })
     }
 
-    /// `None` for strings.
+    /// The bytes of a dense copy. `None` for strings.
     #[inline]
     pub fn nbytes_quantity(&self, cx: &Context) -> Result<Option<Quantity>> {
         match cx.budget.unless_too_long(self.nbytes(cx))? {
@@ -117,7 +120,7 @@ impl Tensor {
         }
     }
 
-    /// `None` for strings.
+    /// The bytes of the buffer up to the tensor's last element. `None` for strings.
     pub fn storage_quantity(&self, cx: &Context) -> Result<Option<Quantity>> {
         let Some(buffer) = &self.buffer else { return Ok(None) };
         Ok(Some(match self.needed_nbytes(cx)? {

@@ -11,8 +11,8 @@ use crate::engine::error::{Error, Reason, Result};
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::wording::{counted, listed};
 
-/// Its expressions keep their symbols even where those have values. So `build` can tell that strides such as
-/// `[4*p, 4, 1]` are the dense ones, and give PyTorch's dense strides at `p = 0`.
+/// A tensor as stated, before any check. Its expressions keep their symbols even where the symbols have values. This
+/// lets `build` recognise strides such as `[4*p, 4, 1]` as dense, and give PyTorch's dense strides at `p = 0`.
 #[derive(Clone, Debug)]
 pub(crate) struct TensorSpec {
     pub dtype: Dtype,
@@ -22,7 +22,8 @@ pub(crate) struct TensorSpec {
     pub memory_format: Option<MemoryFormat>,
     pub offset: Size,
     pub buffer: Option<Size>,
-    /// What the text divided by. The normal form of `b*s // b` is `s`, which no longer shows that `b` cannot be 0.
+    /// The divisors in the text. They are kept because the normal form of `b*s // b` is `s`, which no longer shows that
+    /// `b` cannot be 0.
     pub divisors: Vec<Size>,
 }
 
@@ -49,7 +50,7 @@ impl TensorSpec {
         }
     }
 
-    /// The least that states this tensor: dense strides and a buffer that just fits are left out.
+    /// The shortest spec for the tensor. It leaves out dense strides, and a buffer that just fits.
     pub fn of(cx: &Context, tensor: &Tensor) -> Self {
         let Tensor { dtype, layout, buffer, kept_order, .. } = tensor;
         let is_dense = !kept_order.is_empty() || layout.follows(cx, 0..layout.rank());
@@ -81,14 +82,14 @@ impl TensorSpec {
             .chain(&mut self.divisors)
     }
 
-    /// Checks the invariants of `Tensor`, with the values of the context's symbols put in.
+    /// Builds the tensor and checks the invariants of `Tensor`. Symbols that have values in the context become numbers.
     #[inline]
     pub fn build(&self, cx: &Context) -> Result<Tensor> {
         let mut tensor = Tensor::bare(self.dtype);
         self.build_into(cx, &mut tensor).map(|()| tensor)
     }
 
-    /// `build`, in place in `Tensor::bare`.
+    /// Like `build`, but fills in a tensor that comes from `Tensor::bare`.
     pub fn build_into(&self, cx: &Context, tensor: &mut Tensor) -> Result<()> {
         check_rank(self.shape.len())?;
         let layout = &mut tensor.layout;
@@ -211,7 +212,8 @@ fn check_blocks(cx: &Context, tensor: &Tensor) -> Result<()> {
     Ok(())
 }
 
-/// If the fault is found, the words that say where.
+/// Looks for values at which `fault` holds, and returns text such as ` at n=0` for a message. A tolerant context
+/// reports only a fault that holds for all values.
 fn found(cx: &Context, fault: &Condition) -> Result<Option<String>> {
     if let Condition::Constant(holds) = fault {
         return Ok(holds.then(String::new));

@@ -1,4 +1,4 @@
-//! A tensor under changing facts, and as a spec that is valid without them.
+//! Rewrites a tensor's sizes as the facts change, and makes a tensor valid without the facts, for use in an answer.
 
 use super::dims::indices;
 use super::strided::{Tensor, check_fits};
@@ -8,7 +8,8 @@ use crate::engine::error::Result;
 use crate::engine::symbolic::{Atom, Condition, Function, Size};
 
 impl Tensor {
-    /// The tensor with each size changed to an equal one. A dense layout stays dense to the letter.
+    /// The tensor with `change` applied to each size, which must keep the size's value. Dense strides are recomputed
+    /// from the new shape, so that they are still recognised as dense.
     pub fn map_sizes<'c>(
         &self,
         cx: &mut Context<'c>,
@@ -36,15 +37,15 @@ impl Tensor {
         check_fits(changed.dtype, &changed.layout).map(|()| changed)
     }
 
-    /// The tensor as an answer gives it. A spec has ranges and no other facts, so a size such as `a - b` becomes
-    /// `max(a - b, 0)`, which is the same where the facts hold and valid everywhere.
+    /// The tensor as an answer gives it. A spec carries ranges but no other facts, so a size such as `a - b` becomes
+    /// `max(a - b, 0)`, which is equal where the facts hold and valid everywhere.
     pub fn standalone(&self, cx: &mut Context) -> Result<Self> {
         let tensor = self.map_sizes(cx, |cx, size| cx.prover().normal_form(size)?.check_i64())?;
         if tensor.is_static() || cx.facts.count() == 0 {
             return Ok(tensor);
         }
         let mut alone = Context::over(tensor.own_scope(&cx.scope), cx.budget);
-        // A trace gives each tensor as a result and again as an argument.
+        // Reuse the cached proofs, because a trace converts each tensor twice: as a result, and again as an argument.
         alone.facts = cx.facts.ranges_alone();
         let mut tensor = tensor.map_sizes(&mut alone, |alone, size| valid_everywhere(cx, alone, size))?;
         if let Some((buffer, needed)) = tensor.buffer.as_ref().zip(tensor.needed_nbytes(&alone)?)
@@ -56,7 +57,7 @@ impl Tensor {
         Ok(tensor)
     }
 
-    /// Where no size divides by zero or is negative, and the buffer holds the elements.
+    /// The conditions that no size divides by zero or is negative, and that the buffer holds the elements.
     pub fn validity(&self, cx: &Context) -> Result<Vec<Condition>> {
         let sizes = self.sizes().filter(|size| !size.is_plain());
         let mut needs = sizes
@@ -68,7 +69,8 @@ impl Tensor {
         Ok(needs)
     }
 
-    /// `storage_nbytes`, unless that is too long to write. Binding gives a number, which is then checked.
+    /// `storage_nbytes`, or `None` if its formula is too long. The buffer is then checked only once the symbols are
+    /// bound.
     pub(super) fn needed_nbytes(&self, cx: &Context) -> Result<Option<Size>> {
         Ok(cx.budget.unless_too_long(self.storage_nbytes(cx))?.flatten())
     }
@@ -81,7 +83,8 @@ fn valid_everywhere(known: &Context, alone: &Context, size: &Size) -> Result<Siz
     let mut divisions = Vec::new();
     let mut total = size.clone();
     size.visit_atoms(&mut |atom| divisions.extend(matches!(atom, Atom::Call(Function::Floor, _)).then_some(atom)));
-    // Outer divisions first, so that the inner ones are still there to be found.
+    // Replace outer divisions first. Replacing an inner one first would change the outer one, which would no longer
+    // match.
     for &division in divisions.iter().rev() {
         let Atom::Call(_, operands) = division else { continue };
         let dividend = &operands[0];

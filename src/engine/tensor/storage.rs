@@ -42,7 +42,7 @@ pub(crate) fn no_byte_size() -> Error {
 }
 
 impl Dtype {
-    /// `bits`, for an op that cannot do without.
+    /// Like `bits`, but an error for a dtype that has no element width.
     pub(crate) fn element_bits(self) -> Result<u32> {
         self.bits().ok_or_else(|| match self.block() {
             Some(Block { elements, bytes }) => Error::argument(format!(
@@ -61,7 +61,7 @@ impl Dtype {
 }
 
 impl Layout {
-    /// The elements from the start of the buffer to the last one addressed, or 0 for an empty tensor.
+    /// The number of elements from the start of the buffer to the last element addressed, or 0 for an empty tensor.
     #[inline]
     pub fn extent(&self, cx: &Context) -> Result<Size> {
         if self.shape.iter().any(|size| size.as_int() == Some(0)) {

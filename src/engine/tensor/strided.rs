@@ -22,12 +22,13 @@ use crate::engine::wording::listed;
 pub(crate) struct Tensor {
     pub dtype: Dtype,
     pub layout: Layout,
-    /// The bytes of the allocation behind it. Strings have none.
+    /// The size in bytes of the underlying allocation. `None` for strings.
     pub buffer: Option<Size>,
-    /// The order that it was declared with. Empty if none was, and after any op.
+    /// The `dim_order` that the tensor was declared with. It is empty if none was declared, and after any op.
     pub kept_order: Order,
     pub aliases_input: Truth,
-    /// Tensors of one question that share memory have the same number. 0 is for one that has none yet.
+    /// The number of the tensor's buffer. Within a question, tensors that share memory have the same number. 0 means
+    /// that no number is assigned yet.
     pub storage: u32,
 }
 
@@ -101,7 +102,7 @@ impl Tensor {
         Self { kept_order: Order::new(), ..self.clone() }
     }
 
-    /// A tensor in storage of its own, which its strides must fill.
+    /// The result of an op that returns its input. Only the declared order is dropped.
     pub fn allocated(cx: &mut Context, dtype: Dtype, shape: Dims, strides: Dims) -> Result<Self> {
         let layout = Layout { shape, strides, offset: Size::ZERO };
         check_fits(dtype, &layout)?;
@@ -123,8 +124,8 @@ impl Tensor {
         Self { aliases_input: if self.aliases_input == Truth::Never { Truth::Never } else { Truth::Depends }, ..copy }
     }
 
-    /// `sometimes_copied_to`, where the view that it gives wherever `is_view` may have another layout than the copy.
-    /// It has the copy's strides wherever `is_alike`.
+    /// Like `sometimes_copied_to`, for an op whose view may have another layout than its copy. The op gives a view
+    /// where `is_view` holds, and the view has the copy's strides where `is_alike` holds.
     pub fn viewed_or_copied_to(
         &self,
         cx: &mut Context,
@@ -152,7 +153,7 @@ impl Tensor {
         self.layout.is_static() && all_static(self.buffer.as_slice())
     }
 
-    /// Its symbols, each once, in the order that they appear.
+    /// The tensor's symbols, each once, in order of appearance.
     pub fn symbols(&self) -> Vec<&Name> {
         let mut seen = std::collections::BTreeSet::new();
         let mut names = Vec::new();
@@ -160,7 +161,7 @@ impl Tensor {
         names
     }
 
-    /// The ranges of its symbols alone.
+    /// The part of `scope` that covers this tensor's symbols.
     #[inline]
     pub fn own_scope(&self, scope: &Scope) -> Scope {
         if self.is_static() {
@@ -191,7 +192,8 @@ impl Tensor {
         bytes_of(cx, &self.layout.extent(cx)?, self.dtype)
     }
 
-    /// The layout with the strides that binding gives even where a size is 0, for the rules that read them.
+    /// The layout with dense strides as binding the symbols would give them, in which a size of 0 counts as 1. Rules
+    /// that read an empty tensor's strides need this.
     pub fn layout_when_bound(&self, cx: &Context) -> Result<Layout> {
         let order = if self.kept_order.is_empty() { &row_major_order(self.rank()) } else { &self.kept_order };
         let mut layout = self.layout.clone();
@@ -214,7 +216,8 @@ impl Tensor {
         MemoryFormat::channels_last(self.rank()).map_or(Ok(false.into()), |format| self.is_contiguous(cx, format))
     }
 
-    /// The order that was given, else PyTorch's or, for a dynamic tensor, one that is proved to descend.
+    /// The declared order if there is one. Otherwise PyTorch's order for a static tensor, and for a dynamic tensor an
+    /// order in which the strides are proved to descend.
     pub fn reported_order(&self, cx: &Context) -> Result<Option<Order>> {
         if !self.kept_order.is_empty() {
             Ok(Some(self.kept_order.clone()))
@@ -225,7 +228,8 @@ impl Tensor {
         }
     }
 
-    /// Its sizes or strides as numbers: all, or the one at `dim`. A dynamic one is refused, never guessed.
+    /// `sizes`, the tensor's shape or strides, as numbers: all of them, or only the one at `dim`. A dynamic size is an
+    /// error, and is never guessed.
     pub fn numbers(&self, cx: &Context, noun: &str, sizes: &[Size], dim: Option<i64>) -> Result<Vec<i64>> {
         let asked = match dim {
             Some(dim) => resolve_dim(dim, sizes.len()).map(|dim| dim..dim + 1).map_err(|e| e.shape(self.shape()))?,

@@ -17,7 +17,8 @@ pub(crate) fn channels_last_order(rank: usize) -> Order {
     order
 }
 
-/// Dense strides for an order. A size of 0 counts as 1, and a dynamic size as itself.
+/// Dense strides for an order of dimensions. A size of 0 counts as 1, but a dynamic size is used as it is, even if it
+/// can be 0.
 pub(crate) fn dense_strides(
     cx: &Context,
     shape: &[Size],

@@ -1,4 +1,4 @@
-//! Ops that read something and give no tensor.
+//! Ops that read a property and return no tensor.
 
 use super::value::Value;
 use crate::engine::context::Context;
@@ -73,7 +73,7 @@ pub(super) fn largest(cx: &mut Context, symbol: Size, condition: Condition) -> R
         ))
     };
     if symbol.as_int().is_some() {
-        // A symbol that was given a value.
+        // The symbol is bound, so it has already become a number.
         return if cx.proves(&condition)? { Ok(symbol) } else { Err(nowhere()) };
     }
     let name = symbol

@@ -1,4 +1,4 @@
-//! Keeps every op from cutting a block of a block type.
+//! Stops ops from splitting the blocks of a block type, such as `q4_0`.
 
 use super::value::Value;
 use crate::engine::context::Context;
@@ -6,14 +6,14 @@ use crate::engine::error::{Error, Result};
 use crate::engine::symbolic::Truth;
 use crate::engine::tensor::{Tensor, whole_block_rules};
 
-/// The ops that fill new storage block by block. Any other would have to take elements out of theirs.
+/// The ops that can fill new storage a whole block at a time. Any other op that copies would have to unpack the blocks.
 #[rustfmt::skip]
 const BLOCKWISE: &[&str] = &[
     "cat", "clone", "concat", "concatenate", "contiguous", "embedding", "empty", "empty_like", "flatten", "new_empty", "ravel", "repeat",
     "reshape", "reshape_as", "stack", "to", "type_as",
 ];
 
-/// Checks what an op gave.
+/// Requires each tensor of a block type in an op's result to consist of whole blocks.
 #[inline]
 pub(super) fn require_whole_blocks(cx: &mut Context, op: &str, result: &Value) -> Result<()> {
     match result {

@@ -21,7 +21,7 @@ pub(crate) enum Form {
     Method,
     /// `torch.op(...)`
     Function,
-    /// Either of those.
+    /// Either `x.op(...)` or `torch.op(...)`
     Both,
     /// `F.op(...)`
     Functional,
@@ -36,7 +36,7 @@ pub(crate) enum Form {
 }
 
 impl Form {
-    /// The namespace, where an op's name alone would not tell it.
+    /// The namespace to print before the op's name, for the forms that would be ambiguous without it.
     pub fn prefix(self) -> &'static str {
         match self {
             Self::Functional => "F.",
@@ -54,9 +54,9 @@ pub(crate) struct Op {
     pub form: Form,
     pub parameters: Parameters,
     pub(super) rule: Rule,
-    /// It computes with its tensors' elements, which takes a dtype that PyTorch has kernels for.
+    /// Whether the op computes with its tensors' elements, and so needs a dtype that PyTorch has kernels for.
     pub(super) computes: bool,
-    /// It writes what its rule gives into its first argument, as `add_` does.
+    /// Whether the op writes its rule's result into its first argument, as `add_` does.
     pub(super) is_in_place: bool,
 }
 
@@ -104,7 +104,8 @@ impl Op {
     }
 }
 
-/// Which of PyTorch's kernels look at dtypes when a tensor is empty varies, so there it may run what we refuse for one.
+/// Marks an error about a dtype as unsupported, rather than as the program's failure, if an argument may be empty. Some
+/// of PyTorch's kernels skip their dtype checks on empty tensors, so the call might succeed.
 #[cold]
 fn doubted_if_empty(cx: &Context, error: Error, arguments: &[Value]) -> Error {
     if Dtype::named(&error.0.actual).is_none() {
@@ -118,7 +119,7 @@ fn doubted_if_empty(cx: &Context, error: Error, arguments: &[Value]) -> Error {
     if has_empty { error.mark_unsupported() } else { error }
 }
 
-/// An error that names no shapes of its own gets those of the op's first two tensors.
+/// Adds the shapes of the op's first two tensors to an error, unless the error already names other shapes.
 #[cold]
 fn with_shapes(error: Error, arguments: &[Value]) -> Error {
     let mut shapes = arguments.iter().filter_map(|argument| argument.read().ok()).map(Tensor::shape);

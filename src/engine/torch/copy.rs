@@ -17,7 +17,8 @@ fn copied(cx: &mut Context, x: &Tensor, dtype: Dtype, format: MemoryFormat) -> R
     Tensor::allocated(cx, dtype, x.layout.shape.clone(), strides)
 }
 
-/// A copy keeps strides that are dense, and else their order.
+/// The strides of a copy under `preserve_format`: the same strides if they are dense, and otherwise dense strides in
+/// the same order.
 pub(super) fn preserved_strides(cx: &mut Context, layout: &Layout) -> Result<Dims> {
     let (order, empty) = layout.unless_empty(cx, |cx, layout| {
         if cx.proves(&layout.is_dense(cx)?)? { Ok(None) } else { layout.copy_order(cx).map(Some) }
@@ -27,7 +28,7 @@ pub(super) fn preserved_strides(cx: &mut Context, layout: &Layout) -> Result<Dim
     dense_strides(cx, &layout.shape, indices(&order))
 }
 
-/// The tensor itself where it `is_fine`, and elsewhere a copy.
+/// The tensor itself where `is_fine` holds, and a copy elsewhere.
 fn copied_unless(cx: &mut Context, x: &Tensor, is_fine: &Condition, format: MemoryFormat) -> Result<Tensor> {
     match cx.prover().truth(is_fine)? {
         Truth::Always => Ok(x.unchanged()),
@@ -62,7 +63,7 @@ fn converted(cx: &mut Context, x: &Tensor, dtype: Dtype, format: MemoryFormat) -
     if dtype != x.dtype {
         return copied(cx, x, dtype, format);
     }
-    // PyTorch copies only if the strides suggest another format, however far they are from dense.
+    // PyTorch copies only if the strides suggest another format. It does not matter whether they are dense.
     let is_fine = match format {
         MemoryFormat::Preserve => true.into(),
         MemoryFormat::Contiguous => !x.layout.looks_channels_last(cx)?,

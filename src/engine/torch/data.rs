@@ -1,4 +1,4 @@
-//! Ops whose result's size hangs on the data, and so is a new, bounded symbol.
+//! Ops whose result's size depends on the data, and so is a new, bounded symbol.
 
 use smallvec::smallvec;
 
@@ -10,7 +10,7 @@ use crate::engine::symbolic::Size;
 use crate::engine::tensor::{Dtype, Tensor};
 use crate::engine::torch::unbind;
 
-/// How many of a shape's elements are picked: from none to all.
+/// A new symbol for how many of a shape's elements are picked, from none to all.
 fn picked(cx: &mut Context, shape: &[Size]) -> Result<Size> {
     cx.data_symbol(None, Some(&cx.product(shape)?))
 }

@@ -6,7 +6,7 @@ use crate::engine::error::{Error, Result};
 use crate::engine::symbolic::Size;
 use crate::engine::tensor::Dtype::{self, *};
 
-/// The largest value, the step after 1, and the smallest normal value.
+/// The largest value, the machine epsilon, and the smallest normal value.
 pub(super) fn float_range(dtype: Dtype) -> Option<(f64, f64, f64)> {
     let two = |exponent| 2_f64.powi(exponent);
     Some(match dtype.real_part().unwrap_or(dtype) {

@@ -5,13 +5,14 @@ use crate::engine::context::Context;
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::symbolic::Scope;
 
-/// Watches ops run. The engine has no clock, so timing them is the observer's business.
+/// Watches ops run. The engine has no clock, so the observer does any timing.
 pub(crate) trait Observer {
     fn starting(&self);
     fn finished(&self, op: &str, arguments: &[Value], scope: &Scope, failure: Option<Reason>);
 }
 
-/// Runs an op or accessor under its name. Its arguments are built only if someone is watching.
+/// Runs an op or accessor, names it in any error, and reports it to the observer. `arguments` is called only if there
+/// is an observer.
 #[inline]
 pub(crate) fn run_observed<'c, T>(
     cx: &mut Context<'c>,

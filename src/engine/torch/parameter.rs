@@ -50,14 +50,14 @@ impl Literal {
 pub(crate) struct Parameter {
     pub name: &'static str,
     default: Option<Literal>,
-    /// The type that tells this overload from the others.
+    /// Tests an argument's type, where the type tells this overload from the others.
     accepts: fn(&Value) -> bool,
     gathers: bool,
     ends_positions: bool,
 }
 
 impl Parameter {
-    /// The text is one of our own tables', and a test reads them all.
+    /// Parses a parameter from our own tables. A malformed one panics, but a test parses them all.
     fn parse(text: &'static str) -> Self {
         let (ends_positions, text) = text.strip_prefix("*, ").map_or((false, text), |rest| (true, rest));
         let (gathers, text) = text.strip_prefix('*').map_or((false, text), |rest| (true, rest));
@@ -73,7 +73,7 @@ impl Parameter {
         Self { name, default, accepts, gathers, ends_positions }
     }
 
-    /// PyTorch has a second name for some parameters, in one form of the op or in an overload.
+    /// Whether the keyword names this parameter. PyTorch has aliases for some, in one form of the op or in an overload.
     fn answers_to(&self, op: &str, is_function: bool, keyword: &str) -> bool {
         keyword == self.name
             || match (op, self.name, keyword) {
@@ -86,7 +86,8 @@ impl Parameter {
             }
     }
 
-    /// What `*name` makes of the remaining arguments. A list of integers may also come as one argument.
+    /// The value of a `*name` parameter, from the remaining arguments. A list of integers may also come as one
+    /// argument.
     fn gathered(&self, rest: &[Value], budget: &Budget) -> Result<Option<Value>> {
         let is_integer_list = matches!(self.name, "size" | "shape" | "dims" | "dim" | "repeats");
         match rest {
@@ -130,7 +131,7 @@ impl Parameters {
         Error::argument(format!("{fault}; the op is {self}")).op(self.owner)
     }
 
-    /// These change no metadata, and every op that makes a tensor on a device takes them.
+    /// Whether the keyword argument is accepted and ignored, because it changes no metadata.
     fn ignores(&self, keyword: &str, value: &Value) -> bool {
         (matches!(keyword, "requires_grad" | "pin_memory" | "generator") && self.position("device").is_some())
             || matches!((keyword, value), ("out" | "layout", Value::None))
@@ -148,7 +149,7 @@ impl Parameters {
         let mut slots: SmallVec<[Option<Value>; 8]> = smallvec![None; self.list.len()];
         let mut rest = positional.iter();
         for (index, parameter) in self.list.iter().take_while(|parameter| !parameter.ends_positions).enumerate() {
-            // `torch.reshape(x, 2, 3)` is not PyTorch, though `x.reshape(2, 3)` and `torch.empty(2, 3)` are.
+            // PyTorch refuses `torch.reshape(x, 2, 3)`, though it accepts `x.reshape(2, 3)` and `torch.empty(2, 3)`.
             if parameter.gathers && (!is_function || index == 0) {
                 slots[index] = parameter.gathered(std::mem::take(&mut rest).as_slice(), budget)?;
                 break;
@@ -178,7 +179,8 @@ impl Parameters {
         filled.collect()
     }
 
-    /// PyTorch has keywords that we lack, such as `out`, so this says nothing of whether the call fails there.
+    /// The error is marked as unsupported, because PyTorch has keywords that we lack, such as `out`, and may run the
+    /// call.
     fn unknown_keyword(&self, keyword: &str) -> Error {
         let hint = hint(keyword, self.list.iter().map(|parameter| parameter.name));
         Error::unsupported(format!("{self} has no parameter {}{hint}", quoted(keyword))).op(self.owner).subject(keyword)

@@ -13,7 +13,8 @@ pub(super) fn promote_types(_: &mut Context, a: Dtype, b: Dtype) -> Result<Dtype
     promoted(a, b).ok_or_else(|| no_common_dtype(a, b))
 }
 
-/// The weak one counts only if it is of a higher category: bool, integer, floating, complex.
+/// Combines the dtypes of two priorities. `weak` counts only if its category is higher, in the order bool, integer,
+/// floating, complex.
 fn outweighed(strong: Dtype, weak: Dtype) -> Option<Dtype> {
     match (strong.real_part(), weak.real_part()) {
         (Some(_), _) => Some(strong),
@@ -24,7 +25,8 @@ fn outweighed(strong: Dtype, weak: Dtype) -> Option<Dtype> {
     }
 }
 
-/// A tensor with dimensions has more say than a scalar one, and that more than a number.
+/// The dtype that the operands promote to. A tensor with dimensions has priority over a scalar tensor, which has
+/// priority over a Python number.
 pub(super) fn common_dtype(operands: &[Operand]) -> Result<Dtype> {
     let join = |so_far: Option<Dtype>, next: Dtype, rule: fn(Dtype, Dtype) -> Option<Dtype>| {
         so_far.map_or(Ok(next), |so_far| rule(next, so_far).ok_or_else(|| no_common_dtype(so_far, next))).map(Some)

@@ -36,7 +36,7 @@ pub(crate) enum Value {
     Text(Rc<str>),
     /// A string whose characters are not worked out, such as an f-string.
     UnknownText,
-    /// Keys and values, in turn.
+    /// Keys and values, alternating.
     Dict(Tuple),
     /// A layer, or what `torch.finfo` gives.
     Object(Rc<Object>),
@@ -62,7 +62,7 @@ pub(crate) enum Float {
 pub(crate) struct Object {
     pub class: &'static str,
     pub names: Vec<&'static str>,
-    /// One for each name or, in a container, its members.
+    /// The value of each attribute in `names` or, for a container such as `Sequential`, its members.
     pub values: Tuple,
 }
 
@@ -80,11 +80,11 @@ impl Object {
 /// A function that the program defined.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Closure {
-    /// Its place among the program's definitions.
+    /// The function's index among the program's definitions.
     pub index: usize,
-    /// The call that it was defined in, whose variables it sees.
+    /// The frame in which the function was defined, whose variables it can read.
     pub frame: Option<usize>,
-    /// One for each parameter that has a default.
+    /// The value of each parameter's default, for the parameters that have one.
     pub defaults: Tuple,
 }
 
@@ -92,9 +92,9 @@ pub(crate) struct Closure {
 pub(crate) struct Tuple {
     pub items: Rc<[Value]>,
     pub is_list: bool,
-    /// Its items are also the attributes `values` and `indices`.
+    /// Whether the two items are also the attributes `values` and `indices`, as in the result of `topk`.
     pub is_named: bool,
-    /// Its items, with those of the tuples inside it.
+    /// The number of items, counting those of nested tuples.
     pub total: usize,
     depth: usize,
 }
@@ -117,7 +117,7 @@ impl Tuple {
         if depth > MAX_NESTING {
             return Err(Error::limit("levels of nesting", MAX_NESTING));
         }
-        // More than the time warrants, since a program may keep every tuple that it makes.
+        // The charge is for memory more than for time, since a program may keep every tuple that it makes.
         budget.charge(4 * items.len() as u64)?;
         Ok(Self { items: items.into(), is_list, is_named: false, total, depth })
     }
@@ -133,7 +133,7 @@ impl Value {
         Self::Tuple(Tuple { items, is_list: false, is_named: true, total: 2, depth: 1 })
     }
 
-    /// The values that it holds.
+    /// The values inside this one, if it is a container.
     pub fn contents(&self) -> Option<&Tuple> {
         match self {
             Self::Tuple(tuple) | Self::Dict(tuple) => Some(tuple),
@@ -160,7 +160,7 @@ impl Value {
         }
     }
 
-    /// The value with each tensor and integer in it changed to an equal one.
+    /// The value with `change` applied to everything in it but tuples, at any depth.
     pub fn map_leaves(&self, change: &mut impl FnMut(&Self) -> Result<Self>) -> Result<Self> {
         match self {
             Self::Tuple(tuple) => {
@@ -171,7 +171,7 @@ impl Value {
         }
     }
 
-    /// The value with each size in it changed to an equal one.
+    /// The value with `change` applied to each size in it. `change` must keep a size's value.
     pub fn map_sizes<'c>(
         &self,
         cx: &mut Context<'c>,
@@ -244,7 +244,8 @@ impl Value {
 
     pub fn mismatch(&self, wanted: &str) -> Error {
         let error = Error::argument(format!("expected {wanted}, but got {}", self.kind()));
-        // PyTorch reads a number out of a tensor, and Python takes a bool for an integer and an integer for a bool.
+        // Some mismatches may run in Python: PyTorch reads a number out of a tensor, and bools and integers convert to
+        // each other. So they are marked as unsupported.
         let may_run = !matches!(self, Self::None | Self::Tuple(_) | Self::Text(_) | Self::Float(_));
         (if may_run { error.mark_unsupported() } else { error }).expected(wanted).actual(self.kind())
     }

@@ -9,7 +9,7 @@ use crate::engine::size::Size;
 use crate::engine::symbolic::condition::Condition;
 use crate::engine::symbolic::interval::{INFINITY, Interval};
 
-/// Tightening is a courtesy, so it gets far fewer steps than a proof that an answer needs.
+/// Any bound is sound, and tightening is optional. So it gets far fewer steps than a proof that an answer needs.
 const MOST_STEPS: u64 = 3000;
 
 impl Signs<'_> {

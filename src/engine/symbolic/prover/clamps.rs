@@ -1,12 +1,12 @@
 //! Keeps chains of clamps shallow: `max(max(s - 1, 0) - 1, 0)` is `max(s - 2, 0)`.
 //!
-//! Sums, and products and quotients by a number, all distribute over `min` and `max`. So any nest of them is one
-//! `max` of `min`s, which slice after slice does not deepen.
+//! Addition, and multiplication and division by a number, all distribute over `min` and `max`. So any nest of them can
+//! be written as one `max` of `min`s, and repeated slicing does not make a size deeper.
 
 use super::sign::Signs;
 use crate::engine::size::{Atom, Function, Size, Term};
 
-/// The arguments of the `min`s inside one `max`.
+/// A `max` of `min`s. Each inner list holds the arguments of one `min`.
 type Clauses = Vec<Vec<Size>>;
 
 /// Distributing can square the number of arguments. Past this many, the result would not be shorter.
@@ -16,7 +16,8 @@ fn opposite(function: Function) -> Function {
     if function == Function::Min { Function::Max } else { Function::Min }
 }
 
-/// A term that is a number times a `min` or `max`, or times a quotient that has such a term.
+/// The term's function and arguments, if the term is a number times a `min`, a `max`, or a quotient whose dividend has
+/// such a term.
 fn as_clamp(term: &Term) -> Option<(Function, &[Size])> {
     let [(atom @ Atom::Call(function, arguments), 1)] = term.factors.as_slice() else { return None };
     let is_clamp = *function != Function::Floor
@@ -34,7 +35,7 @@ fn pairwise(left: &Clauses, right: &Clauses, join: impl Fn(&[Size], &[Size]) -> 
 }
 
 impl Signs<'_> {
-    /// A `min` or `max` as one `max` of `min`s, if that is shorter.
+    /// Rewrites a nested `min` or `max` as one `max` of `min`s. `None` unless the result is shorter.
     pub fn unnested(&self, size: &Size) -> Option<Size> {
         let Atom::Call(outer, arguments) = size.as_atom()? else { return None };
         let mut inner = arguments.iter().flat_map(Size::terms).filter_map(|term| Some((term, as_clamp(term)?.0)));

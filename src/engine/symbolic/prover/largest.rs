@@ -17,15 +17,16 @@ const MOST_STEPS: u64 = 8 * MAX_PROOF_STEPS;
 #[derive(Debug, PartialEq)]
 pub(crate) enum Largest {
     Value(i64),
-    /// The condition holds at no value.
+    /// The condition holds at no value of the symbol.
     NoValue,
-    /// The symbol has no maximum, and the condition sets none that fits in 63 bits.
+    /// The symbol has no maximum, and the condition sets no limit on it that fits in 63 bits.
     Unbounded,
     NotProved,
 }
 
 impl Prover<'_> {
-    /// Only values that meet the facts count, both for `name` and for the other symbols.
+    /// The largest value of `name` at which the condition holds for all values of the other symbols. Only values that
+    /// meet the facts count.
     pub(crate) fn largest(self, name: &Name, condition: &Condition) -> Result<Largest> {
         let facts = self.facts_about(|| condition.symbols().into_iter().chain([name.clone()]).collect())?;
         if facts == true.into() {
@@ -35,7 +36,8 @@ impl Prover<'_> {
         let (own, joint): (Vec<_>, Vec<_>) = facts.conjuncts().iter().cloned().partition(is_own);
         let wanted = Condition::all(own).and((!Condition::all(joint)).or(condition.clone()));
         Ok(match self.largest_in_ranges(name, &wanted)? {
-            // Where no values of the others meet the facts, `wanted` holds for nothing.
+            // `wanted` is vacuously true where the other symbols cannot meet the facts, so check that some point with
+            // this value does meet them.
             Largest::Value(value) if self.example(&Condition::is(&Size::symbol(name.clone()), value)?)?.is_some() => {
                 Largest::Value(value)
             }
@@ -44,8 +46,9 @@ impl Prover<'_> {
         })
     }
 
-    /// Each counterexample fixes the other symbols, and so gives a condition on `name` alone that the
-    /// answer must meet. The largest value that meets them all is the next candidate.
+    /// A counterexample-guided search that ignores the facts. Each counterexample fixes the other symbols, and so gives
+    /// a condition on `name` alone that the answer must meet. The next candidate is the largest value that meets all
+    /// such conditions.
     fn largest_in_ranges(self, name: &Name, condition: &Condition) -> Result<Largest> {
         let symbol = Size::symbol(name.clone());
         let mut sizes = vec![&symbol];
@@ -72,7 +75,8 @@ impl Prover<'_> {
             match self.fuelled(|fuel| satisfy(&!condition.clone(), &fixed, fuel))? {
                 Outcome::Nowhere if range.high != INFINITY => return Ok(Largest::Value(candidate)),
                 Outcome::Nowhere => {
-                    // The search stopped at 63 bits, but the range does not.
+                    // The search covered only 63 bits, but the range has no maximum, so larger values must be ruled out
+                    // too.
                     let beyond = region.with(index, Interval::new(FARTHEST + 1, INFINITY));
                     return Ok(match self.fuelled(|fuel| satisfy(&necessary, &beyond, fuel))? {
                         Outcome::Nowhere => Largest::Value(candidate),
@@ -87,7 +91,7 @@ impl Prover<'_> {
         Ok(Largest::NotProved)
     }
 
-    /// The highest value in a region of one symbol that meets the condition.
+    /// The highest value that meets the condition in `line`, a region of one symbol, found by bisection.
     fn highest(self, condition: &Condition, line: Region, last_step: u64) -> Result<Largest> {
         let Interval { mut low, mut high } = line.0[0].1;
         let mut best = Largest::NoValue;

@@ -1,4 +1,5 @@
-//! Takes a condition as known: it narrows ranges, and what they cannot hold joins the facts.
+//! Adds a condition to what is known. It narrows the symbols' ranges, and whatever ranges cannot express becomes a
+//! fact.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -12,12 +13,15 @@ use crate::engine::symbolic::facts::Facts;
 use crate::engine::symbolic::joints::Rewrite;
 use crate::engine::symbolic::scope::{Range, Scope, is_anonymous};
 
-/// How often one condition's narrowing is passed on through the others. `a < b` and `b < a` would go on for ever.
+/// How many times narrowed ranges are propagated through the other facts. Without a limit, `a < b` and `b < a` would
+/// raise each other's minimum for ever.
 const MOST_NARROWINGS: usize = 16;
-/// The most complex expression that takes a symbol's place. A longer one is better off with a name.
+/// The most complex equation that is solved for a symbol. Substituting a longer value would bloat every size that has
+/// the symbol.
 const MOST_SOLUTION_COMPLEXITY: u64 = 64;
 
-/// False if the condition was found to contradict what is known. Then, as after an error, nothing has changed.
+/// Takes the condition as known. Returns false if it is found to contradict what is known. After false or an error, the
+/// scope and the facts are unchanged.
 pub(crate) fn learn(scope: &mut Scope, facts: &mut Facts, condition: &Condition, budget: &Budget) -> Result<bool> {
     facts.set_checkpoint();
     let outcome = Learner { scope, facts, budget, waiting: [condition.clone()].into(), narrowings: 0 }.take_in_all();
@@ -89,7 +93,7 @@ impl Learner<'_> {
         Ok(true)
     }
 
-    /// Narrows the scope, and gives the symbols that changed.
+    /// Writes the ranges of `new` to the scope, and returns the symbols whose ranges changed.
     fn set_ranges(&mut self, old: &Region, new: &Region) -> BTreeSet<Name> {
         let mut changed = BTreeSet::new();
         for ((name, interval), _) in new.0.iter().zip(&old.0).filter(|(new, old)| new.1 != old.1) {
@@ -122,8 +126,8 @@ impl Learner<'_> {
         Ok(())
     }
 
-    /// The symbol that `size == 0` is best solved for. It is one that the inputs do not give, if there is one, and
-    /// then one whose value subtracts nothing: `total` is `past + s`, rather than `past` being `total - s`.
+    /// The best symbol to solve `size == 0` for, and its value. A derived symbol is preferred, and then a symbol whose
+    /// value subtracts nothing: `total = past + s` rather than `past = total - s`.
     fn solution(&self, size: &Size) -> Result<Option<(Name, Size)>> {
         let mut best = None;
         for atom in size.atoms().into_iter().filter(|_| size.complexity() <= MOST_SOLUTION_COMPLEXITY) {
@@ -156,7 +160,7 @@ impl Learner<'_> {
     }
 }
 
-/// `s % 4 == 0` is `s - 4*(s // 4) == 0` in normal form.
+/// Recognises `size == 0` as a statement of divisibility. In normal form, `s % 4 == 0` is `s - 4*(s // 4) == 0`.
 fn as_multiple(size: &Size, budget: &Budget) -> Result<Option<Rewrite>> {
     for quotient in size.atoms().into_iter().filter(|atom| atom.as_floor().is_some()) {
         budget.charge(4 * size.complexity())?;

@@ -8,9 +8,9 @@ use crate::engine::symbolic::condition::Condition;
 use crate::engine::symbolic::facts::Facts;
 use crate::engine::symbolic::scope::Scope;
 
-/// Simplifying one part can open the way for another. It nearly always ends in the first or second round.
+/// Simplifying one part can let another simplify, so it repeats. One or two rounds are nearly always enough.
 const MOST_ROUNDS: usize = 8;
-/// From this depth an atom takes long enough to simplify that the outcome is worth keeping.
+/// From this depth, simplifying an atom takes long enough that the result is worth caching.
 const NESTED_DEPTH: u32 = 3;
 
 impl Prover<'_> {
@@ -40,13 +40,13 @@ impl Prover<'_> {
         self.rewritten(self.with_signs(&[dividend, divisor], |signs| signs.floor_div(dividend, divisor, self.budget))??)
     }
 
-    /// A size that is in normal form for the ranges, in normal form for the facts too.
+    /// Applies the facts to a size that is already in normal form for the ranges.
     fn rewritten(self, size: Size) -> Result<Size> {
         if self.relations().is_some() { self.simplify(&size) } else { Ok(size) }
     }
 
-    /// The size in normal form for what is known, so with numbers in place of the symbols that have values.
-    /// Simplifying the result changes nothing.
+    /// The size in normal form under the ranges and the facts. A symbol with only one possible value becomes a number.
+    /// Simplifying the result again changes nothing.
     #[inline]
     pub(crate) fn simplify(self, size: &Size) -> Result<Size> {
         if size.as_int().is_some() {
@@ -80,8 +80,9 @@ impl Prover<'_> {
         )
     }
 
-    /// `simplify`, to a form that its own text reads back as. Text is simplified before its ranges are known, and
-    /// now and then a rule applies there that a narrower range gets in the way of.
+    /// Like `simplify`, but printing the result and parsing it gives the same size back. The parser simplifies without
+    /// ranges, and sometimes applies a rule that narrower ranges would block, so this repeats both steps until they
+    /// agree.
     pub(crate) fn normal_form(self, size: &Size) -> Result<Size> {
         static NO_RANGES: Scope = Scope::new();
         let mut size = self.simplify(size)?;
@@ -99,7 +100,8 @@ impl Prover<'_> {
         Ok(size)
     }
 
-    /// The size with solved symbols replaced, and simplified for the ranges. `known` has atoms that are done already.
+    /// The size with solved symbols replaced, and simplified for the ranges. `known` maps the atoms that are already
+    /// simplified to their results.
     fn substituted(self, size: &Size, known: &[(Atom, Size)]) -> Result<Size> {
         let solution = |atom: &Atom| match atom {
             Atom::Symbol(name) => self.relations()?.solved.get(name).cloned(),
@@ -111,7 +113,8 @@ impl Prover<'_> {
         self.with_signs(&sizes, |signs| signs.rewritten(size, self.budget, &solution))?
     }
 
-    /// The deeply nested factors of a size, each simplified. A cropped size recurs in strides, counts and conditions.
+    /// The deeply nested factors of a size, each with its simplified form. They are cached, because a size that was
+    /// sliced several times recurs in strides, counts and conditions.
     fn nested_atoms(self, size: &Size) -> Result<Vec<(Atom, Size)>> {
         let mut known: Vec<(Atom, Size)> = Vec::new();
         if size.depth() < NESTED_DEPTH || self.facts.is_none() {
@@ -139,7 +142,7 @@ impl Prover<'_> {
         Ok(self.budget.unless_too_long(rewritten)?.unwrap_or(size))
     }
 
-    /// The condition with its sizes simplified. One that then divides by zero or grows too long stays as it is.
+    /// The condition with its sizes simplified. It stays as it is if simplifying divides by zero or passes a limit.
     pub(crate) fn simplify_condition(self, condition: &Condition) -> Result<Condition> {
         let simplified = condition.map_sizes(|size| self.simplify(size));
         self.budget.charge(1).map(|()| simplified.unwrap_or_else(|_| condition.clone()))

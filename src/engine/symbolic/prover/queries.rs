@@ -1,4 +1,5 @@
-//! What can be said of sizes and conditions, given ranges and facts. Every claim is sound; none need be found.
+//! The questions that the prover answers about sizes and conditions. It is sound but incomplete: whatever it claims is
+//! true, but it may fail to prove something that is true.
 
 use std::collections::BTreeSet;
 use std::hash::Hash;
@@ -18,12 +19,14 @@ use crate::engine::symbolic::joints::Joint;
 use crate::engine::symbolic::memo::{Memo, Table};
 use crate::engine::symbolic::scope::Scope;
 
-/// The most facts that are joined to one goal.
+/// The most facts that one proof takes as premises.
 const MOST_JOINED: usize = 12;
-/// The steps for an example that meets the facts, which is much cheaper than a proof that fails.
+/// The steps for a quick search for an example. Finding an example is much cheaper than attempting a proof that must
+/// fail.
 const GLANCE_STEPS: u64 = 2000;
 
-/// Asks questions over a scope, and charges them to a request. It fails only if the request runs out.
+/// Answers questions under a scope and its facts, and charges the work to the request's budget. A proof that is not
+/// found is not an error, but running out of budget is.
 #[derive(Clone, Copy)]
 pub(crate) struct Prover<'a> {
     pub scope: &'a Scope,
@@ -32,17 +35,17 @@ pub(crate) struct Prover<'a> {
 }
 
 impl<'a> Prover<'a> {
-    /// One that knows only ranges, and remembers nothing.
+    /// A prover that knows only the ranges, and caches nothing.
     pub(crate) fn over(scope: &'a Scope, budget: &'a Budget) -> Self {
         Self { scope, facts: None, budget }
     }
 
-    /// Runs one proof on fuel of its own, so that its outcome does not hang on what came before.
+    /// Runs one proof on its own allowance of steps (its fuel), so that its outcome does not depend on earlier work.
     pub(super) fn fuelled<T>(self, proof: impl FnOnce(&Budget) -> T) -> Result<T> {
         let fuel = Budget::new(MAX_PROOF_STEPS.min(self.budget.left()));
         let outcome = proof(&fuel);
-        // A proof that was cut short by the request's budget could answer otherwise with more, so the request fails.
-        // Its stages get shares of the fuel, and none of them ran dry if it used under 1/32.
+        // If the request had less than a full allowance left, more fuel might have changed the answer, so the request
+        // fails. A proof that used under 1/32 of its fuel is safe: none of its stages can have exhausted its share.
         let is_starved = self.budget.left() < MAX_PROOF_STEPS && fuel.used() > self.budget.left() / 32;
         self.budget.charge(if is_starved { MAX_PROOF_STEPS } else { fuel.used() + 1 })?;
         Ok(outcome)
@@ -70,11 +73,12 @@ impl<'a> Prover<'a> {
         self.relations().map_or(Ok(Vec::new()), |relations| relations.joint.related(symbols(), most, self.budget))
     }
 
-    /// The nearest facts that may help to refute the goal. Each symbol that is joined makes a proof much dearer.
+    /// The nearest facts that may help to refute the goal. Others are left out, because each extra symbol makes a proof
+    /// much more expensive.
     fn bearing_on(self, goal: &Condition) -> Result<Vec<&'a Joint>> {
         let goal_symbols = goal.symbols();
         let mut facts = self.related(|| goal_symbols.clone(), MOST_JOINED)?;
-        // Leaving one fact out can free another's symbol, so this goes on until none is left out.
+        // Dropping one fact can leave another with an unshared symbol, so repeat until no fact can be dropped.
         while let Some(index) = (0..facts.len()).find(|&index| self.is_idle(index, &facts, &goal_symbols)) {
             self.budget.charge(facts.len() as u64 + facts[index].condition.complexity())?;
             facts.remove(index);
@@ -82,8 +86,8 @@ impl<'a> Prover<'a> {
         Ok(facts)
     }
 
-    /// Whether a fact says nothing of the goal, because a symbol that nothing else has can always meet it.
-    /// `count <= batch*seq` is such a fact, unless the goal or another fact has `count`.
+    /// Whether a fact is irrelevant to the goal, because it has a symbol of its own whose minimum always satisfies it.
+    /// For example, `count <= batch*seq` is irrelevant unless the goal or another fact contains `count`.
     fn is_idle(self, index: usize, facts: &[&Joint], goal_symbols: &BTreeSet<Name>) -> bool {
         let fact = facts[index];
         let is_shared = |name: &Name| {
@@ -158,7 +162,7 @@ impl<'a> Prover<'a> {
         }
     }
 
-    /// The condition without the comparisons that signs decide.
+    /// The condition with each comparison that sign analysis decides replaced by true or false.
     pub(super) fn reduced(self, condition: &Condition) -> Result<Condition> {
         let mut sizes = Vec::new();
         condition.visit_sizes(&mut |size| sizes.push(size));
@@ -216,7 +220,7 @@ impl<'a> Prover<'a> {
             || {
                 let size = if self.relations().is_some() { &self.simplify(size)? } else { size };
                 self.with_signs(&[size], |signs| {
-                    // Any bounds are true, so tightening them gets far fewer steps than a proof.
+                    // Loose bounds are still sound, so tightening them gets only a share of a proof's steps.
                     let share = Budget::new(signs.fuel.left() / 4);
                     let interval = Signs { fuel: &share, ..*signs }.tight_interval(size);
                     signs.fuel.spend(share.used());
@@ -226,7 +230,8 @@ impl<'a> Prover<'a> {
         )
     }
 
-    /// The sizes' values at one point in range. That is a guess, for the caller to prove or to put in a condition.
+    /// Picks a typical point in the ranges, and returns a function that evaluates a size there. The values are only a
+    /// guess: the caller must prove what it concludes from them, or state it as a condition.
     pub(crate) fn sample<'s>(self, sizes: impl Iterator<Item = &'s Size> + Clone) -> Result<impl Fn(&Size) -> i128> {
         let facts = self.facts_about(|| sizes.clone().flat_map(Size::symbols).collect())?;
         let mut all: Vec<&Size> = sizes.map(|size| size as _).collect();
@@ -234,7 +239,7 @@ impl<'a> Prover<'a> {
         let region = Region::of_sizes(self.scope, all);
         let mut point = region.typical_point();
         if point.decides(&facts) != Some(true) {
-            // As near to typical as the facts allow.
+            // The typical point may break the facts, so look for a nearby point that meets them.
             for start in [point.clone(), region.stepped(|_| 2), region.low_corner()] {
                 let above = region.above(&start);
                 if let Outcome::Found(found) = self.fuelled(|fuel| search(&facts, &above, fuel))? {
@@ -248,6 +253,6 @@ impl<'a> Prover<'a> {
 }
 
 fn together(joints: &[&Joint]) -> Condition {
-    // In the order that they were learned, as far as it is known, so that a guard comes before its division.
+    // Reversing gives roughly the order in which the facts were learned, so that a guard precedes its division.
     Condition::all(joints.iter().rev().map(|joint| joint.condition.clone()))
 }

@@ -16,7 +16,8 @@ const GLANCE_STEPS: u64 = 1200;
 impl Prover<'_> {
     pub(crate) fn readable(self, condition: &Condition) -> Result<Condition> {
         if !self.proves(&condition.is_defined()?)? {
-            // A guard against dividing by zero can look needless, but Python needs it.
+            // The condition may guard against dividing by zero. Shortening could drop the guard, which Python needs to
+            // evaluate the text.
             return Ok(condition.clone());
         }
         let has_facts = self.facts.is_some_and(|facts| facts.count() > 0);
@@ -35,7 +36,8 @@ struct Shortener<'a> {
 
 impl Shortener<'_> {
     fn is_impossible(&self, condition: &Condition, region: &Region) -> bool {
-        // Most conditions that come here do hold somewhere near, and a proof that fails costs far more than a look.
+        // Most of these conditions have an example at small values, and a quick search costs far less than a failed
+        // proof.
         let glance = Budget::new(GLANCE_STEPS.min(self.fuel.left() / 8));
         let is_possible = matches!(search(condition, region, &glance), Outcome::Found(_));
         self.fuel.spend(glance.used());
@@ -49,7 +51,7 @@ impl Shortener<'_> {
         matches!(outcome, Outcome::Nowhere)
     }
 
-    /// A condition that agrees with this one wherever `given` holds.
+    /// A shorter condition that agrees with `condition` wherever `given` holds.
     fn shortened(&self, condition: &Condition, given: &Condition) -> Condition {
         if !self.fuel.spend(condition.complexity() + given.complexity()) {
             return condition.clone();
@@ -79,7 +81,7 @@ impl Shortener<'_> {
                 self.shortened(&Condition::try_any(cases).ok()?, given)
             }
             [_, _, ..] => {
-                // `h*w == 256*(h // 16)*(w // 16)` says that both divide evenly.
+                // Try "every division is exact", which is what `h*w == 256*(h // 16)*(w // 16)` means.
                 let divides = |atom: &Atom| {
                     let (dividend, divisor) = atom.as_floor()?;
                     Condition::equal(dividend, &Size::from(atom.clone()).mul(&Size::wide(divisor)).ok()?).ok()
@@ -96,7 +98,7 @@ impl Shortener<'_> {
         (other.complexity() < comparison.complexity()).then_some(other)
     }
 
-    /// A member matters only where the others have not settled the outcome.
+    /// Shortens each member of an `and` or `or`, on the premise that the other members have not decided the outcome.
     fn shortened_members(&self, is_all: bool, mut members: Vec<Condition>, given: &Condition) -> Condition {
         for index in (0..members.len()).rev() {
             if !self.fuel.spend(members.len() as u64) {
@@ -133,8 +135,8 @@ impl Shortener<'_> {
         Some(if outcome { ranges } else { !ranges })
     }
 
-    /// A box around the values that meet the condition. Intervals can be too coarse to find its end, as in
-    /// `min(s, 512) == s`, so the numbers in the condition are tried as ends too.
+    /// A box around the values that meet the condition. Interval arithmetic can be too coarse to find the box's edges,
+    /// as in `min(s, 512) == s`, so the constants in the condition are tried as edges too.
     fn tight_box(&self, condition: &Condition) -> Option<Region> {
         let mut narrow = self.region.narrowed(condition, self.fuel)?;
         let mut ends = std::collections::BTreeSet::from([1]);
@@ -162,7 +164,7 @@ impl Shortener<'_> {
     }
 }
 
-/// A comparison that only says whether something is a multiple of a number, as `h % 4 == 0`.
+/// Rewrites a comparison that only tests divisibility by a number into the form that prints as `h % 4 == 0`.
 fn as_divisibility(size: &Size, relation: Relation, fuel: &Budget) -> Option<Condition> {
     (relation != Relation::NonNegative).then_some(())?;
     let (whole, divisor) = rounded_to_itself(size, fuel).or_else(|| rounded_both_ways(size, fuel))?;
@@ -170,7 +172,8 @@ fn as_divisibility(size: &Size, relation: Relation, fuel: &Budget) -> Option<Con
     Condition::compare(whole.sub(&rounded).ok()?, relation).ok()
 }
 
-/// `h` and 4 from `4*((h + 3) // 4) - h`. Rounding in any direction gives `h` back only if it is a multiple.
+/// Matches a value minus its rounding to a multiple: `4*((h + 3) // 4) - h` gives `(h, 4)`. The difference is 0 exactly
+/// when `h` is a multiple of 4, whichever way it is rounded.
 fn rounded_to_itself(size: &Size, fuel: &Budget) -> Option<(Size, i128)> {
     size.atoms().into_iter().find_map(|atom| {
         let (dividend, divisor) = atom.as_floor().filter(|_| fuel.spend(4 * size.complexity()))?;
@@ -187,7 +190,8 @@ fn rounded_to_itself(size: &Size, fuel: &Budget) -> Option<(Size, i128)> {
     })
 }
 
-/// `h` and 2 from `(h + 1) // 2 - h // 2`, and `h // 4` and 2 from `(h + 4) // 8 - h // 8`.
+/// Matches the difference between a quotient rounded up and rounded down, which is 0 exactly when the division is
+/// exact. `(h + 1) // 2 - h // 2` gives `(h, 2)`, and `(h + 4) // 8 - h // 8` gives `(h // 4, 2)`.
 fn rounded_both_ways(size: &Size, fuel: &Budget) -> Option<(Size, i128)> {
     let [first, second] = size.terms() else { return None };
     let (plus, minus) = if first.coefficient > 0 { (first, second) } else { (second, first) };

@@ -35,7 +35,8 @@ fn is_within(size: &Size, range: Interval) -> Result<Condition> {
 }
 
 impl Signs<'_> {
-    /// The same condition in this region, with decided comparisons gone and products split.
+    /// An equivalent condition in this region. Decided comparisons become constants, and a comparison of a product
+    /// becomes comparisons of its factors.
     pub fn reduced(&self, condition: &Condition) -> Result<Condition> {
         condition.map(&mut |size, relation| {
             Condition::compare(self.rewritten(size, self.fuel, &|_| None)?, relation)?
@@ -66,7 +67,7 @@ impl Signs<'_> {
         }
     }
 
-    /// `size >= 0`, for a product with a factor of known sign.
+    /// Rewrites `size >= 0` in terms of the size's two factors, if the sign of one factor is known.
     fn sign_by_factors(&self, size: &Size) -> Result<Option<Condition>> {
         let Some((a, b)) = self.factors(size)? else { return Ok(None) };
         for (known, other) in [(a.clone(), b.clone()), (b.clone(), a.clone()), (a.neg(), b.neg()), (b.neg(), a.neg())] {
@@ -78,7 +79,7 @@ impl Signs<'_> {
         Ok(None)
     }
 
-    /// Two factors that are not constant, if one of them is linear in some atom.
+    /// Splits the size into two factors that are not constant. It tries only `slope*(k*atom + shift)` for each atom.
     fn factors(&self, size: &Size) -> Result<Option<(Size, Size)>> {
         for atom in size.atoms() {
             self.fuel.charge(2 * size.complexity())?;
@@ -126,7 +127,8 @@ impl Signs<'_> {
                 return Ok(arguments.iter().all(|winner| by_winner(winner).is_ok_and(refutes)));
             }
         }
-        // The largest divisor first, since its remainder often settles the smaller ones'.
+        // Split on the largest divisor first, since its remainder often determines the remainders by the smaller
+        // divisors.
         calls.sort_by_key(|atom| std::cmp::Reverse(atom.as_floor().map(|(_, divisor)| divisor)));
         for (dividend, divisor) in calls.iter().filter_map(|atom| atom.as_floor()) {
             let outcome = match dividend.as_linear() {
@@ -148,7 +150,8 @@ impl Signs<'_> {
         Ok(false)
     }
 
-    /// Whether two comparisons cannot both hold: their sum is negative, or one is a multiple of a zero.
+    /// Whether two of the members contradict each other: `a >= 0` and `b >= 0` where `a + b` is negative, or `a == 0`
+    /// and `b != 0` where `a` divides `b`.
     fn contradict_in_pairs(&self, members: &[Condition]) -> Result<bool> {
         let mut nonnegative = Vec::new();
         let mut zero = Vec::new();
@@ -181,7 +184,8 @@ impl Signs<'_> {
         Ok(false)
     }
 
-    /// Solves an equation for a symbol, and puts the solution in its place, with the symbol's range.
+    /// Eliminates a symbol by solving one of the condition's equations for it. The result also requires the solution to
+    /// lie in the symbol's range.
     fn without_one_symbol(&self, condition: &Condition) -> Result<Option<Condition>> {
         for member in condition.conjuncts() {
             let Condition::Compare(size, Relation::Zero) = member else { continue };
@@ -204,7 +208,8 @@ impl Signs<'_> {
         condition.map_sizes(|size| self.rewritten(size, self.fuel, &|other| (other == atom).then(|| value.clone())))
     }
 
-    /// The condition where `winner` is the value of a `min` or `max`.
+    /// One case of a split on `atom`, a `min` or `max`: `winner` is its value, and the condition holds with `winner` in
+    /// its place.
     pub fn where_winning(
         &self,
         condition: &Condition,
@@ -220,7 +225,8 @@ impl Signs<'_> {
         Ok(wins.and(self.replaced(condition, atom, winner)?))
     }
 
-    /// Takes `x` out of `(x + shift) // d` by writing it as `d*x + r - shift`, with a new symbol `r` below `d`.
+    /// Tries to refute the condition by substituting `d*x + r - shift` for `x`, with a new symbol `r` from 0 to
+    /// `d - 1`. This removes the division `(x + shift) // d` in one case, however large `d` is.
     fn by_any_remainder(
         &self,
         condition: &Condition,
@@ -233,7 +239,7 @@ impl Signs<'_> {
         let range = self.region.0[index].1;
         let symbol = Atom::Symbol(name.clone());
         let mut region = self.region.with(index, range.add(Interval::point(shift)).floor_div(Interval::point(divisor)));
-        // No caller's symbol starts with %.
+        // No valid symbol name starts with %, so this name cannot clash.
         let remainder = Name::from(format!("%{depth}"));
         region.0.push((remainder.clone(), Interval::new(0, divisor - 1)));
         region.0.sort_by(|a, b| a.0.cmp(&b.0));
@@ -245,7 +251,8 @@ impl Signs<'_> {
         Ok(refute(&case.and(is_within(&value, range)?), &region, self.fuel, depth))
     }
 
-    /// Takes a symbol `x` out of `dividend // d` by writing it as `d*x + r` for each remainder `r`.
+    /// Tries to refute the condition by substituting `d*x + r` for a symbol `x` of the dividend, once for each
+    /// remainder `r`. `None` if the divisor `d` is too large, or the dividend has no such symbol.
     fn by_each_remainder(&self, condition: &Condition, dividend: &Size, divisor: i128, depth: u32) -> Option<bool> {
         (divisor <= MOST_REMAINDERS).then_some(())?;
         let symbol = dividend.atoms().into_iter().find(|inner| matches!(inner, Atom::Symbol(_)))?;

@@ -16,7 +16,7 @@ pub(crate) type Point = BTreeMap<String, i64>;
 /// The largest value that is tried as an example.
 pub(super) const FARTHEST: i128 = i64::MAX as i128;
 
-/// Among this many symbols, a scan is quicker than a binary search.
+/// Up to this many symbols, a linear scan is quicker than a binary search.
 const FEW_SYMBOLS: usize = 8;
 
 /// An interval for each symbol, sorted by name. Every interval has a finite low end.
@@ -54,7 +54,7 @@ impl Region {
         changed
     }
 
-    /// The one-point region with each symbol this far above its minimum, or at its maximum.
+    /// A one-point region that puts each symbol `step(index)` above its minimum, but not past its maximum.
     pub fn stepped(&self, step: impl Fn(usize) -> i128) -> Self {
         let value = |index, range: &Interval| {
             range.low.saturating_add(step(index)).min(range.high).min(FARTHEST).max(range.low)
@@ -95,7 +95,7 @@ impl Region {
         (1..STEPS.len()).map(|point| self.stepped(|symbol| STEPS[(point * symbol + point) % STEPS.len()]))
     }
 
-    /// The low corner as an example, if it fits one.
+    /// The low corner as a `Point`, if its values fit in an `i64`.
     pub fn to_point(&self) -> Option<Point> {
         self.0.iter().map(|(name, range)| Some((name.to_string(), range.low.try_into().ok()?))).collect()
     }
@@ -114,7 +114,7 @@ impl Region {
         }
     }
 
-    /// Holds every value that the size takes here. It is exact in a region of one point.
+    /// An interval that contains every value of the size in this region. It is exact in a region of one point.
     pub fn interval(&self, size: &Size) -> Interval {
         size.terms().iter().fold(Interval::point(size.constant()), |sum, term| {
             let factors = term.factors.iter().map(|(atom, power)| self.atom_interval(atom).pow(*power));
@@ -122,7 +122,7 @@ impl Region {
         })
     }
 
-    /// The condition's value throughout the region, if intervals show that it has just one.
+    /// Whether the condition is true throughout the region or false throughout it, if interval arithmetic can tell.
     pub fn decides(&self, condition: &Condition) -> Option<bool> {
         match condition {
             Condition::Constant(holds) => Some(*holds),
@@ -149,7 +149,7 @@ impl Region {
         }
     }
 
-    /// The region without the ends of each range where the condition is false. `None` if that is all of it.
+    /// The region with the ends of each range trimmed where the condition is false. `None` if it is false everywhere.
     pub fn narrowed(&self, condition: &Condition, fuel: &Budget) -> Option<Self> {
         if self.decides(condition) == Some(false) {
             return None;
@@ -183,11 +183,11 @@ impl Region {
     }
 }
 
-/// A length up to `most` that passes the test, or 0: the longest, if all shorter ones pass too.
+/// A length up to `most` that passes the test, or 0. It is the longest such length if the test is monotonic.
 pub(super) fn longest_run(most: i128, mut passes: impl FnMut(i128) -> bool) -> i128 {
     let mut good = 0;
     let mut bad = 1;
-    // Most runs are empty or short, so grow before halving.
+    // Most runs are empty or short, so search upwards from 1 before bisecting.
     while bad <= most && passes(bad) {
         (good, bad) = (bad, (bad + 1).saturating_mul(bad));
     }

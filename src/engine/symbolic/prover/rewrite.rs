@@ -1,4 +1,4 @@
-//! Equalities among the facts, used as rewrites, so that sizes which they make equal have one form.
+//! Uses the equalities among the facts as rewrite rules, so that sizes which the facts make equal get the same form.
 
 use super::sign::Signs;
 use crate::engine::budget::Budget;
@@ -9,7 +9,7 @@ use crate::engine::symbolic::joints::Rewrite;
 
 impl Signs<'_> {
     pub fn apply(&self, rewrites: &[&Rewrite], size: &Size, work: &Budget) -> Result<Size> {
-        // With s = 4*q, every quotient of s by 2 or 4 is worked out: (s + 1) // 2 is 2*q.
+        // First substitute s = 4*q, which resolves every quotient of s by 2 or 4: (s + 1) // 2 becomes 2*q.
         let mut size = size.clone();
         for rewrite in rewrites {
             let Rewrite::Multiple { dividend, divisor, quotient } = rewrite else { continue };
@@ -34,7 +34,8 @@ impl Signs<'_> {
     }
 }
 
-/// `(h + 4) // 8` is `(h // 4 + 1) // 2`, so it follows from the `value` of `h // 4`, though it does not contain that.
+/// Rewrites `atom` if it is a further division of `quotient`, whose value is `value`. For example, `(h + 4) // 8` is
+/// `(h // 4 + 1) // 2`, although its normal form does not contain `h // 4`.
 fn divided_further(atom: &Atom, quotient: &Atom, value: &Size, work: &Budget) -> Option<Size> {
     let (dividend, divisor) = atom.as_floor()?;
     let (inner, first) = quotient.as_floor()?;
@@ -60,12 +61,12 @@ fn replace_in_terms(rewrite: &Rewrite, size: Size, work: &Budget) -> Result<Size
     if is_changed { Size::from_terms(terms) } else { Ok(size) }
 }
 
-/// `(rest, value)` whose product is the term, if the rewrite knows a factor of it.
+/// Splits the term into `rest * value`, where `value` is the rewrite's replacement for one of the term's factors.
 fn take_factor(rewrite: &Rewrite, term: &Term, work: &Budget) -> Result<Option<(Term, Size)>> {
     Ok(match rewrite {
         Rewrite::Product { factors, value } => monomial_quotient(&term.factors, factors)
             .map(|factors| (Term { factors, coefficient: term.coefficient }, value.clone())),
-        // Back from q: 4*q is s, and 2*q is s // 2.
+        // Undo the substitution s = 4*q: 4*q becomes s, and 2*q becomes s // 2.
         Rewrite::Multiple { dividend, divisor, quotient } => {
             let common = gcd(term.coefficient, *divisor);
             match monomial_quotient(&term.factors, &smallvec::smallvec![(quotient.clone(), 1)]) {

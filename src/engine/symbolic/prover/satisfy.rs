@@ -9,7 +9,8 @@ use crate::engine::symbolic::condition::Condition;
 /// In a region this small, trying the points costs less than a proof that fails.
 const MOST_POINTS_TRIED_FIRST: i128 = 32;
 
-/// Whether the condition holds somewhere, cheapest means first: a few points, the rules, then a search.
+/// Whether the condition holds somewhere. The cheapest methods go first: sample points, refutation rules, then a
+/// search.
 pub(super) fn satisfy(condition: &Condition, region: &Region, fuel: &Budget) -> Outcome {
     let cost = condition.complexity() + region.0.len() as u64;
     if !fuel.spend(cost) {
@@ -35,7 +36,7 @@ pub(super) fn satisfy(condition: &Condition, region: &Region, fuel: &Budget) -> 
     if is_refuted { Outcome::Nowhere } else { search(condition, region, fuel) }
 }
 
-/// One of three likely points, if the condition holds there.
+/// The first of the low corner, the typical point and the high corner at which the condition holds.
 pub(super) fn sample_point(condition: &Condition, region: &Region, fuel: &Budget) -> Option<Region> {
     let cost = condition.complexity() + region.0.len() as u64;
     let picks = [Region::low_corner, Region::typical_point, Region::high_corner];

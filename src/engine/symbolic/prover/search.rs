@@ -1,4 +1,4 @@
-//! Looks for a small example by halving ranges. Finding none in a whole region is a proof.
+//! Looks for a small example by bisecting ranges. A search that covers the whole region and finds none is a refutation.
 
 use super::region::{FARTHEST, Region};
 use crate::engine::budget::Budget;
@@ -18,7 +18,7 @@ pub(super) enum Outcome {
 #[cfg(test)]
 thread_local!(static ENUMERATES: std::cell::Cell<bool> = const { std::cell::Cell::new(true) });
 
-/// Runs `test` with searches proving nothing, as on ranges too large to get through.
+/// Runs `test` with exhaustive search unable to refute anything, as happens on ranges that are too large to enumerate.
 #[cfg(test)]
 pub(crate) fn without_enumeration<T>(test: impl FnOnce() -> T) -> T {
     ENUMERATES.set(false);
@@ -47,7 +47,7 @@ fn search_in_rounds(condition: &Condition, region: &Region, fuel: &Budget) -> Ou
     };
     let (small, large) = REACHES.split_at(2);
     let boxes = |reaches: &'static [i128]| reaches.iter().map(|&reach| near(&|_| reach));
-    // One large symbol beside the others' minimums is both a likely example and a plain one.
+    // Also try one large symbol with the others at their minimums. Such examples are common, and easy to read.
     let axes = (0..region.0.len().min(8)).map(|axis| near(&|index| if index == axis { FARTHEST } else { 0 }));
     for near in boxes(small).chain(axes.filter(|_| region.0.len() > 1)).chain(boxes(large)) {
         let is_whole = near.0 == region.0;

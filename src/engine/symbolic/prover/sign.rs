@@ -8,7 +8,7 @@ use crate::engine::symbolic::arithmetic::coefficient;
 use crate::engine::symbolic::division::monomial_quotient;
 use crate::engine::symbolic::interval::{INFINITY, Interval};
 
-/// How many estimates one proof may chain, which also bounds its stack.
+/// How many estimates one proof may chain, which also bounds its recursion.
 const MOST_ESTIMATES: u32 = 12;
 
 /// How many facts one proof may chain.
@@ -16,9 +16,9 @@ pub(super) const MOST_FACTS: u32 = 3;
 
 pub(super) struct Signs<'a> {
     pub region: &'a Region,
-    /// When it runs out, proofs fail and simplifications are skipped.
+    /// The steps that are left. Once they run out, proofs fail and simplifications are skipped.
     pub fuel: &'a Budget,
-    /// Sizes that facts say are never negative. The region has their symbols.
+    /// Sizes that the facts say are never negative. `region` must contain their symbols.
     pub known: &'a [Size],
 }
 
@@ -39,7 +39,8 @@ impl<'a> Signs<'a> {
                 && self.lower_estimates(size).any(|(lower, _)| self.follows_from_facts(&lower, facts - 1)))
     }
 
-    /// Whether a likely point meets the facts and makes the size negative, which spares a long search for a proof.
+    /// Whether a sample point meets the facts and makes the size negative. If so, no proof exists and none need be
+    /// sought.
     fn is_negative_somewhere(&self, size: &Size) -> bool {
         self.fuel.spend(size.complexity() + self.known.iter().map(Size::complexity).sum::<u64>());
         [Region::low_corner, Region::typical_point, Region::high_corner].into_iter().any(|pick| {
@@ -48,8 +49,8 @@ impl<'a> Signs<'a> {
         })
     }
 
-    /// Pairs `(lower, scale)` with `scale*size >= lower`. Each takes a multiple of one fact from the size, such that
-    /// a term of the fact cancels, as Fourier-Motzkin elimination does.
+    /// Pairs `(lower, scale)` with `scale*size >= lower`. Each subtracts a multiple of one fact from the size so that a
+    /// term cancels, as in Fourier-Motzkin elimination.
     pub fn lower_estimates(&self, size: &Size) -> impl Iterator<Item = (Size, i128)> {
         let pivots = self.known.iter().flat_map(|fact| fact.terms().iter().map(move |pivot| (fact, pivot)));
         pivots.take_while(|_| self.fuel.spend(size.terms().len() as u64)).filter_map(move |(fact, pivot)| {
@@ -82,17 +83,19 @@ impl<'a> Signs<'a> {
         if is_negative_at(self.region.low_corner()) || is_negative_at(self.region.high_corner()) {
             return false;
         }
-        // A proof about nested calls is dear to fail, and corners seldom tell the arguments of a clamp apart.
+        // A failed proof about nested calls is expensive, and the corners seldom make each argument of a `min` or `max`
+        // win. So try more points first.
         if size.depth() >= 2 && self.fuel.spend(size.complexity()) && self.region.scattered_points().any(is_negative_at)
         {
             return false;
         }
-        // Calls go first: fixing a symbol would lose its tie to the calls that it occurs in.
+        // Estimate calls before symbols: replacing a symbol by a bound would lose its link to the calls that contain
+        // it.
         size.atoms().into_iter().rev().any(|atom| self.by_estimating(size, atom, depth - 1).unwrap_or(false))
     }
 
-    /// Writes the size as `atom*slope + rest`. If the slope keeps one sign, the atom may be replaced by
-    /// an estimate from the safe side.
+    /// Tries a proof by writing the size as `atom*slope + rest`. If the slope is never negative, the atom may be
+    /// replaced by a lower bound, and if it is never positive, by an upper bound.
     fn by_estimating(&self, size: &Size, atom: &Atom, depth: u32) -> Result<bool> {
         self.fuel.charge(3 * size.complexity())?;
         let (slope, rest) = size.split_by(atom)?;
@@ -116,7 +119,8 @@ impl<'a> Signs<'a> {
                 (rises || falls) && self.region.interval(bottom).low >= 1 && {
                     let estimate = if rises { top.sub(bottom)?.add(&Size::ONE)? } else { top.clone() };
                     self.fuel.charge(rest.product_cost(bottom))?;
-                    // An integer above -1 is not negative, which pays for the rounding.
+                    // For an integer, x >= 0 is the same as (x + 1)*bottom - 1 >= 0. The slack makes up for the
+                    // rounding.
                     holds(&slope, &estimate, &rest.add(&Size::ONE)?.mul(bottom)?.sub(&Size::ONE)?)
                 }
             }
@@ -129,8 +133,9 @@ impl<'a> Signs<'a> {
         Ok(by_structure || ((falls || holds_at(range.low)) && (rises || holds_at(range.high))))
     }
 
-    /// For a squared symbol, such as the `s` of `s**2 - 2*s + 1`: if the derivative keeps one sign, the
-    /// minimum is at one end. That needs the symbol to move alone, so it must be inside no call.
+    /// Tries a proof for a symbol with a power, such as the `s` of `s**2 - 2*s + 1`. If the derivative keeps one sign,
+    /// the minimum is at one end of the range. The derivative treats calls as constants, so no call may contain the
+    /// symbol.
     fn by_monotony(&self, size: &Size, atom: &Atom, range: Interval, depth: u32) -> Result<bool> {
         let Atom::Symbol(name) = atom else { return Ok(false) };
         let is_inside =

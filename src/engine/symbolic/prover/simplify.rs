@@ -1,4 +1,4 @@
-//! Substitution, and the part of the normal form that hangs on the symbols' ranges.
+//! Substitution, and the part of the normal form that depends on the symbols' ranges.
 
 use super::region::Region;
 use super::sign::Signs;
@@ -55,8 +55,8 @@ impl Signs<'_> {
         self.replace_atoms(&quotient, work, &mut |atom| Ok(self.region.atom_interval(atom).as_point().map(Size::wide)))
     }
 
-    /// The size with atoms replaced at every depth, and simplified for the region, which must hold the
-    /// replacements' symbols. `work` pays for what cannot be skipped.
+    /// The size with atoms replaced at every depth, and simplified for the region, which must contain the replacements'
+    /// symbols. Optional proofs spend `self.fuel`. The steps that cannot be skipped are charged to `work`.
     pub fn rewritten(&self, size: &Size, work: &Budget, replace: &dyn Fn(&Atom) -> Option<Size>) -> Result<Size> {
         self.replace_atoms(size, work, &mut |atom| match (replace(atom), atom) {
             (Some(replacement), _) => Ok(Some(replacement)),
@@ -75,7 +75,7 @@ impl Signs<'_> {
         })?)
     }
 
-    /// A call in normal form, with each argument changed.
+    /// A call in normal form, after `change` is applied to each argument.
     fn call(
         &self,
         function: Function,

@@ -13,7 +13,7 @@ pub(crate) struct Attention<'a> {
     pub mask: Option<&'a Tensor>,
     pub dropout: f64,
     pub is_causal: bool,
-    /// Several heads of the query may share one of the key and value.
+    /// PyTorch's `enable_gqa`: several query heads may share one key and value head.
     pub groups_heads: bool,
 }
 
@@ -25,7 +25,7 @@ impl Attention<'_> {
         all.iter().try_for_each(|x| check_ranks(what, x, 2..=usize::MAX))?;
         self.mask.map(|mask| check_dtype("the mask", mask, &[Dtype::Bool, Dtype::Float32, dtype])).transpose()?;
         FLOATING.check(dtype)?;
-        // If one is empty, PyTorch skips its other checks and its broadcasting.
+        // If the query, key or value is empty, PyTorch skips its other checks and its broadcasting.
         let is_filled = !Condition::try_any(all.iter().map(|x| is_empty(cx, x.shape())))?;
         let mut plain = query.layout.shape.clone();
         plain[query.rank() - 1] = value.shape()[value.rank() - 1].clone();

@@ -47,7 +47,7 @@ pub(crate) struct Convolution<'a> {
 }
 
 impl Convolution<'_> {
-    /// The dimension of the channels, and the windows.
+    /// Checks the arguments, and returns the index of the channel dimension and the windows.
     fn prepare(&self, cx: &mut Context, [stride, padding, dilation]: [&Sizes; 3]) -> Result<(usize, Vec<Window>)> {
         let &Self { count, x, weight, .. } = self;
         check_ranks("the input", x, count + 1..=count + 2)?;
@@ -55,7 +55,8 @@ impl Convolution<'_> {
         same_dtype(x, weight)?;
         require_at_least(cx, "groups", &self.groups, 1)?;
         require_at_least(cx, "the weight's first size", &weight.shape()[0], 1)?;
-        // With no channels PyTorch gives none, whatever the weight.
+        // With no input channels, PyTorch's result has no channels either, whatever the weight. We do not model that
+        // case.
         let channels = x.rank() - count - 1;
         if !cx.assume(Condition::greater(&weight.shape()[1], &Size::ZERO)?)? {
             return Err(Error::unsupported("a convolution with no channels is not run").shape(weight.shape()));
@@ -67,7 +68,8 @@ impl Convolution<'_> {
         Ok((channels, windows(cx, count, [&Sizes(weight.shape()[2..].into()), stride, padding, dilation])?))
     }
 
-    /// PyTorch leaves one small volume to a plain kernel, which knows only row-major.
+    /// Whether PyTorch runs this 3-D convolution, of one small sample, on its fallback kernel, whose result is
+    /// row-major.
     fn is_small(&self, batch: &Tensor) -> bool {
         let count = batch.shape()[..4].iter().try_fold(1_i64, |count, size| count.checked_mul(size.as_int()?));
         let is_narrow = self.weight.shape()[3..].iter().any(|size| size.as_int().is_some_and(|size| size <= 3));
@@ -79,7 +81,7 @@ impl Convolution<'_> {
 
     fn finish(&self, cx: &mut Context, channels: usize, shape: Dims) -> Result<Tensor> {
         self.bias.map(|bias| require_shape(cx, "the bias", bias.shape(), &shape[channels..=channels])).transpose()?;
-        // PyTorch adds a batch where there is none, and a height to one dimension.
+        // PyTorch adds a batch dimension if there is none, and runs a 1-D convolution as 2-D with a height of 1.
         let mut x = if channels == 0 { unsqueeze(cx, self.x, 0)? } else { self.x.unchanged() };
         let mut weight = self.weight.unchanged();
         if self.count == 1 {
@@ -139,7 +141,8 @@ impl Convolution<'_> {
         if BITS.has(x.dtype) && x.dtype != Dtype::Int64 {
             cx.require(is_empty(cx, x.shape())?, || no_kernel(x.dtype))?;
         }
-        // PyTorch picks among kernels by the machine. Some convert the bias, and some give an empty output.
+        // PyTorch's choice of kernel depends on the machine. Some kernels convert the bias, and some allow an empty
+        // output, so both errors are marked as unsupported.
         self.bias.map(|bias| same_dtype(x, bias)).transpose().map_err(Error::mark_unsupported)?;
         let has_no_batch = is_empty(cx, &x.shape()[..channels])?;
         let extra = per_dimension(cx, "output_padding", &extra, self.count, 0)?;

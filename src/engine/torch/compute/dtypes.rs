@@ -9,7 +9,7 @@ use crate::engine::torch::argument::Number;
 use crate::engine::torch::limits::{float_range, integer_range};
 use crate::engine::torch::value::{Float, Value};
 
-/// In the order that they promote in.
+/// The kinds of dtype, in promotion order.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(crate) enum Category {
     Boolean,
@@ -27,7 +27,7 @@ pub(crate) fn category(dtype: Dtype) -> Category {
     }
 }
 
-/// The categories from one to another.
+/// The inclusive range of categories that an op has kernels for.
 #[derive(Clone, Copy)]
 pub(crate) struct Kernels(Category, Category);
 
@@ -49,7 +49,8 @@ impl Kernels {
         if self.has(dtype) { Ok(dtype) } else { Err(no_kernel(dtype)) }
     }
 
-    /// For an op that gives an empty result before it looks for a kernel.
+    /// Like `check`, but any dtype passes where `is_empty` holds, for an op that returns an empty result before it
+    /// picks a kernel.
     pub fn check_unless(
         self,
         cx: &mut Context,
@@ -64,7 +65,8 @@ pub(super) fn no_kernel(dtype: Dtype) -> Error {
     Error::argument(format!("PyTorch does not run this on {dtype}; convert the tensor, as with float()")).actual(dtype)
 }
 
-/// PyTorch has kernels for the other dtypes in a few ops only, and in none for block types.
+/// Refuses, as unsupported, a dtype outside the common ones. PyTorch has kernels for such dtypes in only a few ops, and
+/// none for block types.
 pub(crate) fn check_has_arithmetic(value: &Value) -> Result<()> {
     let dtype = match value {
         Value::Tensor(tensor) => tensor.dtype,
@@ -115,7 +117,8 @@ pub(super) fn check_dtype(what: &str, tensor: &Tensor, allowed: &[Dtype]) -> Res
         .actual(tensor.dtype))
 }
 
-/// Where PyTorch converts the number to the dtype without an overflow. An unsigned one takes negative integers too.
+/// The condition that PyTorch converts the number to the dtype without overflow. An unsigned dtype also accepts
+/// negative integers, down to minus its maximum.
 pub(super) fn holds_number(dtype: Dtype, number: Number) -> Result<Condition> {
     Ok(match (number.0, integer_range(dtype), float_range(dtype)) {
         (Value::Complex, ..) if !matches!(category(dtype), Category::Complex | Category::Boolean) => {

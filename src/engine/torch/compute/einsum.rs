@@ -19,7 +19,8 @@ enum Label {
     Letter(char),
 }
 
-/// The labels of one term, where `...` stands for as many dimensions as `unnamed` makes of the number of letters.
+/// The labels of one term. `unnamed` maps the term's number of letters to the number of dimensions that `...` stands
+/// for.
 fn labels(term: &str, unnamed: impl FnOnce(usize) -> usize) -> Result<Vec<Label>> {
     let (before, after) = term.split_once("...").unwrap_or((term, ""));
     if !before.chars().chain(after.chars()).all(|letter| letter.is_ascii_alphabetic()) {
@@ -82,7 +83,8 @@ fn aligned(cx: &mut Context, x: &Tensor, own: &[Label], all: &[Label]) -> Result
     x.view(layout)
 }
 
-/// Whether each size is other than 1. That can decide the dtype, and otherwise only the strides.
+/// For each dimension, whether its size is other than 1. If the result's dtype depends on the answer, it is assumed.
+/// Otherwise only the strides depend on it, and a typical point decides.
 fn long_dims(cx: &mut Context, x: &Tensor, decides_dtype: bool) -> Result<Vec<bool>> {
     if decides_dtype {
         return x.shape().iter().map(|size| cx.assume(!Condition::is(size, 1)?)).collect();
@@ -97,7 +99,8 @@ fn summed(cx: &mut Context, x: Tensor, dims: &[usize]) -> Result<Tensor> {
     row_major(cx, accumulator(x.dtype), reduced(x.shape(), |dim| dims.contains(&dim), true))
 }
 
-/// One batched product, whose result has the shared dimensions outermost, then one operand's, then the other's.
+/// Contracts two operands over `dims` as one batched matrix product. In memory, the shared dimensions are outermost,
+/// then one operand's own, then the other's.
 fn contracted(cx: &mut Context, [a, b]: [&Tensor; 2], [in_a, in_b]: [&[bool]; 2], dims: &[usize]) -> Result<Tensor> {
     if dims.is_empty() {
         return of_tensors(ANY, Promotion::Common)(cx, a, b);

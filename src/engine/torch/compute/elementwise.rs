@@ -1,4 +1,4 @@
-//! Elementwise ops. Each is the dtypes that it has kernels for, and a kind of promotion.
+//! Elementwise ops. Each is defined by the dtypes that it has kernels for, and by how it promotes them.
 
 use smallvec::SmallVec;
 
@@ -19,7 +19,7 @@ use crate::engine::torch::views::slice::narrowed;
 pub(crate) enum Promotion {
     /// The result has the operands' common dtype.
     Common,
-    /// The same, but integers become floats.
+    /// Like `Common`, but integers and bools become floats.
     ToFloat,
     ToBool,
 }
@@ -238,7 +238,8 @@ pub(crate) fn clamp(cx: &mut Context, x: &Tensor, min: Option<Operand>, max: Opt
     let result = promoting(cx, if has_tensors && operands.len() == 2 { ORDERED } else { REAL }, Common, &operands)?;
     for operand in operands {
         if let Operand::Number(limit) = operand {
-            // Whether PyTorch refuses a limit that an integer dtype cannot hold depends on its side.
+            // PyTorch refuses only some limits that an integer dtype cannot hold, depending on which side they
+            // overflow.
             let fits = holds_number(result.dtype, limit)?;
             if BITS.has(result.dtype) && fits == false.into() {
                 return Err(overflows(result.dtype, limit).mark_unsupported());

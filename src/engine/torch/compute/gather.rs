@@ -1,4 +1,4 @@
-//! Ops that take a tensor of indices. Whether those are in range is a matter of data, and is not checked.
+//! Ops that take a tensor of indices. Whether the indices are in range depends on data, and is not checked.
 
 use super::dtypes::{check_dtype, require_holds, same_dtype};
 use super::layout::row_major;
@@ -13,12 +13,13 @@ use crate::engine::wording::listed;
 
 const INDEX_DTYPES: &[Dtype] = &[Dtype::Int64, Dtype::Int32];
 
-/// A scalar counts as a vector of one.
+/// The shape, with a scalar counted as a vector of one element.
 fn sizes(x: &Tensor) -> &[Size] {
     if x.rank() == 0 { std::slice::from_ref(&Size::ONE) } else { x.shape() }
 }
 
-/// No index lies in an empty dimension, whatever the data.
+/// Requires dimension `dim` to have elements unless there are no indices, since no index is valid in an empty
+/// dimension.
 pub(super) fn require_indexable(cx: &mut Context, x: &Tensor, dim: usize, indices: &[Size]) -> Result<()> {
     cx.require(Condition::greater(&sizes(x)[dim], &Size::ZERO)?.or(is_empty(cx, indices)?), || {
         let message = format!("dimension {dim} of {} is empty, so no index lies in it", listed(x.shape()));
@@ -44,7 +45,8 @@ fn selected(cx: &mut Context, x: &Tensor, dim: i64, index: &Tensor) -> Result<Di
     Ok(shape)
 }
 
-/// Unless it is empty, the index has `x`'s rank, and is no longer in any dimension but `dim`.
+/// Requires the index, unless it is empty, to have an index dtype and `x`'s rank, and to be no longer than `x` in any
+/// dimension but `dim`.
 fn require_within(cx: &mut Context, index: &Tensor, x: &Tensor, dim: Option<usize>) -> Result<()> {
     let pairs = sizes(index).iter().zip(sizes(x)).enumerate().filter(|(own, _)| Some(*own) != dim);
     let fits = Condition::try_all(pairs.map(|(_, (count, size))| Condition::at_least(size, count)))?;

@@ -12,13 +12,14 @@ use crate::engine::wording::listed;
 
 /// The in-place ops that do not check for elements that share memory.
 const ALLOW_OVERLAP: [&str; 6] = ["detach_", "fill_", "zero_", "masked_fill_", "tril_", "triu_"];
-/// Those that leave an integer tensor as it is.
+/// The in-place ops that do nothing to an integer tensor, and so do not check it for overlap.
 const IDLE_ON_INTEGERS: [&str; 1] = ["nan_to_num_"];
 
-/// Those whose other tensors do not broadcast to the first.
+/// The in-place ops whose other tensors need not broadcast to the first.
 const NOT_ELEMENTWISE: [&str; 6] = ["addmm_", "baddbmm_", "scatter_", "scatter_add_", "index_add_", "masked_scatter_"];
 
-/// `written_back` asks the same of the result. Found first, it is a short condition that makes the others easy.
+/// Requires the other tensors to broadcast to the target. `written_back` checks the same through the result, but this
+/// condition is shorter, and once it is a fact the later proofs are easy.
 pub(crate) fn require_operands_fit(cx: &mut Context, op: &str, arguments: &[Value]) -> Result<()> {
     let ([Value::Tensor(target), others @ ..], false) = (arguments, NOT_ELEMENTWISE.contains(&op)) else {
         return Ok(());
@@ -28,7 +29,7 @@ pub(crate) fn require_operands_fit(cx: &mut Context, op: &str, arguments: &[Valu
     })
 }
 
-/// The first argument, once `result` is written into it.
+/// Checks that `result` can be written into the first argument, and returns the first argument.
 pub(crate) fn written_back(cx: &mut Context, op: &str, arguments: &[Value], result: &Tensor) -> Result<Tensor> {
     let target: &Tensor = arguments[0].read()?;
     cx.copies = Truth::Never;
@@ -49,7 +50,8 @@ pub(crate) fn written_back(cx: &mut Context, op: &str, arguments: &[Value], resu
     Ok(target.unchanged())
 }
 
-/// The overlaps that PyTorch detects: an expanded target, and a dense source that covers part of a dense target.
+/// Refuses the overlaps that PyTorch detects: an expanded target, and a dense source that covers part of a dense
+/// target.
 pub(super) fn require_writable<'t>(
     cx: &mut Context,
     target: &Tensor,
@@ -102,7 +104,7 @@ pub(crate) fn fill(cx: &mut Context, x: &Tensor, value: Operand) -> Result<Tenso
         Operand::Number(number) => {
             let mut fits = holds_number(x.dtype, number)?;
             if fits != true.into() && is_half(x.dtype) {
-                // A single element is written without a check.
+                // PyTorch fills a tensor of one element without checking for overflow.
                 fits = fits.or(Condition::is(&x.numel(cx)?, 1)?);
             }
             cx.require(fits, || overflows(x.dtype, number))?;

@@ -50,7 +50,8 @@ pub(crate) fn stack(cx: &mut Context, tensors: Vec<&Tensor>, dim: i64) -> Result
         && dim < first.rank()
         && MemoryFormat::channels_last(first.rank()).is_some()
     {
-        // PyTorch joins them as they are, which keeps their format, and then splits that dimension.
+        // PyTorch concatenates the tensors as they are, which keeps their memory format, and then splits dimension
+        // `dim`.
         let mut joined = cat(cx, tensors.clone(), dim as i64)?;
         let size = &first.shape()[dim];
         let stride = joined.layout.strides[dim].clone();
@@ -130,7 +131,7 @@ pub(crate) fn roll(cx: &mut Context, x: &Tensor, Sizes(shifts): Sizes, dims: Opt
     let mut result = x.unchanged();
     for (dim, shift) in dims.into_iter().zip(&shifts) {
         let dim = x.layout.dim(dim)?;
-        // It joins two slices, and an empty one suggests no format.
+        // PyTorch rolls by concatenating two slices. If one slice is empty, the result is row-major.
         let is_idle = x.shape()[dim].as_int().zip(shift.as_int()).is_some_and(|(size, shift)| shift % size == 0);
         let shape = x.layout.shape.clone();
         result = if is_idle || *shift == Size::ZERO {
@@ -168,7 +169,7 @@ pub(crate) fn pixel_unshuffle(cx: &mut Context, x: &Tensor, factor: Size) -> Res
     for size in &mut shape[channels + 1..] {
         *size = divided(cx, "the height and width", x, size, &factor)?;
     }
-    // PyTorch gives an empty tensor back with the shape that it has.
+    // PyTorch returns an empty tensor with its shape unchanged.
     if factor != Size::ONE && !cx.assume(!is_empty(cx, x.shape())?)? {
         return like(cx, x, x.dtype);
     }

@@ -1,4 +1,4 @@
-//! The strides of a new tensor. Where they vary with dynamic sizes, these give the general case.
+//! The strides of a new tensor. Where they vary with dynamic sizes, the strides of the typical case are given.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -34,7 +34,7 @@ pub(super) fn typical(cx: &Context, layouts: &[&Layout]) -> Result<Vec<Layout>> 
     if !sizes().any(|(size, number)| size.as_int().is_none() && number.as_int().is_some_and(|number| number < 2)) {
         return Ok(first);
     }
-    // The sample has a size of 0 or 1, so one is looked for where every size that can be is longer.
+    // The sample has a size of 0 or 1, so sample again where every size that can exceed 1 does.
     let mut long = Vec::new();
     for (size, _) in sizes() {
         let is_long = Condition::greater(size, &Size::ONE)?;
@@ -49,7 +49,8 @@ pub(super) fn typical(cx: &Context, layouts: &[&Layout]) -> Result<Vec<Layout>> 
     }
 }
 
-/// Channels-last if the strides look like it, which many ops then keep.
+/// PyTorch's `suggest_memory_format`: channels-last if the strides look like it. Many ops give their result this
+/// format.
 pub(super) fn suggested_format(cx: &Context, layout: &Layout) -> Result<MemoryFormat> {
     Ok(match MemoryFormat::channels_last(layout.rank()) {
         Some(format)
@@ -72,7 +73,7 @@ pub(super) fn no_kernel_for_layout(x: &Tensor) -> Error {
     (if x.layout.is_static() { error } else { error.mark_unsupported() }).shape(x.shape())
 }
 
-/// The first of row-major and channels-last in which the layout has no gaps.
+/// The first of row-major and channels-last in which the layout is contiguous at a typical point.
 pub(super) fn exact_format(cx: &Context, layout: &Layout) -> Result<Option<MemoryFormat>> {
     let typical = typical(cx, &[layout])?.swap_remove(0);
     let mut formats = [MemoryFormat::Contiguous].into_iter().chain(MemoryFormat::channels_last(layout.rank()));
@@ -88,7 +89,7 @@ pub(super) fn like(cx: &mut Context, x: &Tensor, dtype: Dtype) -> Result<Tensor>
     Tensor::allocated(cx, dtype, x.layout.shape.clone(), strides)
 }
 
-/// The result of an elementwise op. Each operand comes with whether it is first copied to another dtype.
+/// The result of an elementwise op. Each operand's flag says whether PyTorch first copies it to another dtype.
 pub(super) fn elementwise(cx: &mut Context, dtype: Dtype, shape: Dims, operands: &[(&Layout, bool)]) -> Result<Tensor> {
     let is_empty = shape.contains(&Size::ZERO);
     if !is_empty && operands.iter().all(|(layout, _)| layout.follows(cx, 0..layout.rank())) {
@@ -117,7 +118,7 @@ pub(super) fn elementwise(cx: &mut Context, dtype: Dtype, shape: Dims, operands:
     let inner_first = iteration_order(&sizes, &layouts);
     let mut strides = dense_strides(cx, &shape, inner_first.iter().rev().copied())?;
     if is_empty && !inner_first.iter().rev().is_sorted() {
-        // In any other order, PyTorch multiplies by a size of 0 too.
+        // Unless the order is row-major, PyTorch multiplies strides by a size of 0 too, so the outer strides become 0.
         inner_first
             .iter()
             .skip_while(|&&dim| shape[dim] != Size::ZERO)
@@ -127,7 +128,8 @@ pub(super) fn elementwise(cx: &mut Context, dtype: Dtype, shape: Dims, operands:
     Tensor::allocated(cx, dtype, shape, strides)
 }
 
-/// The dimensions from innermost to outermost. The first operand that moves along both of two dimensions orders them.
+/// The dimensions from innermost to outermost. Two dimensions are ordered by the first operand that has nonzero strides
+/// in both and can tell them apart.
 fn iteration_order(shape: &[Size], operands: &[Layout]) -> SmallVec<[usize; 8]> {
     let number = |size: &Size| size.as_wide().unwrap_or(0);
     let broadcast_strides = |layout: &Layout| {

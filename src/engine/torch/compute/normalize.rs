@@ -11,7 +11,7 @@ use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::{Dims, Dtype, Tensor, is_empty};
 use crate::engine::torch::argument::DimList;
 
-/// The parameters have the input's dtype or, beside an input of 16 bits, all have float32.
+/// Checks that the parameters have the input's dtype. With a 16-bit input, they may instead all be float32.
 fn check_dtypes(x: &Tensor, parameters: &[Option<&Tensor>]) -> Result<()> {
     FLOATING.check(x.dtype)?;
     let mut given = parameters.iter().flatten().peekable();
@@ -83,7 +83,7 @@ pub(crate) fn batch_norm(
     is_training: bool,
 ) -> Result<Tensor> {
     check_dtypes(x, &parameters)?;
-    // Of an empty input PyTorch asks only that the weight and the bias have a first element.
+    // For an empty input, PyTorch requires only that the weight and the bias are not empty.
     cx.under(!is_empty(cx, x.shape())?, |cx| {
         require_one_per_channel(cx, x, &parameters)?;
         let samples = is_training.then(|| x.shape()[2..].iter().chain(&x.shape()[..1]).cloned().collect());
@@ -96,7 +96,7 @@ pub(crate) fn batch_norm(
     }
 }
 
-/// It takes the parameters of `batch_norm`.
+/// `parameters` are as for `batch_norm`.
 pub(crate) fn instance_norm(
     cx: &mut Context,
     x: &Tensor,
@@ -114,7 +114,7 @@ pub(crate) fn instance_norm(
     row_major(cx, x.dtype, x.layout.shape.clone())
 }
 
-/// `samples` has the sizes that the statistics are taken over, unless the running ones are used.
+/// `samples` has the sizes that the statistics are computed over. It is `None` if the running statistics are used.
 fn check_statistics(
     cx: &mut Context,
     x: &Tensor,

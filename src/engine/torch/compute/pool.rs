@@ -14,7 +14,7 @@ use crate::engine::torch::argument::Sizes;
 use crate::engine::torch::value::Value;
 use crate::engine::torch::views::permute::unsqueeze;
 
-/// A pool over one dimension runs as one over two, with a height of 1.
+/// Allocates the result of a pool over `count` dimensions. PyTorch runs a 1-D pool as 2-D with a height of 1.
 fn pooled(cx: &mut Context, count: usize, x: &Tensor, dtype: Dtype, mut shape: Dims) -> Result<Tensor> {
     if (count, x.rank()) == (3, 4) {
         let batch = unsqueeze(cx, x, 0)?;
@@ -86,7 +86,7 @@ impl Pool {
         }
         let shape = self.shape(cx, x, &Sizes(smallvec![Size::ONE]))?;
         if self.count == 3 {
-            // Here alone, the kernel must fit without the padding.
+            // Unlike the other pools, `avg_pool3d` needs the kernel to fit without the padding.
             let kernels = self.kernel.0.iter().cycle().zip(&x.shape()[x.rank() - 3..]);
             cx.require(Condition::try_all(kernels.map(|(kernel, size)| Condition::at_least(size, kernel)))?, || {
                 Error::argument("the input is smaller than the kernel").shapes(x.shape(), &self.kernel.0)
@@ -118,7 +118,7 @@ pub(crate) fn adaptive(count: usize) -> impl Fn(&mut Context, &Tensor, &Value) -
     move |cx, x, sizes| {
         let shape = adapted_shape(cx, count, x, sizes)?;
         let first = x.rank() - count;
-        // A result of one element is a mean, which takes any input.
+        // PyTorch computes an output size of 1 as a plain mean, which accepts an empty input.
         let is_mean = Condition::try_all(shape[first..].iter().map(|size| Condition::is(size, 1)))?;
         cx.require(is_mean.or(!is_empty(cx, &x.shape()[first..])?), || {
             Error::argument("a pooled dimension is empty").shape(x.shape())

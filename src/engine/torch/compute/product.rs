@@ -77,7 +77,7 @@ pub(crate) fn linear(cx: &mut Context, x: &Tensor, weight: &Tensor, bias: Option
     })?;
     let result = product(cx, x, weight, leading.iter().chain(outputs).cloned().collect())?;
     let Some(bias) = bias else { return Ok(result) };
-    // PyTorch adds an unusual bias by one of two rules, which it picks from the input's strides.
+    // PyTorch adds such a bias by one of two rules, chosen by the input's strides. We do not model the choice.
     let is_unusual = weight.rank() == 1 || (x.rank() != 2 && bias.rank() > 1);
     if is_unusual || (bias.dtype != x.dtype && x.rank() != 2 && !(x.rank() == 3 && x.layout.follows(cx, 0..3))) {
         return Err(Error::unsupported("the bias must be a vector of the input's dtype, and the weight a matrix")

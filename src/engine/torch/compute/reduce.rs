@@ -10,7 +10,7 @@ use crate::engine::tensor::{Dtype, Tensor, is_empty, promoted, resolve_distinct_
 use crate::engine::torch::argument::DimList;
 use crate::engine::torch::value::Value;
 
-/// One bit for each dimension that is reduced. No dimensions means all of them.
+/// A bit mask of the reduced dimensions. An absent or empty list means all of them.
 fn chosen(x: &Tensor, dims: Option<&[i64]>) -> Result<u64> {
     let Some(dims @ [_, ..]) = dims else { return Ok(u64::MAX) };
     let dims = resolve_distinct_dims(dims, x.rank().max(1)).map_err(|error| error.shape(x.shape()))?;
@@ -22,7 +22,7 @@ fn reduction(cx: &mut Context, x: &Tensor, dims: Option<&[i64]>, keeps_dims: boo
     row_major(cx, dtype, reduced(x.shape(), |dim| bits >> dim & 1 == 1, keeps_dims))
 }
 
-/// A reduction that has no value for nothing, as the maximum has none.
+/// A reduction with no identity element, such as `max`, which therefore cannot reduce an empty dimension.
 fn selection(cx: &mut Context, x: &Tensor, dims: Option<&[i64]>, keeps_dims: bool, dtype: Dtype) -> Result<Tensor> {
     let bits = chosen(x, dims)?;
     (0..x.rank()).filter(|dim| bits >> dim & 1 == 1).try_for_each(|dim| require_elements(cx, x, dim))?;
@@ -78,7 +78,7 @@ pub(crate) fn argmax(cx: &mut Context, x: &Tensor, dim: Option<i64>, keeps_dims:
 pub(crate) fn any(cx: &mut Context, x: &Tensor, dims: Option<DimList>, keeps_dims: bool) -> Result<Tensor> {
     let dtype = if x.dtype == Dtype::Uint8 { x.dtype } else { Dtype::Bool };
     match dims.as_deref() {
-        // Here alone, an empty list reduces nothing.
+        // Unlike in other reductions, an empty list of dimensions reduces nothing.
         Some([]) => row_major(cx, dtype, x.layout.shape.clone()),
         dims => reduction(cx, x, dims, keeps_dims, dtype),
     }

@@ -31,7 +31,7 @@ pub(super) fn require_at_least(cx: &mut Context, what: &str, size: &Size, least:
     })
 }
 
-/// No dimension from `first` on is empty.
+/// Requires that no dimension from `first` on is empty.
 pub(super) fn require_filled(cx: &mut Context, x: &Tensor, first: usize) -> Result<()> {
     (first..x.rank()).try_for_each(|dim| require_elements(cx, x, dim))
 }
@@ -42,7 +42,7 @@ pub(super) fn require_elements(cx: &mut Context, x: &Tensor, dim: usize) -> Resu
     })
 }
 
-/// Two sizes that come from the shapes of `a` and `b` are equal.
+/// Requires two sizes to be equal. They come from the shapes of `a` and `b`, which the error shows.
 pub(super) fn require_match(
     cx: &mut Context,
     what: &str,
@@ -68,7 +68,7 @@ pub(super) fn require_shape(cx: &mut Context, what: &str, shape: &[Size], wanted
     })
 }
 
-/// The shape broadcasts to the target, and leaves that as it is.
+/// Requires `shape` to broadcast to `target` without changing `target`.
 pub(super) fn require_expands(cx: &mut Context, shape: &[Size], target: &[Size]) -> Result<()> {
     let pairs = shape.iter().rev().zip(target.iter().rev()).filter(|(size, wanted)| size != wanted);
     let fits = Condition::try_all(
@@ -92,7 +92,7 @@ pub(super) fn broadcast_all<'s>(cx: &mut Context, shapes: impl IntoIterator<Item
     })
 }
 
-/// One setting for each of `count` dimensions, none below `least`. A single one stands for all.
+/// One setting for each of `count` dimensions, none below `least`. A single value applies to every dimension.
 pub(super) fn per_dimension(
     cx: &mut Context,
     what: &str,

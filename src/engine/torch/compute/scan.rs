@@ -70,7 +70,7 @@ pub(crate) fn diff(
     }
     let length = cx.max(&cx.sub(&whole.shape()[axis], &order.into())?, &Size::ZERO)?;
     let part = narrowed(cx, &whole, axis, &Size::ZERO, length)?;
-    // Where there is nothing to subtract, PyTorch gives the tensor itself.
+    // If the dimension is empty there is nothing to subtract, and PyTorch returns the tensor itself.
     match cx.prover().truth(&Condition::is(&whole.shape()[axis], 0)?)? {
         Truth::Always => Ok(whole),
         Truth::Never => of_tensors(ANY, Promotion::Common)(cx, &part, &part),

@@ -23,7 +23,7 @@ use crate::engine::wording::{counted, listed};
 struct Pick {
     dim: usize,
     indices: Layout,
-    /// Its length is the number of true elements of a mask.
+    /// Whether the number of indices is a mask's count of true elements, which depends on data.
     is_counted: bool,
 }
 
@@ -48,7 +48,7 @@ struct Walk<'a> {
     layout: Layout,
     /// The next dimension of `x`.
     dim: usize,
-    /// The same one in `layout`.
+    /// The position in `layout` of the next dimension of `x`.
     at: usize,
     picks: Vec<Pick>,
 }
@@ -59,7 +59,7 @@ impl Walk<'_> {
         self.at += 1;
     }
 
-    /// `count` is how many elements are true, if that is known.
+    /// Applies a boolean mask of this shape. `count` is its number of true elements, if known.
     fn mask(&mut self, cx: &mut Context, shape: &[Size], count: Option<Size>) -> Result<()> {
         let covered = self.x.shape().get(self.dim..self.dim + shape.len()).unwrap_or_default();
         cx.require(same_shape(shape, covered)?, || {
@@ -106,7 +106,8 @@ impl Walk<'_> {
 
     fn tensor(&mut self, cx: &mut Context, index: &Tensor) -> Result<()> {
         if index.rank() == 0 && BITS.has(index.dtype) {
-            // PyTorch reads it as an integer, so the result is a view at an offset that depends on data.
+            // PyTorch reads a scalar index tensor as an integer, so the result is a view at an offset that depends on
+            // data.
             require_indexable(cx, self.x, self.dim, &[])?;
             let position = cx.data_symbol(None, Some(&cx.sub(&self.x.shape()[self.dim], &Size::ONE)?))?;
             self.layout.advance(cx, self.at, &position)?;
@@ -157,10 +158,10 @@ fn walk(cx: &mut Context, x: &Tensor, indices: &[Value]) -> Result<(Tensor, Vec<
     Ok((x.view(walk.layout)?, walk.picks))
 }
 
-/// What the picks give, and the dimensions in it that come from their indices.
+/// The result of applying the picks to the view, and the range of its dimensions that come from their indices.
 fn picked(cx: &mut Context, view: &Tensor, picks: &[Pick]) -> Result<(Tensor, std::ops::Range<usize>)> {
     let common = broadcast_all(cx, picks.iter().map(|pick| &*pick.indices.shape))?;
-    // A mask has no true element in an empty dimension.
+    // Masks need no check: a mask over an empty dimension picks nothing.
     picks.iter().filter(|pick| !pick.is_counted).try_for_each(|pick| require_indexable(cx, view, pick.dim, &common))?;
     // Picked dimensions that are side by side keep their place. Otherwise they go to the front.
     let is_adjacent = picks.windows(2).all(|pair| pair[0].dim + 1 == pair[1].dim);
@@ -202,7 +203,7 @@ pub(crate) fn setitem(cx: &mut Context, x: &Tensor, value: Operand, indices: &[V
     if picks.iter().any(|pick| pick.is_counted)
         && let Some(own) = (from_indices.end - 1 + sizes.len()).checked_sub(room.len())
     {
-        // Whether there is a value for each true element is a matter of data.
+        // Whether the source has a value for each true element depends on data, so its size is accepted.
         room[from_indices.end - 1] = sizes[own].clone();
     }
     require_expands(cx, sizes, &room)?;

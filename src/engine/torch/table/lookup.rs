@@ -17,7 +17,7 @@ use crate::engine::wording::{HINT_STEPS, hint, quoted};
 const TABLES: [(&[Row], bool); 4] =
     [(views::ROWS, false), (compute::MOVING, false), (compute::ROWS, true), (functional::ROWS, true)];
 
-/// The ops whose in-place twin is also a `torch.` function. The others' is only a method.
+/// The ops whose in-place variant is also a `torch.` function. For the other ops it is only a method.
 #[rustfmt::skip]
 const TWINS_IN_TORCH: [&str; 30] = [
     "abs", "neg", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "rsqrt", "square", "reciprocal", "sin", "cos",

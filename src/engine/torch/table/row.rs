@@ -4,15 +4,15 @@ use crate::engine::torch::call::{Form, Rule};
 
 pub(super) struct Row {
     pub form: Form,
-    /// The ops that share the rule, with spaces between them. One that ends in `_` is in place and, unless it is only a
-    /// method or only fills, also stands for the op without the `_`.
+    /// The names of the ops that share the rule, separated by spaces. A name that ends in `_` is an in-place op. It
+    /// also defines the op without the `_`, unless the form is `Method` or the name is `fill_` or `zero_`.
     pub names: &'static str,
     pub parameters: &'static [&'static str],
     pub rule: Rule,
 }
 
-/// Each row is a form, names, parameters and a rule. The rule takes one argument for each parameter before the `;`.
-/// Those after it change no metadata.
+/// Each row is a form, names, parameters and a rule. The rule takes one argument for each parameter before the `;`. The
+/// parameters after the `;` change no metadata, and the rule does not see them.
 macro_rules! rows {
     ($($form:ident $names:literal ($($read:literal),* $(; $($unread:literal),*)?) $rule:expr;)*) => {
         &[$(Row {

@@ -16,8 +16,8 @@ pub(crate) fn expand(cx: &mut Context, x: &Tensor, target: &[Size]) -> Result<Te
     expand_into(cx, x, target, &mut view.layout).map(|()| view)
 }
 
-/// Fills the layout of `x.bare_view()` in place, since moving a tensor costs as much as working this one out.
-/// Every error, whatever its cause, holds both shapes.
+/// Fills `to`, the layout of `x.bare_view()`, in place, since moving a tensor costs as much as computing the result.
+/// Every error carries both shapes.
 #[inline]
 pub(crate) fn expand_into(cx: &mut Context, x: &Tensor, target: &[Size], to: &mut Layout) -> Result<()> {
     cx.run_checked(|cx| lay_out(cx, x, target, to)).map_err(|error| {
@@ -42,7 +42,7 @@ fn lay_out(cx: &mut Context, x: &Tensor, target: &[Size], to: &mut Layout) -> Re
     let strides = to.strides.as_mut_slice();
     let old_shape = from.shape.as_slice();
     let old_strides = from.strides.as_slice();
-    // The strides before this one wait for the whole shape.
+    // The strides of dimensions below this index need the whole shape, so the second loop computes them.
     let mut unsettled = added;
     for (dim, asked) in target.iter().enumerate().rev() {
         match (dim.checked_sub(added), asked.as_int()) {
@@ -59,7 +59,8 @@ fn lay_out(cx: &mut Context, x: &Tensor, target: &[Size], to: &mut Layout) -> Re
     for dim in (0..unsettled).rev() {
         match dim.checked_sub(added) {
             Some(old) => strides[dim] = expanded_stride(cx, &old_shape[old], &old_strides[old], shape, dim)?,
-            // A new dimension of size 1 sits just outside its neighbour, unless the tensor was a scalar.
+            // A new dimension of size 1 gets the next dimension's size times its stride, unless the tensor was a
+            // scalar.
             None if from.rank() > 0 && shape[dim] == Size::ONE => {
                 strides[dim] = cx.mul(&shape[dim + 1], &strides[dim + 1])?
             }
@@ -69,7 +70,7 @@ fn lay_out(cx: &mut Context, x: &Tensor, target: &[Size], to: &mut Layout) -> Re
     check_fits(x.dtype, to)
 }
 
-/// An old dimension keeps its stride, unless it repeats its one element.
+/// The stride of an existing dimension: unchanged, or 0 if the dimension grows from size 1.
 #[inline]
 fn expanded_stride(cx: &mut Context, size: &Size, stride: &Size, shape: &[Size], dim: usize) -> Result<Size> {
     let kept_if = |is_kept: bool| if is_kept { stride.clone() } else { Size::ZERO };

@@ -17,7 +17,7 @@ fn require_unit_last_stride(cx: &mut Context, layout: &Layout) -> Result<usize> 
     Ok(last)
 }
 
-/// Requires `size`, which the message calls `what`, to be a whole number of wider elements, unless `excused`.
+/// Requires `size` to be a multiple of `ratio`, except where `excused` holds. `what` names the size in the message.
 fn require_multiple(
     cx: &mut Context,
     size: &Size,
@@ -33,7 +33,7 @@ fn require_multiple(
     })
 }
 
-/// The layout with its offset and strides counted in other units.
+/// The layout with `scale` applied to its strides and offset, to count them in elements of another width.
 fn rescaled(layout: &Layout, scale: impl Fn(&Size) -> Result<Size>) -> Result<Layout> {
     let strides = layout.strides.iter().map(&scale).collect::<Result<_>>()?;
     Ok(Layout { shape: layout.shape.clone(), strides, offset: scale(&layout.offset)? })

@@ -54,7 +54,7 @@ fn needs_copy(old: &Layout, target: &[Size], (outer, inner): (usize, usize)) -> 
     strides[inner].mul(&shape[inner]).into_iter().fold(error, Error::expected)
 }
 
-/// Whether each old size is the product of a run of new ones, to the letter.
+/// Whether each old size is the product of consecutive new sizes. It compares normal forms, and tries no proof.
 fn only_splits(old: &[Size], new: &[Size], cx: &Context) -> Result<bool> {
     let mut new = new.iter();
     for size in old {
@@ -69,7 +69,7 @@ fn only_splits(old: &[Size], new: &[Size], cx: &Context) -> Result<bool> {
 
 pub(crate) fn view(cx: &mut Context, x: &Tensor, target: &[Size]) -> Result<Tensor> {
     let shape = infer_shape(cx, x.shape(), target)?;
-    // Any strides allow a view that only splits dimensions.
+    // A view that only splits dimensions is valid for any strides. Other views depend on the strides being right.
     if cx.finds_conditions() && !only_splits(x.shape(), &shape, cx)? {
         cx.reads_strides(x.storage)?;
     }

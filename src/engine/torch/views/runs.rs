@@ -1,4 +1,4 @@
-//! The strides of a view with a new shape, and where there are any.
+//! Whether a tensor can be viewed with a new shape, and the strides of the view.
 
 use smallvec::smallvec;
 
@@ -7,13 +7,13 @@ use crate::engine::error::Result;
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::{Dims, Layout, dense_strides, is_empty};
 
-/// Takes a comparison only if it is proved, which is sound for any outcome.
+/// A `decide` for `strides_by_runs` that treats an unproved comparison as false, so that it assumes nothing.
 pub(super) fn proved(cx: &mut Context, condition: Condition) -> Result<bool> {
     cx.proves(&condition)
 }
 
-/// PyTorch's rule: the old dimensions fall into runs that are contiguous, and no new dimension may span two.
-/// `decide` settles its comparisons, in which an empty tensor has no say.
+/// The view's strides by PyTorch's rule: the old dimensions fall into contiguous runs, and no new dimension may span
+/// two runs. `None` if one would. `decide` settles each comparison, which need hold only where the tensor has elements.
 pub(super) fn strides_by_runs(
     cx: &mut Context,
     old: &Layout,
@@ -41,7 +41,7 @@ pub(super) fn strides_by_runs(
                 continue;
             }
         }
-        // The outermost run takes all that is left, as the element counts agree.
+        // The outermost run takes all the remaining dimensions without a check, because the element counts are equal.
         let mut placed = Size::ONE;
         let is_filled =
             |cx: &mut Context, placed: &Size| Ok(dim > 0 && holds(cx, Condition::equal(placed, &run_numel)?)?);
@@ -60,13 +60,14 @@ pub(super) fn strides_by_runs(
     strides.into_iter().map(Size::check_i64).collect::<Result<_>>().map(Some)
 }
 
-/// For each dimension, the number of elements inside it.
+/// For each dimension, the product of the sizes after it.
 fn inner_counts(cx: &Context, shape: &[Size]) -> Result<Dims> {
     dense_strides(cx, shape, 0..shape.len())
 }
 
-/// For each pair `(outer, inner)` of old dimensions, where that pair allows the view. A pair forbids it when both
-/// are longer than 1, all between them have size 1, their strides leave a gap, and one new dimension spans both.
+/// For each pair `(outer, inner)` of old dimensions, the condition under which the pair allows the view. A pair forbids
+/// the view when both are longer than 1, all dimensions between them have size 1, their strides are not contiguous, and
+/// one new dimension spans both.
 pub(super) fn seams(cx: &Context, old: &Layout, shape: &[Size]) -> Result<Vec<(usize, usize, Condition)>> {
     let old_counts = inner_counts(cx, &old.shape)?;
     let new_counts = inner_counts(cx, shape)?;
@@ -93,7 +94,8 @@ pub(super) fn viewable(cx: &Context, old: &Layout, seams: &[(usize, usize, Condi
     Ok(is_empty(cx, &old.shape)?.or(Condition::all(seams.iter().map(|(_, _, allows)| allows.clone()))))
 }
 
-/// For a view that always exists, though its runs vary: a formula if that is short, and else one of the layouts.
+/// The strides of a view that always exists, but whose runs depend on the symbols. It prefers one short formula for all
+/// cases, and otherwise assumes one case.
 pub(super) fn strides_of_varying_runs(cx: &mut Context, old: &Layout, shape: &[Size]) -> Result<Dims> {
     const MOST_PARTS: u64 = 48;
     match strides_by_address(cx, old, shape) {
@@ -102,7 +104,7 @@ pub(super) fn strides_of_varying_runs(cx: &mut Context, old: &Layout, shape: &[S
     }
 }
 
-/// Each stride is the address of one step along its dimension.
+/// Computes each new stride as the address, in the old layout, of the element one step along the new dimension.
 fn strides_by_address(cx: &Context, old: &Layout, shape: &[Size]) -> Result<Dims> {
     let old_counts = inner_counts(cx, &old.shape)?;
     let address = |position: Size| {

@@ -48,7 +48,7 @@ pub(crate) fn narrow(cx: &mut Context, x: &Tensor, dim: i64, start: &Value, leng
     narrowed(cx, x, dim, &first, length)
 }
 
-/// Drops `layout`'s dimension `at`, which is `x`'s dimension `dim`, and keeps the elements at `index`.
+/// Selects `index` along dimension `at` of `layout`, and drops the dimension. The same dimension is `dim` in `x`.
 pub(crate) fn select_in(
     cx: &mut Context,
     x: &Tensor,
@@ -111,7 +111,7 @@ pub(crate) fn diagonal(cx: &mut Context, x: &Tensor, offset: Size, dim1: i64, di
     let room = |dim: usize, skipped: &Size| cx.wide_add(&x.shape()[dim], &skipped.neg());
     let length = cx.max(&cx.min(&room(rows, &down)?, &room(columns, &right)?)?, &Size::ZERO)?;
     let mut layout = x.layout.clone();
-    // An empty diagonal keeps the offset.
+    // PyTorch does not move the offset of an empty diagonal.
     let moves = cx.one_if_positive(&length)?;
     layout.advance(cx, rows, &cx.mul(&moves, &down)?)?;
     layout.advance(cx, columns, &cx.mul(&moves, &right)?)?;

@@ -14,7 +14,8 @@ pub(crate) fn charge_pieces(cx: &Context, count: usize, shape: &[Size]) -> Resul
     cx.budget.charge(count as u64 * (24 + 2 * shape.len() as u64))
 }
 
-/// The number of pieces, which must be the same for all values, or be assumed. `is_count` says where it is a given one.
+/// The number of pieces as a constant. It takes the count at a typical point, which must then be proved or assumed for
+/// all values. `is_count(cx, n)` is the condition that there are `n` pieces.
 fn fixed_count(
     cx: &mut Context,
     x: &Tensor,
@@ -46,7 +47,7 @@ fn even_pieces(cx: &Context, x: &Tensor, dim: usize, length: &Size, count: usize
     (0..count).map(piece).collect()
 }
 
-/// Where `count` pieces of `length` cover a size, and one fewer would not.
+/// The condition that `count` pieces of `length` cover `size`, and one piece fewer would not.
 fn covers(cx: &Context, size: &Size, length: &Size, count: &Size) -> Result<Condition> {
     let reach = cx.wide_mul(length, count)?;
     Ok(Condition::greater(size, &cx.wide_add(&reach, &length.neg())?)?.and(Condition::at_least(&reach, size)?))
@@ -85,7 +86,7 @@ pub(crate) fn split_with_sizes(cx: &mut Context, x: &Tensor, lengths: Dims, dim:
     sized_pieces(cx, x, x.layout.dim(dim)?, &lengths)
 }
 
-/// A position in the dimension for each element of a vector.
+/// One data-dependent position, from 0 to `size`, for each element of the vector `cuts`.
 fn cuts_from_data(cx: &mut Context, cuts: &Tensor, size: &Size) -> Result<Dims> {
     let ([count], Dtype::Int64) = (cuts.shape(), cuts.dtype) else {
         return Err(Error::unsupported("a tensor gives a known number of pieces only if it is a vector of int64"));
@@ -151,7 +152,7 @@ pub(crate) fn chunk(cx: &mut Context, x: &Tensor, chunks: Size, dim: i64) -> Res
     let is_count = |cx: &Context, count: &Size| {
         Ok(covers(cx, size, &length, count)?.or(Condition::is(size, 0)?.and(Condition::equal(count, &chunks)?)))
     };
-    // There are as many pieces as asked for, unless rounding their length up leaves none for the last.
+    // There are as many pieces as asked for, unless rounding their length up leaves no elements for the last piece.
     let may_be_all = !cx.prover().refutes(&is_count(cx, &chunks)?)?;
     let count = if may_be_all { chunks.clone() } else { cx.ceiling(size, &length)? };
     let count = fixed_count(cx, x, &count, is_count)?;

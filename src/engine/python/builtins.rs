@@ -16,7 +16,7 @@ impl Interpreter<'_, '_> {
             return self.dict_of(call.keywords);
         }
         let is_strict = name == "zip" && call.take("strict") == Some(true.into());
-        let start = call.take("start");
+        let start = if matches!(name, "sum" | "enumerate") { call.take("start") } else { None };
         let default = if matches!(name, "min" | "max") { call.take("default") } else { None };
         if !call.keywords.is_empty() {
             return Err(Error::unsupported(format!("{name} takes no keyword arguments here")));

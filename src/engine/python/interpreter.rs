@@ -134,6 +134,7 @@ impl<'r, 'c> Interpreter<'r, 'c> {
             Kind::Formatted(text) => {
                 self.cx.budget.charge(text.len() as u64 / 16).and_then(|()| self.formatted(text))?
             }
+            Kind::OpaqueText => Value::UnknownText,
             Kind::Bool(holds) => Value::Truth((*holds).into()),
             Kind::None => Value::None,
             Kind::Ellipsis => Value::Ellipsis,

@@ -171,6 +171,9 @@ impl Interpreter<'_, '_> {
 
     /// An f-string. It has a value if each field is a variable that holds a fixed integer or a string.
     pub fn formatted(&self, text: &str) -> Result<Value> {
+        if text.contains("}}") {
+            return Ok(Value::UnknownText);
+        }
         let mut pieces = text.split('{');
         let mut made = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {

@@ -13,7 +13,7 @@ pub(super) enum Token<'a> {
     Imaginary,
     /// The text between a string's quotes.
     Text(&'a str),
-    /// The text of an f-string that has a field.
+    /// The text of an f-string that has a brace.
     Formatted(&'a str),
     Sign(&'static str),
     /// A line break outside brackets.
@@ -107,7 +107,7 @@ impl<'a> Lexer<'a> {
                     let word = self.take_while(is_word);
                     let is_prefix = word.len() <= 2 && word.chars().all(|letter| "rRfFbBuU".contains(letter));
                     match (is_prefix && self.rest.starts_with(['"', '\''])).then(|| self.string()).transpose()? {
-                        Some(Token::Text(text)) if word.contains(['f', 'F']) && text.contains('{') => {
+                        Some(Token::Text(text)) if word.contains(['f', 'F']) && text.contains(['{', '}']) => {
                             Token::Formatted(text)
                         }
                         string => string.unwrap_or(Token::Name(word)),

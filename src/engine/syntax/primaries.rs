@@ -152,12 +152,23 @@ impl<'a> Parser<'a> {
         let position = self.position;
         let mut joined = String::new();
         let mut has_fields = false;
+        let mut has_literal_brace = false;
         while let Token::Text(text) | Token::Formatted(text) = self.token {
-            has_fields |= matches!(self.token, Token::Formatted(_));
+            match self.token {
+                Token::Formatted(_) => has_fields = true,
+                _ => has_literal_brace |= text.contains(['{', '}']),
+            }
             joined += text;
             self.advance()?;
         }
-        Ok(Expr { position, kind: if has_fields { Kind::Formatted(joined) } else { Kind::Text(joined) } })
+        let kind = if joined.contains('\\') || (has_fields && has_literal_brace) {
+            Kind::OpaqueText
+        } else if has_fields {
+            Kind::Formatted(joined)
+        } else {
+            Kind::Text(joined)
+        };
+        Ok(Expr { position, kind })
     }
 
     /// The element itself or, if `for` follows it, a comprehension.

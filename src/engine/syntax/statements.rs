@@ -222,7 +222,7 @@ impl<'a> Parser<'a> {
         while self.eat_sign("=")? {
             targets.push(std::mem::replace(&mut value, self.expressions()?));
         }
-        let is_docstring = targets.is_empty() && matches!(value.kind, Kind::Text(_));
+        let is_docstring = targets.is_empty() && matches!(value.kind, Kind::Text(_) | Kind::OpaqueText);
         Ok((!is_docstring).then_some(Statement::Assign(targets, value)))
     }
 }

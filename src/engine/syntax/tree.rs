@@ -98,6 +98,8 @@ pub(crate) enum Kind<'a> {
     Text(String),
     /// The text of an f-string.
     Formatted(String),
+    /// A string whose value is not worked out, such as one with an escape. No shape depends on such a string.
+    OpaqueText,
     Bool(bool),
     None,
     Ellipsis,

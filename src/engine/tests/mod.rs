@@ -6,6 +6,7 @@ mod compute_programs;
 mod costs;
 mod programs;
 mod settings;
+mod strings;
 mod unenumerated;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -11,7 +11,7 @@ import transformers
 from command import answer, expect
 from gguf_files import finish
 
-TABLE = Path(__file__).parents[2] / "src/formats/cache/families.rs"
+TABLE = Path(__file__).parents[2] / "src/engine/memory/cache/families.rs"
 BATCH, LENGTHS, WINDOW = 2, (3, 20), 8
 SIZES = {"num_hidden_layers": 6, "hidden_size": 768, "num_attention_heads": 4}
 WINDOWS = {"sliding_window": WINDOW, "use_sliding_window": True, "max_window_layers": 3, "attention_chunk_size": WINDOW}

@@ -9,6 +9,9 @@ use crate::engine::{
     ValueRange,
 };
 
+/// What errors and the profiler call a check.
+pub(super) const CHECK_OP: &str = "check_inputs";
+
 /// A request to a model, as a user or a saved body states it.
 pub(crate) struct CheckRequest {
     pub(crate) inputs: Vec<RequestedInput>,
@@ -52,7 +55,10 @@ pub(crate) struct RangeRefusal {
 
 impl CheckRequest {
     pub(crate) fn check(&self, signature: &Signature) -> Result<CheckReport, Error> {
-        Ok(signature.check(&self.parsed()?, &Budget::default())?.into())
+        let budget = Budget::default();
+        let request = self.parsed()?;
+        let checked = signature.check(&request, &budget);
+        Ok(checked.map_err(|error| error.op(CHECK_OP))?.into())
     }
 
     /// Checks every request in a range. `sizes` stands in for the inputs' shapes, with text such as `b<=32, 7` for each.

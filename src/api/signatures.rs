@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::smallvec;
 
-use super::check::CheckReport;
+use super::check::{CHECK_OP, CheckReport};
 use super::error::Error;
 use super::session::Session;
 use super::stated::SignatureRef;
@@ -27,7 +27,7 @@ impl Session<'_> {
     pub(crate) fn check_inputs(&self, signature: &Signature, request: &InputCheck) -> Result<CheckReport, Error> {
         let mut cx = Context::over(Scope::new(), &self.budget);
         let arguments = || smallvec![Value::flat(request.inputs.iter().map(|input| observed(signature, input)))];
-        Ok(run_observed(&mut cx, self.observer(), "check_inputs", arguments, |_| self.checked(signature, request))?)
+        Ok(run_observed(&mut cx, self.observer(), CHECK_OP, arguments, |_| self.checked(signature, request))?)
     }
 
     fn checked(&self, signature: &Signature, request: &InputCheck) -> Result<CheckReport, engine::Error> {

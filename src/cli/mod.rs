@@ -52,6 +52,11 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitC
     // Flushed even after a failure, so that partial output comes before the error.
     match outcome.and(out.flush()) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => report(error, cli.json),
+        Err(mut error) => {
+            if let Error::Failed { detail, .. } = &mut error {
+                detail.diagnostics = out.take_diagnostics();
+            }
+            report(error, cli.json)
+        }
     }
 }

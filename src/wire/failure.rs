@@ -66,6 +66,7 @@ impl From<engine::Error> for Failure {
             violations: error.violations.into_iter().map(|violation| *Self::from(violation).0).collect(),
             truncated: false,
             is_unsupported: error.is_unsupported,
+            diagnostics: Vec::new(),
         }))
     }
 }

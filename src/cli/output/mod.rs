@@ -52,8 +52,8 @@ impl Output {
         if self.is_json { self.json(to_json(response)?) } else { text(self) }
     }
 
-    /// Shows diagnostics on standard error. With `--json` they wait for the answer, so that a command that fails
-    /// prints nothing there but its `ErrorDetail`.
+    /// Shows diagnostics on standard error. With `--json` they wait to be part of the answer, or of the `ErrorDetail`
+    /// if the command fails.
     pub(super) fn diagnose(&mut self, diagnostics: &[Diagnostic]) {
         let encoded = diagnostics.iter().cloned().map(wire::encode_diagnostic);
         if self.is_json {
@@ -63,11 +63,17 @@ impl Output {
         }
     }
 
+    /// The diagnostics that still wait to be printed.
+    pub(super) fn take_diagnostics(&mut self) -> Vec<pb::Diagnostic> {
+        std::mem::take(&mut self.diagnostics)
+    }
+
     /// Prints an object. The diagnostics that waited for it go ahead of any that it has under `diagnostics`.
     pub(super) fn json(&mut self, mut value: serde_json::Value) -> Result {
-        if !self.diagnostics.is_empty() {
-            show_diagnostics(&self.diagnostics);
-            let mut diagnostics = self.diagnostics.iter().map(to_json).collect::<Result<Vec<_>>>()?;
+        let waiting = self.take_diagnostics();
+        if !waiting.is_empty() {
+            show_diagnostics(&waiting);
+            let mut diagnostics = waiting.iter().map(to_json).collect::<Result<Vec<_>>>()?;
             if let Some(own) = value["diagnostics"].as_array_mut() {
                 diagnostics.append(own);
             }

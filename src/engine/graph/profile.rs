@@ -104,13 +104,13 @@ impl Counter<'_> {
         let TensorType { dtype, shape } = self.graph.types.get(id);
         // The bytes of strings are not known.
         self.has_unbounded |= dtype.bits().is_none();
-        let mut bits = i64::from(dtype.bits().unwrap_or(0));
+        let mut bits = i128::from(dtype.bits().unwrap_or(0));
         for size in shape.iter() {
             let most = self.cx.prover().bounds(&self.cx.simplify(size)?)?.upper;
             self.has_unbounded |= most.is_none();
-            bits = bits.saturating_mul(most.unwrap_or(0).max(0));
+            bits = bits.saturating_mul(most.unwrap_or(0).max(0).into());
         }
-        let nbytes = bits.saturating_add(7) / 8;
+        let nbytes = i64::try_from(bits.saturating_add(7) / 8).unwrap_or(i64::MAX);
         self.counted.insert(id, nbytes);
         Ok(nbytes)
     }

@@ -15,6 +15,7 @@ use crate::engine::signature::Unchecked;
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dims;
 
+pub(super) const RESTS_ON_A_DECLARATION: &str = "it rests on a shape that the file declares, which may be stale";
 const STALE: &str = "the file declares another shape for a value, and the runtime plans its buffers by that";
 
 /// The condition that a shape has the declared rank, and each size that is declared as a number.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
+use super::declared_shapes::RESTS_ON_A_DECLARATION;
 use super::interface::Interface;
 use super::outputs::Naming;
 use crate::engine::context::Context;
@@ -75,7 +76,12 @@ impl<'s> Listing<'s> {
             nodes.iter().flat_map(|node| node.outputs.iter().map(|&output| (output, node.op))).collect();
         let mut at_peak = Vec::new();
         for (id, nbytes) in profile.at_peak {
-            at_peak.push((self.named(id, writers.get(&id).unwrap_or(&""))?, nbytes));
+            let mut value = self.named(id, writers.get(&id).unwrap_or(&""))?;
+            // The profile counts no bytes for a declared shape, so showing the shape beside that count would be false.
+            if self.graph.value(id).is_declared && value.tensor.is_ok() {
+                value.tensor = Err(RESTS_ON_A_DECLARATION.into());
+            }
+            at_peak.push((value, nbytes));
         }
         let (peak_node, peak_op) = nodes.get(profile.peak_step).map_or(("", ""), |node| (node.name, node.op));
         Ok(Memory {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::call::{Call, Outputs, Rule, Step, Stop, fail};
-use super::declared_shapes::DeclaredShapes;
+use super::declared_shapes::{DeclaredShapes, RESTS_ON_A_DECLARATION};
 use super::failures::cause_for_going_on;
 use super::model::{Function, Graph, Node, ValueId};
 use super::state::{Frame, Slot, State};
@@ -26,7 +26,6 @@ const STEPS_PER_NODE: u64 = 50;
 const FIRST_OPSET: i64 = 7;
 /// From this complexity on, a size gets a name, so that later nodes do not build on a long formula.
 const LONG_SIZE: u64 = 16;
-const RESTS_ON_A_DECLARATION: &str = "it rests on a shape that the file declares, which may be stale";
 
 /// A node's outputs, or the reason that they are unknown.
 type Inferred = std::result::Result<Outputs, Rc<str>>;

@@ -14,7 +14,8 @@ fn a_setting_that_pytorch_refuses_is_refused() {
         ("F.celu(x, 0)", "F.elu(x, 0)"),
         ("torch.remainder(2, 3)", "torch.remainder(2, x)"),
     ] {
-        let reason = |program| run("f16[1, 1, 2, 2]", &[], &[], program).err().map(|error| error.reason());
+        let reason =
+            |program| run("f16[1, 1, 2, 2]", &[], &[], program).unwrap().value.err().map(|error| error.reason());
         assert_eq!(reason(refused), Some(Reason::InvalidOpArgument), "{refused}");
         assert_eq!(reason(accepted), None, "{accepted}");
     }

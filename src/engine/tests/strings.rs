@@ -11,7 +11,7 @@ fn a_value_that_is_not_worked_out_gives_no_answer() {
         (r#"n = 3; f"{n}" "{n}" == "33""#, r#"n = 3; f"{n}" "3" == "33""#),
         ("min(3, 4, start=1)", "sum([3, 4], start=1)"),
     ] {
-        assert!(run("f32[]", &[], &[], unanswered).is_err(), "{unanswered}");
-        assert!(run("f32[]", &[], &[], answered).is_ok(), "{answered}");
+        assert!(run("f32[]", &[], &[], unanswered).unwrap().value.is_err(), "{unanswered}");
+        assert!(run("f32[]", &[], &[], answered).unwrap().value.is_ok(), "{answered}");
     }
 }

@@ -107,11 +107,16 @@ impl Workers {
     pub(crate) async fn claim(&'static self, job: Job) -> Result<Claim, Failure> {
         let queue = &self.queues[&job.pool];
         let _place_in_queue = queue.waiting_jobs.take(1)?;
-        let turn = queue.free_capacity.acquire_many(job.weight.min(job.pool.capacity) as u32);
-        match tokio::time::timeout(MAX_QUEUE_WAIT, turn).await {
-            Ok(Ok(claim)) => Ok(claim),
-            _ => Err(queue.waiting_jobs.refuse(format_args!("this one waited {MAX_QUEUE_WAIT:?}"))),
+        match tokio::time::timeout(MAX_QUEUE_WAIT, self.wait_for_turn(job)).await {
+            Ok(claim) => claim,
+            Err(_elapsed) => Err(queue.waiting_jobs.refuse(format_args!("this one waited {MAX_QUEUE_WAIT:?}"))),
         }
+    }
+
+    /// Waits however long the queue is, for work that must not be refused. The wait ends, since later jobs queue behind.
+    pub(crate) async fn wait_for_turn(&'static self, job: Job) -> Result<Claim, Failure> {
+        let weight = job.weight.min(job.pool.capacity) as u32;
+        self.queues[&job.pool].free_capacity.acquire_many(weight).await.map_err(|_closed| internal_fault())
     }
 
     /// Runs `work` on a thread of its own, once it is the job's turn.
@@ -120,7 +125,15 @@ impl Workers {
         job: Job,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Result<T, Failure> {
-        let claim = self.claim(job).await?;
+        self.run_with(self.claim(job).await?, work).await
+    }
+
+    /// Runs `work` on a thread of its own, and gives the claim back when it ends.
+    pub(crate) async fn run_with<T: Send + 'static>(
+        &self,
+        claim: Claim,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T, Failure> {
         self.on_thread(async move {
             let _claim = claim;
             work.await
@@ -141,3 +154,21 @@ impl Workers {
 
 /// A job's part of its pool, which is given back on drop.
 pub(crate) type Claim = SemaphorePermit<'static>;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn work_that_must_not_be_refused_waits_even_if_the_queue_is_full() {
+        let workers: &Workers = Box::leak(Box::new(Workers::new(&Metrics::new(false))));
+        let running = workers.claim(Job::BULK).await.ok().unwrap();
+        let _queued = workers.queues[&BULK_CALLS].waiting_jobs.take(MAX_QUEUED_CALLS).ok().unwrap();
+        assert!(workers.claim(Job::BULK).await.is_err());
+
+        let mut turn = Box::pin(workers.wait_for_turn(Job::BULK));
+        assert!(turn.as_mut().now_or_never().is_none());
+        drop(running);
+        assert!(turn.await.is_ok());
+    }
+}

@@ -22,7 +22,7 @@ use crate::server::error::{internal_fault, too_large, unsupported_encoding};
 use crate::server::layers::framing::{HEADER_BYTES, write_header};
 use crate::server::layers::middleware::{HttpRequest, Next, body_of, extension, failure_status};
 use crate::server::limits::SizeLimit;
-use crate::server::methods::Method;
+use crate::server::methods::{Method, Work};
 use crate::server::resources::{Buffer, Buffers, ConnectionState, Job, QUICK_GZIP_BYTES, Workers};
 use crate::server::stack::Stack;
 use crate::wire::Failure;
@@ -87,6 +87,12 @@ fn grpc_timeout(connect_timeout: &HeaderValue) -> Option<HeaderValue> {
     HeaderValue::try_from(format!("{}m", milliseconds.min(MAX_MILLISECONDS))).ok()
 }
 
+/// What a conversion does if no worker is free in time.
+enum IfBusy {
+    Refuse,
+    Wait,
+}
+
 #[derive(Clone)]
 struct Call {
     method: &'static Method,
@@ -111,7 +117,7 @@ impl Call {
         if is_gzip && !text.is_empty() {
             text = self.inflate_json(text, limit).await?;
         }
-        self.convert(text, |this, text| {
+        self.convert(text, IfBusy::Refuse, |this, text| {
             let mut frame = Buffer::default();
             frame.bytes.extend([0; HEADER_BYTES]);
             json::to_protobuf(this.descriptor()?.input(), text, &mut frame.bytes)?;
@@ -131,7 +137,9 @@ impl Call {
         if self.encoding == Encoding::Protobuf {
             return Ok(message);
         }
-        self.convert(message, |this, message| {
+        // A write has been stored by now, so its response must not be refused.
+        let if_busy = if self.method.work == Work::Change { IfBusy::Wait } else { IfBusy::Refuse };
+        self.convert(message, if_busy, |this, message| {
             let mut text = json::from_protobuf(this.descriptor()?.output(), message)?;
             text.shrink_to_fit();
             this.buffers.hold(text.into(), this.method.work, &this.connection)
@@ -180,6 +188,7 @@ impl Call {
     async fn convert(
         &self,
         input: Bytes,
+        if_busy: IfBusy,
         convert: fn(&Self, &[u8]) -> Result<Bytes, Failure>,
     ) -> Result<Bytes, Status> {
         if input.len() <= QUICK_JSON_BYTES {
@@ -187,7 +196,11 @@ impl Call {
         }
         let this = self.clone();
         let job = Job::computing(input.len().saturating_mul(CONVERSION_FACTOR));
-        Ok(self.workers.run(job, async move { convert(&this, &input) }).await??)
+        let claim = match if_busy {
+            IfBusy::Refuse => self.workers.claim(job).await?,
+            IfBusy::Wait => self.workers.wait_for_turn(job).await?,
+        };
+        Ok(self.workers.run_with(claim, async move { convert(&this, &input) }).await??)
     }
 
     /// This cannot fail, since the guard layer refuses an unknown method before it reads the body.

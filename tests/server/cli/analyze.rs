@@ -144,3 +144,10 @@ fn a_peak_with_strings_is_a_lower_bound_everywhere() {
     assert!(printed.contains("at least 80 bytes") && printed.contains("the peak is at least 80 B"), "{printed}");
     assert_rows(&printed, &["unknown text string[10]"]);
 }
+
+#[test]
+fn a_value_whose_shape_is_only_declared_has_no_known_bytes_at_the_peak() {
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/verdicts/tree_column.onnx");
+    let report = local(&["analyze", file, "--bind", "rows=1000"]).out;
+    assert!(report.contains("unknown  scores  unknown: it rests on a shape that the file declares"), "{report}");
+}

@@ -68,7 +68,10 @@ fn with_json_a_diagnostic_is_in_the_answer() {
         assert_eq!(ran.json()["diagnostics"][0], expected);
     }
     let refusal = local(&["check", &file, "a=i64[2, 2]", "--json"]).err;
-    assert_eq!(serde_json::from_str::<serde_json::Value>(&refusal).unwrap()["reason"], "REASON_SIGNATURE_MISMATCH");
+    let refusal: serde_json::Value = serde_json::from_str(&refusal).unwrap();
+    assert_eq!(refusal["reason"], "REASON_SIGNATURE_MISMATCH");
+    assert_eq!(refusal["op"], "check_inputs");
+    assert_eq!(refusal["diagnostics"][0], expected);
     let summary = remote(&server, &["summary", "absent", "--json"]).json();
     assert_eq!(summary["diagnostics"][0]["code"], "NOTHING_STORED");
 

@@ -1,3 +1,4 @@
+from tensormeta.v1 import tensor_pb2 as _tensor_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -87,7 +88,7 @@ REASON_MESSAGE_TOO_LARGE: Reason
 REASON_DEADLINE_EXCEEDED: Reason
 
 class ErrorDetail(_message.Message):
-    __slots__ = ("reason", "code", "message", "op", "subject", "shape", "target_shape", "dim", "expected", "actual", "dynamic_dims", "condition", "holds_at", "fails_at", "line", "column", "violations", "truncated", "violation_count", "is_unsupported")
+    __slots__ = ("reason", "code", "message", "op", "subject", "shape", "target_shape", "dim", "expected", "actual", "dynamic_dims", "condition", "holds_at", "fails_at", "line", "column", "violations", "truncated", "violation_count", "is_unsupported", "diagnostics")
     class HoldsAtEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -122,6 +123,7 @@ class ErrorDetail(_message.Message):
     TRUNCATED_FIELD_NUMBER: _ClassVar[int]
     VIOLATION_COUNT_FIELD_NUMBER: _ClassVar[int]
     IS_UNSUPPORTED_FIELD_NUMBER: _ClassVar[int]
+    DIAGNOSTICS_FIELD_NUMBER: _ClassVar[int]
     reason: Reason
     code: int
     message: str
@@ -142,7 +144,8 @@ class ErrorDetail(_message.Message):
     truncated: bool
     violation_count: int
     is_unsupported: bool
-    def __init__(self, reason: _Optional[_Union[Reason, str]] = ..., code: _Optional[int] = ..., message: _Optional[str] = ..., op: _Optional[str] = ..., subject: _Optional[str] = ..., shape: _Optional[_Iterable[str]] = ..., target_shape: _Optional[_Iterable[str]] = ..., dim: _Optional[int] = ..., expected: _Optional[str] = ..., actual: _Optional[str] = ..., dynamic_dims: _Optional[_Iterable[_Union[DynamicDim, _Mapping]]] = ..., condition: _Optional[str] = ..., holds_at: _Optional[_Mapping[str, int]] = ..., fails_at: _Optional[_Mapping[str, int]] = ..., line: _Optional[int] = ..., column: _Optional[int] = ..., violations: _Optional[_Iterable[_Union[ErrorDetail, _Mapping]]] = ..., truncated: _Optional[bool] = ..., violation_count: _Optional[int] = ..., is_unsupported: _Optional[bool] = ...) -> None: ...
+    diagnostics: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Diagnostic]
+    def __init__(self, reason: _Optional[_Union[Reason, str]] = ..., code: _Optional[int] = ..., message: _Optional[str] = ..., op: _Optional[str] = ..., subject: _Optional[str] = ..., shape: _Optional[_Iterable[str]] = ..., target_shape: _Optional[_Iterable[str]] = ..., dim: _Optional[int] = ..., expected: _Optional[str] = ..., actual: _Optional[str] = ..., dynamic_dims: _Optional[_Iterable[_Union[DynamicDim, _Mapping]]] = ..., condition: _Optional[str] = ..., holds_at: _Optional[_Mapping[str, int]] = ..., fails_at: _Optional[_Mapping[str, int]] = ..., line: _Optional[int] = ..., column: _Optional[int] = ..., violations: _Optional[_Iterable[_Union[ErrorDetail, _Mapping]]] = ..., truncated: _Optional[bool] = ..., violation_count: _Optional[int] = ..., is_unsupported: _Optional[bool] = ..., diagnostics: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ...) -> None: ...
 
 class DynamicDim(_message.Message):
     __slots__ = ("dim", "expr", "lower_bound", "upper_bound")

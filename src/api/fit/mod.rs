@@ -1,12 +1,15 @@
 //! Whether a model fits in some memory, and up to which size.
 //!
-//! `needs` turns a model into its bytes as a function of its sizes, `solve` asks `engine::memory` for the largest size,
-//! and `report` is the answer.
+//! `needs` turns a model into its bytes in one `runtime` as a function of its sizes, `solve` asks `engine::memory` for
+//! the largest size, and `report` is the answer.
 
 mod needs;
 mod report;
+mod request;
+mod runtime;
 mod solve;
 
-pub(crate) use needs::GrowingPart;
-pub(crate) use report::FitReport;
-pub(crate) use solve::{FitRequest, fit};
+pub(crate) use report::{FitReport, PartReport};
+pub(crate) use request::FitRequest;
+pub(crate) use runtime::Runtime;
+pub(crate) use solve::fit;

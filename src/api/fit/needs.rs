@@ -1,107 +1,130 @@
-//! What a model needs: its weights, and a checkpoint's cache or a graph's activations.
+//! What a model needs in one runtime: its parts as formulas, and the sizes at which they hold.
 
 use std::collections::BTreeSet;
 
+use super::request::FitRequest;
+use super::runtime::Runtime;
 use crate::api::model::{Model, ModelError};
-use crate::engine::memory::{Cache, CheckpointSettings};
+use crate::engine::memory::{Cache, CheckpointSettings, ContextLength, Part, Parts};
 use crate::engine::{
     Budget, Declaration, Diagnostic, DiagnosticCode, Dtype, Error, Footprint, Name, Overrides, Range, Scope, Signature,
     SignatureSpec, check_declared,
 };
 use crate::formats::Weights;
 
-/// The part of a model's memory that grows with its sizes.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum GrowingPart {
-    Cache,
-    Activations,
-}
-
 pub(super) struct Needs {
-    pub(super) weights: i64,
-    pub(super) part: GrowingPart,
-    /// The bytes of the growing part, or why they are not known.
-    pub(super) footprint: Result<Footprint, String>,
+    pub(super) parts: Parts,
+    /// The bytes beside the weights, at the sizes where the model runs.
+    pub(super) footprint: Footprint,
     /// The symbols that a request sets, in the order of the inputs.
     pub(super) request_symbols: Vec<Name>,
     pub(super) scope: Scope,
-    pub(super) context_length: Option<i64>,
+    pub(super) context_length: Option<ContextLength>,
     /// What the figures assume, and what they leave out.
     pub(super) diagnostics: Vec<Diagnostic>,
 }
 
+/// What a runtime says of one model.
+struct Estimate {
+    parts: Parts,
+    /// In tokens. A graph has none, since its signature has its limits.
+    context_length: Option<i64>,
+    diagnostics: Vec<Diagnostic>,
+}
+
 impl Needs {
-    pub(super) fn of(model: &Model, overrides: &Overrides, cache_dtype: Option<Dtype>) -> Result<Self, ModelError> {
+    /// The runtime is one that loads the model.
+    pub(super) fn of(model: &Model, runtime: Runtime, request: &FitRequest) -> Result<Self, ModelError> {
         let Some(weights) = &model.weights else {
             return Err(ModelError::no_answer("this states a signature and no weights; name the model's own file"));
         };
-        match &model.signature {
-            Some(_) if cache_dtype.is_some() => {
-                Err(ModelError::Misuse("--cache-dtype is for a checkpoint; a graph's cache is among its inputs".into()))
-            }
-            Some(signature) => Ok(Self::of_graph(weights, signature)?),
-            None if !overrides.inputs.is_empty() => {
-                Err(ModelError::Misuse("a checkpoint has no inputs for --input to replace".into()))
-            }
-            None => Ok(Self::of_checkpoint(weights, model.settings.as_ref(), overrides, cache_dtype)?),
+        if model.signature.is_some() && request.cache_dtype.is_some() {
+            return Err(ModelError::Misuse(
+                "--cache-dtype is for a checkpoint; a graph's cache is among its inputs".into(),
+            ));
         }
+        if model.signature.is_none() && !request.overrides.inputs.is_empty() {
+            return Err(ModelError::Misuse("a checkpoint has no inputs for --input to replace".into()));
+        }
+        let estimate = match (runtime, &model.signature) {
+            (Runtime::Ideal, Some(signature)) => ideal_graph(weights, signature)?,
+            (Runtime::Ideal, None) => ideal_checkpoint(weights, model.settings.as_ref(), request.cache_dtype)?,
+        };
+        Ok(match &model.signature {
+            Some(signature) => Self::of_graph(estimate, signature)?,
+            None => Self::of_checkpoint(estimate, &request.overrides)?,
+        })
     }
 
-    fn of_graph(weights: &Weights, signature: &Signature) -> Result<Self, Error> {
-        let footprint = if signature.peak_nbytes.is_empty() {
-            Err("the graph has values whose size is unknown".into())
-        } else {
-            Ok(Footprint::new(signature, signature.peak_nbytes.clone()).within_proved_limits(signature)?)
-        };
+    fn of_graph(Estimate { parts, diagnostics, .. }: Estimate, signature: &Signature) -> Result<Self, Error> {
         let mut seen = BTreeSet::new();
         let in_inputs = signature.inputs.iter().flat_map(|port| &port.tensor).flat_map(|tensor| tensor.symbols());
-        let assumption = "the activations are those of a runtime that neither fuses ops nor keeps spare memory";
         Ok(Self {
-            weights: weights.nbytes()?,
-            part: GrowingPart::Activations,
-            footprint,
+            footprint: Footprint::new(signature, parts.beside_weights()?).within_proved_limits(signature)?,
+            parts,
             request_symbols: in_inputs.filter(|name| seen.insert(*name)).cloned().collect(),
             scope: signature.scope.clone(),
             context_length: None,
-            diagnostics: vec![Diagnostic::new(DiagnosticCode::IdealRuntime, "", assumption)],
-        })
-    }
-
-    fn of_checkpoint(
-        weights: &Weights,
-        settings: Option<&Result<CheckpointSettings, String>>,
-        overrides: &Overrides,
-        cache_dtype: Option<Dtype>,
-    ) -> Result<Self, Error> {
-        let signature = checkpoint_signature(overrides)?;
-        let cache = match settings {
-            Some(Ok(settings)) => settings.cache(),
-            Some(Err(reason)) => Err(reason.clone()),
-            None => Err("the file does not describe one".into()),
-        };
-        let mut context_length = None;
-        let mut diagnostics = Vec::new();
-        let footprint = match cache {
-            Ok(cache) => {
-                let dtype = cache_dtype.or(cache.dtype).unwrap_or_else(|| main_float_dtype(weights));
-                context_length = cache.context_length;
-                diagnostics = about_cache(&cache, dtype);
-                Ok(Footprint::new(&signature, vec![cache.nbytes(dtype)?]))
-            }
-            Err(reason) => Err(reason),
-        };
-        let omission = "activations are not counted, so what fits here is an upper limit";
-        diagnostics.push(Diagnostic::new(DiagnosticCode::ActivationsNotCounted, "", omission));
-        Ok(Self {
-            weights: weights.nbytes()?,
-            part: GrowingPart::Cache,
-            footprint,
-            request_symbols: Cache::SYMBOLS.map(Name::from).into(),
-            scope: signature.scope,
-            context_length,
             diagnostics,
         })
     }
+
+    fn of_checkpoint(estimate: Estimate, overrides: &Overrides) -> Result<Self, Error> {
+        let Estimate { parts, context_length, diagnostics } = estimate;
+        let signature = checkpoint_signature(overrides)?;
+        let [batch, seq] = Cache::SYMBOLS.map(Name::from);
+        Ok(Self {
+            footprint: Footprint::new(&signature, parts.beside_weights()?),
+            parts,
+            context_length: context_length.map(|tokens| ContextLength { symbol: seq.clone(), tokens }),
+            request_symbols: vec![batch, seq],
+            scope: signature.scope,
+            diagnostics,
+        })
+    }
+}
+
+fn ideal_graph(weights: &Weights, signature: &Signature) -> Result<Estimate, Error> {
+    let activations = if signature.peak_nbytes.is_empty() {
+        Part::Unknown("the graph has values whose size is unknown".into())
+    } else {
+        Part::Bytes(signature.peak_nbytes.clone())
+    };
+    let cache = Part::LeftOut("among the activations");
+    let assumption = "the activations are those of a runtime that neither fuses ops nor keeps spare memory";
+    Ok(Estimate {
+        parts: Parts { weights: weights.nbytes()?, cache, activations, overhead: Part::of(0) },
+        context_length: None,
+        diagnostics: vec![Diagnostic::new(DiagnosticCode::IdealRuntime, "", assumption)],
+    })
+}
+
+fn ideal_checkpoint(
+    weights: &Weights,
+    settings: Option<&Result<CheckpointSettings, String>>,
+    cache_dtype: Option<Dtype>,
+) -> Result<Estimate, Error> {
+    let cache = match settings {
+        Some(Ok(settings)) => settings.cache(),
+        Some(Err(reason)) => Err(reason.clone()),
+        None => Err("the file does not describe one".into()),
+    };
+    let mut context_length = None;
+    let mut diagnostics = Vec::new();
+    let cache = match cache {
+        Ok(cache) => {
+            let dtype = cache_dtype.or(cache.dtype).unwrap_or_else(|| main_float_dtype(weights));
+            context_length = cache.context_length;
+            diagnostics = about_cache(&cache, dtype);
+            Part::of(cache.nbytes(dtype)?)
+        }
+        Err(reason) => Part::Unknown(reason),
+    };
+    let omission = "activations are not counted, so what fits here is an upper limit";
+    diagnostics.push(Diagnostic::new(DiagnosticCode::ActivationsNotCounted, "", omission));
+    let activations = Part::LeftOut("not counted");
+    let parts = Parts { weights: weights.nbytes()?, cache, activations, overhead: Part::of(0) };
+    Ok(Estimate { parts, context_length, diagnostics })
 }
 
 /// A signature with no ports, which holds the cache's symbols under the user's ranges and constraints.

@@ -2,26 +2,50 @@
 
 use std::collections::BTreeSet;
 
-use super::needs::GrowingPart;
+use super::runtime::Runtime;
 use crate::api::model::ModelError;
-use crate::engine::memory::FitOutcome;
+use crate::engine::memory::{FitOutcome, Part};
 use crate::engine::onnx::Unbounded;
 use crate::engine::{Capacity, Diagnostic, Name, Size};
 
 pub(crate) struct FitReport<'a> {
     pub(crate) memory: i64,
+    pub(crate) runtime: Runtime,
     pub(crate) weights: i64,
-    pub(crate) part: GrowingPart,
-    /// The growing part is the largest of these. Empty if it is not known.
-    pub(crate) formulas: Vec<Size>,
-    /// The error says why the growing part is not known.
+    pub(crate) cache: PartReport,
+    pub(crate) activations: PartReport,
+    pub(crate) overhead: PartReport,
+    /// The error says which part is not known, and why.
     pub(crate) outcome: Result<FitOutcome, String>,
     pub(crate) diagnostics: Vec<Diagnostic>,
     /// The model's sizes that the data decides and nothing bounds.
     pub(super) unbounded: &'a [Unbounded],
 }
 
+pub(crate) struct PartReport {
+    /// With the request's bindings put in.
+    pub(crate) part: Part,
+    /// At the sizes of the answer. Absent if there are no such sizes, or if the part has no formula.
+    pub(crate) bytes: Option<i64>,
+}
+
+impl PartReport {
+    /// The bytes as one expression.
+    pub(crate) fn formula(&self) -> Option<String> {
+        match self.part.formulas() {
+            [] => None,
+            [only] => Some(only.to_string()),
+            several => Some(format!("max({})", several.iter().map(Size::to_string).collect::<Vec<_>>().join(", "))),
+        }
+    }
+}
+
 impl FitReport<'_> {
+    /// The parts beside the weights, each with its name.
+    pub(crate) fn growing_parts(&self) -> [(&'static str, &PartReport); 3] {
+        [("cache", &self.cache), ("activations", &self.activations), ("overhead", &self.overhead)]
+    }
+
     /// The error says why there is no verdict.
     pub(crate) fn fits(&self) -> Result<bool, ModelError> {
         if self.weights > self.memory {
@@ -32,33 +56,16 @@ impl FitReport<'_> {
             Ok(FitOutcome::Largest { capacity, .. }) => Ok(*capacity != Capacity::Nothing),
             Ok(FitOutcome::Trade { rows, .. }) => Ok(!rows.is_empty()),
             Ok(FitOutcome::Unbounded(symbols)) => Err(self.no_bound(symbols)),
-            Err(reason) => Err(ModelError::no_answer(match self.part {
-                GrowingPart::Cache => format!("the cache is not known: {reason}"),
-                GrowingPart::Activations => format!("the activations are not known: {reason}"),
-            })),
+            Err(unknown) => Err(ModelError::no_answer(unknown.clone())),
         }
     }
 
-    /// The bytes of the growing part at the sizes of the answer.
-    pub(crate) fn growing_bytes(&self) -> Option<i64> {
-        match self.outcome {
-            Ok(FitOutcome::Verdict { bytes, .. }) => Some(bytes),
-            Ok(FitOutcome::Largest { bytes, .. }) => bytes,
-            Ok(FitOutcome::Trade { .. } | FitOutcome::Unbounded(_)) | Err(_) => None,
-        }
-    }
-
+    /// The sum of the parts, at the sizes of the answer.
     pub(crate) fn total_bytes(&self) -> Option<i64> {
-        self.growing_bytes()?.checked_add(self.weights)
-    }
-
-    /// The bytes of the growing part as one expression.
-    pub(crate) fn formula(&self) -> Option<String> {
-        match &self.formulas[..] {
-            [] => None,
-            [only] => Some(only.to_string()),
-            several => Some(format!("max({})", several.iter().map(Size::to_string).collect::<Vec<_>>().join(", "))),
-        }
+        self.growing_parts().into_iter().try_fold(self.weights, |total, (_, report)| match report.part {
+            Part::LeftOut(_) => Some(total),
+            Part::Bytes(_) | Part::Unknown(_) => total.checked_add(report.bytes?),
+        })
     }
 
     /// Tells the user which of the symbols to bound.
@@ -67,7 +74,8 @@ impl FitReport<'_> {
         let from_nodes = self.unbounded.iter().filter(|size| size.is_in_peak && symbols.contains(&size.symbol));
         let mut culprits: Vec<_> = from_nodes.map(|size| (&size.symbol, size.to_string())).collect();
         if culprits.is_empty() {
-            let in_formulas: BTreeSet<_> = self.formulas.iter().flat_map(Size::symbols).collect();
+            let formulas = self.growing_parts().into_iter().flat_map(|(_, report)| report.part.formulas());
+            let in_formulas: BTreeSet<_> = formulas.flat_map(Size::symbols).collect();
             let counted = symbols.iter().filter(|name| in_formulas.contains(*name));
             culprits.extend(counted.map(|name| (name, format!("`{name}`"))));
         }

@@ -3,71 +3,90 @@
 use std::collections::BTreeMap;
 
 use super::needs::Needs;
-use super::report::FitReport;
+use super::report::{FitReport, PartReport};
+use super::request::FitRequest;
+use super::runtime::Runtime;
 use crate::api::model::{Model, ModelError};
-use crate::engine::memory::{FitOutcome, FitProblem};
+use crate::engine::memory::{ContextLength, FitOutcome, FitProblem, Part, Parts};
 use crate::engine::{
-    Capacity, Diagnostic, DiagnosticCode, Dtype, Error, Footprint, Limit, Name, Overrides, Reason, check_declared,
-    mismatch,
+    Capacity, Diagnostic, DiagnosticCode, Error, Footprint, Limit, Reason, Size, check_declared, mismatch,
 };
 
-pub(crate) struct FitRequest {
-    /// The bytes to fit in.
-    pub(crate) memory: i64,
-    /// Those that the model was read with. A checkpoint has no signature to hold them, so they apply to its cache here.
-    pub(crate) overrides: Overrides,
-    pub(crate) bindings: BTreeMap<String, i64>,
-    /// The size to solve for. By default it is the first size of the inputs that has no value, usually the batch.
-    pub(crate) largest: Option<Name>,
-    /// By default it is the one that a checkpoint's config names.
-    pub(crate) cache_dtype: Option<Dtype>,
-}
-
 pub(crate) fn fit<'a>(model: &'a Model, request: &FitRequest) -> Result<FitReport<'a>, ModelError> {
-    let needs = Needs::of(model, &request.overrides, request.cache_dtype)?;
+    let runtime = Runtime::chosen(model, request.runtime)?;
+    let needs = Needs::of(model, runtime, request)?;
     let named = request.bindings.keys().map(|name| name.as_str().into()).chain(request.largest.clone());
     check_declared(&needs.scope, named, "the model")?;
     let problem = FitProblem {
-        room: request.memory.saturating_sub(needs.weights),
+        room: request.memory.saturating_sub(needs.parts.weights),
         symbols: needs.request_symbols.clone(),
         largest: request.largest.clone(),
-        context_length: needs.context_length,
+        context_length: needs.context_length.clone(),
+    };
+    let bound = with_bindings(&needs.footprint, &request.bindings)?;
+    let outcome = match needs.parts.unknown() {
+        Some(unknown) => Err(unknown),
+        None => Ok(problem.solve(&bound)?),
     };
 
-    let mut formulas = Vec::new();
-    let mut answered_sizes = None;
-    let outcome = match &needs.footprint {
-        Ok(footprint) => {
-            let mut footprint = with_bindings(footprint, &request.bindings)?;
-            let outcome = problem.solve(&footprint)?;
-            // The formulas are simpler where the size that was solved for is not 0.
-            if let FitOutcome::Largest { symbol, .. } | FitOutcome::Trade { symbol, .. } = &outcome {
-                footprint = footprint.nonempty(symbol);
-            }
-            formulas = footprint.formulas()?;
-            if let FitOutcome::Largest { symbol, capacity: Capacity::Memory(most) | Capacity::Model(most), .. } =
-                &outcome
-            {
-                footprint = footprint.capped(symbol, *most);
-            }
-            answered_sizes = Some(footprint);
-            Ok(outcome)
+    // The formulas are simpler where the size that was solved for is not 0.
+    let open_sizes = match &outcome {
+        Ok(FitOutcome::Largest { symbol, .. } | FitOutcome::Trade { symbol, .. }) => bound.nonempty(symbol),
+        _ => bound,
+    };
+    let counted_sizes = match &outcome {
+        Ok(FitOutcome::Verdict { .. }) => Some(&open_sizes),
+        Ok(FitOutcome::Largest { sizes, .. }) => sizes.as_ref(),
+        Ok(FitOutcome::Trade { .. } | FitOutcome::Unbounded(_)) | Err(_) => None,
+    };
+    let [cache, activations, overhead] = part_reports(&needs.parts, &open_sizes, counted_sizes)?;
+
+    let answered_sizes = match &outcome {
+        Ok(FitOutcome::Largest { symbol, capacity: Capacity::Memory(most) | Capacity::Model(most), .. }) => {
+            open_sizes.capped(symbol, *most)
         }
-        Err(reason) => Err(reason.clone()),
+        _ => open_sizes,
     };
-
-    let mut diagnostics = unchecked_at(model, answered_sizes.as_ref())?;
-    diagnostics.extend(needs.diagnostics.iter().cloned());
-    diagnostics.extend(past_context_length(&needs, &request.bindings, outcome.as_ref().ok()));
+    let mut diagnostics = unchecked_at(model, &answered_sizes)?;
+    diagnostics.extend(needs.diagnostics);
+    diagnostics.extend(needs.context_length.and_then(|context| past_context_length(&context, &request.bindings)));
     Ok(FitReport {
         memory: request.memory,
-        weights: needs.weights,
-        part: needs.part,
-        formulas,
+        runtime,
+        weights: needs.parts.weights,
+        cache,
+        activations,
+        overhead,
         outcome,
         diagnostics,
         unbounded: &model.unbounded,
     })
+}
+
+/// Each growing part, with its formulas over the `open_sizes` and its bytes at the `counted_sizes`.
+///
+/// A part's bytes are what it adds to the most that those before it take. So the parts sum to the total even under a
+/// constraint that lets each be greatest at other sizes.
+fn part_reports(
+    parts: &Parts,
+    open_sizes: &Footprint,
+    counted_sizes: Option<&Footprint>,
+) -> Result<[PartReport; 3], Error> {
+    let mut reports = parts.growing().map(|part| PartReport { part: part.clone(), bytes: None });
+    let mut sums = vec![Size::ZERO];
+    let mut bytes_so_far = 0;
+    for report in &mut reports {
+        let Part::Bytes(formulas) = &report.part else { continue };
+        if let Some(sizes) = counted_sizes {
+            sums = report.part.added_to(&sums)?;
+            if let Some(bytes) = sizes.with_candidates(sums.clone()).most_bytes()? {
+                report.bytes = Some(bytes - bytes_so_far);
+                bytes_so_far = bytes;
+            }
+        }
+        report.part = Part::Bytes(open_sizes.with_candidates(formulas.clone()).formulas()?);
+    }
+    Ok(reports)
 }
 
 /// Fails unless the model is known to run at the bindings.
@@ -95,15 +114,11 @@ fn with_bindings(footprint: &Footprint, bindings: &BTreeMap<String, i64>) -> Res
 }
 
 /// A diagnostic for each unchecked node that the sizes of the answer do not settle. Inputs' values play no part in `fit`.
-fn unchecked_at(model: &Model, sizes: Option<&Footprint>) -> Result<Vec<Diagnostic>, Error> {
+fn unchecked_at(model: &Model, sizes: &Footprint) -> Result<Vec<Diagnostic>, Error> {
     let entries = model.signature.iter().flat_map(|signature| &signature.unchecked);
     let mut diagnostics = Vec::new();
     for entry in entries.filter(|entry| entry.values.is_none()) {
-        let is_settled = match sizes {
-            Some(sizes) => sizes.settles(entry)?,
-            None => false,
-        };
-        if !is_settled {
+        if !sizes.settles(entry)? {
             let message = format!("unchecked: {entry}");
             diagnostics.push(Diagnostic::new(DiagnosticCode::SizesUnchecked, &entry.node, message));
         }
@@ -111,21 +126,12 @@ fn unchecked_at(model: &Model, sizes: Option<&Footprint>) -> Result<Vec<Diagnost
     Ok(diagnostics)
 }
 
-/// A context length is no hard limit, since positions can be scaled. So a longer sequence is not refused.
-fn past_context_length(
-    needs: &Needs,
-    bindings: &BTreeMap<String, i64>,
-    outcome: Option<&FitOutcome>,
-) -> Option<Diagnostic> {
-    let context_length = needs.context_length?;
-    let seq = needs.request_symbols.last()?;
-    let tokens = match outcome {
-        Some(FitOutcome::Largest { symbol, capacity: Capacity::Memory(tokens), .. }) if symbol == seq => tokens,
-        _ => bindings.get(&**seq)?,
-    };
-    if *tokens <= context_length {
+/// A context length is no hard limit, since positions can be scaled. So a longer sequence may be asked about.
+fn past_context_length(context: &ContextLength, bindings: &BTreeMap<String, i64>) -> Option<Diagnostic> {
+    let ContextLength { symbol, tokens } = context;
+    if bindings.get(&**symbol)? <= tokens {
         return None;
     }
-    let message = format!("the model states a context length of only {context_length} tokens");
-    Some(Diagnostic::new(DiagnosticCode::PastContextLength, &**seq, message))
+    let message = format!("the model states a context length of only {tokens} tokens");
+    Some(Diagnostic::new(DiagnosticCode::PastContextLength, &**symbol, message))
 }

@@ -1,7 +1,9 @@
 //! What a model needs in memory beside its weights, and the sizes at which that fits.
 
 mod cache;
+mod parts;
 mod plan;
 
 pub(crate) use cache::{Cache, CheckpointSettings};
-pub(crate) use plan::{FitOutcome, FitProblem};
+pub(crate) use parts::{Part, Parts};
+pub(crate) use plan::{ContextLength, FitOutcome, FitProblem};

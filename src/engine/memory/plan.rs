@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::engine::{Capacity, Error, Footprint, Limit, Name};
+use crate::engine::{Capacity, Condition, Error, Footprint, Limit, Name, Reason, Size};
 
 /// The rows that a trade has at most.
 const TRADE_ROWS: usize = 8;
@@ -16,14 +16,43 @@ pub(crate) struct FitProblem {
     pub symbols: Vec<Name>,
     /// The symbol to solve for. By default it is the first of `symbols` that has no value, which is usually the batch.
     pub largest: Option<Name>,
-    pub context_length: Option<i64>,
+    pub context_length: Option<ContextLength>,
+}
+
+/// The longest sequence that a model was made for.
+#[derive(Clone)]
+pub(crate) struct ContextLength {
+    /// The symbol that counts a sequence's tokens.
+    pub symbol: Name,
+    pub tokens: i64,
+}
+
+impl ContextLength {
+    /// The footprint, kept to sequences within the context. Positions can be scaled, so a longer one is only unchecked.
+    fn applied_to(&self, footprint: &Footprint) -> Result<Footprint, Error> {
+        let Self { symbol, tokens } = self;
+        let text = format!("the model states a context length of {tokens} tokens");
+        let condition = Condition::at_least(&(*tokens).into(), &Size::symbol(symbol.clone()))?;
+        let limited = footprint.with_limit(Limit { condition, is_required: false, text: text.clone() });
+        if !limited.can_run()? {
+            let message = format!("{text}, and {symbol} must be more; give it a value with --bind");
+            return Err(Error::new(Reason::ConstraintViolated, message));
+        }
+        Ok(limited)
+    }
 }
 
 pub(crate) enum FitOutcome {
     /// Every symbol has its value.
     Verdict { bytes: i64, fits: bool },
-    /// `bytes` is at the largest value, or at the smallest if none fits. `limit` is what stops it short of memory.
-    Largest { symbol: Name, capacity: Capacity, bytes: Option<i64>, limit: Option<Limit> },
+    /// `limit` is what stops the symbol short of memory.
+    Largest {
+        symbol: Name,
+        capacity: Capacity,
+        /// With the symbol at its largest value, or at its smallest if none fits. Absent if the model does not run there.
+        sizes: Option<Footprint>,
+        limit: Option<Limit>,
+    },
     /// The largest value of `symbol` at each bound on the `others`.
     Trade { symbol: Name, others: Vec<Name>, rows: BTreeMap<i64, Capacity> },
     /// No bound on the bytes was found, nor on these symbols.
@@ -44,6 +73,10 @@ impl FitProblem {
                 Some(bytes) => FitOutcome::Verdict { bytes, fits: bytes <= self.room },
                 None => FitOutcome::Unbounded(footprint.unbounded_symbols()),
             });
+        };
+        let footprint = &match &self.context_length {
+            Some(context) if context.symbol == symbol => context.applied_to(footprint)?,
+            _ => footprint.clone(),
         };
         // With the symbol at its smallest, any bytes that still have no bound are the fault of another symbol.
         let mut trial = footprint.lowered(&symbol)?;
@@ -67,17 +100,20 @@ impl FitProblem {
             Capacity::Nothing => trial,
             Capacity::Unlimited => footprint.clone(),
         };
-        let bytes = if shown.can_run()? { shown.most_bytes()? } else { None };
+        let sizes = shown.can_run()?.then_some(shown);
         let limit = match capacity {
             Capacity::Model(value) => footprint.limit_past(&symbol, value)?.cloned(),
             _ => None,
         };
-        Ok(FitOutcome::Largest { symbol, capacity, bytes, limit })
+        Ok(FitOutcome::Largest { symbol, capacity, sizes, limit })
     }
 
     /// Doubles the bound until nothing fits, and keeps the last rows.
     fn trade(&self, footprint: &Footprint, symbol: &Name, others: &[Name]) -> Result<BTreeMap<i64, Capacity>, Error> {
-        let last = self.context_length.unwrap_or(LONGEST_TRADED).max(1);
+        let last = match &self.context_length {
+            Some(context) if others.contains(&context.symbol) => context.tokens.max(1),
+            _ => LONGEST_TRADED,
+        };
         let mut rows = BTreeMap::new();
         let doubled = |&most: &i64| if most < last { Some(most.saturating_mul(2).min(last)) } else { None };
         for most in std::iter::successors(Some(1), doubled) {

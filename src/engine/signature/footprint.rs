@@ -90,6 +90,17 @@ impl Footprint {
         Ok(self)
     }
 
+    pub fn with_limit(&self, limit: Limit) -> Self {
+        let mut limited = self.clone();
+        Rc::make_mut(&mut limited.limits).push(limit);
+        limited
+    }
+
+    /// Other bytes, at the same sizes.
+    pub fn with_candidates(&self, candidates: Vec<Size>) -> Self {
+        Self { scope: self.scope.clone(), limits: self.limits.clone(), candidates }
+    }
+
     pub fn range(&self, name: &str) -> Range {
         self.scope.get(name).copied().unwrap_or(Range::ANY)
     }

@@ -10,7 +10,7 @@ use crate::engine::wording::place;
 
 #[derive(Clone)]
 pub(crate) struct Limit {
-    pub(super) condition: Condition,
+    pub condition: Condition,
     /// Whether sizes past it are refused. Otherwise they are unchecked.
     pub is_required: bool,
     /// As in `it runs only if seq <= 512, which Add at node "positions" needs`.

@@ -38,8 +38,10 @@ fn the_largest_batch_comes_with_the_formulas() {
     weights           1.00 KiB  1024
     cache           992.00 KiB  32768*batch
     activations                 not counted
+    overhead               0 B  0
     total           993.00 KiB  32768*batch + 1024
 
+    runtime: ideal
     largest: batch = 31 fits in 1.00 MiB
     note: the cache holds bfloat16; --cache-dtype sets another
     note: activations are not counted, so what fits here is an upper limit
@@ -47,15 +49,36 @@ fn the_largest_batch_comes_with_the_formulas() {
     let report = fit(&llama(), "--memory 1MiB --symbol seq<=128 --json").json();
     let figures = ["weights", "cache", "activations", "largest"].map(|key| report[key].as_i64());
     assert_eq!(figures, [Some(1024), Some(31 * 32768), None, Some(31)]);
+    assert_eq!([&report["runtime"], &report["overhead"]], [&json!("ideal"), &json!(0)]);
+    assert_eq!(report["total"], 1024 + 31 * 32768);
 }
 
 #[test]
 fn the_symbol_that_has_no_value_is_the_one_to_find() {
-    let report = fit(&llama(), "--memory 1MiB --bind batch=2 --json").json();
-    assert_eq!((&report["symbol"], &report["largest"]), (&json!("seq"), &json!(2046)));
-    assert!(report["notes"].to_string().contains("a context length of only 512"));
+    let report = fit(&llama(), "--memory 1MiB --bind batch=16 --json").json();
+    assert_eq!((&report["symbol"], &report["largest"]), (&json!("seq"), &json!(255)));
     fit(&llama(), "--memory 1MiB --bind seq_len=2").fails(1, "no symbol `seq_len`; the nearest is `seq`");
     fit(&llama(), "--memory 1MiB --bind seq=2 --largest seq").fails(2, "keep one");
+}
+
+#[test]
+fn the_largest_sequence_is_within_the_models_context() {
+    let report = fit(&llama(), "--memory 1MiB --bind batch=2 --json").json();
+    assert_eq!([&report["largest"], &report["limit"]], [&json!(512), &json!("unchecked")]);
+    assert_eq!(report["cache"], 2 * 512 * 256);
+    let printed = fit(&llama(), "--memory 1MiB --bind batch=2 --symbol seq<=4096").ok();
+    assert!(printed.contains("seq = 512 fits") && printed.contains("a context length of 512 tokens"), "{printed}");
+    assert_eq!(fit(&llama(), "--memory 1MiB --largest seq --json").json()["trade"][0]["largest"], 255);
+    fit(&llama(), "--memory 1MiB --bind batch=2 --symbol seq>=600").fails(1, "give it a value with --bind");
+
+    let report = fit(&llama(), "--memory 1MiB --bind seq=1024 --json").json();
+    assert!(report["largest"] == 3 && report["notes"].to_string().contains("a context length of only 512"));
+}
+
+#[test]
+fn a_runtime_is_one_of_those_that_are_known() {
+    assert_eq!(fit(&llama(), "--memory 1MiB --runtime ideal"), fit(&llama(), "--memory 1MiB"));
+    fit(&llama(), "--memory 1MiB --runtime other").fails(2, "possible values");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::api::fit::{FitReport, GrowingPart};
+use crate::api::fit::FitReport;
 use crate::cli::error::Result;
 use crate::cli::output::to_json;
 use crate::engine::Capacity;
@@ -10,15 +10,16 @@ use crate::engine::memory::FitOutcome;
 use crate::wire::encode_diagnostic;
 
 pub(super) fn of(report: &FitReport) -> Result<Value> {
-    let bytes_of = |part| if report.part == part { report.growing_bytes() } else { None };
     let notes: Vec<_> = report.diagnostics.iter().map(|diagnostic| &diagnostic.message).collect();
     let mut json = json!({
         "memory": report.memory,
+        "runtime": report.runtime.name(),
         "weights": report.weights,
-        "cache": bytes_of(GrowingPart::Cache),
-        "activations": bytes_of(GrowingPart::Activations),
+        "cache": report.cache.bytes,
+        "activations": report.activations.bytes,
+        "overhead": report.overhead.bytes,
         "total": report.total_bytes(),
-        "formula": report.formula(),
+        "formula": report.cache.formula().or_else(|| report.activations.formula()),
         "largest": null,
         "limit": null,
         "fits": report.fits().ok(),

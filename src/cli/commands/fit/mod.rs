@@ -5,7 +5,9 @@ mod text;
 
 use std::str::FromStr;
 
-use crate::api::fit::{FitRequest, fit};
+use clap::builder::PossibleValue;
+
+use crate::api::fit::{FitRequest, Runtime, fit};
 use crate::cli::arguments::{Bindings, byte_count};
 use crate::cli::error::{Error, Result};
 use crate::cli::model_file::ModelFile;
@@ -19,6 +21,9 @@ pub(crate) struct Fit {
     /// The memory to fit in, such as 24GiB or '24 GB'
     #[arg(long, value_name = "BYTES", value_parser = byte_count)]
     memory: i64,
+    /// The runtime that will serve the model. By default the model's format chooses it
+    #[arg(long)]
+    runtime: Option<Runtime>,
     #[command(flatten)]
     bindings: Bindings,
     /// Solve for this size. By default fit finds the largest batch, or the next size of the inputs if the batch has a
@@ -28,6 +33,16 @@ pub(crate) struct Fit {
     /// The dtype of a checkpoint's key-value cache, such as f16, fp8 or q8_0. By default it is the config's
     #[arg(long, value_name = "DTYPE", value_parser = cache_dtype)]
     cache_dtype: Option<Dtype>,
+}
+
+impl clap::ValueEnum for Runtime {
+    fn value_variants<'a>() -> &'a [Self] {
+        Self::ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(self.name()))
+    }
 }
 
 /// Servers call either 8-bit float `fp8`, and here only its size matters.
@@ -46,6 +61,7 @@ impl Fit {
         }
         let request = FitRequest {
             memory: self.memory,
+            runtime: self.runtime,
             overrides: self.file.overrides()?,
             bindings,
             largest: largest.map(Name::from),

@@ -1,16 +1,17 @@
 //! What fits, for people.
 
-use crate::api::fit::{FitReport, GrowingPart};
+use crate::api::fit::{FitReport, PartReport};
 use crate::cli::error::Result;
 use crate::cli::output::formulas::{UNREADABLE, is_unreadable};
 use crate::cli::output::units::{bytes, count};
 use crate::cli::output::{BAD, FAINT, GOOD, NOTICE, Output, Table};
-use crate::engine::memory::FitOutcome;
-use crate::engine::{Capacity, Limit, Name};
+use crate::engine::memory::{FitOutcome, Part};
+use crate::engine::{Capacity, Limit, Name, Size};
 
 pub(super) fn print(out: &mut Output, report: &FitReport) -> Result {
     print_parts(out, report)?;
     out.blank()?;
+    out.labelled(FAINT, "runtime", report.runtime.name())?;
     print_verdict(out, report)?;
     for diagnostic in &report.diagnostics {
         out.labelled(FAINT, "note", &diagnostic.message)?;
@@ -19,12 +20,9 @@ pub(super) fn print(out: &mut Output, report: &FitReport) -> Result {
 }
 
 fn print_parts(out: &mut Output, report: &FitReport) -> Result {
-    let weights = report.weights;
-    let is_hidden = report.formulas.iter().any(|formula| is_unreadable(&formula.to_string()));
-    let formula = if is_hidden { Some(UNREADABLE.into()) } else { report.formula() };
     let heading = match &report.outcome {
         Ok(FitOutcome::Largest { symbol, capacity: Capacity::Nothing, .. }) => format!(">at the smallest {symbol}"),
-        Ok(FitOutcome::Largest { symbol, capacity, bytes: Some(_), .. }) => match capacity.largest() {
+        Ok(FitOutcome::Largest { symbol, capacity, sizes: Some(_), .. }) => match capacity.largest() {
             Some(value) => format!(">at {symbol} = {value}"),
             None => ">at most".into(),
         },
@@ -32,28 +30,47 @@ fn print_parts(out: &mut Output, report: &FitReport) -> Result {
     };
     let size = |number: Option<i64>| number.map(bytes).unwrap_or_default();
     let mut table = Table::new(&["part", &heading, "bytes"]);
-    table.row(["weights", &bytes(weights), &weights.to_string()]);
-    let growing_size = size(report.growing_bytes());
-    let growing_formula = formula.as_deref().unwrap_or("unknown");
-    match report.part {
-        GrowingPart::Cache => {
-            table.row(["cache", &growing_size, growing_formula]);
-            table.row(["activations", "", "not counted"]);
+    table.row(["weights", &bytes(report.weights), &report.weights.to_string()]);
+    for (name, part) in report.growing_parts() {
+        table.row([name, &size(part.bytes), &part_formula(part)]);
+    }
+    table.row(["total", &size(report.total_bytes()), &total_formula(report)]);
+    table.print(out)
+}
+
+fn part_formula(report: &PartReport) -> String {
+    match &report.part {
+        Part::LeftOut(reason) => (*reason).into(),
+        Part::Bytes(formulas) if formulas.iter().any(|formula| is_unreadable(&formula.to_string())) => {
+            UNREADABLE.into()
         }
-        GrowingPart::Activations => {
-            table.row(["cache", "", "among the activations"]);
-            table.row(["activations", &growing_size, growing_formula]);
+        Part::Bytes(_) | Part::Unknown(_) => report.formula().unwrap_or("unknown".into()),
+    }
+}
+
+/// The sum of the parts. One that is more than a short formula stands in it by name.
+fn total_formula(report: &FitReport) -> String {
+    let mut terms = Vec::new();
+    let mut sum = Size::from(report.weights);
+    for (name, PartReport { part, .. }) in report.growing_parts() {
+        match part {
+            Part::Unknown(_) => return "unknown".into(),
+            Part::LeftOut(_) => {}
+            Part::Bytes(formulas) => match &formulas[..] {
+                [only]
+                    if let Ok(grown) = sum.add(only)
+                        && !is_unreadable(&grown.to_string()) =>
+                {
+                    sum = grown
+                }
+                _ => terms.push(name.to_owned()),
+            },
         }
     }
-    let total = match (&report.formulas[..], formula) {
-        ([only], _) if let Some(total) = only.as_int().and_then(|size| size.checked_add(weights)) => total.to_string(),
-        (_, Some(formula)) if weights == 0 && !is_hidden => formula,
-        ([_], Some(formula)) if !is_hidden => format!("{formula} + {weights}"),
-        (_, Some(_)) => format!("activations + {weights}"),
-        (_, None) => "unknown".into(),
-    };
-    table.row(["total", &size(report.total_bytes()), &total]);
-    table.print(out)
+    if sum != Size::ZERO || terms.is_empty() {
+        terms.push(sum.to_string());
+    }
+    terms.join(" + ")
 }
 
 fn print_verdict(out: &mut Output, report: &FitReport) -> Result {

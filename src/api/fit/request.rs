@@ -1,0 +1,20 @@
+//! The question that `fit` answers.
+
+use std::collections::BTreeMap;
+
+use super::runtime::Runtime;
+use crate::engine::{Dtype, Name, Overrides};
+
+pub(crate) struct FitRequest {
+    /// The bytes to fit in.
+    pub(crate) memory: i64,
+    /// By default the model's format chooses it.
+    pub(crate) runtime: Option<Runtime>,
+    /// Those that the model was read with. A checkpoint has no signature to hold them, so they apply to its cache here.
+    pub(crate) overrides: Overrides,
+    pub(crate) bindings: BTreeMap<String, i64>,
+    /// The size to solve for. By default it is the first size of the inputs that has no value, usually the batch.
+    pub(crate) largest: Option<Name>,
+    /// By default it is the one that a checkpoint's config names.
+    pub(crate) cache_dtype: Option<Dtype>,
+}

@@ -1,0 +1,43 @@
+//! The runtimes whose memory is known, and the models that each loads.
+
+use crate::api::model::{Model, ModelError};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Runtime {
+    /// It neither fuses ops nor keeps spare memory, and it loads every format.
+    Ideal,
+}
+
+impl Runtime {
+    /// A model's default is the first of these that loads it.
+    pub(crate) const ALL: &[Self] = &[Self::Ideal];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Ideal => "ideal",
+        }
+    }
+
+    fn loads(self, _model: &Model) -> bool {
+        match self {
+            Self::Ideal => true,
+        }
+    }
+
+    /// The runtime that was asked for, or else the model's default.
+    pub(super) fn chosen(model: &Model, asked: Option<Self>) -> Result<Self, ModelError> {
+        let able: Vec<_> = Self::ALL.iter().copied().filter(|runtime| runtime.loads(model)).collect();
+        match asked {
+            None => Ok(able.first().copied().unwrap_or(Self::Ideal)),
+            Some(runtime) if able.contains(&runtime) => Ok(runtime),
+            Some(runtime) => {
+                let able: Vec<_> = able.into_iter().map(Self::name).collect();
+                Err(ModelError::Misuse(format!(
+                    "{} does not load a model of this format; give --runtime {}",
+                    runtime.name(),
+                    able.join(" or ")
+                )))
+            }
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! What a model takes in one runtime. A runtime is a function that gives these parts as formulas in the sizes.
+
+use crate::engine::{Error, Size};
+
+#[derive(Clone)]
+pub(crate) struct Parts {
+    pub weights: i64,
+    pub cache: Part,
+    pub activations: Part,
+    /// What is none of the others: the runtime itself, its copies, and its allocator's slack.
+    pub overhead: Part,
+}
+
+#[derive(Clone)]
+pub(crate) enum Part {
+    /// The bytes are the largest of these formulas. There is at least one.
+    Bytes(Vec<Size>),
+    /// It adds nothing to the total, for the reason that these few words give.
+    LeftOut(&'static str),
+    /// Nothing bounds it, so there is no total. The text says why, and what would settle it.
+    Unknown(String),
+}
+
+impl Part {
+    pub fn of(formula: impl Into<Size>) -> Self {
+        Self::Bytes(vec![formula.into()])
+    }
+
+    pub fn formulas(&self) -> &[Size] {
+        match self {
+            Self::Bytes(formulas) => formulas,
+            Self::LeftOut(_) | Self::Unknown(_) => &[],
+        }
+    }
+
+    /// Each of its formulas plus each of the `others`. The largest of those is the sum of the two parts.
+    pub fn added_to(&self, others: &[Size]) -> Result<Vec<Size>, Error> {
+        let Self::Bytes(formulas) = self else { return Ok(others.to_vec()) };
+        formulas.iter().flat_map(|formula| others.iter().map(|other| formula.add(other))).collect()
+    }
+}
+
+impl Parts {
+    /// The parts that may grow with the sizes: the cache, the activations and the overhead.
+    pub fn growing(&self) -> [&Part; 3] {
+        [&self.cache, &self.activations, &self.overhead]
+    }
+
+    /// The bytes beside the weights are the largest of these, if no part is unknown.
+    pub fn beside_weights(&self) -> Result<Vec<Size>, Error> {
+        self.growing().into_iter().try_fold(vec![Size::ZERO], |sums, part| part.added_to(&sums))
+    }
+
+    /// Says which part is unknown and why, if one is.
+    pub fn unknown(&self) -> Option<String> {
+        let subjects = ["the cache is", "the activations are", "the overhead is"];
+        subjects.into_iter().zip(self.growing()).find_map(|(subject, part)| match part {
+            Part::Unknown(reason) => Some(format!("{subject} not known: {reason}")),
+            Part::Bytes(_) | Part::LeftOut(_) => None,
+        })
+    }
+}

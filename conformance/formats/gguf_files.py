@@ -10,6 +10,8 @@ from command import expect, tensors_of
 
 PLAIN_NAMES = {"F32": "float32", "F16": "float16", "F64": "float64", "BF16": "bfloat16"}
 PLAIN_NAMES |= {f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)}
+# The package gives this block two scales of float32. In ggml, which loads the files, they are float16.
+gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType.Q8_1] = (32, 36)
 
 
 def finish(writer: Any) -> None:

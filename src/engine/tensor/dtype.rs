@@ -103,7 +103,7 @@ dtypes! {
     Q5_0 0 "q5_0" "q5_0" (32 in 22);
     Q5_1 0 "q5_1" "q5_1" (32 in 24);
     Q8_0 0 "q8_0" "q8_0" (32 in 34);
-    Q8_1 0 "q8_1" "q8_1" (32 in 40);
+    Q8_1 0 "q8_1" "q8_1" (32 in 36);
     Q2K 0 "q2_k" "q2_k" (256 in 84);
     Q3K 0 "q3_k" "q3_k" (256 in 110);
     Q4K 0 "q4_k" "q4_k" (256 in 144);
@@ -124,6 +124,7 @@ dtypes! {
     Mxfp4 0 "mxfp4" "mxfp4" (32 in 17);
     Nvfp4 0 "nvfp4" "nvfp4" (64 in 36);
     Q1_0 0 "q1_0" "q1_0" (128 in 18);
+    Q2_0 0 "q2_0" "q2_0" (64 in 18);
 }
 
 const NUMPY_PREFIXES: [&str; 3] = ["np.", "numpy.", "jnp."];

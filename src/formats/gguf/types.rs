@@ -39,6 +39,8 @@ pub(super) fn dtype_of(code: u64) -> Option<Dtype> {
         39 => Dtype::Mxfp4,
         40 => Dtype::Nvfp4,
         41 => Dtype::Q1_0,
+        42 => Dtype::Q2_0,
+        43 => Dtype::Float8E4m3fn,
         _ => return None,
     })
 }

@@ -29,6 +29,14 @@ fn shapes_are_row_major_and_bytes_are_those_of_the_blocks() {
 }
 
 #[test]
+fn types_that_the_gguf_package_lacks_or_misstates_have_the_sizes_of_ggml() {
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/weights/q2_0.gguf");
+    assert_rows(&local(&["inspect", fixture]).ok(), &["w q2_0[64] 18 B"]);
+    let file = gguf::file(&json!({}), &[("a", 9, &[256], 288), ("b", 43, &[5], 5)]);
+    assert_rows(&inspect(file).ok(), &["a q8_1[256] 288 B", "b f8_e4m3fn[5] 5 B"]);
+}
+
+#[test]
 fn block_types_are_stored_and_summed() {
     let server = Server::start();
     remote(&server, &["import", &Folder::new().write("blob", small()), "--name", "m"]).ok();

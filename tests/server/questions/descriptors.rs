@@ -90,7 +90,7 @@ async fn binding_lays_a_dense_descriptor_out_again() {
 async fn every_dtype_of_the_contract_has_its_name() {
     let server = Server::start();
     let dtypes: Vec<_> = (1..).map_while(|number| pb::Dtype::try_from(number).ok()).collect();
-    assert_eq!(dtypes.len(), 67);
+    assert_eq!(dtypes.len(), 68);
     for dtype in dtypes {
         let tensor = inline(pb::TensorSpec { dtype: dtype.into(), shape: vec![256], ..Default::default() });
         let found =

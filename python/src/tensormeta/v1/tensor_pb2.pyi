@@ -77,6 +77,7 @@ class Dtype(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     DTYPE_MXFP4: _ClassVar[Dtype]
     DTYPE_NVFP4: _ClassVar[Dtype]
     DTYPE_Q1_0: _ClassVar[Dtype]
+    DTYPE_Q2_0: _ClassVar[Dtype]
 
 class MemoryFormat(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -166,6 +167,7 @@ DTYPE_TQ2_0: Dtype
 DTYPE_MXFP4: Dtype
 DTYPE_NVFP4: Dtype
 DTYPE_Q1_0: Dtype
+DTYPE_Q2_0: Dtype
 MEMORY_FORMAT_UNSPECIFIED: MemoryFormat
 MEMORY_FORMAT_CONTIGUOUS: MemoryFormat
 MEMORY_FORMAT_CHANNELS_LAST: MemoryFormat

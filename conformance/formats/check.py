@@ -14,6 +14,7 @@ for name in sys.argv[1:] or [
     "kserve_requests",
     "exported",
     "caches",
+    "weights",
 ]:
     with tempfile.TemporaryDirectory() as scratch:
         print(f"ok: {name}: {importlib.import_module(name).check(Path(scratch))}", flush=True)

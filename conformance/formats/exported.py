@@ -101,7 +101,8 @@ def check(scratch: Path) -> str:
         program = torch.export.load(path)
         weights = program.state_dict | program.constants
         expect(f"{name}'s weights", tensors_of(path), {key: (*described(w), w.nbytes) for key, w in weights.items()})
-        distinct = {(weight.data_ptr(), weight.nbytes) for weight in weights.values()}
+        storages = (weight.untyped_storage() for weight in weights.values())
+        distinct = {(storage.data_ptr(), storage.nbytes()) for storage in storages}
         fitted = answer("fit", path, "--memory", "1TiB")
         expect(f"{name}'s bytes of weights", fitted["weights"], sum(size for _, size in distinct))
 

@@ -25,6 +25,9 @@ diagnostic_codes! {
     // From reading files.
     OneShard = "ONE_SHARD",
     ShardNotInIndex = "SHARD_NOT_IN_INDEX",
+    ModuleNotCounted = "MODULE_NOT_COUNTED",
+    ModuleIsPickle = "MODULE_IS_PICKLE",
+    TieSampled = "TIE_SAMPLED",
     ExternalDataUnread = "EXTERNAL_DATA_UNREAD",
     ConfigNotRead = "CONFIG_NOT_READ",
     SeveralVersions = "SEVERAL_VERSIONS",

@@ -27,8 +27,12 @@ const MODEL_NAMES: [fn(&str) -> bool; 7] = [
     |name| name.ends_with(".onnx"),
     |name| name.ends_with(".gguf"),
     |name| name.ends_with(".pt2"),
-    |name| ["_model.bin", ".pt", ".pth", ".ckpt"].iter().any(|suffix| name.ends_with(suffix)),
+    is_pickle_name,
 ];
+
+pub(super) fn is_pickle_name(name: &str) -> bool {
+    ["_model.bin", ".pt", ".pth", ".ckpt"].iter().any(|suffix| name.ends_with(suffix))
+}
 
 const PICKLE: &str = "a pickle checkpoint, which only Python can load; save it as safetensors, or export it";
 

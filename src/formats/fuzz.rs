@@ -23,7 +23,7 @@ pub(super) fn read_onnx(bytes: &[u8]) -> Result<Model, Problem> {
 
 fn read_safetensors(bytes: &[u8]) -> Result<Model, Problem> {
     let location = Memory::file("model", bytes);
-    let checkpoint = safetensors::read_single(&location, location.open()?)?;
+    let checkpoint = safetensors::read_single(&location, location.open()?).map_err(|error| error.problem)?;
     load(ModelFile::Checkpoint(checkpoint), &Overrides::default()).map_err(|error| error.problem)
 }
 

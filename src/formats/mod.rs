@@ -1,6 +1,7 @@
-//! Model files as plain structs, one folder for each format. A reader gets its bytes from a `Location`, reads no weights,
-//! and analyses nothing.
+//! Model files as plain structs, one folder for each format. A reader gets its bytes from a `Location`, skips the
+//! weights but for a few small ranges, and analyses nothing.
 
+mod casts;
 mod detect;
 mod error;
 mod extents;
@@ -8,6 +9,7 @@ mod extents;
 mod fuzz;
 mod gguf;
 mod json;
+mod modules;
 mod onnx;
 mod pt2;
 mod read;
@@ -19,6 +21,7 @@ mod text;
 pub(crate) mod triton;
 mod weights;
 
+pub(crate) use casts::LOADING_DTYPES;
 pub(crate) use error::{Error, Problem, in_file, invalid};
 pub(crate) use onnx::{OnnxFile, Shaped, parse_onnx};
 pub(crate) use pt2::ExportedProgram;

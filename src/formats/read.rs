@@ -7,7 +7,7 @@ use super::pt2::{self, ExportedProgram};
 use super::shards::Progress;
 use super::text::read_text;
 use super::weights::Checkpoint;
-use super::{gguf, json, safetensors, triton};
+use super::{gguf, json, modules, safetensors, triton};
 use crate::source::Location;
 
 /// What a model's files hold.
@@ -58,7 +58,28 @@ pub(crate) fn read(location: &Location, progress: Progress) -> Result<ModelFile,
     if is_triton {
         return Ok(ModelFile::Triton(location.clone()));
     }
-    read_file(in_file(location, || detect::model_in(location))?, progress)
+    if modules::has_list(location) && !in_file(location, || detect::has_model_file(location))? {
+        let whole = modules::read_subfolders(location, &mut |part| read_checkpoint(part, progress))?;
+        return Ok(ModelFile::Checkpoint(whole));
+    }
+    let mut model = read_file(in_file(location, || detect::model_in(location))?, progress)?;
+    if let ModelFile::Checkpoint(top) = &mut model
+        && top.weights.is_safetensors()
+    {
+        if location.is_folder() {
+            modules::add_subfolders(top, location, &mut |part| read_checkpoint(part, progress))?;
+        } else {
+            top.diagnostics.extend(modules::left_out(&location.folder()));
+        }
+    }
+    Ok(model)
+}
+
+fn read_checkpoint(found: FoundModel, progress: Progress) -> Result<Option<Checkpoint>, Error> {
+    match read_file(found, progress)? {
+        ModelFile::Checkpoint(checkpoint) => Ok(Some(checkpoint)),
+        _ => Ok(None),
+    }
 }
 
 fn read_file(
@@ -74,7 +95,7 @@ fn read_file(
         Format::Safetensors if has_all_shards => {
             ModelFile::Checkpoint(safetensors::read_numbered(&location, progress)?)
         }
-        Format::Safetensors => ModelFile::Checkpoint(in_file(&location, || safetensors::read_single(&location, file))?),
+        Format::Safetensors => ModelFile::Checkpoint(safetensors::read_single(&location, file)?),
         Format::Json => {
             in_file(&location, || safetensors::check_length("index", file.length))?;
             let json = in_file(&location, || read_text(file.reader, file.length))?;

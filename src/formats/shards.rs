@@ -1,4 +1,6 @@
-//! File names like `model-00001-of-00003.gguf`, which say what other files belong with them.
+//! The names by which one file of a model leads to others: a path, or a name like `model-00001-of-00003.gguf`.
+
+use std::path::{Component, Path, PathBuf};
 
 use crate::source::Location;
 
@@ -7,6 +9,13 @@ pub(crate) type Progress<'a> = &'a mut dyn FnMut(usize, usize);
 
 /// Shards of one model.
 const MAX_SHARDS: usize = 99_999;
+
+/// A path that a file states, in its one plain spelling. `None` if it could lead out of the file's folder.
+pub(super) fn path_within(path: &str) -> Option<String> {
+    let parts = || Path::new(path).components().filter(|part| *part != Component::CurDir);
+    let stays_within = parts().all(|part| matches!(part, Component::Normal(_)));
+    stays_within.then(|| parts().collect::<PathBuf>().display().to_string())
+}
 
 /// What the names of all of a model's shards have in common.
 #[derive(Clone, Copy, Debug, PartialEq)]

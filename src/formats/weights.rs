@@ -3,6 +3,7 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::casts::Casts;
 use super::error::{Problem, invalid};
 use crate::engine::memory::CheckpointSettings;
 use crate::engine::{self, Budget, Descriptor, Diagnostic, Dtype, Totals};
@@ -18,13 +19,20 @@ pub(crate) struct Checkpoint {
     pub(crate) diagnostics: Vec<Diagnostic>,
 }
 
+/// The tensors and their totals are as the files store them. Only `nbytes` is what they take once they are loaded.
 #[derive(Default)]
 pub(crate) struct Weights {
     pub(crate) tensors: BTreeMap<String, Descriptor>,
     /// The weights that a graph keeps in its nodes and subgraphs, which have no names to store them by.
     pub(crate) unnamed: Totals,
-    /// The tensors that are another's bytes under a second name.
-    pub(super) tied: BTreeSet<String>,
+    /// The tensors that add no bytes when they are loaded, since they are tied to another or lie in `payload_nbytes`.
+    pub(super) without_own_bytes: BTreeSet<String>,
+    /// The bytes of what is loaded whole, whatever tensors it holds: a storage, or a pickle.
+    payload_nbytes: i64,
+    /// Present for safetensors, whose loader chooses the type of the floats.
+    pub(super) casts: Option<Box<Casts>>,
+    /// What `nbytes` takes on trust.
+    pub(crate) assumptions: Vec<Diagnostic>,
 }
 
 impl Weights {
@@ -43,15 +51,51 @@ impl Weights {
         Ok(totals)
     }
 
-    /// Tied tensors count once. Strings, which have no byte size, are left out.
+    /// The bytes in memory once the model is loaded. Strings, which have no byte size, are left out.
     pub(crate) fn nbytes(&self) -> Result<i64, engine::Error> {
+        self.nbytes_as(None)
+    }
+
+    /// `nbytes`, where the loader is asked for a float type.
+    pub(crate) fn nbytes_as(&self, asked: Option<Dtype>) -> Result<i64, engine::Error> {
         let mut totals = self.unnamed.clone();
-        for (name, tensor) in &self.tensors {
-            if !self.tied.contains(name) {
+        totals.merge(&Totals::counted(0, 0, self.payload_nbytes.into()), &Budget::default())?;
+        for (name, tensor) in self.tensors.iter().filter(|(name, _)| !self.without_own_bytes.contains(*name)) {
+            let stored = tensor.dtype();
+            let loaded = self.casts.as_ref().map_or(stored, |casts| casts.loaded_dtype(name, stored, asked));
+            if loaded != stored
+                && let Some(elements) = tensor.numel()?.as_int()
+            {
+                totals.add(&Descriptor::new(loaded, &[elements])?)?;
+            } else {
                 totals.add(tensor)?;
             }
         }
         Ok(totals.nbytes.bounds.lower.unwrap_or_default())
+    }
+
+    pub(crate) fn is_safetensors(&self) -> bool {
+        self.casts.is_some()
+    }
+
+    pub(super) fn add_payload(&mut self, nbytes: u64) -> Result<(), Problem> {
+        let Some(sum) = self.payload_nbytes.checked_add_unsigned(nbytes) else {
+            return invalid("the bytes of the weights do not fit in 63 bits");
+        };
+        self.payload_nbytes = sum;
+        Ok(())
+    }
+
+    /// Adds the weights of a subfolder, under its path. They are cast as these are.
+    pub(super) fn add_subfolder(&mut self, path: &str, part: Self) -> Result<(), Problem> {
+        for (name, tensor) in part.tensors {
+            self.insert(format!("{path}/{name}"), tensor)?;
+        }
+        self.without_own_bytes.extend(part.without_own_bytes.iter().map(|name| format!("{path}/{name}")));
+        self.assumptions.extend(part.assumptions);
+        // In a model with no weights at its top, the first part sets the type.
+        self.casts = self.casts.take().or(part.casts);
+        Ok(())
     }
 
     pub(super) fn add(&mut self, name: String, dtype: Dtype, shape: &[i64]) -> Result<(), Problem> {

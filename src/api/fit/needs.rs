@@ -43,12 +43,18 @@ impl Needs {
                 "--cache-dtype is for a checkpoint; a graph's cache is among its inputs".into(),
             ));
         }
+        if request.dtype.is_some() && !weights.is_safetensors() {
+            return Err(ModelError::Misuse(
+                "--dtype is for safetensors; this format is loaded in the types that it stores, so convert the file"
+                    .into(),
+            ));
+        }
         if model.signature.is_none() && !request.overrides.inputs.is_empty() {
             return Err(ModelError::Misuse("a checkpoint has no inputs for --input to replace".into()));
         }
         let estimate = match (runtime, &model.signature) {
             (Runtime::Ideal, Some(signature)) => ideal_graph(weights, signature)?,
-            (Runtime::Ideal, None) => ideal_checkpoint(weights, model.settings.as_ref(), request.cache_dtype)?,
+            (Runtime::Ideal, None) => ideal_checkpoint(weights, model.settings.as_ref(), request)?,
         };
         Ok(match &model.signature {
             Some(signature) => Self::of_graph(estimate, signature)?,
@@ -102,7 +108,7 @@ fn ideal_graph(weights: &Weights, signature: &Signature) -> Result<Estimate, Err
 fn ideal_checkpoint(
     weights: &Weights,
     settings: Option<&Result<CheckpointSettings, String>>,
-    cache_dtype: Option<Dtype>,
+    request: &FitRequest,
 ) -> Result<Estimate, Error> {
     let cache = match settings {
         Some(Ok(settings)) => settings.cache(),
@@ -113,17 +119,19 @@ fn ideal_checkpoint(
     let mut diagnostics = Vec::new();
     let cache = match cache {
         Ok(cache) => {
-            let dtype = cache_dtype.or(cache.dtype).unwrap_or_else(|| main_float_dtype(weights));
+            let dtype =
+                request.cache_dtype.or(request.dtype).or(cache.dtype).unwrap_or_else(|| main_float_dtype(weights));
             context_length = cache.context_length;
             diagnostics = about_cache(&cache, dtype);
             Part::of(cache.nbytes(dtype)?)
         }
         Err(reason) => Part::Unknown(reason),
     };
+    diagnostics.extend(weights.assumptions.iter().cloned());
     let omission = "activations are not counted, so what fits here is an upper limit";
     diagnostics.push(Diagnostic::new(DiagnosticCode::ActivationsNotCounted, "", omission));
     let activations = Part::LeftOut("not counted");
-    let parts = Parts { weights: weights.nbytes()?, cache, activations, overhead: Part::of(0) };
+    let parts = Parts { weights: weights.nbytes_as(request.dtype)?, cache, activations, overhead: Part::of(0) };
     Ok(Estimate { parts, context_length, diagnostics })
 }
 

@@ -15,6 +15,8 @@ pub(crate) struct FitRequest {
     pub(crate) bindings: BTreeMap<String, i64>,
     /// The size to solve for. By default it is the first size of the inputs that has no value, usually the batch.
     pub(crate) largest: Option<Name>,
-    /// By default it is the one that a checkpoint's config names.
+    /// The float type to load safetensors in, which is one of `LOADING_DTYPES`.
+    pub(crate) dtype: Option<Dtype>,
+    /// By default it is `dtype`, or else the one that a checkpoint's config names.
     pub(crate) cache_dtype: Option<Dtype>,
 }

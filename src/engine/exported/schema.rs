@@ -71,6 +71,14 @@ pub(crate) struct Node {
     pub(crate) inputs: Vec<NamedArgument>,
     pub(crate) outputs: Vec<Argument>,
     pub(crate) name: Option<String>,
+    #[serde(default)]
+    metadata: NodeMetadata,
+}
+
+#[derive(Default, Deserialize)]
+struct NodeMetadata {
+    /// The modules whose `forward` was running, from the outermost, as `key,path,class;key,path,class`.
+    nn_module_stack: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -248,6 +256,11 @@ impl Node {
         self.name.as_deref().or_else(|| self.tensors_written().next()).unwrap_or_default()
     }
 
+    /// The path of the innermost module that ran it, such as `model.embed_tokens`.
+    pub(crate) fn layer(&self) -> Option<&str> {
+        self.metadata.nn_module_stack.as_deref()?.rsplit(';').next()?.split(',').nth(1)
+    }
+
     /// An argument that is a fixed integer.
     pub(crate) fn number(&self, name: &str) -> Option<i64> {
         self.argument(name)?.as_int
@@ -306,6 +319,12 @@ impl Argument {
 
     pub(crate) fn integer_name(&self) -> Option<&str> {
         self.as_sym_int.as_ref()?.as_name.as_deref()
+    }
+}
+
+impl Device {
+    pub(crate) fn is_meta(&self) -> bool {
+        self.kind == "meta"
     }
 }
 

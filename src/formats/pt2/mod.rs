@@ -3,6 +3,7 @@
 mod archive;
 #[cfg(test)]
 mod fuzz;
+mod placeholders;
 mod tables;
 mod weights;
 

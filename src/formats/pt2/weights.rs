@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::io::{Read, Seek};
 
 use super::archive::Archive;
+use super::placeholders::tied_copies;
 use super::tables::TableReader;
 use crate::engine::exported::Tables;
-use crate::engine::exported::schema::{GraphModule, Payload, Payloads, TensorMeta, numbers};
+use crate::engine::exported::schema::{GraphModule, Payloads, TensorMeta, numbers};
 use crate::formats::error::{Problem, invalid};
 use crate::formats::weights::Weights;
 
@@ -29,49 +30,49 @@ pub(super) fn read(
         }
     }
     let mut table_reader = TableReader::default();
-    let mut places = HashSet::new();
+    let mut counted_files = HashSet::new();
+    let mut without_data = HashSet::new();
     for kind in ["weights", "constants"] {
         for (name, payload) in archive.payloads::<Payloads>(kind)?.into_iter().flat_map(|payloads| payloads.config) {
             let path = format!("data/{kind}/{}", payload.path_name);
-            let place = check_payload(archive, &name, &path, &payload)?;
-            if let Some((tensor, (_, end))) = payload.tensor_meta.as_ref().zip(place) {
+            let Some(length) = archive.length_of(&path)? else {
+                return invalid(format!("the archive lacks {path}, which holds `{name}`"));
+            };
+            // Such a weight counts by its shape, as it would on a real device.
+            if length == 0 || payload.tensor_meta.as_ref().is_some_and(|tensor| tensor.device.is_meta()) {
+                without_data.insert(name);
+                continue;
+            }
+            // A tensor subclass is pickled, and its shape and dtype say nothing of the tensors that it holds.
+            if let Some(tensor) = payload.tensor_meta.as_ref().filter(|_| !payload.use_pickle)
+                && let Some(end) = end_of(tensor)
+            {
+                if end > length.into() {
+                    return invalid(format!("{path} is cut short: it has {length} bytes, and `{name}` needs {end}"));
+                }
                 tables.add(&name, &path, tensor, table_reader.elements(archive, &path, tensor, end).as_deref());
             }
-            if place.is_some_and(|place| !places.insert((path, place))) {
-                weights.tied.insert(name);
+            // PyTorch loads each file whole and once, however many weights are views of it.
+            if counted_files.insert(path) {
+                weights.add_payload(length)?;
             }
+            weights.without_own_bytes.insert(name);
         }
+    }
+    if !without_data.is_empty() {
+        let copies = tied_copies(module, &weights);
+        weights.without_own_bytes.extend(copies.into_iter().filter(|name| without_data.contains(name)));
     }
     Ok((weights, tables))
 }
 
-/// Checks that the archive has the bytes that the tensor reaches, and gives the first and the last of them.
-fn check_payload(
-    archive: &mut Archive<impl Read + Seek>,
-    name: &str,
-    path: &str,
-    payload: &Payload,
-) -> Result<Option<(i128, i128)>, Problem> {
-    let Some(found) = archive.length_of(path)? else {
-        return invalid(format!("the archive lacks {path}, which holds `{name}`"));
-    };
-    // A program that was exported on the meta device has an empty file for each weight.
-    let reach = payload.tensor_meta.as_ref().filter(|_| !payload.use_pickle && found > 0).and_then(reach);
-    match reach {
-        Some((_, needed)) if needed > found.into() => {
-            invalid(format!("{path} is cut short: it has {found} bytes, and `{name}` needs {needed}"))
-        }
-        reach => Ok(reach),
-    }
-}
-
-/// Where in its storage a tensor starts and ends, in bytes.
-fn reach(tensor: &TensorMeta) -> Option<(i128, i128)> {
+/// Where in its storage a tensor ends, in bytes.
+fn end_of(tensor: &TensorMeta) -> Option<i128> {
     let sizes = numbers(&tensor.sizes).filter(|sizes| !sizes.contains(&0))?;
     let width = tensor.dtype()?.bits()? / 8;
     let steps = sizes.into_iter().zip(numbers(&tensor.strides)?);
     let start = i128::from(tensor.storage_offset.number()?);
     let end =
         steps.fold(start + 1, |end, (size, stride)| end.saturating_add((i128::from(size) - 1) * i128::from(stride)));
-    Some((start * i128::from(width), end.saturating_mul(width.into())))
+    Some(end.saturating_mul(width.into()))
 }

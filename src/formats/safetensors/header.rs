@@ -22,7 +22,8 @@ pub(super) struct Tensor {
     pub(super) name: String,
     pub(super) dtype: Dtype,
     pub(super) shape: Vec<i64>,
-    offsets: (u64, u64),
+    /// Where its bytes start and end. The header counts from its own end, and `read` from the start of the file.
+    pub(super) offsets: (u64, u64),
 }
 
 /// The tensors of a file of `length` bytes, whose data must fill the rest of it exactly.
@@ -55,6 +56,10 @@ pub(super) fn read(mut file: impl Read, length: u64) -> Result<Vec<Tensor>, Prob
     require(expected)?;
     if length > expected {
         return invalid(format!("the header accounts for {expected} bytes, but the file has {length}"));
+    }
+    for Tensor { offsets: (start, end), .. } in &mut tensors {
+        *start += LENGTH_BYTES + json_bytes;
+        *end += LENGTH_BYTES + json_bytes;
     }
     Ok(tensors)
 }

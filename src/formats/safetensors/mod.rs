@@ -1,19 +1,22 @@
 //! safetensors: one file, or an index with its shards.
 
 mod header;
+mod ties;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::casts::Casts;
 use super::detect::{Format, open_model};
 use super::error::{Error, Problem, in_file, invalid};
 use super::json::without_infinities;
 use super::settings;
-use super::shards::{Progress, ShardSet};
+use super::shards::{Progress, ShardSet, path_within};
 use super::weights::{Checkpoint, Weights};
-use crate::engine::{Diagnostic, DiagnosticCode};
+use crate::engine::memory::CheckpointSettings;
+use crate::engine::{Descriptor, Diagnostic, DiagnosticCode};
 use crate::source::{Location, OpenFile};
 pub(super) use header::check_length;
+use ties::Place;
 
 #[derive(serde::Deserialize)]
 struct Index {
@@ -21,49 +24,92 @@ struct Index {
     weight_map: BTreeMap<String, String>,
 }
 
-pub(super) fn read_single(location: &Location, file: OpenFile) -> Result<Checkpoint, Problem> {
-    let mut weights = Weights::default();
-    for tensor in header::read(file.reader, file.length)? {
-        weights.add(tensor.name, tensor.dtype, &tensor.shape)?;
+/// The tensors of the files that have been read so far.
+#[derive(Default)]
+struct Stored {
+    weights: Weights,
+    /// Of the tensors that may be tied.
+    places: HashMap<String, Place>,
+}
+
+impl Stored {
+    fn add_file(&mut self, location: &Location, file: OpenFile, counts: impl Fn(&str) -> bool) -> Result<(), Problem> {
+        for tensor in header::read(file.reader, file.length)?.into_iter().filter(|tensor| counts(&tensor.name)) {
+            if ties::may_be_tied(&tensor.name) {
+                let (start, end) = tensor.offsets;
+                self.places.insert(tensor.name.clone(), Place { file: location.clone(), start, length: end - start });
+            }
+            self.weights.add(tensor.name, tensor.dtype, &tensor.shape)?;
+        }
+        Ok(())
     }
+
+    /// `reason` says why the shard should be there.
+    fn add_shard(&mut self, shard: &Location, reason: &str, counts: impl Fn(&str) -> bool) -> Result<(), Problem> {
+        if shard.is_missing() {
+            return invalid(format!("{reason}, but it is missing; download it too"));
+        }
+        let (file, Format::Safetensors) = open_model(shard)? else {
+            return invalid(format!("{reason}, but it is not a safetensors file"));
+        };
+        self.add_file(shard, file, counts)
+    }
+
+    /// Reads the config beside `member`, which says how the tensors are loaded.
+    fn into_checkpoint(self, member: &Location, diagnostics: Vec<Diagnostic>) -> Result<Checkpoint, Error> {
+        let Self { mut weights, places } = self;
+        let settings = settings::beside(member);
+        let mut casts = Casts::default();
+        if let Ok(CheckpointSettings::Transformers(config)) = &settings {
+            ties::drop_copies(&mut weights, config, &places)?;
+            casts = Casts::of(config, weights.tensors.values().map(Descriptor::dtype));
+        }
+        weights.casts = Some(Box::new(casts));
+        Ok(Checkpoint { weights, settings, diagnostics })
+    }
+}
+
+pub(super) fn read_single(location: &Location, file: OpenFile) -> Result<Checkpoint, Error> {
+    let mut stored = Stored::default();
+    in_file(location, || stored.add_file(location, file, |_| true))?;
     let mut diagnostics = Vec::new();
     if let Some(ShardSet { count: count @ 2.., .. }) = ShardSet::of(&location.name()) {
         let message = format!("this is one shard of {count}; name their folder or their index to read them all");
         diagnostics.push(Diagnostic::new(DiagnosticCode::OneShard, location.name(), message));
     }
-    Ok(Checkpoint { weights, settings: settings::beside(location), diagnostics })
+    stored.into_checkpoint(location, diagnostics)
 }
 
 /// Reads the shards that the name of one of them counts, where there is no index.
 pub(super) fn read_numbered(member: &Location, progress: Progress) -> Result<Checkpoint, Error> {
-    let mut weights = Weights::default();
+    let mut stored = Stored::default();
     if let Some(shards) = ShardSet::of(&member.name()) {
         for (done, shard) in shards.beside(member).enumerate() {
             progress(done, shards.count);
-            in_file(&shard, || add_shard(&mut weights, &shard, "the other shards' names count this one", |_| true))?;
+            in_file(&shard, || stored.add_shard(&shard, "the other shards' names count this one", |_| true))?;
         }
     }
-    Ok(Checkpoint { weights, settings: settings::beside(member), diagnostics: Vec::new() })
+    stored.into_checkpoint(member, Vec::new())
 }
 
 /// `text` is the index, which lies at `location`.
 pub(super) fn read_indexed(location: &Location, text: &str, progress: Progress) -> Result<Checkpoint, Error> {
     let index = in_file(location, || read_index(text))?;
     let shards: BTreeSet<&String> = index.weight_map.values().collect();
-    let mut weights = Weights::default();
+    let mut stored = Stored::default();
     for (done, &name) in shards.iter().enumerate() {
         progress(done, shards.len());
         // The shard is beside the index as it was named. In the Hugging Face cache, links lead to another folder.
         let shard = location.sibling(name);
         // The index settles which copy of a repeated tensor counts.
         let counts = |tensor: &str| index.weight_map.get(tensor).is_none_or(|home| home == name);
-        in_file(&shard, || add_shard(&mut weights, &shard, "the index names this shard", counts))?;
+        in_file(&shard, || stored.add_shard(&shard, "the index names this shard", counts))?;
     }
-    if let Some((name, shard)) = index.weight_map.iter().find(|(name, _)| !weights.tensors.contains_key(*name)) {
+    if let Some((name, shard)) = index.weight_map.iter().find(|(name, _)| !stored.weights.tensors.contains_key(*name)) {
         return in_file(location, || invalid(format!("the index puts `{name}` in {shard}, which has no such tensor")));
     }
     let diagnostics = Vec::from_iter(left_out(&location.folder(), &shards));
-    Ok(Checkpoint { weights, settings: settings::beside(location), diagnostics })
+    stored.into_checkpoint(location, diagnostics)
 }
 
 /// Warns of the safetensors files in the folder that are not among the index's shards.
@@ -82,32 +128,10 @@ fn read_index(text: &str) -> Result<Index, Problem> {
         .or_else(|error| invalid(format!("this is not an index of safetensors shards, or a signature: {error}")))?;
     for shard in index.weight_map.values_mut() {
         // With one spelling, each shard is read once.
-        let parts = || Path::new(shard).components().filter(|part| *part != Component::CurDir);
-        if !parts().all(|part| matches!(part, Component::Normal(_))) {
+        let Some(path) = path_within(shard) else {
             return invalid(format!("the shard `{shard}` lies outside the index's folder"));
-        }
-        *shard = parts().collect::<PathBuf>().display().to_string();
+        };
+        *shard = path;
     }
     Ok(index)
-}
-
-/// `reason` says why the shard should be there.
-fn add_shard(
-    weights: &mut Weights,
-    shard: &Location,
-    reason: &str,
-    counts: impl Fn(&str) -> bool,
-) -> Result<(), Problem> {
-    if shard.is_missing() {
-        return invalid(format!("{reason}, but it is missing; download it too"));
-    }
-    let (file, Format::Safetensors) = open_model(shard)? else {
-        return invalid(format!("{reason}, but it is not a safetensors file"));
-    };
-    for tensor in header::read(file.reader, file.length)? {
-        if counts(&tensor.name) {
-            weights.add(tensor.name, tensor.dtype, &tensor.shape)?;
-        }
-    }
-    Ok(())
 }

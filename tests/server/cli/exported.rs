@@ -17,7 +17,11 @@ pub(super) fn fixture(name: &str) -> String {
 
 /// The fixture, with `edit` applied to its file that ends in `ending`.
 fn edited(name: &str, ending: &str, edit: impl Fn(Vec<u8>) -> Vec<u8>) -> Vec<u8> {
-    let mut source = ZipArchive::new(std::fs::File::open(fixture(name)).unwrap()).unwrap();
+    edited_file(&fixture(name), ending, edit)
+}
+
+pub(super) fn edited_file(archive: &str, ending: &str, edit: impl Fn(Vec<u8>) -> Vec<u8>) -> Vec<u8> {
+    let mut source = ZipArchive::new(std::fs::File::open(archive).unwrap()).unwrap();
     let mut copy = ZipWriter::new(Cursor::new(Vec::new()));
     for index in 0..source.len() {
         let mut entry = source.by_index(index).unwrap();

@@ -21,3 +21,4 @@ mod terminal;
 mod triton;
 mod triton_verdicts;
 mod verdicts;
+mod weights;

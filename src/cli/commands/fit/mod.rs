@@ -13,6 +13,7 @@ use crate::cli::error::{Error, Result};
 use crate::cli::model_file::ModelFile;
 use crate::cli::output::Output;
 use crate::engine::{Dtype, Name};
+use crate::formats::LOADING_DTYPES;
 
 #[derive(clap::Args)]
 pub(crate) struct Fit {
@@ -30,7 +31,10 @@ pub(crate) struct Fit {
     /// value. Other sizes are taken at their upper bounds
     #[arg(long, value_name = "SYMBOL")]
     largest: Option<String>,
-    /// The dtype of a checkpoint's key-value cache, such as f16, fp8 or q8_0. By default it is the config's
+    /// Load the float weights of safetensors as f16, bf16, f32 or f64, as `from_pretrained(dtype=...)` does
+    #[arg(long, value_name = "DTYPE", value_parser = loading_dtype)]
+    dtype: Option<Dtype>,
+    /// The dtype of a checkpoint's key-value cache, such as f16, fp8 or q8_0. By default it is --dtype, or the config's
     #[arg(long, value_name = "DTYPE", value_parser = cache_dtype)]
     cache_dtype: Option<Dtype>,
 }
@@ -42,6 +46,13 @@ impl clap::ValueEnum for Runtime {
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
         Some(PossibleValue::new(self.name()))
+    }
+}
+
+fn loading_dtype(text: &str) -> Result<Dtype, &'static str> {
+    match text.parse() {
+        Ok(dtype) if LOADING_DTYPES.contains(&dtype) => Ok(dtype),
+        _ => Err("give f16, bf16, f32 or f64; to size a quantized model, name its own files"),
     }
 }
 
@@ -65,6 +76,7 @@ impl Fit {
             overrides: self.file.overrides()?,
             bindings,
             largest: largest.map(Name::from),
+            dtype: self.dtype,
             cache_dtype: self.cache_dtype,
         };
         let model = self.file.read_any_model(out, &request.overrides)?;

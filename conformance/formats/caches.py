@@ -79,7 +79,7 @@ def cached_bytes(config: Any) -> list[int]:
 
 def reported_bytes(path: Path, lengths: tuple[int, ...] = LENGTHS) -> list[int]:
     bindings = (["--bind", f"batch={BATCH}", "--bind", f"seq={length}"] for length in lengths)
-    return [answer("fit", path, "--memory", "1PiB", *flags)["cache"] for flags in bindings]
+    return [answer("fit", path, "--runtime", "ideal", "--memory", "1PiB", *flags)["cache"] for flags in bindings]
 
 
 def loaded(folder: Path, settings: dict[str, Any]) -> Any:

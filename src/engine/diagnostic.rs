@@ -51,6 +51,7 @@ diagnostic_codes! {
     // From fitting a model in memory.
     SizesUnchecked = "SIZES_UNCHECKED",
     IdealRuntime = "IDEAL_RUNTIME",
+    LlamaCppFlags = "LLAMA_CPP_FLAGS",
     CacheDtype = "CACHE_DTYPE",
     NoCache = "NO_CACHE",
     StateNotCounted = "STATE_NOT_COUNTED",

@@ -42,7 +42,7 @@ pub(crate) use python::{
     size_argument,
 };
 pub(crate) use signature::{
-    Capacity, Checked, Footprint, GivenInput, InputCheck, Limit, Overrides, Port, PortForm, PortShape, PortSpec,
+    Capacity, Checked, Footprint, GivenInput, InputCheck, Limit, Overrides, Plan, Port, PortForm, PortShape, PortSpec,
     RangeChecked, Signature, SignatureSpec, Unchecked, ValueLimit, ValueRange, folded, mismatch,
 };
 pub(crate) use symbolic::{

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::request::FitRequest;
 use super::runtime::Runtime;
 use crate::api::model::{Model, ModelError};
+use crate::engine::memory::llama_cpp::{CACHE_DTYPES, DEFAULT_CHUNK, LlamaCpp, MAX_CHUNK};
 use crate::engine::memory::{Cache, CheckpointSettings, ContextLength, Part, Parts};
 use crate::engine::{
     Budget, Declaration, Diagnostic, DiagnosticCode, Dtype, Error, Footprint, Name, Overrides, Range, Scope, Signature,
@@ -52,12 +53,20 @@ impl Needs {
         if model.signature.is_none() && !request.overrides.inputs.is_empty() {
             return Err(ModelError::Misuse("a checkpoint has no inputs for --input to replace".into()));
         }
+        if request.chunk.is_some() && runtime != Runtime::LlamaCpp {
+            return Err(ModelError::Misuse(format!("--chunk is for llama.cpp, and the runtime is {}", runtime.name())));
+        }
         let estimate = match (runtime, &model.signature) {
+            (Runtime::LlamaCpp, _) => in_llama_cpp(model, weights, request)?,
             (Runtime::Ideal, Some(signature)) => ideal_graph(weights, signature)?,
             (Runtime::Ideal, None) => ideal_checkpoint(weights, model.settings.as_ref(), request)?,
         };
         Ok(match &model.signature {
             Some(signature) => Self::of_graph(estimate, signature)?,
+            None if runtime == Runtime::LlamaCpp => {
+                let needs = Self::of_checkpoint(estimate, &request.overrides)?;
+                Self { footprint: needs.footprint.with_limit(LlamaCpp::limit()?), ..needs }
+            }
             None => Self::of_checkpoint(estimate, &request.overrides)?,
         })
     }
@@ -80,7 +89,7 @@ impl Needs {
         let signature = checkpoint_signature(overrides)?;
         let [batch, seq] = Cache::SYMBOLS.map(Name::from);
         Ok(Self {
-            footprint: Footprint::new(&signature, parts.beside_weights()?),
+            footprint: Footprint::new(&signature, parts.beside_weights()?).with_plan(parts.plan()),
             parts,
             context_length: context_length.map(|tokens| ContextLength { symbol: seq.clone(), tokens }),
             request_symbols: vec![batch, seq],
@@ -135,6 +144,26 @@ fn ideal_checkpoint(
     Ok(Estimate { parts, context_length, diagnostics })
 }
 
+fn in_llama_cpp(model: &Model, weights: &Weights, request: &FitRequest) -> Result<Estimate, ModelError> {
+    let Some(Ok(CheckpointSettings::Gguf(keys))) = &model.settings else {
+        return Err(ModelError::Misuse("llama.cpp loads only GGUF".into()));
+    };
+    let cache_dtype = request.cache_dtype.unwrap_or(Dtype::Float16);
+    if !CACHE_DTYPES.contains(&cache_dtype) {
+        let names: Vec<_> = CACHE_DTYPES.iter().map(|dtype| dtype.short_name()).collect();
+        let message = format!("llama.cpp has no cache of {cache_dtype}; --cache-dtype takes {}", names.join(", "));
+        return Err(ModelError::Misuse(message));
+    }
+    let chunk = request.chunk.unwrap_or(DEFAULT_CHUNK);
+    if !(1..=MAX_CHUNK).contains(&chunk) {
+        return Err(ModelError::Misuse(format!("--chunk takes from 1 to {MAX_CHUNK} tokens")));
+    }
+    let context = LlamaCpp { keys, tensors: &weights.tensors, cache_dtype, chunk };
+    let flags = format!("this is llama.cpp on a CPU, with -c batch*seq -np batch -ub {chunk}");
+    let diagnostics = vec![Diagnostic::new(DiagnosticCode::LlamaCppFlags, "", flags), about_cache_dtype(cache_dtype)];
+    Ok(Estimate { parts: context.parts(weights.nbytes()?)?, context_length: context.context_length(), diagnostics })
+}
+
 /// A signature with no ports, which holds the cache's symbols under the user's ranges and constraints.
 fn checkpoint_signature(overrides: &Overrides) -> Result<Signature, Error> {
     let names = Cache::SYMBOLS.map(Name::from);
@@ -150,14 +179,18 @@ fn about_cache(cache: &Cache, dtype: Dtype) -> Vec<Diagnostic> {
     if cache.widths.is_empty() {
         diagnostics.push(Diagnostic::new(DiagnosticCode::NoCache, "", "this model caches no keys or values"));
     } else {
-        let message = format!("the cache holds {dtype}; --cache-dtype sets another");
-        diagnostics.push(Diagnostic::new(DiagnosticCode::CacheDtype, dtype.name(), message));
+        diagnostics.push(about_cache_dtype(dtype));
     }
     if cache.has_other_state {
         let message = "the state of recurrent layers is not counted";
         diagnostics.push(Diagnostic::new(DiagnosticCode::StateNotCounted, "", message));
     }
     diagnostics
+}
+
+fn about_cache_dtype(dtype: Dtype) -> Diagnostic {
+    let message = format!("the cache holds {dtype}; --cache-dtype sets another");
+    Diagnostic::new(DiagnosticCode::CacheDtype, dtype.name(), message)
 }
 
 /// The dtype of most of the weights. transformers computes in it where the config names none.

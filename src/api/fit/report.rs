@@ -64,7 +64,7 @@ impl FitReport<'_> {
     pub(crate) fn total_bytes(&self) -> Option<i64> {
         self.growing_parts().into_iter().try_fold(self.weights, |total, (_, report)| match report.part {
             Part::LeftOut(_) => Some(total),
-            Part::Bytes(_) | Part::Unknown(_) => total.checked_add(report.bytes?),
+            Part::Bytes(_) | Part::Planned(_) | Part::Unknown(_) => total.checked_add(report.bytes?),
         })
     }
 

@@ -19,4 +19,6 @@ pub(crate) struct FitRequest {
     pub(crate) dtype: Option<Dtype>,
     /// By default it is `dtype`, or else the one that a checkpoint's config names.
     pub(crate) cache_dtype: Option<Dtype>,
+    /// The tokens of one prefill step. By default it is the runtime's.
+    pub(crate) chunk: Option<i64>,
 }

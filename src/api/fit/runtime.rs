@@ -1,25 +1,30 @@
 //! The runtimes whose memory is known, and the models that each loads.
 
 use crate::api::model::{Model, ModelError};
+use crate::engine::memory::CheckpointSettings;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Runtime {
+    /// A context on a CPU, with `-c batch*seq -np batch`.
+    LlamaCpp,
     /// It neither fuses ops nor keeps spare memory, and it loads every format.
     Ideal,
 }
 
 impl Runtime {
     /// A model's default is the first of these that loads it.
-    pub(crate) const ALL: &[Self] = &[Self::Ideal];
+    pub(crate) const ALL: &[Self] = &[Self::LlamaCpp, Self::Ideal];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
+            Self::LlamaCpp => "llama.cpp",
             Self::Ideal => "ideal",
         }
     }
 
-    fn loads(self, _model: &Model) -> bool {
+    fn loads(self, model: &Model) -> bool {
         match self {
+            Self::LlamaCpp => matches!(model.settings, Some(Ok(CheckpointSettings::Gguf(_)))),
             Self::Ideal => true,
         }
     }

@@ -35,9 +35,10 @@ pub(crate) fn fit<'a>(model: &'a Model, request: &FitRequest) -> Result<FitRepor
         _ => bound,
     };
     let counted_sizes = match &outcome {
-        Ok(FitOutcome::Verdict { .. }) => Some(&open_sizes),
+        // With one part unknown, the others may still be numbers.
+        Ok(FitOutcome::Verdict { .. }) | Err(_) => Some(&open_sizes),
         Ok(FitOutcome::Largest { sizes, .. }) => sizes.as_ref(),
-        Ok(FitOutcome::Trade { .. } | FitOutcome::Unbounded(_)) | Err(_) => None,
+        Ok(FitOutcome::Trade { .. } | FitOutcome::Unbounded(_)) => None,
     };
     let [cache, activations, overhead] = part_reports(&needs.parts, &open_sizes, counted_sizes)?;
 
@@ -76,6 +77,9 @@ fn part_reports(
     let mut sums = vec![Size::ZERO];
     let mut bytes_so_far = 0;
     for report in &mut reports {
+        if let (Part::Planned(plan), Some(sizes)) = (&report.part, counted_sizes) {
+            report.bytes = sizes.with_candidates(vec![Size::ZERO]).with_plan(Some(plan.clone())).most_bytes()?;
+        }
         let Part::Bytes(formulas) = &report.part else { continue };
         if let Some(sizes) = counted_sizes {
             sums = report.part.added_to(&sums)?;

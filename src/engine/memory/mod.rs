@@ -1,6 +1,7 @@
 //! What a model needs in memory beside its weights, and the sizes at which that fits.
 
 mod cache;
+pub(crate) mod llama_cpp;
 mod parts;
 mod plan;
 

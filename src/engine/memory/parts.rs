@@ -1,6 +1,6 @@
 //! What a model takes in one runtime. A runtime is a function that gives these parts as formulas in the sizes.
 
-use crate::engine::{Error, Size};
+use crate::engine::{Error, Plan, Size};
 
 #[derive(Clone)]
 pub(crate) struct Parts {
@@ -15,6 +15,8 @@ pub(crate) struct Parts {
 pub(crate) enum Part {
     /// The bytes are the largest of these formulas. There is at least one.
     Bytes(Vec<Size>),
+    /// The runtime's allocator is followed at each choice of sizes. At most one part is of this kind.
+    Planned(Plan),
     /// It adds nothing to the total, for the reason that these few words give.
     LeftOut(&'static str),
     /// Nothing bounds it, so there is no total. The text says why, and what would settle it.
@@ -29,7 +31,7 @@ impl Part {
     pub fn formulas(&self) -> &[Size] {
         match self {
             Self::Bytes(formulas) => formulas,
-            Self::LeftOut(_) | Self::Unknown(_) => &[],
+            Self::Planned(_) | Self::LeftOut(_) | Self::Unknown(_) => &[],
         }
     }
 
@@ -46,7 +48,13 @@ impl Parts {
         [&self.cache, &self.activations, &self.overhead]
     }
 
-    /// The bytes beside the weights are the largest of these, if no part is unknown.
+    pub fn plan(&self) -> Option<Plan> {
+        self.growing()
+            .into_iter()
+            .find_map(|part| if let Part::Planned(plan) = part { Some(plan.clone()) } else { None })
+    }
+
+    /// The bytes beside the weights are the largest of these and any plan, if no part is unknown.
     pub fn beside_weights(&self) -> Result<Vec<Size>, Error> {
         self.growing().into_iter().try_fold(vec![Size::ZERO], |sums, part| part.added_to(&sums))
     }
@@ -56,7 +64,7 @@ impl Parts {
         let subjects = ["the cache is", "the activations are", "the overhead is"];
         subjects.into_iter().zip(self.growing()).find_map(|(subject, part)| match part {
             Part::Unknown(reason) => Some(format!("{subject} not known: {reason}")),
-            Part::Bytes(_) | Part::LeftOut(_) => None,
+            Part::Bytes(_) | Part::Planned(_) | Part::LeftOut(_) => None,
         })
     }
 }

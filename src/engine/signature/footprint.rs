@@ -1,6 +1,6 @@
 //! The bytes that a model needs as a function of its sizes, and the largest size that fits.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::definition::Signature;
@@ -22,7 +22,12 @@ pub(crate) struct Footprint {
     limits: Rc<Vec<Limit>>,
     /// It needs the largest of these.
     candidates: Vec<Size>,
+    /// It needs this as well.
+    plan: Option<Plan>,
 }
+
+/// Bytes that no formula gives, which a runtime plans for the largest value of each symbol. Absent if they are too many.
+pub(crate) type Plan = Rc<dyn Fn(&BTreeMap<Name, i64>) -> Option<i64>>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Capacity {
@@ -78,7 +83,7 @@ impl Footprint {
     pub fn new(signature: &Signature, candidates: Vec<Size>) -> Self {
         // A graph's constraints may rest on its findings.
         let limits = signature.findings.iter().map(Limit::from).chain(signature.constraints.iter().map(Limit::from));
-        Self { scope: signature.scope.clone(), limits: Rc::new(limits.collect()), candidates }
+        Self { scope: signature.scope.clone(), limits: Rc::new(limits.collect()), candidates, plan: None }
     }
 
     /// The same, kept to the sizes at which unchecked nodes are known to run.
@@ -98,7 +103,11 @@ impl Footprint {
 
     /// Other bytes, at the same sizes.
     pub fn with_candidates(&self, candidates: Vec<Size>) -> Self {
-        Self { scope: self.scope.clone(), limits: self.limits.clone(), candidates }
+        Self { scope: self.scope.clone(), limits: self.limits.clone(), candidates, plan: None }
+    }
+
+    pub fn with_plan(self, plan: Option<Plan>) -> Self {
+        Self { plan, ..self }
     }
 
     pub fn range(&self, name: &str) -> Range {
@@ -238,8 +247,28 @@ impl Footprint {
         Ok(kept)
     }
 
+    fn planned_bytes(&self) -> Result<Option<i64>> {
+        let Some(plan) = &self.plan else { return Ok(Some(0)) };
+        let mut sizes = BTreeMap::new();
+        for (name, range) in &self.scope {
+            let largest = match range.max {
+                Some(max) => max,
+                None => self.largest_valid(name, FAR)?.unwrap_or(range.min),
+            };
+            sizes.insert(name.clone(), largest);
+        }
+        Ok(plan(&sizes))
+    }
+
     /// Whether it is proved to need no more than this wherever the model runs.
     fn stays_within(&self, bytes: i64) -> Result<bool> {
+        match self.planned_bytes()? {
+            Some(planned) => self.candidates_stay_within(bytes.saturating_sub(planned)),
+            None => Ok(false),
+        }
+    }
+
+    fn candidates_stay_within(&self, bytes: i64) -> Result<bool> {
         for size in &self.candidates {
             let is_within = self.ask(|prover| Ok(prover.bounds(size)?.upper.is_some_and(|most| most <= bytes)))?;
             if !is_within && self.allows(Condition::greater(size, &bytes.into())?)? {
@@ -253,19 +282,30 @@ impl Footprint {
     pub fn most_bytes(&self) -> Result<Option<i64>> {
         const ENOUGH: i64 = i64::MAX / 2;
         let narrowed = self.narrowed();
-        if !narrowed.stays_within(ENOUGH)? {
+        let Some(planned) = narrowed.planned_bytes()? else { return Ok(None) };
+        if !narrowed.candidates_stay_within(ENOUGH)? {
             return Ok(None);
         }
-        let too_few = last_passing(0, ENOUGH, |bytes| Ok(!narrowed.stays_within(bytes)?))?;
-        Ok(Some(too_few.map_or(0, |bytes| bytes + 1)))
+        let too_few = last_passing(0, ENOUGH, |bytes| Ok(!narrowed.candidates_stay_within(bytes)?))?;
+        Ok(too_few.map_or(0, |bytes| bytes + 1).checked_add(planned))
     }
 
     /// The largest value from 1 at which the model runs, and up to which it fits whatever the other symbols are.
     pub fn capacity(&self, name: &Name, bytes: i64) -> Result<Capacity> {
-        let fitting =
-            last_passing(self.range(name).min, FAR, |most| self.capped(name, most).narrowed().stays_within(bytes))?;
-        let Some(value @ 1..) = fitting.map(|most| self.largest_valid(name, most)).transpose()?.flatten() else {
-            return Ok(Capacity::Nothing);
+        let fits_up_to = |most| self.capped(name, most).narrowed().stays_within(bytes);
+        // A plan is slow beside a proof, so its search skips the values that the limits rule out.
+        let known_max = if self.plan.is_some() { self.narrowed().range(name).max } else { None };
+        let mut highest = known_max.unwrap_or(FAR).min(FAR);
+        let value = loop {
+            let fitting = last_passing(self.range(name).min, highest, fits_up_to)?;
+            let Some(value @ 1..) = fitting.map(|most| self.largest_valid(name, most)).transpose()?.flatten() else {
+                return Ok(Capacity::Nothing);
+            };
+            // A plan may take more at a smaller size, and a constraint may have led to one.
+            if self.plan.is_none() || self.bound(name, value)?.narrowed().stays_within(bytes)? {
+                break value;
+            }
+            highest = value - 1;
         };
         Ok(if value > FAR / 2 {
             Capacity::Unlimited

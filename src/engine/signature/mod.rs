@@ -17,7 +17,7 @@ mod unchecked;
 
 pub(crate) use check::{Checked, InputCheck, mismatch};
 pub(crate) use definition::{Port, PortForm, PortSpec, Signature, SignatureSpec, ValueRange};
-pub(crate) use footprint::{Capacity, Footprint};
+pub(crate) use footprint::{Capacity, Footprint, Plan};
 pub(crate) use inputs::GivenInput;
 pub(crate) use limit::{Limit, proved_limits};
 pub(crate) use overrides::{Overrides, PortShape};

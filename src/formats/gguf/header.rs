@@ -26,7 +26,7 @@ const MAX_KEPT_ITEMS_IN_ALL: usize = 1 << 20;
 const DEFAULT_ALIGNMENT: u64 = 32;
 
 pub(super) struct Header {
-    /// Integers, booleans, short strings and short arrays of integers or booleans. Any other value is null.
+    /// Finite numbers, booleans, short strings and short arrays of integers or booleans. Any other value is null.
     pub(super) keys: BTreeMap<String, Value>,
     pub(super) weights: Weights,
 }
@@ -178,7 +178,8 @@ impl<R: Read + Seek> Reader<R> {
                 ((self.integer(width)? << unused).cast_signed() >> unused).into()
             }
             ValueType::Bool => (self.integer(1)? != 0).into(),
-            ValueType::Float(width) => self.skip(width)?.into(),
+            ValueType::Float(4) => f32::from_bits(self.integer(4)? as u32).into(),
+            ValueType::Float(width) => f64::from_bits(self.integer(width)?).into(),
             ValueType::String => match self.integer(8)? {
                 length @ ..=MAX_KEPT_ITEMS => String::from_utf8_lossy(&self.bytes(length)?).into(),
                 length => self.skip(length)?.into(),

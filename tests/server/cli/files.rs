@@ -140,6 +140,7 @@ pub mod gguf {
                 let start = [&value(&items[0]).0.to_le_bytes()[..], &items.len().to_le_bytes()].concat();
                 (9, start.into_iter().chain(items.iter().flat_map(|item| value(item).1)).collect())
             }
+            number if number.is_f64() => (6, (number.as_f64().unwrap() as f32).to_le_bytes().into()),
             number => (4, (number.as_u64().unwrap() as u32).to_le_bytes().into()),
         }
     }

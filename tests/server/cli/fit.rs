@@ -153,7 +153,8 @@ fn a_gguf_file_has_its_cache_in_its_keys() {
         "gemma2.attention.sliding_window": 32,
     });
     let folder = Folder::new();
-    let report = local(&["fit", &folder.write("m.gguf", gguf::file(&keys, &[])), "--memory", "1GiB", "--json"]).json();
+    let path = folder.write("m.gguf", gguf::file(&keys, &[]));
+    let report = local(&["fit", &path, "--runtime", "ideal", "--memory", "1GiB", "--json"]).json();
     assert_eq!(report["formula"], "96*batch*seq + 240*batch*min(seq, 31)");
 }
 
@@ -182,7 +183,7 @@ fn the_formula_leaves_out_sums_that_are_never_the_largest() {
 fn bytes_may_have_units() {
     let folder = Folder::new();
     let path = folder.write("m.gguf", gguf::file(&json!({ "general.architecture": "bert" }), &[]));
-    let fit = |memory| local(&["fit", &path, "--memory", memory, "--json"]);
+    let fit = |memory| local(&["fit", &path, "--runtime", "ideal", "--memory", memory, "--json"]);
     for (text, bytes) in [
         ("24GiB", 24_i64 << 30),
         ("24 GB", 24_000_000_000),

@@ -7,6 +7,7 @@ mod exported;
 mod exported_verdicts;
 pub mod files;
 mod fit;
+mod fit_llama_cpp;
 mod gguf;
 #[cfg(target_os = "linux")]
 mod headers;

@@ -37,6 +37,9 @@ pub(crate) struct Fit {
     /// The dtype of a checkpoint's key-value cache, such as f16, fp8 or q8_0. By default it is --dtype, or the config's
     #[arg(long, value_name = "DTYPE", value_parser = cache_dtype)]
     cache_dtype: Option<Dtype>,
+    /// The tokens of one prefill step in llama.cpp, which is its --ubatch-size. By default it is 512
+    #[arg(long, value_name = "TOKENS")]
+    chunk: Option<i64>,
 }
 
 impl clap::ValueEnum for Runtime {
@@ -78,6 +81,7 @@ impl Fit {
             largest: largest.map(Name::from),
             dtype: self.dtype,
             cache_dtype: self.cache_dtype,
+            chunk: self.chunk,
         };
         let model = self.file.read_any_model(out, &request.overrides)?;
         let report = fit(&model, &request)?;

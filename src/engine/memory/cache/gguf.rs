@@ -73,7 +73,9 @@ impl Keys<'_> {
     /// A setting of one layer, which the file states for all layers at once or for each.
     fn number(&self, key: &str, layer: usize) -> Result<Option<i64>, Unknown> {
         let Some(value) = self.get(key) else { return Ok(None) };
-        let number = if value.is_array() { value[layer].as_i64() } else { value.as_i64() };
+        let value = if value.is_array() { &value[layer] } else { value };
+        // The converter writes `shared_kv_layers` as a float.
+        let number = value.as_i64().or(value.as_f64().filter(|float| float.fract() == 0.0).map(|float| float as i64));
         number.filter(|number| *number >= 0).map(Some).ok_or_else(|| format!("its {key} is not a count"))
     }
 

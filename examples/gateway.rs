@@ -16,8 +16,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             Ok(checked) if !checked.unchecked.is_empty() => {
                 println!("{shape:?} is not proved to run: {:?}", checked.unchecked);
             }
-            Ok(checked) => match checked.peak_nbytes.bounds.upper {
-                Some(peak) => println!("{shape:?} is accepted, and needs {peak} bytes"),
+            Ok(checked) => match checked.working_nbytes.bounds.upper {
+                Some(bytes) => println!("{shape:?} is accepted, and needs {bytes} bytes"),
                 None => println!("{shape:?} is accepted, but its memory has no known bound"),
             },
             Err(error) => println!("{shape:?} is refused: {error}"),

@@ -15,7 +15,7 @@ def test_check_gives_outputs_and_memory(client):
     output = next(iter(checked.outputs.values()))
     assert output.shape[:2] == (2, 7)
     assert output.nbytes.value == 2 * 7 * output.shape[2] * 4
-    assert checked.peak_nbytes.value > checked.output_nbytes.value
+    assert checked.working_nbytes.value > checked.peak_nbytes.value > checked.output_nbytes.value
     assert checked == client.check("bert", {"input_ids": " i64[ 2,7, ] ", "attention_mask": "[2, 7]"})
 
 
@@ -24,6 +24,7 @@ def test_check_gives_outputs_and_memory(client):
     [
         (request(1, 513), {}, "CONSTRAINT_VIOLATED"),
         (request(1, 8), {"max_peak_nbytes": 0}, "CONSTRAINT_VIOLATED"),
+        (request(1, 8), {"max_working_nbytes": 0}, "CONSTRAINT_VIOLATED"),
         (request(1, 8) | {"input_ids": "f32[1, 8]"}, {}, "DTYPE_MISMATCH"),
         ({"input_ids": (1, 8)}, {}, "MISSING_INPUT"),
     ],

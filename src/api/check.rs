@@ -18,6 +18,7 @@ pub(crate) struct CheckRequest {
     pub(crate) outputs: Vec<String>,
     pub(crate) max_output_nbytes: Option<i64>,
     pub(crate) max_peak_nbytes: Option<i64>,
+    pub(crate) max_working_nbytes: Option<i64>,
 }
 
 #[derive(Clone)]
@@ -38,6 +39,7 @@ pub(crate) struct CheckReport {
     pub(crate) output_nbytes: Quantity,
     /// Absent if the signature does not say.
     pub(crate) peak_nbytes: Option<Quantity>,
+    pub(crate) working_nbytes: Option<Quantity>,
     /// The request is proved to run only if this is empty.
     pub(crate) unchecked: Vec<String>,
     /// The inputs whose values matter and were not given.
@@ -86,6 +88,7 @@ impl CheckRequest {
             outputs: &self.outputs,
             max_output_nbytes: self.max_output_nbytes,
             max_peak_nbytes: self.max_peak_nbytes,
+            max_working_nbytes: self.max_working_nbytes,
         })
     }
 }
@@ -110,6 +113,7 @@ impl From<Checked<'_>> for CheckReport {
             input_nbytes: checked.input_nbytes,
             output_nbytes: checked.output_nbytes,
             peak_nbytes: checked.peak_nbytes,
+            working_nbytes: checked.working_nbytes,
             unchecked: checked.unchecked,
             unchecked_values: checked.unchecked_values,
         }
@@ -129,6 +133,7 @@ impl From<RangeChecked<'_>> for CheckReport {
             input_nbytes: checked.input_nbytes,
             output_nbytes: checked.output_nbytes,
             peak_nbytes: checked.peak_nbytes,
+            working_nbytes: checked.working_nbytes,
             unchecked: checked.unchecked,
             unchecked_values: checked.unchecked_values,
         }

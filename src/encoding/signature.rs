@@ -14,7 +14,9 @@ pub(crate) fn decode_signature<'a>(signature: &'a pb::Signature, budget: &Budget
     };
     let findings =
         |all: &[pb::Finding]| all.iter().map(|finding| decode_finding(finding, budget)).collect::<Result<_, _>>();
-    let peak = |text: &String| parse_size(text, budget).map_err(|error| error.within("peak_nbytes", text));
+    let formulas = |field, texts: &[String]| -> Result<_, Error> {
+        texts.iter().map(|text| parse_size(text, budget).map_err(|error| error.within(field, text))).collect()
+    };
     Ok(SignatureSpec {
         inputs: ports("input", &signature.inputs)?,
         outputs: ports("output", &signature.outputs)?,
@@ -23,7 +25,8 @@ pub(crate) fn decode_signature<'a>(signature: &'a pb::Signature, budget: &Budget
         findings: findings(&signature.findings)?,
         findings_by_node: findings(&signature.findings_by_node)?,
         unchecked: signature.unchecked.iter().map(|entry| decode_unchecked(entry, budget)).collect::<Result<_, _>>()?,
-        peak_nbytes: signature.peak_nbytes.iter().map(peak).collect::<Result<_, _>>()?,
+        peak_nbytes: formulas("peak_nbytes", &signature.peak_nbytes)?,
+        working_nbytes: formulas("working_nbytes", &signature.working_nbytes)?,
     })
 }
 
@@ -123,5 +126,6 @@ pub(crate) fn encode_signature(signature: &Signature) -> pb::Signature {
         findings_by_node: signature.findings_by_node.iter().map(encode_finding).collect(),
         unchecked: signature.unchecked.iter().map(encode_unchecked).collect(),
         peak_nbytes: signature.peak_nbytes.iter().map(ToString::to_string).collect(),
+        working_nbytes: signature.working_nbytes.iter().map(ToString::to_string).collect(),
     }
 }

@@ -52,6 +52,7 @@ diagnostic_codes! {
     SizesUnchecked = "SIZES_UNCHECKED",
     IdealRuntime = "IDEAL_RUNTIME",
     LlamaCppFlags = "LLAMA_CPP_FLAGS",
+    SessionOptions = "SESSION_OPTIONS",
     CacheDtype = "CACHE_DTYPE",
     NoCache = "NO_CACHE",
     StateNotCounted = "STATE_NOT_COUNTED",

@@ -35,6 +35,7 @@ impl Question for pb::CheckInputsRequest {
             outputs: &self.outputs,
             max_output_nbytes: self.max_output_nbytes,
             max_peak_nbytes: self.max_peak_nbytes,
+            max_working_nbytes: self.max_working_nbytes,
         };
         Ok(encode_check_report(session.check_inputs(&signature, &request)?))
     }
@@ -66,6 +67,7 @@ pub(crate) fn encode_check_request(signature_name: &str, request: CheckRequest) 
         outputs: request.outputs,
         max_output_nbytes: request.max_output_nbytes,
         max_peak_nbytes: request.max_peak_nbytes,
+        max_working_nbytes: request.max_working_nbytes,
     }
 }
 
@@ -76,6 +78,7 @@ pub(crate) fn encode_check_report(report: CheckReport) -> pb::CheckInputsRespons
         input_nbytes: Some(encode_quantity(&report.input_nbytes)),
         output_nbytes: Some(encode_quantity(&report.output_nbytes)),
         peak_nbytes: report.peak_nbytes.as_ref().map(encode_quantity),
+        working_nbytes: report.working_nbytes.as_ref().map(encode_quantity),
         unchecked: report.unchecked,
         unchecked_values: report.unchecked_values,
         diagnostics: Vec::new(),

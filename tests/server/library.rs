@@ -30,6 +30,7 @@ fn a_model_refuses_what_its_graph_cannot_run() {
     let checked = std::thread::scope(|scope| scope.spawn(|| signature.check(&request(&signature, &[2, 512]))).join());
     let checked = checked.unwrap().unwrap();
     assert_eq!(checked.outputs[signature.outputs().next().unwrap().name].sizes().unwrap()[..2], [2, 512]);
+    assert!(checked.working_nbytes.bounds.upper > checked.peak_nbytes.bounds.upper);
     assert!(checked.peak_nbytes.bounds.upper > checked.output_nbytes.bounds.upper);
     assert_eq!(causes(&signature.check(&request(&signature, &[2, 513])).unwrap_err()), [Reason::ConstraintViolated]);
 

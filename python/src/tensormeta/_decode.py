@@ -75,6 +75,7 @@ def checked(response: signature_service_pb2.CheckInputsResponse) -> results.Chec
         peak_nbytes=_optional_quantity(response, "peak_nbytes"),
         unchecked=tuple(response.unchecked),
         unchecked_values=tuple(response.unchecked_values),
+        working_nbytes=_optional_quantity(response, "working_nbytes"),
     )
 
 
@@ -155,6 +156,7 @@ def signature(message: signature_service_pb2.Signature) -> results.Signature:
         findings=tuple(map(_finding, message.findings)),
         unchecked=tuple(map(_unchecked, message.unchecked)),
         peak_nbytes=tuple(message.peak_nbytes),
+        working_nbytes=tuple(message.working_nbytes),
     )
 
 

@@ -68,6 +68,7 @@ def check(
     bindings: Mapping[str, int] | None = None,
     max_output_nbytes: int | None = None,
     max_peak_nbytes: int | None = None,
+    max_working_nbytes: int | None = None,
     check_values: bool = True,
 ) -> Operation[Checked]:
     """Checks a request against the stored signature, or raises SIGNATURE_MISMATCH with every violation.
@@ -82,6 +83,7 @@ def check(
         outputs=texts(outputs),
         max_output_nbytes=max_output_nbytes,
         max_peak_nbytes=max_peak_nbytes,
+        max_working_nbytes=max_working_nbytes,
     )
     return Call(self.signatures.CheckInputs, request, decode.checked)
 

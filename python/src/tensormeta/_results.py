@@ -73,6 +73,7 @@ class Checked:
     peak_nbytes: Quantity | None
     unchecked: tuple[str, ...]
     unchecked_values: tuple[str, ...]
+    working_nbytes: Quantity | None = None
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,11 @@ class Unchecked:
 
 @dataclass(frozen=True)
 class Signature:
-    """What a model takes and gives. Its peak of activations is the largest of `peak_nbytes`."""
+    """What a model takes and gives.
+
+    Its peak of activations is the largest of `peak_nbytes`. What a request adds to the loaded model in its runtime is
+    the largest of `working_nbytes`.
+    """
 
     inputs: dict[str, Port]
     outputs: dict[str, Port]
@@ -174,6 +179,7 @@ class Signature:
     findings: tuple[Finding, ...]
     unchecked: tuple[Unchecked, ...]
     peak_nbytes: tuple[str, ...]
+    working_nbytes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ use super::request::FitRequest;
 use super::runtime::Runtime;
 use crate::api::model::{Model, ModelError};
 use crate::engine::memory::llama_cpp::{CACHE_DTYPES, DEFAULT_CHUNK, LlamaCpp, MAX_CHUNK};
-use crate::engine::memory::{Cache, CheckpointSettings, ContextLength, Part, Parts};
+use crate::engine::memory::{Cache, CheckpointSettings, ContextLength, Part, Parts, onnxruntime};
 use crate::engine::{
     Budget, Declaration, Diagnostic, DiagnosticCode, Dtype, Error, Footprint, Name, Overrides, Range, Scope, Signature,
     SignatureSpec, check_declared,
@@ -57,6 +57,7 @@ impl Needs {
             return Err(ModelError::Misuse(format!("--chunk is for llama.cpp, and the runtime is {}", runtime.name())));
         }
         let estimate = match (runtime, &model.signature) {
+            (Runtime::OnnxRuntime, _) => in_onnxruntime(model, weights)?,
             (Runtime::LlamaCpp, _) => in_llama_cpp(model, weights, request)?,
             (Runtime::Ideal, Some(signature)) => ideal_graph(weights, signature)?,
             (Runtime::Ideal, None) => ideal_checkpoint(weights, model.settings.as_ref(), request)?,
@@ -99,16 +100,21 @@ impl Needs {
     }
 }
 
-fn ideal_graph(weights: &Weights, signature: &Signature) -> Result<Estimate, Error> {
-    let activations = if signature.peak_nbytes.is_empty() {
-        Part::Unknown("the graph has values whose size is unknown".into())
-    } else {
-        Part::Bytes(signature.peak_nbytes.clone())
+fn in_onnxruntime(model: &Model, weights: &Weights) -> Result<Estimate, ModelError> {
+    let (Some(signature), Some(loading_nbytes)) = (&model.signature, &model.loading_nbytes) else {
+        return Err(ModelError::no_answer("the model has no ONNX graph"));
     };
-    let cache = Part::LeftOut("among the activations");
+    Ok(Estimate {
+        parts: onnxruntime::parts(weights.nbytes()?, signature, loading_nbytes)?,
+        context_length: None,
+        diagnostics: vec![onnxruntime::session_options()],
+    })
+}
+
+fn ideal_graph(weights: &Weights, signature: &Signature) -> Result<Estimate, Error> {
     let assumption = "the activations are those of a runtime that neither fuses ops nor keeps spare memory";
     Ok(Estimate {
-        parts: Parts { weights: weights.nbytes()?, cache, activations, overhead: Part::of(0) },
+        parts: Parts::of_live_tensors(weights.nbytes()?, signature),
         context_length: None,
         diagnostics: vec![Diagnostic::new(DiagnosticCode::IdealRuntime, "", assumption)],
     })

@@ -30,7 +30,7 @@ pub(crate) struct PartReport {
 }
 
 impl PartReport {
-    /// The bytes as one expression.
+    /// The part's formulas as one expression.
     pub(crate) fn formula(&self) -> Option<String> {
         match self.part.formulas() {
             [] => None,
@@ -64,7 +64,7 @@ impl FitReport<'_> {
     pub(crate) fn total_bytes(&self) -> Option<i64> {
         self.growing_parts().into_iter().try_fold(self.weights, |total, (_, report)| match report.part {
             Part::LeftOut(_) => Some(total),
-            Part::Bytes(_) | Part::Planned(_) | Part::Unknown(_) => total.checked_add(report.bytes?),
+            Part::Bytes(_) | Part::Planned(_) | Part::Rest(_) | Part::Unknown(_) => total.checked_add(report.bytes?),
         })
     }
 

@@ -5,6 +5,9 @@ use crate::engine::memory::CheckpointSettings;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Runtime {
+    /// A session with default options on a CPU, loaded and warm.
+    #[expect(clippy::enum_variant_names, reason = "that is its name")]
+    OnnxRuntime,
     /// A context on a CPU, with `-c batch*seq -np batch`.
     LlamaCpp,
     /// It neither fuses ops nor keeps spare memory, and it loads every format.
@@ -13,10 +16,11 @@ pub(crate) enum Runtime {
 
 impl Runtime {
     /// A model's default is the first of these that loads it.
-    pub(crate) const ALL: &[Self] = &[Self::LlamaCpp, Self::Ideal];
+    pub(crate) const ALL: &[Self] = &[Self::OnnxRuntime, Self::LlamaCpp, Self::Ideal];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
+            Self::OnnxRuntime => "onnxruntime",
             Self::LlamaCpp => "llama.cpp",
             Self::Ideal => "ideal",
         }
@@ -24,6 +28,7 @@ impl Runtime {
 
     fn loads(self, model: &Model) -> bool {
         match self {
+            Self::OnnxRuntime => model.loading_nbytes.is_some(),
             Self::LlamaCpp => matches!(model.settings, Some(Ok(CheckpointSettings::Gguf(_)))),
             Self::Ideal => true,
         }

@@ -80,15 +80,23 @@ fn part_reports(
         if let (Part::Planned(plan), Some(sizes)) = (&report.part, counted_sizes) {
             report.bytes = sizes.with_candidates(vec![Size::ZERO]).with_plan(Some(plan.clone())).most_bytes()?;
         }
-        let Part::Bytes(formulas) = &report.part else { continue };
-        if let Some(sizes) = counted_sizes {
-            sums = report.part.added_to(&sums)?;
-            if let Some(bytes) = sizes.with_candidates(sums.clone()).most_bytes()? {
-                report.bytes = Some(bytes - bytes_so_far);
-                bytes_so_far = bytes;
-            }
+        let simplified = |formulas: &[Size]| open_sizes.with_candidates(formulas.to_vec()).formulas();
+        let earlier = sums;
+        sums = report.part.added_to(&earlier)?;
+        report.part = match &report.part {
+            Part::Bytes(formulas) => Part::Bytes(simplified(formulas)?),
+            Part::Rest(_) => match &simplified(&earlier)?[..] {
+                [only] => Part::Bytes(simplified(&sums)?.iter().map(|sum| sum.sub(only)).collect::<Result<_, _>>()?),
+                _ => Part::Rest(simplified(&sums)?),
+            },
+            Part::Planned(_) | Part::LeftOut(_) | Part::Unknown(_) => continue,
+        };
+        if let Some(sizes) = counted_sizes
+            && let Some(bytes) = sizes.with_candidates(sums.clone()).most_bytes()?
+        {
+            report.bytes = Some(bytes - bytes_so_far);
+            bytes_so_far = bytes;
         }
-        report.part = Part::Bytes(open_sizes.with_candidates(formulas.clone()).formulas()?);
     }
     Ok(reports)
 }

@@ -15,6 +15,8 @@ pub(crate) struct Model {
     pub(in crate::api) settings: Option<Result<CheckpointSettings, String>>,
     /// The sizes of a graph that the data decides and nothing bounds.
     pub(in crate::api) unbounded: Vec<Unbounded>,
+    /// For an ONNX graph, what ONNX Runtime takes to load it beside its weights, or why its memory there is not known.
+    pub(in crate::api) loading_nbytes: Option<Result<i64, String>>,
     /// Why the signature is only what the file declares, if the graph could not be analysed.
     pub(super) analysis_failure: Option<String>,
     pub(crate) diagnostics: Vec<Diagnostic>,

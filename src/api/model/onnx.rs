@@ -24,6 +24,7 @@ pub(super) fn load(file: &OnnxFile, overrides: &Overrides) -> Result<Model, Erro
         }
     };
     model.diagnostics.extend(take_diagnostics(&mut analysis));
+    model.loading_nbytes = Some(analysis.loading_nbytes);
     Ok(Model { signature: Some(analysis.signature), unbounded: analysis.unbounded, ..model })
 }
 

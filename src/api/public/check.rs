@@ -46,6 +46,8 @@ pub struct Checked {
     pub output_nbytes: Quantity,
     /// The most bytes of activations that are live at once. It has no upper bound if it is not known.
     pub peak_nbytes: Quantity,
+    /// What the request adds to the loaded model in its runtime. It has no upper bound if it is not known.
+    pub working_nbytes: Quantity,
     /// What could not be checked, each with its cause and its node. The request is proved to run only if this is empty.
     pub unchecked: Vec<String>,
     /// The inputs whose values matter to the model, and that came without [`Input::with_values`].
@@ -64,6 +66,7 @@ impl Signature {
             outputs: &[],
             max_output_nbytes: None,
             max_peak_nbytes: None,
+            max_working_nbytes: None,
         };
         let checked = CheckReport::from(self.0.check(&request, &Budget::default())?);
         Ok(Checked {
@@ -71,6 +74,7 @@ impl Signature {
             outputs: checked.outputs.into_iter().map(|output| (output.name, output.tensor)).collect(),
             output_nbytes: checked.output_nbytes,
             peak_nbytes: checked.peak_nbytes.unwrap_or(Quantity::UNKNOWN),
+            working_nbytes: checked.working_nbytes.unwrap_or(Quantity::UNKNOWN),
             unchecked: checked.unchecked,
             unchecked_values: checked.unchecked_values,
         })

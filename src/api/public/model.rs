@@ -15,7 +15,7 @@ use crate::source::Location;
 ///
 /// let signature = Model::read("model.onnx")?.signature.ok_or("a checkpoint has no signature")?;
 /// let checked = signature.check(&[Input::new("input_ids", Dtype::Int64, &[2, 7])])?;
-/// println!("at most {:?} bytes", checked.peak_nbytes.bounds.upper);
+/// println!("at most {:?} bytes", checked.working_nbytes.bounds.upper);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Debug)]

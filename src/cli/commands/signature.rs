@@ -24,7 +24,12 @@ impl Signature {
             })?;
         out.response(&pb::GetSignatureResponse { signature: Some(signature.clone()) }, |out| {
             print_signature(out, &signature)?;
-            signature.peak_nbytes.iter().try_for_each(|sum| out.spans(&[(NOTICE, "peak is at least "), (PLAIN, sum)]))
+            for (lead, sums) in
+                [("peak is at least ", &signature.peak_nbytes), ("working is at least ", &signature.working_nbytes)]
+            {
+                sums.iter().try_for_each(|sum| out.spans(&[(NOTICE, lead), (PLAIN, sum)]))?;
+            }
+            Ok(())
         })
     }
 }

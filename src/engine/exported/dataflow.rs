@@ -65,7 +65,7 @@ impl<'s, 'a> Recorder<'s, 'a> {
             None => Storage::Own,
         };
         let outputs = node.tensors_written().map(|name| self.add_value(source, name, storage, names)).collect();
-        Node { op: node.op(), name: node.label(), inputs, outputs, subgraphs }
+        Node { op: node.op(), name: node.label(), inputs, outputs, subgraphs, scratch: None }
     }
 
     fn subgraphs(&mut self, source: &'a schema::Graph, node: &'a schema::Node) -> Vec<Block<'a>> {

@@ -4,6 +4,7 @@
 //! knows no op, so it is written once for all front ends.
 
 mod liveness;
+mod order;
 mod peak;
 mod profile;
 pub(crate) mod ranges;
@@ -14,7 +15,8 @@ mod tests;
 mod types;
 mod usual_sizes;
 
-pub(crate) use peak::{Precision, peak};
+pub(crate) use order::depth_first_order;
+pub(crate) use peak::{Precision, Share, peak, sum_of_peaks};
 pub(crate) use profile::profile;
 pub(crate) use structure::{Block, Graph, Node, Storage, Value, ValueId};
 pub(crate) use types::{TensorTypeId, Type};

@@ -57,8 +57,7 @@ struct Search<'c> {
 
 /// The sums hold wherever the context's facts do.
 pub(crate) fn peak(cx: &Context, graph: &Graph, precision: Precision) -> Result<Peak> {
-    let basis = Basis::new(cx, &graph.types);
-    let mut search = Search { cx, graph, basis, precision, has_unknown_size: false, is_loose: false };
+    let mut search = Search::new(cx, graph, precision);
     let mut front = search.front(&graph.main, false)?;
     cx.budget.start_share(MAX_NODE_STEPS);
     search.shorten(&mut front)?;
@@ -70,12 +69,68 @@ pub(crate) fn peak(cx: &Context, graph: &Graph, precision: Precision) -> Result<
     } else {
         sums = search.expressions(&front)?;
     }
-    // People read the first few, so those that win at large sizes lead.
-    sums.sort_by_cached_key(|sum| std::cmp::Reverse(sum.evaluate(&|_| Some(512))));
+    sort_for_reading(&mut sums);
     Ok(Peak { sums, bounds, is_loose: search.is_loose })
 }
 
-impl Search<'_> {
+/// A block's peak, with its factor in each of `N` cases.
+pub(crate) struct Share<'b, const N: usize> {
+    pub block: &'b Block<'b>,
+    pub percents: [i128; N],
+}
+
+/// Sums of which the largest bounds the total of the shares, in every case. `None` if some value's size is not known.
+///
+/// Each of the `others` is first merged into one sum, so a case has no more sums than `main` alone.
+pub(crate) fn sum_of_peaks<const N: usize>(
+    cx: &Context,
+    graph: &Graph,
+    main: Share<N>,
+    others: &[Share<N>],
+    precision: Precision,
+) -> Result<Option<Vec<Size>>> {
+    let mut search = Search::new(cx, graph, precision);
+    let mut front = search.front(main.block, false)?;
+    cx.budget.start_share(MAX_NODE_STEPS);
+    search.shorten(&mut front)?;
+    let mut rests: [Sum; N] = std::array::from_fn(|_| Sum::default());
+    for other in others {
+        let mut merged = Sum::default();
+        for candidate in search.front(other.block, false)? {
+            let missing = search.basis.shortfall(&merged, &candidate.sum)?;
+            merged.add(&missing, 1);
+        }
+        for (rest, percent) in rests.iter_mut().zip(other.percents) {
+            rest.add(&merged.percent(percent), 1);
+        }
+    }
+    if search.has_unknown_size {
+        return Ok(None);
+    }
+    let mut totals = Vec::new();
+    for (rest, percent) in rests.iter().zip(main.percents) {
+        for candidate in &front {
+            cx.budget.start_share(MAX_NODE_STEPS);
+            let mut total = candidate.sum.percent(percent);
+            total.add(rest, 1);
+            search.offer(&mut totals, &total, Sum::default())?;
+        }
+    }
+    let mut sums = search.expressions(&totals)?;
+    sort_for_reading(&mut sums);
+    Ok(Some(sums))
+}
+
+/// People read the first few, so those that win at large sizes lead.
+fn sort_for_reading(sums: &mut [Size]) {
+    sums.sort_by_cached_key(|sum| std::cmp::Reverse(sum.evaluate(&|_| Some(512))));
+}
+
+impl<'c> Search<'c> {
+    fn new(cx: &'c Context<'c>, graph: &'c Graph<'c>, precision: Precision) -> Self {
+        Self { cx, graph, basis: Basis::new(cx, &graph.types), precision, has_unknown_size: false, is_loose: false }
+    }
+
     /// Sweeps the block's steps, and offers the live bytes wherever they are about to fall.
     fn front(&mut self, block: &Block, is_subgraph: bool) -> Result<Vec<Candidate>> {
         let mut front = vec![Candidate { sum: Sum::default(), added: Sum::default() }];

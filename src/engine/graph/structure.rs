@@ -37,11 +37,20 @@ pub(crate) struct Node<'a> {
     pub outputs: SmallVec<[ValueId; 4]>,
     /// They run one at a time, while the node's inputs are live.
     pub subgraphs: Vec<Block<'a>>,
+    /// The space that its kernel takes while it runs. It is no activation, so only a model of a runtime counts it.
+    pub scratch: Option<ValueId>,
 }
 
 /// Later values have greater ids.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ValueId(u32);
+
+impl ValueId {
+    /// Its place among `Graph::values`.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 pub(crate) struct Value<'a> {
     pub name: &'a str,
@@ -84,6 +93,10 @@ impl<'a> Graph<'a> {
 
     pub fn value(&self, id: ValueId) -> &Value<'a> {
         &self.values[id.0 as usize]
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = (ValueId, &Value<'a>)> {
+        (0..).map(ValueId).zip(&self.values)
     }
 
     pub fn value_mut(&mut self, id: ValueId) -> &mut Value<'a> {

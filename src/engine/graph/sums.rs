@@ -45,6 +45,11 @@ impl Sum {
         self.0.len()
     }
 
+    /// That share of the sum, with each coefficient rounded up.
+    pub fn percent(&self, percent: i128) -> Self {
+        Self(self.0.iter().map(|&(product, coefficient)| (product, (coefficient * percent + 99) / 100)).collect())
+    }
+
     fn coefficient(&self, product: usize) -> i128 {
         self.0.binary_search_by_key(&product, |term| term.0).map_or(0, |at| self.0[at].1)
     }

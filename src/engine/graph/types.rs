@@ -20,7 +20,7 @@ pub(crate) enum Type {
 
 impl Type {
     /// The tensors that hold a value's bytes. `None` if they are not known.
-    pub(super) fn tensors(&self) -> Option<&[TensorTypeId]> {
+    pub fn tensors(&self) -> Option<&[TensorTypeId]> {
         match self {
             Self::Tensor(tensor) => Some(std::slice::from_ref(tensor)),
             Self::Sequence(tensors) => Some(tensors),

@@ -2,6 +2,7 @@
 
 mod cache;
 pub(crate) mod llama_cpp;
+pub(crate) mod onnxruntime;
 mod parts;
 mod plan;
 

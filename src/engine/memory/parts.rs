@@ -1,6 +1,6 @@
 //! What a model takes in one runtime. A runtime is a function that gives these parts as formulas in the sizes.
 
-use crate::engine::{Error, Plan, Size};
+use crate::engine::{Error, Plan, Signature, Size};
 
 #[derive(Clone)]
 pub(crate) struct Parts {
@@ -17,6 +17,8 @@ pub(crate) enum Part {
     Bytes(Vec<Size>),
     /// The runtime's allocator is followed at each choice of sizes. At most one part is of this kind.
     Planned(Plan),
+    /// It is what the parts before it lack of the largest of these formulas, which are for all but the weights.
+    Rest(Vec<Size>),
     /// It adds nothing to the total, for the reason that these few words give.
     LeftOut(&'static str),
     /// Nothing bounds it, so there is no total. The text says why, and what would settle it.
@@ -30,19 +32,34 @@ impl Part {
 
     pub fn formulas(&self) -> &[Size] {
         match self {
-            Self::Bytes(formulas) => formulas,
+            Self::Bytes(formulas) | Self::Rest(formulas) => formulas,
             Self::Planned(_) | Self::LeftOut(_) | Self::Unknown(_) => &[],
         }
     }
 
-    /// Each of its formulas plus each of the `others`. The largest of those is the sum of the two parts.
-    pub fn added_to(&self, others: &[Size]) -> Result<Vec<Size>, Error> {
-        let Self::Bytes(formulas) = self else { return Ok(others.to_vec()) };
-        formulas.iter().flat_map(|formula| others.iter().map(|other| formula.add(other))).collect()
+    /// Formulas for the sum of this part and those before it, which take the largest of `earlier`.
+    pub fn added_to(&self, earlier: &[Size]) -> Result<Vec<Size>, Error> {
+        match self {
+            Self::Bytes(formulas) => {
+                formulas.iter().flat_map(|own| earlier.iter().map(|other| own.add(other))).collect()
+            }
+            Self::Rest(totals) => Ok([totals, earlier].concat()),
+            Self::Planned(_) | Self::LeftOut(_) | Self::Unknown(_) => Ok(earlier.to_vec()),
+        }
     }
 }
 
 impl Parts {
+    /// A graph's weights and the peak of its activations, and nothing more.
+    pub fn of_live_tensors(weights: i64, signature: &Signature) -> Self {
+        let activations = if signature.peak_nbytes.is_empty() {
+            Part::Unknown("the graph has values whose size is unknown".into())
+        } else {
+            Part::Bytes(signature.peak_nbytes.clone())
+        };
+        Self { weights, cache: Part::LeftOut("among the activations"), activations, overhead: Part::of(0) }
+    }
+
     /// The parts that may grow with the sizes: the cache, the activations and the overhead.
     pub fn growing(&self) -> [&Part; 3] {
         [&self.cache, &self.activations, &self.overhead]
@@ -64,7 +81,7 @@ impl Parts {
         let subjects = ["the cache is", "the activations are", "the overhead is"];
         subjects.into_iter().zip(self.growing()).find_map(|(subject, part)| match part {
             Part::Unknown(reason) => Some(format!("{subject} not known: {reason}")),
-            Part::Bytes(_) | Part::Planned(_) | Part::LeftOut(_) => None,
+            Part::Bytes(_) | Part::Planned(_) | Part::Rest(_) | Part::LeftOut(_) => None,
         })
     }
 }

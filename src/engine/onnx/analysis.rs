@@ -8,6 +8,7 @@ use super::interface::Interface;
 use super::listing::{Listing, Memory, NamedValue};
 use super::model::Model;
 use super::outputs::{Naming, Outputs};
+use super::session::{Session, session};
 use super::state::{Slot, State};
 use super::statement::Statement;
 use super::unbounded::{Unbounded, unbounded};
@@ -38,6 +39,9 @@ pub(crate) struct Analysis {
     pub values: Vec<NamedValue>,
     pub weight_nbytes: Quantity,
     pub peak_nbytes: Quantity,
+    /// What ONNX Runtime takes to load the model, beside its weights. The error says why the signature has no
+    /// `working_nbytes`.
+    pub loading_nbytes: std::result::Result<i64, String>,
     pub memory: Option<Memory>,
     /// Each label that is no valid name, with its symbol.
     pub renamed: Vec<(String, Name)>,
@@ -65,6 +69,7 @@ pub(crate) fn declared(model: &Model, overrides: &Overrides, failure: &Error) ->
         values: Vec::new(),
         weight_nbytes: Quantity::UNKNOWN,
         peak_nbytes: Quantity::UNKNOWN,
+        loading_nbytes: Err("the graph cannot be analysed".into()),
         memory: None,
         renamed,
         diagnostics,
@@ -129,8 +134,13 @@ fn conclude<'m>(cx: &Context, mut state: State<'m>, interface: &Interface<'m>, d
     }
     symbols.extend(listing.symbols());
     let peak = peak_of(bounded, &state, &naming)?;
+    let (loading_nbytes, working_nbytes) = match session_of(bounded, &mut state, &naming, &peak) {
+        Ok(session) => (Ok(session.loading_nbytes), session.working_nbytes),
+        Err(error) if cx.budget.is_spent_for_good() => return Err(error),
+        Err(error) => (Err(error.to_string()), Vec::new()),
+    };
     let statement = Statement { cx, state: &state, interface, naming: &naming, symbols };
-    let (signature, ties) = statement.signature(ports, unchecked, peak.sums)?;
+    let (signature, ties) = statement.signature(ports, unchecked, peak.sums, working_nbytes)?;
 
     let unbounded = unbounded(&state, &naming, &signature, &ties);
     let renamed = remarks::renamed_labels(&state.labels, &signature);
@@ -144,6 +154,7 @@ fn conclude<'m>(cx: &Context, mut state: State<'m>, interface: &Interface<'m>, d
         values,
         weight_nbytes: Quantity::UNKNOWN,
         peak_nbytes: peak.nbytes,
+        loading_nbytes,
         memory,
         renamed,
         diagnostics,
@@ -159,10 +170,28 @@ struct NamedPeak {
     diagnostic: Option<Diagnostic>,
 }
 
-fn peak_of(cx: &Context, state: &State, naming: &Naming) -> Result<NamedPeak> {
+fn precision(cx: &Context, state: &State) -> Precision {
     let is_on_data = cx.scope.keys().any(|name| is_anonymous(name) && !state.input_symbols.contains(name));
-    let precision = if is_on_data { Precision::Bound } else { Precision::Close };
-    let peak = match graph::peak(cx, &state.graph, precision) {
+    if is_on_data { Precision::Bound } else { Precision::Close }
+}
+
+/// The memory of a session, under the names that the signature has for its symbols.
+fn session_of(cx: &Context, state: &mut State, naming: &Naming, peak: &NamedPeak) -> Result<Session> {
+    if peak.sums.is_empty() {
+        return Err(Error::argument("the graph has values whose size is unknown"));
+    }
+    cx.budget.start_question();
+    let precision = precision(cx, state);
+    let mut session = session(cx, state.model, &mut state.graph, precision, state.allowance)?;
+    cx.budget.start_question();
+    for sum in &mut session.working_nbytes {
+        *sum = naming.renamed(cx, sum)?;
+    }
+    Ok(session)
+}
+
+fn peak_of(cx: &Context, state: &State, naming: &Naming) -> Result<NamedPeak> {
+    let peak = match graph::peak(cx, &state.graph, precision(cx, state)) {
         Ok(peak) => peak,
         Err(error) if cx.budget.is_spent_for_good() => return Err(error),
         Err(error) => {

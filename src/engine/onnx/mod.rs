@@ -29,6 +29,8 @@ mod recording;
 mod remarks;
 mod rules;
 mod scalar;
+mod scratch;
+mod session;
 mod source;
 mod state;
 mod statement;

@@ -49,6 +49,8 @@ pub(super) struct State<'m> {
     pub is_conditional: bool,
     /// The blocks recorded from running the current node's subgraphs.
     pub inner_runs: Vec<Block<'m>>,
+    /// The scratch space of the current node's kernel.
+    pub scratch: Option<graph::ValueId>,
     /// The graph recorded so far, for the passes to read.
     pub graph: graph::Graph<'m>,
     /// The least and greatest value that each of the graph's inputs may hold, by its index.
@@ -94,6 +96,7 @@ impl<'m> State<'m> {
             depth: 0,
             is_conditional: false,
             inner_runs: Vec::new(),
+            scratch: None,
             graph: graph::Graph::default(),
             value_ranges: BTreeMap::new(),
             input_names: Vec::new(),

@@ -35,12 +35,14 @@ impl Statement<'_, '_> {
         outputs: Vec<PortSpec<'static>>,
         unchecked: Vec<Unchecked>,
         peak_nbytes: Vec<Size>,
+        working_nbytes: Vec<Size>,
     ) -> Result<(Signature, Ties)> {
         self.cx.budget.start_question();
         let findings = self.findings()?;
         self.symbols.extend(findings.iter().flat_map(|finding| finding.condition.symbols()));
         self.symbols.extend(unchecked.iter().flat_map(Unchecked::symbols));
-        self.symbols.extend(peak_nbytes.iter().flat_map(Size::symbols).chain(self.interface.mentioned.iter().cloned()));
+        self.symbols.extend(peak_nbytes.iter().chain(&working_nbytes).flat_map(Size::symbols));
+        self.symbols.extend(self.interface.mentioned.iter().cloned());
         let relations = self.relations()?;
         self.cx.budget.start_question();
         let derived = relations.iter().map(|(subject, _)| subject.clone()).collect();
@@ -59,6 +61,7 @@ impl Statement<'_, '_> {
             findings,
             unchecked,
             peak_nbytes,
+            working_nbytes,
         };
         spec.assume_value_limits();
         // The walk has taken in the caller's constraints, and its own hold by construction.

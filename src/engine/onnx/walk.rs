@@ -8,6 +8,7 @@ use super::call::{Call, Outputs, Rule, Step, Stop, fail};
 use super::declared_shapes::DeclaredShapes;
 use super::failures::cause_for_going_on;
 use super::model::{Function, Graph, Node, ValueId};
+use super::scratch::scratch;
 use super::state::{Frame, Slot, State};
 use super::value::{Tensor, Value};
 use super::{rules, unchecked};
@@ -74,6 +75,7 @@ fn visit<'m>(
 
     let mut outputs = infer(cx, state, node, reads_declared)?.map(IntoIterator::into_iter);
     recorded.subgraphs = std::mem::take(&mut state.inner_runs);
+    recorded.scratch = state.scratch.take();
     for &id in &node.outputs {
         let mut value = match &mut outputs {
             Ok(values) => values.next().unwrap_or_else(|| Value::unknown("its op's rule has no such output")),
@@ -212,6 +214,9 @@ fn follow_rule(call: &mut Call, rule: Rule) -> Step<Outputs> {
         call.leave_unchecked(&format!("not all that {} needs of such inputs is known", call.node.op.escape_debug()))?;
     }
     rules::derive(call, &mut outputs);
+    if let Some(space) = scratch(call, &outputs) {
+        call.state.scratch = Some(call.state.record(ValueId::ABSENT, space, Storage::Own)?.recorded);
+    }
     Ok(outputs)
 }
 

@@ -20,6 +20,7 @@ pub(crate) struct InputCheck<'a> {
     pub outputs: &'a [String],
     pub max_output_nbytes: Option<i64>,
     pub max_peak_nbytes: Option<i64>,
+    pub max_working_nbytes: Option<i64>,
 }
 
 pub(crate) struct Checked<'a> {
@@ -30,6 +31,8 @@ pub(crate) struct Checked<'a> {
     pub output_nbytes: Quantity,
     /// Absent if the signature does not say, or says it under an assumption that is not met.
     pub peak_nbytes: Option<Quantity>,
+    /// Absent in the same cases.
+    pub working_nbytes: Option<Quantity>,
     pub unchecked: Vec<String>,
     /// The inputs whose values matter and were not given.
     pub unchecked_values: Vec<String>,
@@ -76,14 +79,19 @@ impl Signature {
             unchecked.extend(self.unsettled(&pairs, &mut solver, inference_holds)?);
         }
         let is_in_range = solver.violations.is_empty();
-        let peak_nbytes = match if inference_holds && is_in_range { self.peak(&solver.cx) } else { Ok(None) } {
+        let has_formulas = inference_holds && is_in_range;
+        let peak_nbytes = match if has_formulas { largest_of(&self.peak_nbytes, &solver.cx) } else { Ok(None) } {
             Err(error) if budget.is_spent() => return Err(error),
             Err(error) if error.reason() == Reason::Overflow => {
                 unchecked.push("the activations may take more bytes than 63 bits can count".into());
                 None
             }
-            // A peak that cannot be worked out is unknown, which fails only a cap on it.
+            // Bytes that cannot be worked out are unknown, which fails only a cap on them.
             peak => peak.unwrap_or(None),
+        };
+        let working_nbytes = match if has_formulas { largest_of(&self.working_nbytes, &solver.cx) } else { Ok(None) } {
+            Err(error) if budget.is_spent() => return Err(error),
+            working => working.unwrap_or(None),
         };
         let unchecked_values = self.inputs_without_values(&pairs);
         let Solver { cx, mut violations, .. } = solver;
@@ -94,6 +102,12 @@ impl Signature {
                 "the activations at their peak",
                 request.max_peak_nbytes.filter(|_| is_in_range),
                 peak_nbytes.as_ref().unwrap_or(&Quantity::UNKNOWN),
+            ),
+            (
+                "max_working_nbytes",
+                "the runtime's buffers",
+                request.max_working_nbytes.filter(|_| is_in_range),
+                working_nbytes.as_ref().unwrap_or(&Quantity::UNKNOWN),
             ),
         ];
         violations
@@ -112,7 +126,16 @@ impl Signature {
                 .map_err(|error| error.within("input", input.name))?;
             input_nbytes.add(cx.prover(), nbytes.flatten().as_ref())?;
         }
-        Ok(Checked { scope: cx.scope, outputs, input_nbytes, output_nbytes, peak_nbytes, unchecked, unchecked_values })
+        Ok(Checked {
+            scope: cx.scope,
+            outputs,
+            input_nbytes,
+            output_nbytes,
+            peak_nbytes,
+            working_nbytes,
+            unchecked,
+            unchecked_values,
+        })
     }
 
     pub(super) fn wanted_outputs(&self, names: &[String]) -> Result<Vec<&Port>> {
@@ -124,26 +147,27 @@ impl Signature {
         Err(Error::new(Reason::UnknownName, format!("the signature has no output {}{hint}", quoted(name)))
             .subject(name))
     }
+}
 
-    pub(super) fn peak(&self, cx: &Context) -> Result<Option<Quantity>> {
-        if self.peak_nbytes.is_empty() {
-            return Ok(None);
-        }
-        let settled = |sum: &Size| match sum.evaluate(&|name| cx.scope.get(name)?.value()) {
-            Some(bytes) => cx.budget.charge(sum.complexity()).and(Size::wide(bytes).check_i64()),
-            None => cx.simplify(sum)?.check_i64(),
-        };
-        let sums = self.peak_nbytes.iter().map(settled).collect::<Result<Vec<_>>>()?;
-        if sums.iter().all(|sum| sum.as_int().is_some_and(i64::is_negative)) {
-            return Err(Error::new(Reason::NegativeSize, format!("it is {}", sums[0])));
-        }
-        let mut bounds = Bounds { lower: Some(0), upper: Some(0) };
-        for sum in &sums {
-            let Bounds { lower, upper } = cx.prover().bounds(sum)?;
-            bounds = Bounds { lower: bounds.lower.max(lower), upper: bounds.upper.zip(upper).map(|(a, b)| a.max(b)) };
-        }
-        Ok(Some(Quantity { exact: cx.budget.unless_too_long(cx.prover().extremum(Function::Max, &sums))?, bounds }))
+/// The largest of the formulas for some bytes, at the context's sizes. Absent if there are none.
+pub(super) fn largest_of(formulas: &[Size], cx: &Context) -> Result<Option<Quantity>> {
+    if formulas.is_empty() {
+        return Ok(None);
     }
+    let settled = |sum: &Size| match sum.evaluate(&|name| cx.scope.get(name)?.value()) {
+        Some(bytes) => cx.budget.charge(sum.complexity()).and(Size::wide(bytes).check_i64()),
+        None => cx.simplify(sum)?.check_i64(),
+    };
+    let sums = formulas.iter().map(settled).collect::<Result<Vec<_>>>()?;
+    if sums.iter().all(|sum| sum.as_int().is_some_and(i64::is_negative)) {
+        return Err(Error::new(Reason::NegativeSize, format!("it is {}", sums[0])));
+    }
+    let mut bounds = Bounds { lower: Some(0), upper: Some(0) };
+    for sum in &sums {
+        let Bounds { lower, upper } = cx.prover().bounds(sum)?;
+        bounds = Bounds { lower: bounds.lower.max(lower), upper: bounds.upper.zip(upper).map(|(a, b)| a.max(b)) };
+    }
+    Ok(Some(Quantity { exact: cx.budget.unless_too_long(cx.prover().extremum(Function::Max, &sums))?, bounds }))
 }
 
 fn over_cap(field: &str, what: &str, nbytes: &Quantity, most: i64) -> Option<Error> {

@@ -48,6 +48,7 @@ pub(crate) struct SignatureSpec<'a> {
     pub findings_by_node: Vec<Finding>,
     pub unchecked: Vec<Unchecked>,
     pub peak_nbytes: Vec<Size>,
+    pub working_nbytes: Vec<Size>,
 }
 
 pub(crate) struct Port {
@@ -85,6 +86,8 @@ pub(crate) struct Signature {
     pub unchecked: Vec<Unchecked>,
     /// The peak of activations is the largest of these. Empty if it is not known.
     pub peak_nbytes: Vec<Size>,
+    /// Likewise for what a request adds to the loaded model in its runtime.
+    pub working_nbytes: Vec<Size>,
     /// The symbols that the model decides and no input has, such as the length of its speech.
     pub(super) model_symbols: BTreeSet<Name>,
     /// Where each name is among the inputs.
@@ -130,7 +133,9 @@ impl SignatureSpec<'_> {
         let mut model_symbols: BTreeSet<Name> = symbols_of(&outputs).cloned().collect();
         let stated = self.findings.iter().map(|finding| ("findings", finding.condition.symbols()));
         let stated = stated.chain(self.unchecked.iter().map(|entry| ("unchecked", entry.symbols())));
-        for (field, symbols) in stated.chain(self.peak_nbytes.iter().map(|size| ("peak_nbytes", size.symbols()))) {
+        let stated = stated.chain(self.peak_nbytes.iter().map(|size| ("peak_nbytes", size.symbols())));
+        let stated = stated.chain(self.working_nbytes.iter().map(|size| ("working_nbytes", size.symbols())));
+        for (field, symbols) in stated {
             check_declared(&cx.scope, symbols.iter().cloned(), "the signature")
                 .map_err(|error| error.while_doing(field))?;
             model_symbols.extend(symbols);
@@ -150,6 +155,7 @@ impl SignatureSpec<'_> {
             findings_by_node: self.findings_by_node,
             unchecked,
             peak_nbytes,
+            working_nbytes: self.working_nbytes,
             model_symbols,
             input_places,
         })
@@ -282,6 +288,7 @@ impl Signature {
             findings_by_node: self.findings_by_node.clone(),
             unchecked: self.unchecked.clone(),
             peak_nbytes: self.peak_nbytes.clone(),
+            working_nbytes: self.working_nbytes.clone(),
         }
     }
 
@@ -296,7 +303,7 @@ impl Signature {
         let parts = (tensors.iter().map(|tensor| tensor.complexity()))
             .chain(conditions.map(|condition| 4 + condition.complexity()))
             .chain(self.unchecked.iter().map(Unchecked::complexity))
-            .chain(self.peak_nbytes.iter().map(Size::complexity));
+            .chain(self.peak_nbytes.iter().chain(&self.working_nbytes).map(Size::complexity));
         let fixed =
             size_of::<Self>() + ports().count() * size_of::<Port>() + tensors.len() * size_of::<(Tensor, TensorSpec)>();
         fixed as u64 + BYTES_PER_PART * (parts.sum::<u64>() + 4 * self.scope.len() as u64)

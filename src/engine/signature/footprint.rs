@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use super::check::largest_of;
 use super::definition::Signature;
 use super::limit::{Limit, proved_limits};
 use super::unchecked::Unchecked;
@@ -71,7 +72,7 @@ impl Signature {
     pub fn peak_quantity(&self) -> Result<Quantity> {
         let budget = Budget::default();
         let footprint = Footprint::new(self, self.peak_nbytes.clone());
-        let Some(mut peak) = self.peak(&Context::over(self.scope.clone(), &budget))? else {
+        let Some(mut peak) = largest_of(&self.peak_nbytes, &Context::over(self.scope.clone(), &budget))? else {
             return Ok(Quantity::UNKNOWN);
         };
         peak.bounds.upper = footprint.most_bytes()?;

@@ -21,6 +21,7 @@ pub(crate) struct RangeChecked<'a> {
     pub input_nbytes: Quantity,
     pub output_nbytes: Quantity,
     pub peak_nbytes: Option<Quantity>,
+    pub working_nbytes: Option<Quantity>,
     pub unchecked: Vec<String>,
     /// The inputs whose values matter and were not given.
     pub unchecked_values: Vec<String>,
@@ -197,18 +198,37 @@ impl<'a> RangeCheck<'a> {
             input_nbytes.add(cx.prover(), typed.map(|tensor| tensor.nbytes(cx)).transpose()?.flatten().as_ref())?;
         }
         let output_nbytes = output_nbytes.tightened(cx.prover())?;
-        let sums = signature.peak_nbytes.iter().filter(|_| inference_holds).map(|sum| solution.size(sum));
-        let sums = sums.collect::<Result<Vec<_>>>()?;
         self.require_within("the outputs", output_nbytes.exact.as_slice(), template.max_output_nbytes)?;
-        self.require_within("the activations", &sums, template.max_peak_nbytes)?;
-        let peak =
-            (!sums.is_empty()).then(|| Quantity::of_count(cx.prover(), cx.prover().extremum(Function::Max, &sums)?));
-        let peak_nbytes = peak.transpose()?;
+        let largest_within = |what, formulas: &[Size], cap| {
+            let sums = formulas.iter().filter(|_| inference_holds).map(|sum| solution.size(sum));
+            let sums = sums.collect::<Result<Vec<_>>>()?;
+            self.require_within(what, &sums, cap)?;
+            if sums.is_empty() {
+                return Ok(None);
+            }
+            Quantity::of_count(cx.prover(), cx.prover().extremum(Function::Max, &sums)?).map(Some)
+        };
+        let peak_nbytes = largest_within("the activations", &signature.peak_nbytes, template.max_peak_nbytes)?;
+        let cap = template.max_working_nbytes;
+        let working_nbytes = match largest_within("the runtime's buffers", &signature.working_nbytes, cap) {
+            // Bytes that cannot be worked out are unknown, which fails only a cap on them.
+            Err(_) if cap.is_none() && !cx.budget.is_spent() => None,
+            working => working?,
+        };
         let inputs = self.filled_inputs();
         let pairs: Vec<_> = inputs.iter().map(|(port, input)| (*port, input)).collect();
         let unchecked_values = signature.inputs_without_values(&pairs);
         let scope = cx.scope.clone();
-        Ok(RangeChecked { scope, outputs, input_nbytes, output_nbytes, peak_nbytes, unchecked, unchecked_values })
+        Ok(RangeChecked {
+            scope,
+            outputs,
+            input_nbytes,
+            output_nbytes,
+            peak_nbytes,
+            working_nbytes,
+            unchecked,
+            unchecked_values,
+        })
     }
 
     /// With no `sums`, the bytes are not known, and so no cap is met.

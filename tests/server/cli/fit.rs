@@ -164,7 +164,9 @@ fn a_graph_is_sized_by_its_peak_at_the_worst_of_its_bounds() {
     let graph = onnx::model(&[onnx::initializer("w", onnx::INT64, &[1]), onnx::node("Add", &["x", "w"], "y"), ports]);
     let folder = Folder::new();
     let path = folder.write("m.onnx", graph);
-    let fit = |args: &[&str]| local(&[&["fit", &path, "--memory", "16008", "--json"], args].concat()).json();
+    let fit = |args: &[&str]| {
+        local(&[&["fit", &path, "--memory", "16008", "--runtime", "ideal", "--json"], args].concat()).json()
+    };
     let figures = |args| ["weights", "cache", "activations", "largest"].map(|key| fit(args)[key].as_i64());
     assert_eq!(figures(&["--symbol", "seq<=30"]), [Some(8), None, Some(16 * 30 * 33), Some(33)]);
     assert_eq!(figures(&["--bind", "batch=3", "--constraint", "seq % 8 == 0"])[3], Some(328));

@@ -8,6 +8,7 @@ mod exported_verdicts;
 pub mod files;
 mod fit;
 mod fit_llama_cpp;
+mod fit_onnxruntime;
 mod gguf;
 #[cfg(target_os = "linux")]
 mod headers;

@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Signature(_message.Message):
-    __slots__ = ("inputs", "outputs", "symbols", "constraints", "findings", "peak_nbytes", "unchecked", "findings_by_node")
+    __slots__ = ("inputs", "outputs", "symbols", "constraints", "findings", "peak_nbytes", "unchecked", "findings_by_node", "working_nbytes")
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     SYMBOLS_FIELD_NUMBER: _ClassVar[int]
@@ -17,6 +17,7 @@ class Signature(_message.Message):
     PEAK_NBYTES_FIELD_NUMBER: _ClassVar[int]
     UNCHECKED_FIELD_NUMBER: _ClassVar[int]
     FINDINGS_BY_NODE_FIELD_NUMBER: _ClassVar[int]
+    WORKING_NBYTES_FIELD_NUMBER: _ClassVar[int]
     inputs: _containers.RepeatedCompositeFieldContainer[Port]
     outputs: _containers.RepeatedCompositeFieldContainer[Port]
     symbols: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.SymbolRange]
@@ -25,7 +26,8 @@ class Signature(_message.Message):
     peak_nbytes: _containers.RepeatedScalarFieldContainer[str]
     unchecked: _containers.RepeatedCompositeFieldContainer[Unchecked]
     findings_by_node: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Finding]
-    def __init__(self, inputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., constraints: _Optional[_Iterable[str]] = ..., findings: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., peak_nbytes: _Optional[_Iterable[str]] = ..., unchecked: _Optional[_Iterable[_Union[Unchecked, _Mapping]]] = ..., findings_by_node: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ...) -> None: ...
+    working_nbytes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, inputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., constraints: _Optional[_Iterable[str]] = ..., findings: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., peak_nbytes: _Optional[_Iterable[str]] = ..., unchecked: _Optional[_Iterable[_Union[Unchecked, _Mapping]]] = ..., findings_by_node: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., working_nbytes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Unchecked(_message.Message):
     __slots__ = ("op", "node", "cause", "unless", "values", "more_nodes")
@@ -134,7 +136,7 @@ class DeleteSignatureResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class CheckInputsRequest(_message.Message):
-    __slots__ = ("name", "signature", "inputs", "bindings", "outputs", "max_output_nbytes", "max_peak_nbytes")
+    __slots__ = ("name", "signature", "inputs", "bindings", "outputs", "max_output_nbytes", "max_peak_nbytes", "max_working_nbytes")
     class BindingsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -149,6 +151,7 @@ class CheckInputsRequest(_message.Message):
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     MAX_OUTPUT_NBYTES_FIELD_NUMBER: _ClassVar[int]
     MAX_PEAK_NBYTES_FIELD_NUMBER: _ClassVar[int]
+    MAX_WORKING_NBYTES_FIELD_NUMBER: _ClassVar[int]
     name: str
     signature: Signature
     inputs: _containers.RepeatedCompositeFieldContainer[Input]
@@ -156,7 +159,8 @@ class CheckInputsRequest(_message.Message):
     outputs: _containers.RepeatedScalarFieldContainer[str]
     max_output_nbytes: int
     max_peak_nbytes: int
-    def __init__(self, name: _Optional[str] = ..., signature: _Optional[_Union[Signature, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., bindings: _Optional[_Mapping[str, int]] = ..., outputs: _Optional[_Iterable[str]] = ..., max_output_nbytes: _Optional[int] = ..., max_peak_nbytes: _Optional[int] = ...) -> None: ...
+    max_working_nbytes: int
+    def __init__(self, name: _Optional[str] = ..., signature: _Optional[_Union[Signature, _Mapping]] = ..., inputs: _Optional[_Iterable[_Union[Input, _Mapping]]] = ..., bindings: _Optional[_Mapping[str, int]] = ..., outputs: _Optional[_Iterable[str]] = ..., max_output_nbytes: _Optional[int] = ..., max_peak_nbytes: _Optional[int] = ..., max_working_nbytes: _Optional[int] = ...) -> None: ...
 
 class Input(_message.Message):
     __slots__ = ("name", "dtype", "dtype_name", "shape", "min_value", "max_value")
@@ -175,7 +179,7 @@ class Input(_message.Message):
     def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., dtype_name: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., min_value: _Optional[int] = ..., max_value: _Optional[int] = ...) -> None: ...
 
 class CheckInputsResponse(_message.Message):
-    __slots__ = ("bindings", "outputs", "input_nbytes", "output_nbytes", "unchecked", "peak_nbytes", "unchecked_values", "diagnostics")
+    __slots__ = ("bindings", "outputs", "input_nbytes", "output_nbytes", "unchecked", "peak_nbytes", "unchecked_values", "diagnostics", "working_nbytes")
     class BindingsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -191,6 +195,7 @@ class CheckInputsResponse(_message.Message):
     PEAK_NBYTES_FIELD_NUMBER: _ClassVar[int]
     UNCHECKED_VALUES_FIELD_NUMBER: _ClassVar[int]
     DIAGNOSTICS_FIELD_NUMBER: _ClassVar[int]
+    WORKING_NBYTES_FIELD_NUMBER: _ClassVar[int]
     bindings: _containers.ScalarMap[str, int]
     outputs: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.NamedTensor]
     input_nbytes: _tensor_pb2.Quantity
@@ -199,4 +204,5 @@ class CheckInputsResponse(_message.Message):
     peak_nbytes: _tensor_pb2.Quantity
     unchecked_values: _containers.RepeatedScalarFieldContainer[str]
     diagnostics: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Diagnostic]
-    def __init__(self, bindings: _Optional[_Mapping[str, int]] = ..., outputs: _Optional[_Iterable[_Union[_tensor_pb2.NamedTensor, _Mapping]]] = ..., input_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., output_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., unchecked: _Optional[_Iterable[str]] = ..., peak_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., unchecked_values: _Optional[_Iterable[str]] = ..., diagnostics: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ...) -> None: ...
+    working_nbytes: _tensor_pb2.Quantity
+    def __init__(self, bindings: _Optional[_Mapping[str, int]] = ..., outputs: _Optional[_Iterable[_Union[_tensor_pb2.NamedTensor, _Mapping]]] = ..., input_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., output_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., unchecked: _Optional[_Iterable[str]] = ..., peak_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ..., unchecked_values: _Optional[_Iterable[str]] = ..., diagnostics: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ..., working_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ...) -> None: ...

@@ -43,6 +43,9 @@ pub(crate) struct Check {
     /// Refuse unless the activations are proved to take at most this many bytes at their peak
     #[arg(long, value_name = "BYTES", value_parser = byte_count)]
     max_peak_bytes: Option<i64>,
+    /// Refuse unless the request is proved to add at most this many bytes to the loaded model in its runtime
+    #[arg(long, value_name = "BYTES", value_parser = byte_count)]
+    max_working_bytes: Option<i64>,
     /// State an input's least and greatest element, such as input_ids=0..30521. Repeatable
     #[arg(long, value_name = "INPUT=MIN..MAX", value_parser = value_range)]
     values: Vec<(String, (i64, i64))>,
@@ -93,6 +96,7 @@ impl Check {
             outputs: outputs_in_body.iter().chain(&self.output).cloned().collect(),
             max_output_nbytes: self.max_output_bytes,
             max_peak_nbytes: self.max_peak_bytes,
+            max_working_nbytes: self.max_working_bytes,
         };
         Ok((request, outputs_in_body))
     }
@@ -200,11 +204,12 @@ fn print(out: &mut Output, response: &pb::CheckInputsResponse, is_range: bool, h
     let mut totals = Table::new(&[]);
     totals.row(["inputs", &quantity(response.input_nbytes.as_ref(), exact_bytes)]);
     totals.row(["outputs", &quantity(response.output_nbytes.as_ref(), exact_bytes)]);
-    if let Some(peak) = &response.peak_nbytes {
+    for (label, nbytes) in [("peak", &response.peak_nbytes), ("working", &response.working_nbytes)] {
+        let Some(nbytes) = nbytes else { continue };
         // For one request, a formula with no bound is in sizes that the data decides. Only its least value says much.
-        let kind = peak.kind.clone().filter(|_| is_range || peak.upper_bound.is_some());
+        let kind = nbytes.kind.clone().filter(|_| is_range || nbytes.upper_bound.is_some());
         let kind = kind.filter(|kind| !matches!(kind, pb::quantity::Kind::Expr(formula) if is_unreadable(formula)));
-        totals.row(["peak", &quantity(Some(&pb::Quantity { kind, ..*peak }), exact_bytes)]);
+        totals.row([label, &quantity(Some(&pb::Quantity { kind, ..*nbytes }), exact_bytes)]);
     }
     out.blank()?;
     totals.print(out)

@@ -42,6 +42,7 @@ fn part_formula(report: &PartReport) -> String {
     match &report.part {
         Part::Planned(_) => report.bytes.map_or("planned for each size".into(), |bytes| bytes.to_string()),
         Part::LeftOut(reason) => (*reason).into(),
+        Part::Rest(_) => "the rest; it grows with the sizes".into(),
         Part::Bytes(formulas) if formulas.iter().any(|formula| is_unreadable(&formula.to_string())) => {
             UNREADABLE.into()
         }
@@ -57,7 +58,7 @@ fn total_formula(report: &FitReport) -> String {
         match part {
             Part::Unknown(_) => return "unknown".into(),
             Part::LeftOut(_) => {}
-            Part::Planned(_) => terms.push(name.to_owned()),
+            Part::Planned(_) | Part::Rest(_) => terms.push(name.to_owned()),
             Part::Bytes(formulas) => match &formulas[..] {
                 [only]
                     if let Ok(grown) = sum.add(only)

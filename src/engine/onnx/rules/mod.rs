@@ -65,4 +65,4 @@ mod window;
 pub(super) use derive::derive;
 #[cfg(test)]
 pub(crate) use table::all_ops;
-pub(super) use table::{is_random, is_unchanged, rule, shares_its_input};
+pub(super) use table::{is_random, is_unchanged, is_view, rule, shares_its_input};

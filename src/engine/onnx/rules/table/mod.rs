@@ -20,7 +20,12 @@ use crate::engine::symbolic::Condition;
 
 /// Whether the node's output is a view of its first input's buffer.
 pub(in crate::engine::onnx) fn shares_its_input(node: &Node) -> bool {
-    node.domain.is_empty() && matches!(node.op, "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze" | "Identity")
+    node.domain.is_empty() && is_view(node.op)
+}
+
+/// The same, for an op of the default domain.
+pub(in crate::engine::onnx) fn is_view(op: &str) -> bool {
+    matches!(op, "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze" | "Identity")
 }
 
 /// Whether the node gives different values on each run, even if its inputs are constants.

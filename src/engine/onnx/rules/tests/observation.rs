@@ -79,8 +79,14 @@ fn answer(graph: &str, inputs: &Inputs) -> Result<Answer> {
     }
     let signature = signature(&format!("{ports} output y; {graph}"))?;
     let bindings = BTreeMap::new();
-    let request =
-        InputCheck { inputs: given, bindings: &bindings, outputs: &[], max_output_nbytes: None, max_peak_nbytes: None };
+    let request = InputCheck {
+        inputs: given,
+        bindings: &bindings,
+        outputs: &[],
+        max_output_nbytes: None,
+        max_peak_nbytes: None,
+        max_working_nbytes: None,
+    };
     let budget = Budget::default();
     let checked = signature.check(&request, &budget)?;
     let outputs: Vec<_> = checked.outputs.iter().map(|output| shown(&output.tensor)).collect();

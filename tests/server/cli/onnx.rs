@@ -55,7 +55,7 @@ fn with_json_a_diagnostic_is_in_the_answer() {
         local(&["inspect", &file, "--json"]),
         local(&["analyze", &file, "--json"]),
         local(&["check", &file, "a=i64[2]", "--json"]),
-        local(&["fit", &file, "--memory", "1MiB", "--json"]),
+        local(&["fit", &file, "--memory", "1GiB", "--json"]),
         remote(&server, &["analyze", &file, "--json"]),
         remote(&server, &["import", &file, "--name", "m", "--json"]),
     ];

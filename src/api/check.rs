@@ -21,6 +21,7 @@ pub(crate) struct CheckRequest {
     pub(crate) outputs: Vec<String>,
     pub(crate) max_output_nbytes: Option<i64>,
     pub(crate) max_peak_nbytes: Option<i64>,
+    pub(crate) max_working_nbytes: Option<i64>,
 }
 
 #[derive(Clone)]
@@ -41,6 +42,7 @@ pub(crate) struct CheckReport {
     pub(crate) output_nbytes: Quantity,
     /// Absent if the signature does not say.
     pub(crate) peak_nbytes: Option<Quantity>,
+    pub(crate) working_nbytes: Option<Quantity>,
     /// The request is proved to run only if this is empty.
     pub(crate) unchecked: Vec<String>,
     /// The inputs whose values matter and were not given.
@@ -92,6 +94,7 @@ impl CheckRequest {
             outputs: &self.outputs,
             max_output_nbytes: self.max_output_nbytes,
             max_peak_nbytes: self.max_peak_nbytes,
+            max_working_nbytes: self.max_working_nbytes,
         })
     }
 }
@@ -116,6 +119,7 @@ impl From<Checked<'_>> for CheckReport {
             input_nbytes: checked.input_nbytes,
             output_nbytes: checked.output_nbytes,
             peak_nbytes: checked.peak_nbytes,
+            working_nbytes: checked.working_nbytes,
             unchecked: checked.unchecked,
             unchecked_values: checked.unchecked_values,
         }
@@ -135,6 +139,7 @@ impl From<RangeChecked<'_>> for CheckReport {
             input_nbytes: checked.input_nbytes,
             output_nbytes: checked.output_nbytes,
             peak_nbytes: checked.peak_nbytes,
+            working_nbytes: checked.working_nbytes,
             unchecked: checked.unchecked,
             unchecked_values: checked.unchecked_values,
         }

@@ -25,6 +25,9 @@ diagnostic_codes! {
     // From reading files.
     OneShard = "ONE_SHARD",
     ShardNotInIndex = "SHARD_NOT_IN_INDEX",
+    ModuleNotCounted = "MODULE_NOT_COUNTED",
+    ModuleIsPickle = "MODULE_IS_PICKLE",
+    TieSampled = "TIE_SAMPLED",
     ExternalDataUnread = "EXTERNAL_DATA_UNREAD",
     ConfigNotRead = "CONFIG_NOT_READ",
     SeveralVersions = "SEVERAL_VERSIONS",
@@ -48,6 +51,8 @@ diagnostic_codes! {
     // From fitting a model in memory.
     SizesUnchecked = "SIZES_UNCHECKED",
     IdealRuntime = "IDEAL_RUNTIME",
+    LlamaCppFlags = "LLAMA_CPP_FLAGS",
+    SessionOptions = "SESSION_OPTIONS",
     CacheDtype = "CACHE_DTYPE",
     NoCache = "NO_CACHE",
     StateNotCounted = "STATE_NOT_COUNTED",

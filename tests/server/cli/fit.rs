@@ -38,8 +38,10 @@ fn the_largest_batch_comes_with_the_formulas() {
     weights           1.00 KiB  1024
     cache           992.00 KiB  32768*batch
     activations                 not counted
+    overhead               0 B  0
     total           993.00 KiB  32768*batch + 1024
 
+    runtime: ideal
     largest: batch = 31 fits in 1.00 MiB
     note: the cache holds bfloat16; --cache-dtype sets another
     note: activations are not counted, so what fits here is an upper limit
@@ -47,15 +49,36 @@ fn the_largest_batch_comes_with_the_formulas() {
     let report = fit(&llama(), "--memory 1MiB --symbol seq<=128 --json").json();
     let figures = ["weights", "cache", "activations", "largest"].map(|key| report[key].as_i64());
     assert_eq!(figures, [Some(1024), Some(31 * 32768), None, Some(31)]);
+    assert_eq!([&report["runtime"], &report["overhead"]], [&json!("ideal"), &json!(0)]);
+    assert_eq!(report["total"], 1024 + 31 * 32768);
 }
 
 #[test]
 fn the_symbol_that_has_no_value_is_the_one_to_find() {
-    let report = fit(&llama(), "--memory 1MiB --bind batch=2 --json").json();
-    assert_eq!((&report["symbol"], &report["largest"]), (&json!("seq"), &json!(2046)));
-    assert!(report["notes"].to_string().contains("a context length of only 512"));
+    let report = fit(&llama(), "--memory 1MiB --bind batch=16 --json").json();
+    assert_eq!((&report["symbol"], &report["largest"]), (&json!("seq"), &json!(255)));
     fit(&llama(), "--memory 1MiB --bind seq_len=2").fails(1, "no symbol `seq_len`; the nearest is `seq`");
     fit(&llama(), "--memory 1MiB --bind seq=2 --largest seq").fails(2, "keep one");
+}
+
+#[test]
+fn the_largest_sequence_is_within_the_models_context() {
+    let report = fit(&llama(), "--memory 1MiB --bind batch=2 --json").json();
+    assert_eq!([&report["largest"], &report["limit"]], [&json!(512), &json!("unchecked")]);
+    assert_eq!(report["cache"], 2 * 512 * 256);
+    let printed = fit(&llama(), "--memory 1MiB --bind batch=2 --symbol seq<=4096").ok();
+    assert!(printed.contains("seq = 512 fits") && printed.contains("a context length of 512 tokens"), "{printed}");
+    assert_eq!(fit(&llama(), "--memory 1MiB --largest seq --json").json()["trade"][0]["largest"], 255);
+    fit(&llama(), "--memory 1MiB --bind batch=2 --symbol seq>=600").fails(1, "give it a value with --bind");
+
+    let report = fit(&llama(), "--memory 1MiB --bind seq=1024 --json").json();
+    assert!(report["largest"] == 3 && report["notes"].to_string().contains("a context length of only 512"));
+}
+
+#[test]
+fn a_runtime_is_one_of_those_that_are_known() {
+    assert_eq!(fit(&llama(), "--memory 1MiB --runtime ideal"), fit(&llama(), "--memory 1MiB"));
+    fit(&llama(), "--memory 1MiB --runtime other").fails(2, "possible values");
 }
 
 #[test]
@@ -130,7 +153,8 @@ fn a_gguf_file_has_its_cache_in_its_keys() {
         "gemma2.attention.sliding_window": 32,
     });
     let folder = Folder::new();
-    let report = local(&["fit", &folder.write("m.gguf", gguf::file(&keys, &[])), "--memory", "1GiB", "--json"]).json();
+    let path = folder.write("m.gguf", gguf::file(&keys, &[]));
+    let report = local(&["fit", &path, "--runtime", "ideal", "--memory", "1GiB", "--json"]).json();
     assert_eq!(report["formula"], "96*batch*seq + 240*batch*min(seq, 31)");
 }
 
@@ -140,7 +164,9 @@ fn a_graph_is_sized_by_its_peak_at_the_worst_of_its_bounds() {
     let graph = onnx::model(&[onnx::initializer("w", onnx::INT64, &[1]), onnx::node("Add", &["x", "w"], "y"), ports]);
     let folder = Folder::new();
     let path = folder.write("m.onnx", graph);
-    let fit = |args: &[&str]| local(&[&["fit", &path, "--memory", "16008", "--json"], args].concat()).json();
+    let fit = |args: &[&str]| {
+        local(&[&["fit", &path, "--memory", "16008", "--runtime", "ideal", "--json"], args].concat()).json()
+    };
     let figures = |args| ["weights", "cache", "activations", "largest"].map(|key| fit(args)[key].as_i64());
     assert_eq!(figures(&["--symbol", "seq<=30"]), [Some(8), None, Some(16 * 30 * 33), Some(33)]);
     assert_eq!(figures(&["--bind", "batch=3", "--constraint", "seq % 8 == 0"])[3], Some(328));
@@ -159,7 +185,7 @@ fn the_formula_leaves_out_sums_that_are_never_the_largest() {
 fn bytes_may_have_units() {
     let folder = Folder::new();
     let path = folder.write("m.gguf", gguf::file(&json!({ "general.architecture": "bert" }), &[]));
-    let fit = |memory| local(&["fit", &path, "--memory", memory, "--json"]);
+    let fit = |memory| local(&["fit", &path, "--runtime", "ideal", "--memory", memory, "--json"]);
     for (text, bytes) in [
         ("24GiB", 24_i64 << 30),
         ("24 GB", 24_000_000_000),

@@ -7,6 +7,8 @@ mod exported;
 mod exported_verdicts;
 pub mod files;
 mod fit;
+mod fit_llama_cpp;
+mod fit_onnxruntime;
 mod gguf;
 #[cfg(target_os = "linux")]
 mod headers;
@@ -21,3 +23,4 @@ mod terminal;
 mod triton;
 mod triton_verdicts;
 mod verdicts;
+mod weights;

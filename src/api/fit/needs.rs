@@ -37,7 +37,9 @@ impl Needs {
     /// The runtime is one that loads the model.
     pub(super) fn of(model: &Model, runtime: Runtime, request: &FitRequest) -> Result<Self, ModelError> {
         let Some(weights) = &model.weights else {
-            return Err(ModelError::no_answer("this states a signature and no weights; name the model's own file"));
+            return Err(ModelError::no_answer(
+                "this states a signature and no weights; name the model's own file, or each step of an ensemble",
+            ));
         };
         if model.signature.is_some() && request.cache_dtype.is_some() {
             return Err(ModelError::Misuse(
@@ -66,7 +68,7 @@ impl Needs {
             Some(signature) => Self::of_graph(estimate, signature)?,
             None if runtime == Runtime::LlamaCpp => {
                 let needs = Self::of_checkpoint(estimate, &request.overrides)?;
-                Self { footprint: needs.footprint.with_limit(LlamaCpp::limit()?), ..needs }
+                Self { footprint: needs.footprint.with_limits(LlamaCpp::limits()?), ..needs }
             }
             None => Self::of_checkpoint(estimate, &request.overrides)?,
         })

@@ -13,6 +13,13 @@ use crate::engine::{
 };
 
 pub(crate) fn fit<'a>(model: &'a Model, request: &FitRequest) -> Result<FitReport<'a>, ModelError> {
+    if let Some(name) = &request.largest
+        && request.bindings.contains_key(&**name)
+    {
+        return Err(ModelError::Misuse(format!(
+            "--bind gives {name} a value, so --largest has none to find; keep one"
+        )));
+    }
     let runtime = Runtime::chosen(model, request.runtime)?;
     let needs = Needs::of(model, runtime, request)?;
     let named = request.bindings.keys().map(|name| name.as_str().into()).chain(request.largest.clone());
@@ -24,7 +31,7 @@ pub(crate) fn fit<'a>(model: &'a Model, request: &FitRequest) -> Result<FitRepor
         context_length: needs.context_length.clone(),
     };
     let bound = with_bindings(&needs.footprint, &request.bindings)?;
-    let outcome = match needs.parts.unknown() {
+    let outcome = match uncounted_weights(model).or_else(|| needs.parts.unknown()) {
         Some(unknown) => Err(unknown),
         None => Ok(problem.solve(&bound)?),
     };
@@ -99,6 +106,12 @@ fn part_reports(
         }
     }
     Ok(reports)
+}
+
+/// Says which weights the model is known to have beyond those that were read, if any.
+fn uncounted_weights(model: &Model) -> Option<String> {
+    let omission = model.diagnostics.iter().find(|diagnostic| diagnostic.code == DiagnosticCode::ModuleNotCounted)?;
+    Some(format!("the weights are not known: {}", omission.message))
 }
 
 /// Fails unless the model is known to run at the bindings.

@@ -16,7 +16,6 @@ pub(crate) fn parts(weights: i64, signature: &Signature, loading_nbytes: &Result
 }
 
 pub(crate) fn session_options() -> Diagnostic {
-    let message =
-        "this is for default session options; enable_mem_pattern=False saves up to half of what a request adds";
+    let message = "this is for one session on a CPU, with default options; enable_mem_pattern=False saves up to half of what a request adds";
     Diagnostic::new(DiagnosticCode::SessionOptions, "", message)
 }

@@ -33,7 +33,7 @@ impl ContextLength {
         let Self { symbol, tokens } = self;
         let text = format!("the model states a context length of {tokens} tokens");
         let condition = Condition::at_least(&(*tokens).into(), &Size::symbol(symbol.clone()))?;
-        let limited = footprint.with_limit(Limit { condition, is_required: false, text: text.clone() });
+        let limited = footprint.with_limits([Limit { condition, is_required: false, text: text.clone() }]);
         if !limited.can_run()? {
             let message = format!("{text}, and {symbol} must be more; give it a value with --bind");
             return Err(Error::new(Reason::ConstraintViolated, message));

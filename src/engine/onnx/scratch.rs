@@ -2,15 +2,25 @@
 //!
 //! A kernel that is not listed has none, or only a row or a tile for each thread.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::call::Call;
 use super::value::{Sequence, Tensor, Value};
 use crate::engine::symbolic::Size;
-use crate::engine::tensor::{Dims, Dtype};
+use crate::engine::tensor::{Dims, Dtype, resolve_dim};
 
 /// Tensors that together have the bytes of the space. `None` if those are not known.
 type Scratch = Option<Vec<Tensor>>;
+
+/// Three offsets and the parameters of one multiplication. A quantized one also has its zero points and scales.
+const FLOAT_MATRIX_BYTES: i64 = 96;
+const QUANTIZED_MATRIX_BYTES: i64 = 256;
+/// A node of a map, a list of indices on the heap, and an inverse index, for a value that is distinct.
+const UNIQUE_ENTRY_BYTES: i64 = 128;
+/// A length that is no power of two goes by Bluestein's algorithm: about seven complex buffers, each under four times
+/// the length. The output may have only half that length.
+const CHIRP_ENTRY_BYTES: i64 = 7 * 16 * 4 * 2;
 
 /// The space as one value. `outputs` are all that the node's rule gave, whether or not the node has them.
 pub(super) fn scratch(call: &Call, outputs: &[Value]) -> Option<Value> {
@@ -21,13 +31,25 @@ pub(super) fn scratch(call: &Call, outputs: &[Value]) -> Option<Value> {
         "LSTM" | "GRU" | "RNN" | "DynamicQuantizeLSTM" => kernel.gates(),
         "Attention" | "QAttention" if is_contributed => kernel.projected_attention(),
         "Attention" | "MultiHeadAttention" | "GroupQueryAttention" => kernel.attention(),
+        "MatMul" | "FusedMatMul" | "FusedMatMulActivation" | "TransposeMatMul" if kernel.is_batch(1) => {
+            kernel.matrix_descriptions(FLOAT_MATRIX_BYTES)
+        }
+        "MatMulInteger" | "MatMulInteger16" | "MatMulIntegerToFloat" if kernel.is_batch(1) => {
+            kernel.matrix_descriptions(QUANTIZED_MATRIX_BYTES)
+        }
+        "QLinearMatMul" if kernel.is_batch(3) => kernel.matrix_descriptions(QUANTIZED_MATRIX_BYTES),
+        // Up to three spatial axes, a convolution works in tiles.
+        "Conv" | "FusedConv" if kernel.shape(0).is_some_and(|shape| shape.len() > 5) => kernel.whole_columns(),
         "ConvTranspose" => kernel.scattered_columns(),
         "ConvInteger" => kernel.gathered_columns(1),
         "QLinearConv" => kernel.gathered_columns(3),
         "MatMulNBits" | "MatMulBnb4" => kernel.unpacked_weights(),
         "DynamicQuantizeMatMul" => kernel.input_as(0, Dtype::Uint8),
         "ScatterElements" | "Scatter" | "ScatterND" | "GatherND" => kernel.input_as(1, Dtype::Int64),
-        "TopK" | "Unique" => kernel.input_as(0, Dtype::Int64),
+        "TopK" => kernel.input_as(0, Dtype::Int64),
+        "Unique" => kernel.shape(0).map(|shape| vec![table(shape, UNIQUE_ENTRY_BYTES)]),
+        "NonMaxSuppression" => kernel.candidate_boxes(),
+        "DFT" | "STFT" => kernel.axis_tables(CHIRP_ENTRY_BYTES),
         // A bias before a `Gelu` is fused into it, and that kernel adds it in a copy.
         "Gelu" | "BiasGelu" | "FastGelu" | "NonZero" | "LRN" => kernel.copies_of_output(1),
         "Sum" | "Mean" | "Min" | "Max" if call.inputs.len() > 2 => kernel.copies_of_output(1),
@@ -37,10 +59,8 @@ pub(super) fn scratch(call: &Call, outputs: &[Value]) -> Option<Value> {
         "GroupNormalization" | "MeanVarianceNormalization" | "HardSwish" | "Mish" | "Swish" => {
             kernel.copies_of_output(4)
         }
-        "Resize" if call.flag("antialias").unwrap_or(true) => kernel.copies_of_operands(),
-        "Resize" if call.text_or("mode", "nearest").is_ok_and(|mode| mode == "cubic") => kernel.interpolated_rows(),
-        // A general reduction lists where each of its results starts.
-        op if op.starts_with("Reduce") => kernel.output(0).map(|output| vec![Tensor::of(Dtype::Int64, &output.shape)]),
+        "Resize" | "Upsample" => kernel.resampling(),
+        op if op.starts_with("Reduce") => kernel.reduction_indices(),
         "Einsum" if call.inputs.len() <= 2 => kernel.copies_of_operands(),
         "Loop" => kernel.gathered_trips(),
         "Einsum" | "MoE" | "QMoE" | "LinearAttention" | "FlexAttention" | "DeformConv" | "GroupedMatMul" => None,
@@ -59,6 +79,11 @@ struct Kernel<'k, 'c, 'm> {
 
 fn floats<'s>(sizes: impl IntoIterator<Item = &'s Size>) -> Tensor {
     Tensor::of(Dtype::Float32, sizes)
+}
+
+/// An entry of this many bytes for each element of a shape.
+fn table<'s>(sizes: impl IntoIterator<Item = &'s Size>, entry_bytes: i64) -> Tensor {
+    Tensor::new(Dtype::Uint8, sizes.into_iter().cloned().chain([entry_bytes.into()]).collect::<Dims>())
 }
 
 /// Kernels compute 16-bit floats in float32.
@@ -186,11 +211,62 @@ impl Kernel<'_, '_, '_> {
         Some(tensors)
     }
 
-    /// For one channel, a hash map has an entry for each row of the input at each column of the output.
-    fn interpolated_rows(&self) -> Scratch {
-        const ENTRY_BYTES: i64 = 48;
-        let [.., rows, _] = self.shape(0)? else { return None };
-        Some(vec![Tensor::of(Dtype::Uint8, [rows, self.output(0)?.shape.last()?, &ENTRY_BYTES.into()])])
+    /// Whether the input is a batch of matrices. If the right operand is not, the whole product is one multiplication.
+    fn is_batch(&self, input: usize) -> bool {
+        self.shape(input).is_some_and(|shape| shape.len() > 2)
+    }
+
+    /// The kernel describes each matrix of the broadcast batch before it multiplies any.
+    fn matrix_descriptions(&self, bytes_each: i64) -> Scratch {
+        let output = &self.output(0)?.shape;
+        let matrix_rank = self.shape(0)?.len().min(2);
+        Some(vec![table(output.get(..output.len().checked_sub(matrix_rank)?)?, bytes_each)])
+    }
+
+    /// One image's window at each output position.
+    fn whole_columns(&self) -> Scratch {
+        Some(vec![floats(self.shape(1)?.get(1..)?.iter().chain(self.output(0)?.shape.get(2..)?))])
+    }
+
+    /// A table for each axis of the output, with an entry for each position along it.
+    fn axis_tables(&self, entry_bytes: i64) -> Scratch {
+        Some(self.output(0)?.shape.iter().map(|size| table([size], entry_bytes)).collect())
+    }
+
+    /// The score and index of each box of one class, in a list and again in a heap.
+    fn candidate_boxes(&self) -> Scratch {
+        const BOX_BYTES: i64 = 48;
+        Some(vec![table([self.shape(0)?.get(1)?], BOX_BYTES)])
+    }
+
+    /// Every mode lists the sources and weights of each output position, axis by axis.
+    fn resampling(&self) -> Scratch {
+        const POSITION_BYTES: i64 = 32;
+        const CUBIC_ENTRY_BYTES: i64 = 48;
+        let mut tensors = self.axis_tables(POSITION_BYTES)?;
+        if self.call.flag("antialias").unwrap_or(true) {
+            tensors.extend(self.copies_of_operands()?);
+        } else if self.call.text_or("mode", "nearest").is_ok_and(|mode| mode == "cubic") {
+            // For one channel, a hash map has an entry for each row of the input at each column of the output.
+            let [.., rows, _] = self.shape(0)? else { return None };
+            tensors.push(table([rows, self.output(0)?.shape.last()?], CUBIC_ENTRY_BYTES));
+        }
+        Some(tensors)
+    }
+
+    /// A general reduction lists where each result starts. If the reduced axes are apart, it also lists the offset of
+    /// each run of elements that go into one result.
+    fn reduction_indices(&self) -> Scratch {
+        let mut tensors = vec![Tensor::of(Dtype::Int64, &self.output(0)?.shape)];
+        let shape = self.shape(0)?;
+        let stated = self.call.numbers("axes", 1).ok()?.unwrap_or_default();
+        let axes: BTreeSet<_> = stated.iter().filter_map(|&axis| resolve_dim(axis, shape.len()).ok()).collect();
+        if let Some((first, last)) = axes.first().zip(axes.last())
+            && last - first >= axes.len()
+        {
+            tensors.push(Tensor::of(Dtype::Int64, axes.range(..last).map(|&axis| &shape[axis])));
+        }
+        Some(tensors)
     }
 
     /// A loop keeps what each trip gives, and joins that at the end.

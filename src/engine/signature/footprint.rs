@@ -96,9 +96,9 @@ impl Footprint {
         Ok(self)
     }
 
-    pub fn with_limit(&self, limit: Limit) -> Self {
+    pub fn with_limits(&self, limits: impl IntoIterator<Item = Limit>) -> Self {
         let mut limited = self.clone();
-        Rc::make_mut(&mut limited.limits).push(limit);
+        Rc::make_mut(&mut limited.limits).extend(limits);
         limited
     }
 

@@ -135,6 +135,27 @@ fn the_parts_sum_to_the_total_and_the_answer_names_its_runtime() {
     assert_eq!([exit_code(largest), exit_code(largest + 1)], [Some(0), Some(1)]);
 }
 
+/// Each figure is the MiB by which ONNX Runtime 1.32's process grew, for a shape that makes the scratch space large.
+#[test]
+fn a_kernels_scratch_space_counts_where_it_outweighs_the_tensors() {
+    for (inputs, nodes, n, recorded) in [
+        ("x f32[n, 3, 3]; input z f32[n, 3, 1]", "y = MatMul(x, z);", 1_000_000, 151),
+        ("x f32[n, 1, 1, 2]; input z f32[1, n, 2, 1]", "y = MatMul(x, z);", 2000, 360),
+        ("x f32[1, 4, n, n, n, n]; weight w f32[2, 4, 3, 3, 3, 3]", "y = Conv(x, w);", 24, 322),
+        ("x f32[1, n, 1]", "opset 18; y = DFT(x) axis=1;", 600_000, 98),
+        ("x f32[n]", "c = CumSum(x, 0); y = Unique(c);", 1_000_000, 143),
+        ("x f32[1, 1, 1, n]", "y = Resize(x, _, [1.0, 1.0, 1.0, 100.0]) mode=linear;", 100_000, 248),
+        ("x f32[1, 1, n]", "y = Resize(x, _, [1.0, 1.0, 3.0]);", 4_800_000, 194),
+        ("x f32[1, n, 4]; input s f32[1, 1, n]", "y = NonMaxSuppression(x, s, [1]);", 2_000_000, 108),
+        ("x u8[n, 2, 2, 2]", "y = ReduceMax(x, [0, 2]) keepdims=0;", 8_000_000, 131),
+        ("x f32[n, 2, 2]", "y = ReduceL2(x, [0, 2]) keepdims=0;", 4_000_000, 101),
+    ] {
+        let graph = format!("input {inputs}; output y; {nodes}");
+        let report = run("fit", &graph, &format!("--memory 8GiB --bind n={n} --json")).json();
+        assert!(report["total"].as_i64().unwrap() / MIB > recorded, "{nodes} {report}");
+    }
+}
+
 #[test]
 fn a_kernel_of_unknown_scratch_space_leaves_no_verdict() {
     let graph = "input x f32[n, 8]; input r f32[n, 2]; weight a f32[2, 8, 8]; output y; y = ms.MoE(x, r, a, _, a);";

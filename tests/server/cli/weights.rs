@@ -169,6 +169,7 @@ fn a_folder_has_the_weights_of_its_modules_and_a_file_warns_of_them() {
     assert_eq!((loaded(&fixture("embedder")), codes(&inspected)), (12_288, vec![]));
     let alone = report(&fixture("embedder/model.safetensors"), &[]);
     assert_eq!((&alone["weights"], codes(&alone)[0]), (&json!(8192), "MODULE_NOT_COUNTED"));
+    assert_eq!(alone["fits"], Value::Null);
 }
 
 /// Each module is a path and a class.

@@ -68,11 +68,6 @@ impl Fit {
     pub(super) fn run(self, out: &mut Output) -> Result {
         let bindings = self.bindings.to_map()?;
         let largest = self.largest.as_deref().map(str::trim);
-        if let Some(name) = largest
-            && bindings.contains_key(name)
-        {
-            return Err(Error::Usage(format!("--bind gives {name} a value, so --largest has none to find; keep one")));
-        }
         let request = FitRequest {
             memory: self.memory,
             runtime: self.runtime,

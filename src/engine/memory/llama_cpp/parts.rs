@@ -64,11 +64,19 @@ impl LlamaCpp<'_> {
     }
 
     /// The sizes that llama.cpp makes a context for.
-    pub fn limit() -> Result<Limit, Error> {
-        let [batch, _] = Cache::SYMBOLS;
-        let condition = Condition::at_least(&MAX_SEQUENCES.into(), &Size::symbol(batch.into()))?;
-        let text = format!("llama.cpp serves at most {MAX_SEQUENCES} sequences at once");
-        Ok(Limit { condition, is_required: true, text })
+    pub fn limits() -> Result<[Limit; 2], Error> {
+        let [batch, seq] = Cache::SYMBOLS.map(|name| Size::symbol(name.into()));
+        let required = |condition, text| Limit { condition, is_required: true, text };
+        Ok([
+            required(
+                Condition::at_least(&MAX_SEQUENCES.into(), &batch)?,
+                format!("llama.cpp serves at most {MAX_SEQUENCES} sequences at once"),
+            ),
+            required(
+                Condition::at_least(&seq, &Size::ONE)?,
+                "llama.cpp takes a length of 0 for the model's whole context; give that length".into(),
+            ),
+        ])
     }
 }
 

@@ -16,6 +16,7 @@ pub(crate) fn parts(weights: i64, signature: &Signature, loading_nbytes: &Result
 }
 
 pub(crate) fn session_options() -> Diagnostic {
-    let message = "this is for one session on a CPU, with default options; enable_mem_pattern=False saves up to half of what a request adds";
+    let message =
+        "for one CPU session with default options; enable_mem_pattern=False saves up to half of what a request adds";
     Diagnostic::new(DiagnosticCode::SessionOptions, "", message)
 }

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use super::inspect::NamedTensor;
 use crate::engine::limits::MAX_STEPS;
 use crate::engine::{
-    Budget, Checked, Descriptor, Error, GivenInput, InputCheck, Quantity, RangeChecked, Reason, Signature, Size,
-    ValueRange,
+    Budget, Checked, Descriptor, Error, GivenInput, InputCheck, Quantity, Reason, Signature, Size, ValueRange,
 };
 
 /// What errors and the profiler call a check.
@@ -72,7 +71,7 @@ impl CheckRequest {
         let template = self.parsed().map_err(without_example)?;
         let budget = Budget::new(MAX_STEPS);
         match signature.check_range(&requests, &template, &budget) {
-            Ok(checked) => Ok(checked.into()),
+            Ok(checked) => Ok(CheckReport { bindings: BTreeMap::new(), ..checked.into() }),
             Err(error) if error.reason() == Reason::SignatureMismatch => {
                 let example = shapes_at(&requests, &error.details().fails_at);
                 Err(RangeRefusal { error, example: Some(example) })
@@ -115,26 +114,6 @@ impl From<Checked<'_>> for CheckReport {
         });
         Self {
             bindings,
-            outputs: outputs.collect(),
-            input_nbytes: checked.input_nbytes,
-            output_nbytes: checked.output_nbytes,
-            peak_nbytes: checked.peak_nbytes,
-            working_nbytes: checked.working_nbytes,
-            unchecked: checked.unchecked,
-            unchecked_values: checked.unchecked_values,
-        }
-    }
-}
-
-impl From<RangeChecked<'_>> for CheckReport {
-    fn from(checked: RangeChecked) -> Self {
-        let outputs = checked.outputs.into_iter().map(|(name, tensor, nbytes)| NamedTensor {
-            name: name.into(),
-            tensor: Descriptor::of(tensor, &checked.scope),
-            nbytes,
-        });
-        Self {
-            bindings: BTreeMap::new(),
             outputs: outputs.collect(),
             input_nbytes: checked.input_nbytes,
             output_nbytes: checked.output_nbytes,

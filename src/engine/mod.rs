@@ -43,7 +43,7 @@ pub(crate) use python::{
 };
 pub(crate) use signature::{
     Capacity, Checked, Footprint, GivenInput, InputCheck, Limit, Overrides, Plan, Port, PortForm, PortShape, PortSpec,
-    RangeChecked, Signature, SignatureSpec, Unchecked, ValueLimit, ValueRange, folded, mismatch,
+    Signature, SignatureSpec, Unchecked, ValueLimit, ValueRange, folded, mismatch,
 };
 pub(crate) use symbolic::{
     Condition, Declaration, Declarations, Name, Prover, Range, Scope, Truth, check_declared, name_after,

@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::call::Call;
+use super::session::computed_in;
 use super::value::{Sequence, Tensor, Value};
 use crate::engine::symbolic::Size;
 use crate::engine::tensor::{Dims, Dtype, resolve_dim};
@@ -13,13 +14,15 @@ use crate::engine::tensor::{Dims, Dtype, resolve_dim};
 /// Tensors that together have the bytes of the space. `None` if those are not known.
 type Scratch = Option<Vec<Tensor>>;
 
-/// Three offsets and the parameters of one multiplication. A quantized one also has its zero points and scales.
+/// What `MatMul` keeps for each matrix of a batch: three offsets, and the parameters of its multiplication.
 const FLOAT_MATRIX_BYTES: i64 = 96;
+/// The same for a quantized `MatMul`, whose parameters also have zero points and scales.
 const QUANTIZED_MATRIX_BYTES: i64 = 256;
-/// A node of a map, a list of indices on the heap, and an inverse index, for a value that is distinct.
+/// What `Unique` keeps for each distinct value: an entry in a map, a list of its indices, and an inverse index.
 const UNIQUE_ENTRY_BYTES: i64 = 128;
-/// A length that is no power of two goes by Bluestein's algorithm: about seven complex buffers, each under four times
-/// the length. The output may have only half that length.
+/// What a Fourier transform keeps for each position of its output. A length that is no power of two needs Bluestein's
+/// algorithm, with about 7 buffers of complex numbers of up to 16 bytes. Each is up to 4 times the signal's length,
+/// and the signal may be 2 times as long as the output.
 const CHIRP_ENTRY_BYTES: i64 = 7 * 16 * 4 * 2;
 
 /// The space as one value. `outputs` are all that the node's rule gave, whether or not the node has them.
@@ -86,13 +89,8 @@ fn table<'s>(sizes: impl IntoIterator<Item = &'s Size>, entry_bytes: i64) -> Ten
     Tensor::new(Dtype::Uint8, sizes.into_iter().cloned().chain([entry_bytes.into()]).collect::<Dims>())
 }
 
-/// Kernels compute 16-bit floats in float32.
-fn working_dtype(tensor: &Tensor) -> Dtype {
-    if matches!(tensor.dtype, Dtype::Float16 | Dtype::Bfloat16) { Dtype::Float32 } else { tensor.dtype }
-}
-
 fn copy(tensor: &Tensor) -> Tensor {
-    Tensor::of(working_dtype(tensor), &tensor.shape)
+    Tensor::of(computed_in(tensor.dtype), &tensor.shape)
 }
 
 impl Kernel<'_, '_, '_> {
@@ -138,7 +136,7 @@ impl Kernel<'_, '_, '_> {
                     *size = Size::ONE;
                 }
             }
-            Some(Tensor::new(working_dtype(output), shape))
+            Some(Tensor::new(computed_in(output.dtype), shape))
         };
         Some(vec![selection(1)?, selection(2)?])
     }

@@ -24,7 +24,8 @@ pub(crate) struct InputCheck<'a> {
 }
 
 pub(crate) struct Checked<'a> {
-    /// The signature's symbols. Those with values have a range of one.
+    /// The signature's symbols, of which those with values have a range of one. For a range of requests, it has the
+    /// requests' symbols and those that the model decides.
     pub scope: Scope,
     pub outputs: Vec<Output<'a>>,
     pub input_nbytes: Quantity,

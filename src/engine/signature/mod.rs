@@ -21,5 +21,4 @@ pub(crate) use footprint::{Capacity, Footprint, Plan};
 pub(crate) use inputs::GivenInput;
 pub(crate) use limit::{Limit, proved_limits};
 pub(crate) use overrides::{Overrides, PortShape};
-pub(crate) use ranges::RangeChecked;
 pub(crate) use unchecked::{Unchecked, ValueLimit, folded};

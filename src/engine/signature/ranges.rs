@@ -2,30 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::check::InputCheck;
+use super::check::{Checked, InputCheck};
 use super::conditions::open_finding;
 use super::definition::{Port, Signature, ValueRange};
 use super::demands::{Demand, Solution};
 use super::inputs::GivenInput;
+use super::outputs::Output;
 use crate::engine::budget::Budget;
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Result};
-use crate::engine::symbolic::{Condition, Function, Name, Point, Scope, Size};
+use crate::engine::symbolic::{Condition, Function, Name, Point, Size};
 use crate::engine::tensor::{Dims, Quantity, Tensor, TensorSpec};
-
-/// What holds for every request in a range.
-pub(crate) struct RangeChecked<'a> {
-    /// The requests' symbols, and those that the model decides.
-    pub scope: Scope,
-    pub outputs: Vec<(&'a str, Tensor, Option<Quantity>)>,
-    pub input_nbytes: Quantity,
-    pub output_nbytes: Quantity,
-    pub peak_nbytes: Option<Quantity>,
-    pub working_nbytes: Option<Quantity>,
-    pub unchecked: Vec<String>,
-    /// The inputs whose values matter and were not given.
-    pub unchecked_values: Vec<String>,
-}
 
 /// One check of a range. A refusal is that of a real request, whose symbols are in its `fails_at`.
 struct RangeCheck<'a> {
@@ -43,7 +30,7 @@ impl Signature {
         requests: &'a Self,
         template: &'a InputCheck<'a>,
         budget: &'a Budget,
-    ) -> Result<RangeChecked<'a>> {
+    ) -> Result<Checked<'a>> {
         let mut cx = Context::over(requests.scope.clone(), budget);
         cx.is_tolerant = true;
         let mut check = RangeCheck { signature: self, requests, template, cx };
@@ -172,7 +159,7 @@ impl<'a> RangeCheck<'a> {
         Ok(())
     }
 
-    fn results(self, solution: &Solution, inference_holds: bool, unchecked: Vec<String>) -> Result<RangeChecked<'a>> {
+    fn results(self, solution: &Solution, inference_holds: bool, unchecked: Vec<String>) -> Result<Checked<'a>> {
         let Self { signature, requests, template, cx } = &self;
         let mut outputs = Vec::new();
         let mut output_nbytes = Quantity::default();
@@ -190,7 +177,8 @@ impl<'a> RangeCheck<'a> {
             }
             let tensor = TensorSpec::new(stated.dtype, shape).build(cx)?;
             output_nbytes.add(cx.prover(), tensor.nbytes(cx)?.as_ref())?;
-            outputs.push((port.name.as_str(), tensor.clone(), tensor.nbytes_quantity(cx)?));
+            let nbytes = tensor.nbytes_quantity(cx)?;
+            outputs.push(Output { name: &port.name, tensor, scope: cx.scope.clone(), nbytes });
         }
         for (input, tensor) in template.inputs.iter().zip(requests.inputs.iter().flat_map(|port| &port.tensor)) {
             let stated = signature.input(input.name).and_then(|port| port.dtype);
@@ -219,7 +207,7 @@ impl<'a> RangeCheck<'a> {
         let pairs: Vec<_> = inputs.iter().map(|(port, input)| (*port, input)).collect();
         let unchecked_values = signature.inputs_without_values(&pairs);
         let scope = cx.scope.clone();
-        Ok(RangeChecked {
+        Ok(Checked {
             scope,
             outputs,
             input_nbytes,

@@ -20,7 +20,8 @@ pub(super) fn float_range(dtype: Dtype) -> Option<(f64, f64, f64)> {
     })
 }
 
-pub(super) fn integer_range(dtype: Dtype) -> Option<(i128, i128)> {
+/// The least and the greatest value of an integer dtype.
+pub(crate) fn integer_range(dtype: Dtype) -> Option<(i128, i128)> {
     let count = 1_i128.checked_shl(dtype.bits()?)?;
     match dtype {
         Uint8 | Uint16 | Uint32 | Uint64 => Some((0, count - 1)),

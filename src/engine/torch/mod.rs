@@ -19,6 +19,7 @@ pub(crate) use argument::Sizes;
 pub(crate) use call::Form;
 #[cfg(test)]
 pub(crate) use call::Op;
+pub(crate) use limits::integer_range;
 pub(crate) use observer::{Observer, run_observed};
 pub(crate) use parameter::{Keywords, Parameters, is_device};
 #[cfg(test)]

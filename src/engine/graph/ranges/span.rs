@@ -4,6 +4,7 @@ use crate::engine::context::Context;
 use crate::engine::error::Result;
 use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::Dtype;
+use crate::engine::torch;
 
 /// Bounds on the elements of an integer tensor. They say nothing of a tensor that is empty.
 ///
@@ -23,17 +24,8 @@ pub(crate) struct Span {
 
 /// The least and the greatest value of an integer dtype, as far as an `i64` goes.
 pub(crate) fn integer_range(dtype: Dtype) -> Option<(i64, i64)> {
-    Some(match dtype {
-        Dtype::Int64 => (i64::MIN, i64::MAX),
-        Dtype::Int32 => (i32::MIN.into(), i32::MAX.into()),
-        Dtype::Int16 => (i16::MIN.into(), i16::MAX.into()),
-        Dtype::Int8 => (i8::MIN.into(), i8::MAX.into()),
-        Dtype::Uint64 => (0, i64::MAX),
-        Dtype::Uint32 => (0, u32::MAX.into()),
-        Dtype::Uint16 => (0, u16::MAX.into()),
-        Dtype::Uint8 => (0, u8::MAX.into()),
-        _ => return None,
-    })
+    let (least, greatest) = torch::integer_range(dtype)?;
+    Some((least.try_into().ok()?, greatest.try_into().unwrap_or(i64::MAX)))
 }
 
 /// The bit of an axis in `Span::axes`.

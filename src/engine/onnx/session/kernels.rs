@@ -6,7 +6,7 @@ use crate::engine::tensor::Dtype;
 pub(super) const CHANNEL_BLOCK: i64 = 16;
 
 /// The CPU has few kernels for 16-bit floats, so the runtime casts them to float32.
-pub(super) fn computed_in(dtype: Dtype) -> Dtype {
+pub(in crate::engine::onnx) fn computed_in(dtype: Dtype) -> Dtype {
     if matches!(dtype, Dtype::Float16 | Dtype::Bfloat16) { Dtype::Float32 } else { dtype }
 }
 

@@ -17,6 +17,7 @@ use crate::engine::context::Context;
 use crate::engine::error::{Error, Result};
 use crate::engine::graph::{self, Graph, Precision, Share};
 use crate::engine::symbolic::Size;
+pub(super) use kernels::computed_in;
 use loading::Constants;
 use plan::Plan;
 

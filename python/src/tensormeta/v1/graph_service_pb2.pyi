@@ -31,7 +31,7 @@ class AnalyzeGraphRequest(_message.Message):
     include_values: bool
     include_memory: bool
     stop_at_failure: bool
-    def __init__(self, onnx: _Optional[bytes] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., constraints: _Optional[_Iterable[str]] = ..., bindings: _Optional[_Mapping[str, int]] = ..., include_values: _Optional[bool] = ..., include_memory: _Optional[bool] = ..., stop_at_failure: _Optional[bool] = ...) -> None: ...
+    def __init__(self, onnx: _Optional[bytes] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., constraints: _Optional[_Iterable[str]] = ..., bindings: _Optional[_Mapping[str, int]] = ..., include_values: bool = ..., include_memory: bool = ..., stop_at_failure: bool = ...) -> None: ...
 
 class AnalyzeGraphResponse(_message.Message):
     __slots__ = ("signature", "values", "weight_nbytes", "peak_nbytes", "warnings", "memory", "diagnostics")
@@ -88,7 +88,7 @@ class MemoryProfile(_message.Message):
     peak_op: str
     live_at_peak: _containers.RepeatedCompositeFieldContainer[LiveValue]
     is_lower_bound: bool
-    def __init__(self, bindings: _Optional[_Mapping[str, int]] = ..., live_nbytes: _Optional[_Iterable[int]] = ..., peak_index: _Optional[int] = ..., peak_node: _Optional[str] = ..., peak_op: _Optional[str] = ..., live_at_peak: _Optional[_Iterable[_Union[LiveValue, _Mapping]]] = ..., is_lower_bound: _Optional[bool] = ...) -> None: ...
+    def __init__(self, bindings: _Optional[_Mapping[str, int]] = ..., live_nbytes: _Optional[_Iterable[int]] = ..., peak_index: _Optional[int] = ..., peak_node: _Optional[str] = ..., peak_op: _Optional[str] = ..., live_at_peak: _Optional[_Iterable[_Union[LiveValue, _Mapping]]] = ..., is_lower_bound: bool = ...) -> None: ...
 
 class LiveValue(_message.Message):
     __slots__ = ("value", "nbytes")

@@ -55,7 +55,7 @@ class ValueLimit(_message.Message):
     min: str
     max: str
     is_required: bool
-    def __init__(self, input: _Optional[str] = ..., min: _Optional[str] = ..., max: _Optional[str] = ..., is_required: _Optional[bool] = ...) -> None: ...
+    def __init__(self, input: _Optional[str] = ..., min: _Optional[str] = ..., max: _Optional[str] = ..., is_required: bool = ...) -> None: ...
 
 class Port(_message.Message):
     __slots__ = ("name", "spec", "text", "unranked", "is_optional", "min_value", "max_value", "is_inferred", "is_range_assumed")
@@ -77,7 +77,7 @@ class Port(_message.Message):
     max_value: int
     is_inferred: bool
     is_range_assumed: bool
-    def __init__(self, name: _Optional[str] = ..., spec: _Optional[_Union[_tensor_pb2.TensorSpec, _Mapping]] = ..., text: _Optional[str] = ..., unranked: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., is_optional: _Optional[bool] = ..., min_value: _Optional[int] = ..., max_value: _Optional[int] = ..., is_inferred: _Optional[bool] = ..., is_range_assumed: _Optional[bool] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., spec: _Optional[_Union[_tensor_pb2.TensorSpec, _Mapping]] = ..., text: _Optional[str] = ..., unranked: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., is_optional: bool = ..., min_value: _Optional[int] = ..., max_value: _Optional[int] = ..., is_inferred: bool = ..., is_range_assumed: bool = ...) -> None: ...
 
 class PutSignatureRequest(_message.Message):
     __slots__ = ("name", "signature")
@@ -129,7 +129,7 @@ class DeleteSignatureRequest(_message.Message):
     ALLOW_MISSING_FIELD_NUMBER: _ClassVar[int]
     name: str
     allow_missing: bool
-    def __init__(self, name: _Optional[str] = ..., allow_missing: _Optional[bool] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., allow_missing: bool = ...) -> None: ...
 
 class DeleteSignatureResponse(_message.Message):
     __slots__ = ()

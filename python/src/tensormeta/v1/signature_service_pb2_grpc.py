@@ -5,7 +5,7 @@ import warnings
 
 from tensormeta.v1 import signature_service_pb2 as tensormeta_dot_v1_dot_signature__service__pb2
 
-GRPC_GENERATED_VERSION = '1.86.0'
+GRPC_GENERATED_VERSION = '1.73.0'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -18,14 +18,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in tensormeta/v1/signature_service_pb2_grpc.py depends on'
+        + f' but the generated code in tensormeta/v1/signature_service_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class SignatureServiceStub:
+class SignatureServiceStub(object):
     """Keeps model signatures, and checks a request's shapes against one before the model runs.
     """
 
@@ -62,7 +62,7 @@ class SignatureServiceStub:
                 _registered_method=True)
 
 
-class SignatureServiceServicer:
+class SignatureServiceServicer(object):
     """Keeps model signatures, and checks a request's shapes against one before the model runs.
     """
 
@@ -135,7 +135,7 @@ def add_SignatureServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class SignatureService:
+class SignatureService(object):
     """Keeps model signatures, and checks a request's shapes against one before the model runs.
     """
 

@@ -271,7 +271,7 @@ class Finding(_message.Message):
     node: str
     line: int
     fails_at: _containers.ScalarMap[str, int]
-    def __init__(self, condition: _Optional[str] = ..., is_required: _Optional[bool] = ..., op: _Optional[str] = ..., node: _Optional[str] = ..., line: _Optional[int] = ..., fails_at: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    def __init__(self, condition: _Optional[str] = ..., is_required: bool = ..., op: _Optional[str] = ..., node: _Optional[str] = ..., line: _Optional[int] = ..., fails_at: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class Diagnostic(_message.Message):
     __slots__ = ("code", "subject", "message")

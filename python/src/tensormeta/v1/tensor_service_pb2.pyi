@@ -49,7 +49,7 @@ class ImportModelRequest(_message.Message):
     tensors: _containers.RepeatedCompositeFieldContainer[CreateTensorRequest]
     signatures: _containers.RepeatedCompositeFieldContainer[_signature_service_pb2.PutSignatureRequest]
     commit: bool
-    def __init__(self, replace_prefix: _Optional[str] = ..., tensors: _Optional[_Iterable[_Union[CreateTensorRequest, _Mapping]]] = ..., signatures: _Optional[_Iterable[_Union[_signature_service_pb2.PutSignatureRequest, _Mapping]]] = ..., commit: _Optional[bool] = ...) -> None: ...
+    def __init__(self, replace_prefix: _Optional[str] = ..., tensors: _Optional[_Iterable[_Union[CreateTensorRequest, _Mapping]]] = ..., signatures: _Optional[_Iterable[_Union[_signature_service_pb2.PutSignatureRequest, _Mapping]]] = ..., commit: bool = ...) -> None: ...
 
 class ImportModelResponse(_message.Message):
     __slots__ = ("stored",)
@@ -125,7 +125,7 @@ class DeleteTensorRequest(_message.Message):
     ALLOW_MISSING_FIELD_NUMBER: _ClassVar[int]
     name: str
     allow_missing: bool
-    def __init__(self, name: _Optional[str] = ..., allow_missing: _Optional[bool] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., allow_missing: bool = ...) -> None: ...
 
 class DeleteTensorResponse(_message.Message):
     __slots__ = ()
@@ -185,7 +185,7 @@ class GetShapeRequest(_message.Message):
     tensor: _tensor_pb2.TensorRef
     dim: int
     legacy_no_scalars: bool
-    def __init__(self, tensor: _Optional[_Union[_tensor_pb2.TensorRef, _Mapping]] = ..., dim: _Optional[int] = ..., legacy_no_scalars: _Optional[bool] = ...) -> None: ...
+    def __init__(self, tensor: _Optional[_Union[_tensor_pb2.TensorRef, _Mapping]] = ..., dim: _Optional[int] = ..., legacy_no_scalars: bool = ...) -> None: ...
 
 class GetShapeResponse(_message.Message):
     __slots__ = ("shape",)
@@ -201,7 +201,7 @@ class GetStridesRequest(_message.Message):
     tensor: _tensor_pb2.TensorRef
     dim: int
     legacy_no_scalars: bool
-    def __init__(self, tensor: _Optional[_Union[_tensor_pb2.TensorRef, _Mapping]] = ..., dim: _Optional[int] = ..., legacy_no_scalars: _Optional[bool] = ...) -> None: ...
+    def __init__(self, tensor: _Optional[_Union[_tensor_pb2.TensorRef, _Mapping]] = ..., dim: _Optional[int] = ..., legacy_no_scalars: bool = ...) -> None: ...
 
 class GetStridesResponse(_message.Message):
     __slots__ = ("strides",)
@@ -298,7 +298,7 @@ class EvaluateRequest(_message.Message):
     constraints: _containers.RepeatedScalarFieldContainer[str]
     find_conditions: bool
     constants: _containers.ScalarMap[str, str]
-    def __init__(self, program: _Optional[str] = ..., inputs: _Optional[_Mapping[str, _tensor_pb2.TensorRef]] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., bindings: _Optional[_Mapping[str, int]] = ..., trace: _Optional[bool] = ..., return_partial: _Optional[bool] = ..., constraints: _Optional[_Iterable[str]] = ..., find_conditions: _Optional[bool] = ..., constants: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    def __init__(self, program: _Optional[str] = ..., inputs: _Optional[_Mapping[str, _tensor_pb2.TensorRef]] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., bindings: _Optional[_Mapping[str, int]] = ..., trace: bool = ..., return_partial: bool = ..., constraints: _Optional[_Iterable[str]] = ..., find_conditions: bool = ..., constants: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class EvaluateResponse(_message.Message):
     __slots__ = ("values", "steps", "error", "findings", "is_tuple", "peak_nbytes")
@@ -314,7 +314,7 @@ class EvaluateResponse(_message.Message):
     findings: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Finding]
     is_tuple: bool
     peak_nbytes: _tensor_pb2.Quantity
-    def __init__(self, values: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., error: _Optional[_Union[_error_pb2.ErrorDetail, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., is_tuple: _Optional[bool] = ..., peak_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ...) -> None: ...
+    def __init__(self, values: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., error: _Optional[_Union[_error_pb2.ErrorDetail, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., is_tuple: bool = ..., peak_nbytes: _Optional[_Union[_tensor_pb2.Quantity, _Mapping]] = ...) -> None: ...
 
 class Value(_message.Message):
     __slots__ = ("tensor", "integer", "truth", "dtype", "real", "aliases_input")

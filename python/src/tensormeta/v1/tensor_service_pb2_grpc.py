@@ -5,7 +5,7 @@ import warnings
 
 from tensormeta.v1 import tensor_service_pb2 as tensormeta_dot_v1_dot_tensor__service__pb2
 
-GRPC_GENERATED_VERSION = '1.86.0'
+GRPC_GENERATED_VERSION = '1.73.0'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -18,14 +18,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in tensormeta/v1/tensor_service_pb2_grpc.py depends on'
+        + f' but the generated code in tensormeta/v1/tensor_service_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class TensorServiceStub:
+class TensorServiceStub(object):
     """Creates tensor descriptors and answers questions about them. Every query takes a stored or an
     inline tensor, and none changes anything.
     """
@@ -123,7 +123,7 @@ class TensorServiceStub:
                 _registered_method=True)
 
 
-class TensorServiceServicer:
+class TensorServiceServicer(object):
     """Creates tensor descriptors and answers questions about them. Every query takes a stored or an
     inline tensor, and none changes anything.
     """
@@ -342,7 +342,7 @@ def add_TensorServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class TensorService:
+class TensorService(object):
     """Creates tensor descriptors and answers questions about them. Every query takes a stored or an
     inline tensor, and none changes anything.
     """

@@ -10,9 +10,13 @@ Module = tuple[str, ...]
 
 # For each folder, its entries from the top down. Those in one string may not import each other.
 LAYERS: dict[Module, list[str]] = {
-    (): ["cli", "server", "client", "wire", "api", "formats encoding", "source store", "tls", "engine"],
+    (): [
+        *("cli", "server proxy", "serving", "client", "wire", "api", "formats encoding", "source store", "tls"),
+        "engine",
+    ],
+    ("serving",): ["lifecycle", "transport probes signals", "resources", "telemetry", "settings grpc", "error limits"],
     ("server",): [
-        *("lifecycle", "transport signals exposure", "web", "stack services", "layers", "resources", "telemetry"),
+        *("lifecycle", "exposure", "web", "stack services", "layers", "resources", "telemetry"),
         *("methods config", "decoded_size hosts", "error", "limits"),
     ],
     ("engine",): [

@@ -25,6 +25,8 @@ mod encoding;
 mod formats;
 #[cfg(feature = "server")]
 mod server;
+#[cfg(feature = "server")]
+mod serving;
 #[cfg(feature = "models")]
 mod source;
 #[cfg(feature = "server")]

@@ -1,31 +1,14 @@
 //! Failures of the server itself, and those of a call that are not about tensors.
 
 use std::fmt::Display;
-use std::path::Path;
 
 use http::HeaderValue;
 use tonic::Code;
 
 use super::limits::SizeLimit;
+pub(super) use crate::serving::ServeError;
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
-
-/// Why the server could not start, or could not stop cleanly.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct ServeError(pub(super) String);
-
-impl ServeError {
-    pub(super) fn file(flag: &str, path: &Path, cause: impl Display) -> Self {
-        Self(format!("cannot use {flag} {path:?}: {cause}"))
-    }
-}
-
-impl From<std::io::Error> for ServeError {
-    fn from(error: std::io::Error) -> Self {
-        Self(format!("cannot start: {error}"))
-    }
-}
 
 pub(super) fn malformed(cause: impl Display) -> Failure {
     Failure::new(Reason::InvalidField, format!("the request is not a valid message for this method: {cause}"))

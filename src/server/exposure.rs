@@ -12,7 +12,7 @@ fn is_loopback(address: SocketAddr) -> bool {
 
 impl Config {
     fn identifies_callers(&self) -> bool {
-        self.token_file.is_some() || self.tls_client_ca.is_some()
+        self.token_file.is_some() || self.serving.tls_client_ca.is_some()
     }
 
     /// Refuses to make every caller on a network an admin, unless the settings say so.
@@ -55,7 +55,7 @@ impl Config {
         }
         let checks_names = |hosts| matches!(hosts, AllowedHosts::LoopbackAnd(_));
         let metrics_port_checks =
-            self.metrics_listen.is_some_and(|address| checks_names(self.hosts_of_open_port(address)));
+            self.serving.metrics_listen.is_some_and(|address| checks_names(self.hosts_of_open_port(address)));
         let main_port_checks = checks_names(self.hosts_of_calls());
         if self.named_hosts().next().is_some() && !metrics_port_checks && !main_port_checks {
             tracing::warn!("--allow-host has no effect, since these settings serve every name");
@@ -65,7 +65,7 @@ impl Config {
         }
         if !self.identifies_callers() {
             tracing::warn!("other hosts can connect, and with --no-auth every caller is admin");
-        } else if self.tls_cert.is_none() {
+        } else if self.serving.tls_cert.is_none() {
             tracing::warn!("other hosts can connect, and with no --tls-cert their tokens travel in the clear");
         }
     }

@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+pub(super) use crate::serving::limits::MAX_TRANSFER;
+use crate::serving::limits::{KEEPALIVE, MAX_CALLS_PER_CONNECTION, MAX_HANDSHAKE, MAX_HEADER_BYTES};
+
 const KIB: usize = 1024;
 pub(super) const MIB: usize = 1024 * KIB;
 
@@ -15,8 +18,6 @@ pub(super) const MAX_JSON_BYTES: usize = 2 * MIB;
 pub(super) const MAX_LIST_ITEMS: usize = 100_000;
 /// The estimated size of a request once it is decoded.
 pub(super) const MAX_DECODED_BYTES: usize = 96 * MIB;
-/// Bytes of a request's headers.
-pub(super) const MAX_HEADER_BYTES: u32 = 16 * 1024;
 
 /// Requests being received or waiting, and responses not yet read, of all callers together.
 pub(super) const MAX_BUFFERED_BYTES: usize = 128 * MIB;
@@ -25,8 +26,6 @@ pub(super) const MAX_BUFFERED_BYTES: usize = 128 * MIB;
 pub(super) const MAX_STREAM_BUFFER_BYTES: usize = 80 * MIB;
 /// Part of `MAX_BUFFERED_BYTES` is reserved for messages up to this size, so that large ones cannot crowd them out.
 pub(super) const MODEST_BYTES: usize = 2 * MIB;
-/// Open calls on one connection. Clients hold further ones back by themselves.
-pub(super) const MAX_CALLS_PER_CONNECTION: u32 = 128;
 /// Open unary calls.
 pub(super) const MAX_CALLS: usize = 4096;
 /// Open streams. Health watches, which need no token, have as many again.
@@ -38,17 +37,8 @@ pub(super) const MAX_RECORDINGS: usize = 8;
 /// Encoded events that a recording keeps for a slow reader.
 pub(super) const MAX_RECORDING_BYTES: usize = 4 * MIB;
 
-/// From accepting a socket to the start of HTTP/2, or to the end of the first HTTP/1 headers.
-pub(super) const MAX_HANDSHAKE: Duration = Duration::from_secs(5);
-/// How long a connection may be quiet before it is pinged, and then before it is closed.
-pub(super) const KEEPALIVE: Duration = Duration::from_secs(20);
-/// For a caller to send one message, or to read a large one.
-pub(super) const MAX_TRANSFER: Duration = Duration::from_secs(60);
 /// For a call to wait for a worker.
 pub(super) const MAX_QUEUE_WAIT: Duration = Duration::from_secs(10);
-
-/// Each thread's stack is as large as a main thread's, so that the engine's limits on nesting hold on every thread.
-pub(super) const STACK_BYTES: usize = 8 * MIB;
 
 /// The bytes that a message may have, and what to do with one that has more.
 #[derive(Clone, Copy)]

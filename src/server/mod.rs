@@ -1,6 +1,6 @@
 //! The server.
 //!
-//! `transport` accepts a connection and serves the router of `web` on it. The router answers pages itself, and turns
+//! `serving` accepts a connection and serves the router of `web` on it. The router answers pages itself, and turns
 //! each call into gRPC. The call then passes through `layers`, in the order that `stack` gives, to `services`.
 
 mod config;
@@ -14,12 +14,10 @@ mod limits;
 mod methods;
 mod resources;
 mod services;
-mod signals;
 mod stack;
 mod telemetry;
 #[cfg(test)]
 mod tests;
-mod transport;
 mod web;
 
 pub(crate) use config::Config;

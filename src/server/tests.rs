@@ -20,8 +20,8 @@ use super::hosts::AllowedHosts;
 use super::resources::Shutdown;
 use super::stack::Stack;
 use super::telemetry::Metrics;
-use super::transport::Connections;
 use super::web;
+use crate::serving::transport::{Buffering, Connections};
 use crate::wire::pb::tensor_service_client::TensorServiceClient;
 use crate::wire::{Failure, pb};
 
@@ -63,7 +63,13 @@ async fn connect(
         let stack = Stack::new(None, AllowedHosts::Any, metrics, Shutdown::default());
         let router = web::router(stack, routes, web::AllowedOrigins::default());
         let draining = stack.shutdown.draining.clone();
-        let connections = Connections { router, draining, tls: None, max_age: Duration::ZERO };
+        let connections = Connections {
+            service: router,
+            buffering: Buffering::MESSAGES,
+            draining,
+            tls: None,
+            max_age: Duration::ZERO,
+        };
         let served = socket.try_clone().unwrap();
         tokio::spawn(async move { connections.serve(served).await });
         socket

@@ -10,13 +10,13 @@ use tonic::body::Body;
 use tonic::metadata::MetadataValue;
 
 use crate::server::error::{malformed, too_large, unsupported_encoding};
-use crate::server::limits::{MAX_TRANSFER, SizeLimit};
+use crate::server::limits::SizeLimit;
 use crate::server::methods::Method;
 use crate::server::resources::{Buffer, Buffers};
+use crate::serving::grpc::{HEADER_BYTES, write_header};
+use crate::serving::limits::MAX_TRANSFER;
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
-
-pub(crate) const HEADER_BYTES: usize = 5;
 
 pub(super) struct Deframer {
     body: Body,
@@ -114,13 +114,6 @@ fn unsupported(encoding: &HeaderValue) -> Status {
 
 pub(super) fn is_compressed(frame: &[u8]) -> bool {
     frame[0] == 1
-}
-
-/// Fills in the header, for which `frame` has room at its start.
-pub(crate) fn write_header(frame: &mut [u8], is_compressed: bool) {
-    let length = (frame.len() - HEADER_BYTES) as u32;
-    frame[0] = is_compressed.into();
-    frame[1..HEADER_BYTES].copy_from_slice(&length.to_be_bytes());
 }
 
 /// The frame as it would have come uncompressed.

@@ -7,11 +7,12 @@ use bytes::Bytes;
 use http_body::Frame;
 use tonic::{Code, Status};
 
-use super::framing::{Deframer, HEADER_BYTES, inflate, is_compressed};
+use super::framing::{Deframer, inflate, is_compressed};
 use super::middleware::{HttpRequest, HttpResult, Next, body_of, extension};
 use super::offload::{Place, Placement};
 use crate::server::methods::{Method, Work};
 use crate::server::resources::{Buffers, Job, QUICK_BYTES, QUICK_GZIP_BYTES};
+use crate::serving::grpc::HEADER_BYTES;
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 

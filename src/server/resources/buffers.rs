@@ -6,12 +6,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 
-use super::connection::ConnectionState;
-use super::quota::{Permit, Quota};
 use crate::server::error::{malformed, too_large};
 use crate::server::limits::{MAX_BUFFERED_BYTES, MAX_STREAM_BUFFER_BYTES, MODEST_BYTES, SizeLimit};
 use crate::server::methods::Work;
 use crate::server::telemetry::Metrics;
+use crate::serving::{ConnectionState, Permit, Quota, guarded};
 use crate::wire::Failure;
 
 /// A buffer up to this size is not counted. The limits on open calls bound how many there are.
@@ -113,18 +112,4 @@ impl Buffer {
         }
         guarded(self.bytes.into(), self.permit)
     }
-}
-
-/// The same bytes, which keep `guard` until their last copy is dropped, wherever that happens.
-fn guarded(bytes: Bytes, guard: impl Send + 'static) -> Bytes {
-    struct Guarded<G> {
-        bytes: Bytes,
-        _guard: G,
-    }
-    impl<G> AsRef<[u8]> for Guarded<G> {
-        fn as_ref(&self) -> &[u8] {
-            &self.bytes
-        }
-    }
-    Bytes::from_owner(Guarded { bytes, _guard: guard })
 }

@@ -8,11 +8,11 @@ use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tracing::Instrument;
 
-use super::quota::Quota;
 use crate::server::error::internal_fault;
 use crate::server::limits::{MAX_QUEUE_WAIT, MAX_QUEUED_CALLS, MIB, MODEST_BYTES};
 use crate::server::methods::Work;
 use crate::server::telemetry::Metrics;
+use crate::serving::Quota;
 use crate::wire::Failure;
 
 /// A larger message is not even measured on a connection's thread.

@@ -1,18 +1,14 @@
 //! The span of a call. It is at debug level, so it costs nothing until a log filter or a collector wants it.
 
-use std::collections::HashMap;
 use std::time::Instant;
 
 use http::HeaderMap;
-use opentelemetry::propagation::TextMapPropagator;
-use opentelemetry_sdk::propagation::TraceContextPropagator;
 use tonic::Code;
 use tracing::Span;
 use tracing::field::Empty;
-use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-use super::codes::code_name;
 use crate::server::methods::Method;
+use crate::serving::telemetry::{code_name, join_trace};
 
 pub(crate) fn call_span(method: &Method, headers: &HeaderMap) -> Span {
     let span = tracing::debug_span!(
@@ -25,12 +21,7 @@ pub(crate) fn call_span(method: &Method, headers: &HeaderMap) -> Span {
         rpc.method = method.name,
         rpc.grpc.status_code = Empty,
     );
-    if !span.is_disabled() {
-        let header = |name: &str| Some((name.to_owned(), headers.get(name)?.to_str().ok()?.to_owned()));
-        let carrier: HashMap<_, _> = ["traceparent", "tracestate"].into_iter().filter_map(header).collect();
-        // This fails when spans are logged but not exported.
-        let _ = span.set_parent(TraceContextPropagator::new().extract(&carrier));
-    }
+    join_trace(&span, headers);
     span
 }
 

@@ -19,12 +19,12 @@ use tonic::metadata::GRPC_CONTENT_TYPE;
 use super::json;
 use super::protocol::Encoding;
 use crate::server::error::{internal_fault, too_large, unsupported_encoding};
-use crate::server::layers::framing::{HEADER_BYTES, write_header};
 use crate::server::layers::middleware::{HttpRequest, Next, body_of, extension, failure_status};
 use crate::server::limits::SizeLimit;
 use crate::server::methods::{Method, Work};
 use crate::server::resources::{Buffer, Buffers, ConnectionState, Job, QUICK_GZIP_BYTES, Workers};
 use crate::server::stack::Stack;
+use crate::serving::grpc::{HEADER_BYTES, write_header};
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 

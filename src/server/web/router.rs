@@ -1,7 +1,5 @@
 //! The routes of the server's two ports. A new page is one more `route` here.
 
-use std::sync::Arc;
-
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::middleware::{Next, from_fn_with_state};
@@ -15,15 +13,14 @@ use super::origins::{AllowedOrigins, check_origin};
 use super::{json, pages};
 use crate::server::hosts::AllowedHosts;
 use crate::server::methods::Method;
-use crate::server::resources::Shutdown;
 use crate::server::stack::Stack;
-use crate::server::telemetry::Metrics;
+use crate::serving::health;
 
 /// The main port. Pages need no token, so they must show nothing that is stored.
 pub(crate) fn router(stack: &'static Stack, services: Routes, origins: AllowedOrigins) -> Router {
     let mut router = Router::new()
         .route("/", get(pages::usage))
-        .route("/healthz", get(pages::health).with_state(stack.shutdown.clone()))
+        .route("/healthz", get(health).with_state(stack.shutdown.clone()))
         // This covers the routes above. A call has its host checked in `stack`, which refuses it in its own protocol.
         .route_layer(from_fn_with_state(&stack.hosts, check_host));
     for method in Method::all_known() {
@@ -36,13 +33,9 @@ pub(crate) fn router(stack: &'static Stack, services: Routes, origins: AllowedOr
         .with_state(Calls::new(stack, services))
 }
 
-/// The port of `--metrics-listen`. Its `/healthz` is for probes that cannot use TLS.
-pub(crate) fn metrics_router(hosts: AllowedHosts, metrics: Arc<Metrics>, shutdown: Shutdown) -> Router {
-    Router::new()
-        .route("/metrics", get(pages::metrics).with_state(metrics))
-        .route("/healthz", get(pages::health).with_state(shutdown))
-        .fallback((StatusCode::NOT_FOUND, "there are only /metrics and /healthz\n"))
-        .layer(from_fn_with_state(hosts, check_metrics_host))
+/// The routes of `--metrics-listen`, for these hosts only.
+pub(crate) fn metrics_router(hosts: AllowedHosts, probes: Router) -> Router {
+    probes.layer(from_fn_with_state(hosts, check_metrics_host))
 }
 
 async fn check_host(State(hosts): State<&'static AllowedHosts>, request: Request, next: Next) -> Response {

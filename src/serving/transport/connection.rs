@@ -1,5 +1,6 @@
 //! One connection, from its handshakes to its close.
 
+use std::convert::Infallible;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use axum::Router;
+use axum::response::Response;
 use futures_util::{FutureExt, TryFutureExt};
 use http::{Request, Version};
 use http_body_util::BodyExt;
@@ -18,37 +19,47 @@ use hyper_util::server::conn::auto;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 use tokio_util::sync::CancellationToken;
-use tower::{BoxError, ServiceExt};
+use tower::{BoxError, Service, ServiceExt};
 
 use super::age::Retirement;
+use super::buffering::Buffering;
 use super::http1;
 use super::socket::Socket;
-use crate::server::limits::{KEEPALIVE, MAX_CALLS_PER_CONNECTION, MAX_HANDSHAKE, MAX_HEADER_BYTES};
-use crate::server::resources::ConnectionState;
+use crate::serving::limits::{KEEPALIVE, MAX_CALLS_PER_CONNECTION, MAX_HANDSHAKE, MAX_HEADER_BYTES};
+use crate::serving::resources::ConnectionState;
 
-/// What a stream buffers for a slow reader before it stops answering.
-const SEND_BUFFER_BYTES: usize = 32 * 1024;
-/// What a call may send ahead of the server's reading.
-const STREAM_WINDOW_BYTES: u32 = 256 * 1024;
-/// A stream whose caller has stopped reading keeps its own window full. The connection's window is larger, so that the
-/// other calls can still send.
-const CONNECTION_WINDOW_BYTES: u32 = 16 * STREAM_WINDOW_BYTES;
 /// h2 closes a connection that has this many cancelled calls that the server has not seen yet. It is more than fit in
 /// what `Socket` reads in one turn, so that never happens.
 const MAX_UNSEEN_RESETS: usize = 4096;
 /// In a drain, a connection with no calls is closed after this long, even if its client has not acknowledged GOAWAY.
 const IDLE_DRAIN: Duration = Duration::from_secs(1);
 
+/// What answers the requests of a connection, such as axum's router.
+pub(crate) trait HttpService:
+    Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone + Send + Sync + 'static
+{
+}
+
+impl<S> HttpService for S where
+    S: Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send>
+        + Clone
+        + Send
+        + Sync
+        + 'static
+{
+}
+
 /// How connections are served.
-pub(crate) struct Connections {
-    pub(crate) router: Router,
+pub(crate) struct Connections<S> {
+    pub(crate) service: S,
+    pub(crate) buffering: Buffering,
     pub(crate) draining: CancellationToken,
     pub(crate) tls: Option<tokio_rustls::TlsAcceptor>,
     /// Zero for none.
     pub(crate) max_age: Duration,
 }
 
-impl Connections {
+impl<S: HttpService> Connections<S> {
     pub(crate) async fn serve(&self, socket: std::net::TcpStream) -> Result<(), BoxError> {
         let mut socket = tokio::net::TcpStream::from_std(socket)?;
         let handshake_end = Instant::now() + MAX_HANDSHAKE;
@@ -81,7 +92,7 @@ impl Connections {
             let is_last_response = is_http1.load(Relaxed) && retirement.is_due();
             request.extensions_mut().insert(state.clone());
             let open_call = state.open_calls.token();
-            self.router.clone().oneshot(request).map_ok(move |mut response| {
+            self.service.clone().oneshot(request).map_ok(move |mut response| {
                 if is_last_response {
                     http1::close_after(&mut response);
                 }
@@ -93,7 +104,7 @@ impl Connections {
                 })
             })
         });
-        let http = http_settings();
+        let http = http_settings(self.buffering);
         let mut connection = pin!(http.serve_connection(TokioIo::new(Socket::new(stream, state.clone())), service));
 
         // A token of its own, since polling one takes a lock that all connections would otherwise share.
@@ -145,9 +156,9 @@ async fn stays_idle(state: &ConnectionState) {
     }
 }
 
-fn http_settings() -> auto::Builder<TokioExecutor> {
+fn http_settings(buffering: Buffering) -> auto::Builder<TokioExecutor> {
     let mut builder = auto::Builder::new(TokioExecutor::new());
-    http1::configure(&mut builder);
+    http1::configure(&mut builder, buffering.http1_bytes);
     builder
         .http2()
         .timer(TokioTimer::new())
@@ -159,9 +170,9 @@ fn http_settings() -> auto::Builder<TokioExecutor> {
         .max_pending_accept_reset_streams(MAX_UNSEEN_RESETS)
         .max_local_error_reset_streams(None)
         .max_header_list_size(MAX_HEADER_BYTES)
-        .initial_stream_window_size(STREAM_WINDOW_BYTES)
-        .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
-        .max_send_buf_size(SEND_BUFFER_BYTES)
+        .initial_stream_window_size(buffering.stream_window_bytes)
+        .initial_connection_window_size(buffering.connection_window_bytes())
+        .max_send_buf_size(buffering.send_bytes)
         .auto_date_header(false);
     builder
 }

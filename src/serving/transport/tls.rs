@@ -8,17 +8,17 @@ use rustls::ServerConfig;
 use rustls::server::WebPkiClientVerifier;
 use tokio_rustls::TlsAcceptor;
 
-use crate::server::config::Config;
-use crate::server::error::ServeError;
+use crate::serving::error::ServeError;
+use crate::serving::settings::Settings;
 use crate::tls::{ClientVerifier, pem, provider};
 
 /// `None` if the settings ask for no TLS.
-pub(crate) fn acceptor(config: &Config) -> Result<Option<TlsAcceptor>, ServeError> {
-    let (Some(cert_path), Some(key_path)) = (&config.tls_cert, &config.tls_key) else { return Ok(None) };
+pub(crate) fn acceptor(settings: &Settings) -> Result<Option<TlsAcceptor>, ServeError> {
+    let (Some(cert_path), Some(key_path)) = (&settings.tls_cert, &settings.tls_key) else { return Ok(None) };
     let chain = load("--tls-cert", cert_path, pem::certificates)?;
     let key = load("--tls-key", key_path, pem::private_key)?;
 
-    let verifier = match &config.tls_client_ca {
+    let verifier = match &settings.tls_client_ca {
         None => WebPkiClientVerifier::no_client_auth(),
         Some(path) => {
             let verifier = ClientVerifier::trusting(load("--tls-client-ca", path, pem::certificates)?);

@@ -9,14 +9,14 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 
 use super::listener::accept;
-use crate::server::limits::MAX_HANDSHAKE;
-use crate::server::resources::Quota;
-use crate::server::telemetry::Metrics;
+use crate::serving::limits::MAX_HANDSHAKE;
+use crate::serving::resources::Quota;
+use crate::serving::telemetry::Registry;
 
 const MAX_CONNECTIONS: usize = 64;
 
-pub(crate) async fn serve(listener: TcpListener, router: Router, metrics: Arc<Metrics>) {
-    let connections = Quota::new("metrics_connections", MAX_CONNECTIONS, &metrics);
+pub(crate) async fn serve(listener: TcpListener, router: Router, registry: Arc<Registry>) {
+    let connections = Quota::new("metrics_connections", MAX_CONNECTIONS, &registry);
     loop {
         let (socket, _) = accept(&listener).await;
         let Ok(permit) = connections.take(1) else { continue };

@@ -13,8 +13,8 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
 use super::http1::Linger;
-use crate::server::limits::MAX_TRANSFER;
-use crate::server::resources::ConnectionState;
+use crate::serving::limits::MAX_TRANSFER;
+use crate::serving::resources::ConnectionState;
 
 /// What an HTTP/2 client sends first.
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";

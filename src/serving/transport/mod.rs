@@ -1,6 +1,7 @@
 //! Sockets: accepting them, TLS, and the life of a connection.
 
 mod age;
+mod buffering;
 mod connection;
 mod http1;
 mod listener;
@@ -8,7 +9,8 @@ mod metrics_port;
 mod socket;
 mod tls;
 
-pub(super) use connection::Connections;
+pub(crate) use buffering::Buffering;
+pub(crate) use connection::{Connections, HttpService};
 pub(super) use listener::{bind, feed, start_threads};
 pub(super) use metrics_port::serve as serve_metrics;
-pub(super) use tls::acceptor as tls_acceptor;
+pub(crate) use tls::acceptor as tls_acceptor;

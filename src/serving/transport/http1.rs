@@ -14,20 +14,20 @@ use tokio::io::{AsyncRead, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
 
-use crate::server::limits::{KEEPALIVE, MAX_HEADER_BYTES};
+use crate::serving::limits::KEEPALIVE;
 
 const USE_HTTPS: &[u8] =
     b"HTTP/1.1 400 Bad Request\r\ncontent-type: text/plain\r\nconnection: close\r\n\r\nthis port uses TLS; write https://\n";
 /// How long a closing connection discards an upload that was refused.
 const LINGER: Duration = Duration::from_secs(2);
 
-pub(super) fn configure(builder: &mut auto::Builder<TokioExecutor>) {
+pub(super) fn configure(builder: &mut auto::Builder<TokioExecutor>, buffer_bytes: usize) {
     builder
         .http1()
         .timer(TokioTimer::new())
         // This runs from the end of the last response, so it also closes a connection that is idle.
         .header_read_timeout(2 * KEEPALIVE)
-        .max_buf_size(MAX_HEADER_BYTES as usize)
+        .max_buf_size(buffer_bytes)
         // Otherwise a response may be copied, and then no longer counts against the buffers.
         .writev(true);
 }

@@ -10,8 +10,8 @@ use tracing_subscriber::filter::{EnvFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use super::export::{self, variable};
-use crate::server::config::LogFormat;
-use crate::server::error::ServeError;
+use crate::serving::error::ServeError;
+use crate::serving::settings::LogFormat;
 
 const LAST_EXPORT_TIMEOUT: Duration = Duration::from_secs(2);
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use prometheus_client::metrics::counter::Counter;
 
-use crate::server::telemetry::Metrics;
+use crate::serving::telemetry::Registry;
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
@@ -25,9 +25,9 @@ pub(crate) struct Permit {
 
 impl Quota {
     /// `resource` is a plural such as "buffered_bytes". It labels metrics and words the refusal.
-    pub(crate) fn new(resource: &'static str, limit: usize, metrics: &Metrics) -> Self {
+    pub(crate) fn new(resource: &'static str, limit: usize, metrics: &impl AsRef<Registry>) -> Self {
         let used = Arc::default();
-        let refusals = metrics.watch_resource(resource, &used);
+        let refusals = metrics.as_ref().watch_resource(resource, &used);
         Self { limit, used, resource, refusals }
     }
 
@@ -36,7 +36,7 @@ impl Quota {
     }
 
     /// Succeeds only if `reserve` is still free afterwards.
-    pub(super) fn take_leaving(&self, amount: usize, reserve: usize) -> Result<Permit, Failure> {
+    pub(crate) fn take_leaving(&self, amount: usize, reserve: usize) -> Result<Permit, Failure> {
         let add_if_it_fits = |used| if used + amount + reserve <= self.limit { Some(used + amount) } else { None };
         if self.used.try_update(Relaxed, Relaxed, add_if_it_fits).is_err() {
             return Err(self.refuse(format_args!("the limit is {}", self.limit)));
@@ -45,13 +45,13 @@ impl Quota {
     }
 
     /// Succeeds even past the limit, and then nothing can be taken until enough is given back.
-    pub(super) fn overdraw(&self, amount: usize) -> Permit {
+    pub(crate) fn overdraw(&self, amount: usize) -> Permit {
         self.used.fetch_add(amount, Relaxed);
         Permit { amount, used: self.used.clone() }
     }
 
     /// Counts a refusal in the metrics, and returns the failure for the caller.
-    pub(super) fn refuse(&self, cause: std::fmt::Arguments) -> Failure {
+    pub(crate) fn refuse(&self, cause: std::fmt::Arguments) -> Failure {
         self.refusals.inc();
         let resource = self.resource.replace('_', " ");
         Failure::new(Reason::Overloaded, format!("the server has too many {resource} ({cause}); retry after a pause"))
@@ -63,7 +63,7 @@ impl Quota {
 }
 
 impl Permit {
-    pub(super) fn shrink_to(&mut self, amount: usize) {
+    pub(crate) fn shrink_to(&mut self, amount: usize) {
         let spare = self.amount.saturating_sub(amount);
         self.amount -= spare;
         self.used.fetch_sub(spare, Relaxed);

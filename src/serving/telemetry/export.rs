@@ -10,7 +10,7 @@ use opentelemetry_sdk::trace::SdkTracerProvider;
 use tonic::transport::Endpoint;
 use tower::BoxError;
 
-use crate::server::error::ServeError;
+use crate::serving::error::ServeError;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -3,7 +3,7 @@
 use tokio_util::sync::CancellationToken;
 
 /// A parent's end of a pipe closes however it dies, on every system.
-pub(super) fn cancel_when_input_closes(token: CancellationToken) -> std::io::Result<()> {
+pub(crate) fn cancel_when_input_closes(token: CancellationToken) -> std::io::Result<()> {
     let watch = move || {
         let _cancel = token.drop_guard();
         std::io::copy(&mut std::io::stdin(), &mut std::io::sink())

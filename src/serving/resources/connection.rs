@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use tokio::sync::{Mutex, Notify, oneshot};
 use tokio_util::task::TaskTracker;
 
-use crate::server::limits::MAX_TRANSFER;
+use crate::serving::limits::MAX_TRANSFER;
 
 /// Every request has it as an extension.
 #[derive(Default)]
@@ -39,7 +39,7 @@ impl ConnectionState {
 
     /// Returns a guard for a large response to keep. If the guard is not dropped in time, `stopped_reading` is
     /// notified.
-    pub(super) fn begin_delivery(self: Arc<Self>) -> oneshot::Sender<()> {
+    pub(crate) fn begin_delivery(self: Arc<Self>) -> oneshot::Sender<()> {
         let (guard, dropped) = oneshot::channel();
         self.unread_responses.clone().spawn(async move {
             if tokio::time::timeout(MAX_TRANSFER, dropped).await.is_err() {

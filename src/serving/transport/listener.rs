@@ -14,10 +14,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle};
 use tokio_util::sync::CancellationToken;
 
-use super::connection::Connections;
-use crate::server::error::ServeError;
-use crate::server::limits::STACK_BYTES;
-use crate::server::resources::Quota;
+use super::connection::{Connections, HttpService};
+use crate::serving::error::ServeError;
+use crate::serving::limits::STACK_BYTES;
+use crate::serving::resources::Quota;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -60,14 +60,19 @@ pub(crate) fn start_threads<'a>(scope: &'a Scope<'a, '_>, stop: &CancellationTok
 }
 
 /// Hands each connection to the least busy thread. Dropping the future closes the listener.
-pub(crate) async fn feed(threads: &[Handle], listener: TcpListener, quota: &Quota, connections: Arc<Connections>) {
+pub(crate) async fn feed<S: HttpService>(
+    threads: &[(&Handle, Arc<Connections<S>>)],
+    listener: TcpListener,
+    quota: &Quota,
+) {
     loop {
         let (socket, client) = accept(&listener).await;
         // Past the limit the socket closes at once, which clients report as UNAVAILABLE.
         let Ok(permit) = quota.take(1) else { continue };
         // The socket leaves this runtime, to be registered with the thread's own.
         let Ok(socket) = socket.into_std() else { continue };
-        let Some(thread) = threads.iter().min_by_key(|thread| thread.metrics().num_alive_tasks()) else { return };
+        let least_busy = threads.iter().min_by_key(|(thread, _)| thread.metrics().num_alive_tasks());
+        let Some((thread, connections)) = least_busy else { return };
         let connections = connections.clone();
         thread.spawn(async move {
             let _permit = permit;

@@ -4,14 +4,11 @@ import sys
 
 import tensormeta
 from tensormeta.v1.signature_service_pb2 import Port, PutSignatureRequest, Signature
-from tensormeta.v1.tensor_pb2 import TensorRef
-from tensormeta.v1.tensor_service_pb2 import CreateTensorRequest
 
 with tensormeta.Client(sys.argv[1]) if sys.argv[1:] else tensormeta.local() as client:
-    # The generated stubs have every call. Store a descriptor, then ask about it by name.
-    column = TensorRef(text="f32[3, 1]")
-    created = client.tensors.CreateTensor(CreateTensorRequest(name="example/column", tensor=column))
-    print(f"created {created.name} with strides {created.spec.strides}")
+    # Store a descriptor, then ask about it by name.
+    created = client.create("example/column", "f32[3, 1]")
+    print(f"created {created.name} with strides {list(created.strides)}")
 
     view = client.expand(created.name, (3, 4))
     print(f"expanded to {list(view.shape)} with strides {list(view.strides)}")
@@ -21,7 +18,7 @@ with tensormeta.Client(sys.argv[1]) if sys.argv[1:] else tensormeta.local() as c
     least, most = tokens.symbols["n"]
     print(f"dimension 0 is {tokens.shape[0]}, from {least} to {most}")
 
-    # `import_model` makes a signature from a model's file. This one is written out.
+    # `import_model` makes a signature from a model's file. This one is written out, and sent by a generated stub.
     encoder = Signature(
         inputs=[Port(name="ids", text="i64[batch, seq<=512]"), Port(name="mask", text="i64[batch, seq]")],
         outputs=[Port(name="hidden", text="f32[batch, seq, 384]")],
@@ -33,7 +30,7 @@ with tensormeta.Client(sys.argv[1]) if sys.argv[1:] else tensormeta.local() as c
             checked = client.check("example/encoder", {"ids": (2, 7), "mask": mask})
             if checked.unchecked:
                 sys.exit(f"not proved to run: {checked.unchecked}")
-            print(f"accepted: hidden is {list(checked.outputs['hidden'].shape)}, {checked.output_nbytes.value} bytes")
+            print(f"accepted: hidden is {list(checked.outputs['hidden'].shape)}, {checked.output_nbytes} bytes")
         except tensormeta.Error as error:
             if error.reason != "SIGNATURE_MISMATCH":
                 raise

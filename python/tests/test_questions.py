@@ -7,7 +7,6 @@ import tensormeta
 from tensormeta import DynamicDim, Quantity, Range
 from tensormeta.v1.tensor_pb2 import TensorRef
 from tensormeta.v1.tensor_service_pb2 import (
-    CreateTensorRequest,
     DescribeRequest,
     GetShapeRequest,
     QueryRequest,
@@ -33,8 +32,10 @@ def test_a_result_and_a_stored_name_are_tensors(client):
     view = client.expand("f32[3, 1]", ["n", -1, 4], symbols={"n": (None, 8)})
     assert (view.shape, view.strides) == (("n", 3, 4), (0, 1, 0))
     assert client.describe(view).numel.upper_bound == 96
-    client.tensors.CreateTensor(CreateTensorRequest(name="column", tensor=TensorRef(text="f32[3, 1]")))
-    assert client.expand("column", (3, 4)).strides == (1, 0)
+    created = client.create("column", "f32[n, 1]", bindings={"n": 3})
+    assert (created.name, created.shape) == ("column", (3, 1))
+    assert client.expand("column", (3, 4)).strides == client.expand(created, (3, 4)).strides == (1, 0)
+    assert client.describe(client.create("", view).name).shape == view.shape
 
 
 def test_an_error_has_the_fields_of_its_detail(client):

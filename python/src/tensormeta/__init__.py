@@ -11,6 +11,7 @@ from ._local import local
 from ._results import (
     Analysis,
     Checked,
+    Created,
     Description,
     Diagnostic,
     Evaluation,
@@ -19,7 +20,6 @@ from ._results import (
     Imported,
     Output,
     Port,
-    Quantity,
     Range,
     Signature,
     Step,
@@ -28,6 +28,7 @@ from ._results import (
     Unchecked,
     ValueLimit,
 )
+from ._sizes import DynamicSizeError, Expr, Quantity
 
 __version__ = _version("tensormeta")
 
@@ -36,11 +37,14 @@ __all__ = [
     "AsyncClient",
     "Checked",
     "Client",
+    "Created",
     "Description",
     "Diagnostic",
     "DynamicDim",
+    "DynamicSizeError",
     "Error",
     "Evaluation",
+    "Expr",
     "Finding",
     "GraphValue",
     "Imported",

@@ -123,6 +123,7 @@ class Client(_BaseClient):
 
     analyze = _blocking(operations.analyze)
     check = _blocking(operations.check)
+    create = _blocking(operations.create)
     describe = _blocking(operations.describe)
     evaluate = _blocking(operations.evaluate)
     expand = _blocking(operations.expand)
@@ -150,6 +151,7 @@ class AsyncClient(_BaseClient):
 
     analyze = _awaitable(operations.analyze)
     check = _awaitable(operations.check)
+    create = _awaitable(operations.create)
     describe = _awaitable(operations.describe)
     evaluate = _awaitable(operations.evaluate)
     expand = _awaitable(operations.expand)

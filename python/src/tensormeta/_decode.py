@@ -7,6 +7,7 @@ from google.protobuf.message import Message
 
 from . import _results as results
 from ._fields import optional, size
+from ._sizes import Quantity, Shape
 from .v1 import graph_service_pb2, signature_service_pb2, tensor_pb2, tensor_service_pb2
 
 _TRUTHS = {tensor_pb2.TRUTH_ALWAYS: True, tensor_pb2.TRUTH_NEVER: False}
@@ -18,11 +19,11 @@ def _dtype(number: int) -> str:
     return tensor_pb2.Dtype.Name(number).removeprefix("DTYPE_").lower() if is_known else f"dtype {number}"
 
 
-def _quantity(quantity: tensor_pb2.Quantity) -> results.Quantity:
-    return results.Quantity(*(optional(quantity, name) for name in ("value", "expr", "lower_bound", "upper_bound")))
+def _quantity(quantity: tensor_pb2.Quantity) -> Quantity:
+    return Quantity(*(optional(quantity, name) for name in ("value", "expr", "lower_bound", "upper_bound")))
 
 
-def _optional_quantity(message: Message, field: str) -> results.Quantity | None:
+def _optional_quantity(message: Message, field: str) -> Quantity | None:
     return _quantity(getattr(message, field)) if message.HasField(field) else None
 
 
@@ -30,7 +31,7 @@ def _ranges(symbols: Iterable[tensor_pb2.SymbolRange]) -> dict[str, results.Rang
     return {symbol.name: results.Range(optional(symbol, "min"), optional(symbol, "max")) for symbol in symbols}
 
 
-def _sizes(numbers: Iterable[int], expressions: Iterable[str]) -> results.Shape:
+def _sizes(numbers: Iterable[int], expressions: Iterable[str]) -> Shape:
     return tuple(map(size, expressions)) or tuple(numbers)
 
 
@@ -39,7 +40,7 @@ def _tensor_fields(spec: tensor_pb2.TensorSpec) -> dict[str, Any]:
         "dtype": _dtype(spec.dtype),
         "shape": _sizes(spec.shape, spec.sym_shape),
         "strides": _sizes(spec.strides, spec.sym_strides),
-        "storage_offset": spec.sym_storage_offset or spec.storage_offset,
+        "storage_offset": size(spec.sym_storage_offset) if spec.sym_storage_offset else spec.storage_offset,
         "symbols": _ranges(spec.symbols),
         "spec": spec,
     }
@@ -47,6 +48,10 @@ def _tensor_fields(spec: tensor_pb2.TensorSpec) -> dict[str, Any]:
 
 def expanded(response: tensor_service_pb2.ValidateExpandResponse) -> results.Tensor:
     return results.Tensor(**_tensor_fields(response.spec))
+
+
+def created(response: tensor_service_pb2.CreateTensorResponse) -> results.Created:
+    return results.Created(**_tensor_fields(response.spec), name=response.name)
 
 
 def description(response: tensor_service_pb2.DescribeResponse) -> results.Description:
@@ -155,8 +160,8 @@ def signature(message: signature_service_pb2.Signature) -> results.Signature:
         constraints=tuple(message.constraints),
         findings=tuple(map(_finding, message.findings)),
         unchecked=tuple(map(_unchecked, message.unchecked)),
-        peak_nbytes=tuple(message.peak_nbytes),
-        working_nbytes=tuple(message.working_nbytes),
+        peak_nbytes=tuple(map(size, message.peak_nbytes)),
+        working_nbytes=tuple(map(size, message.working_nbytes)),
     )
 
 

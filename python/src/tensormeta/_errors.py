@@ -7,6 +7,7 @@ import grpc
 from grpc_status import rpc_status
 
 from ._fields import optional, size
+from ._sizes import Shape
 from .v1.error_pb2 import ErrorDetail, Reason
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
@@ -42,8 +43,8 @@ class Error(Exception):
         self.message: str = detail.message
         self.op: str | None = detail.op or None
         self.subject: str | None = detail.subject or None
-        self.shape: tuple[int | str, ...] = tuple(map(size, detail.shape))
-        self.target_shape: tuple[int | str, ...] = tuple(map(size, detail.target_shape))
+        self.shape: Shape = tuple(map(size, detail.shape))
+        self.target_shape: Shape = tuple(map(size, detail.target_shape))
         self.dim: int | None = optional(detail, "dim")
         self.expected: str | None = detail.expected or None
         self.actual: str | None = detail.actual or None

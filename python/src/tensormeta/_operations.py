@@ -22,11 +22,11 @@ from ._encode import (
     tensor_ref,
     texts,
 )
-from ._results import Analysis, Checked, Description, Evaluation, Imported, Tensor
+from ._results import Analysis, Checked, Created, Description, Evaluation, Imported, Tensor
 from .v1.graph_service_pb2 import AnalyzeGraphRequest, AnalyzeGraphResponse
 from .v1.signature_service_pb2 import CheckInputsRequest, Signature
 from .v1.tensor_pb2 import Diagnostic
-from .v1.tensor_service_pb2 import DescribeRequest, EvaluateRequest, ValidateExpandRequest
+from .v1.tensor_service_pb2 import CreateTensorRequest, DescribeRequest, EvaluateRequest, ValidateExpandRequest
 
 T = TypeVar("T")
 
@@ -86,6 +86,14 @@ def check(
         max_working_nbytes=max_working_nbytes,
     )
     return Call(self.signatures.CheckInputs, request, decode.checked)
+
+
+def create(
+    self: Caller, name: str, tensor: TensorLike, *, bindings: Mapping[str, int] | None = None
+) -> Operation[Created]:
+    """Stores a descriptor under a name such as "gpt2/wte.weight". With "" for a name, the server picks one."""
+    request = CreateTensorRequest(name=name, tensor=tensor_ref(tensor, bindings))
+    return Call(self.tensors.CreateTensor, request, decode.created)
 
 
 def describe(self: Caller, tensor: TensorLike, *, bindings: Mapping[str, int] | None = None) -> Operation[Description]:

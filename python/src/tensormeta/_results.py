@@ -3,10 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
+from ._sizes import Quantity, Shape, Size
 from .v1.tensor_pb2 import TensorSpec
-
-Size: TypeAlias = int | str
-Shape: TypeAlias = tuple[Size, ...]
 
 
 class Range(NamedTuple):
@@ -14,16 +12,6 @@ class Range(NamedTuple):
 
     min: int | None
     max: int | None
-
-
-@dataclass(frozen=True)
-class Quantity:
-    """A count that may depend on symbols. It has a `value` or an `expr`, or if it is not known only a lower bound."""
-
-    value: int | None
-    expr: str | None
-    lower_bound: int | None
-    upper_bound: int | None
 
 
 @dataclass(frozen=True)
@@ -36,6 +24,13 @@ class Tensor:
     storage_offset: Size
     symbols: dict[str, Range]
     spec: TensorSpec = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Created(Tensor):
+    """A descriptor as it is stored."""
+
+    name: str
 
 
 @dataclass(frozen=True)
@@ -178,8 +173,8 @@ class Signature:
     constraints: tuple[str, ...]
     findings: tuple[Finding, ...]
     unchecked: tuple[Unchecked, ...]
-    peak_nbytes: tuple[str, ...]
-    working_nbytes: tuple[str, ...] = ()
+    peak_nbytes: tuple[Size, ...]
+    working_nbytes: tuple[Size, ...] = ()
 
 
 @dataclass(frozen=True)

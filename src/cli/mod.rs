@@ -17,7 +17,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 
 use commands::Command;
 use error::Error;
-use output::Output;
+use output::{Output, View};
 use report::report;
 
 /// Everything about a tensor except its data: shapes, strides, bytes and model signatures.
@@ -26,9 +26,8 @@ use report::report;
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// Print proto JSON instead of text
-    #[arg(long, global = true, display_order = 100)]
-    json: bool,
+    #[command(flatten)]
+    view: View,
 }
 
 /// Runs the `tensormeta` program with these arguments, the first of which is the program's name.
@@ -40,23 +39,23 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitC
     let parser = Cli::command().mut_subcommands(|command| command.mut_args(client::ignore_empty_variable));
     let cli = match parser.try_get_matches_from(args).and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
-        Err(error) if error.use_stderr() => return report(Error::Unparsed(error), false),
+        Err(error) if error.use_stderr() => return report(Error::Unparsed(error), View::default()),
         Err(help) => {
             // Printing fails only if nobody is reading.
             let _ = help.print();
             return ExitCode::SUCCESS;
         }
     };
-    let mut out = Output::stdout(cli.json);
+    let mut out = Output::stdout(cli.view);
     let outcome = cli.command.run(&mut out);
     // Flushed even after a failure, so that partial output comes before the error.
-    match outcome.and(out.flush()) {
+    match outcome.and(out.finish()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(mut error) => {
             if let Error::Failed { detail, .. } = &mut error {
                 detail.diagnostics = out.take_diagnostics();
             }
-            report(error, cli.json)
+            report(error, cli.view)
         }
     }
 }

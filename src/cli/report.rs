@@ -5,17 +5,17 @@ use std::process::ExitCode;
 use unicode_width::UnicodeWidthStr;
 
 use super::error::{Error, Result};
-use super::output::{BAD, FAINT, Output, PLAIN, printable, to_json};
+use super::output::{BAD, FAINT, Folded, Output, PLAIN, View, printable, to_json};
 use crate::wire::pb;
 
-pub(super) fn report(error: Error, as_json: bool) -> ExitCode {
-    let mut out = Output::stderr();
+pub(super) fn report(error: Error, view: View) -> ExitCode {
+    let mut out = Output::stderr(view);
     let (written, code) = match error {
         Error::PipeClosed => (Ok(()), 0),
         Error::AnsweredNo => (Ok(()), 1),
         Error::Usage(message) => (out.labelled(BAD, "error", &message), 2),
         Error::Unparsed(error) => (explain_arguments(&mut out, &error), 2),
-        Error::Failed { detail, .. } if as_json => (to_json(&*detail).and_then(|json| out.json(json)), 1),
+        Error::Failed { detail, .. } if view.json => (to_json(&*detail).and_then(|json| out.json(json)), 1),
         Error::Failed { detail, text, hint } => (explain(&mut out, &detail, text.as_deref(), hint.as_deref()), 1),
     };
     // There is nowhere left to report a failure to write to standard error.
@@ -33,8 +33,9 @@ fn explain_arguments(out: &mut Output, error: &clap::Error) -> Result {
 
 fn explain(out: &mut Output, detail: &pb::ErrorDetail, text: Option<&str>, hint: Option<&str>) -> Result {
     if !detail.violations.is_empty() {
-        for violation in &detail.violations {
-            out.labelled(BAD, "refused", &violation.message)?;
+        let rows = detail.violations.iter().map(|violation| (violation.subject.clone(), [violation.message.clone()]));
+        for Folded { cells: [message], .. } in out.fold(rows) {
+            out.labelled(BAD, "refused", &message)?;
         }
         let left_out = usize::try_from(detail.violation_count).unwrap_or(0).saturating_sub(detail.violations.len());
         if left_out > 0 {

@@ -6,6 +6,8 @@
 #[cfg(feature = "client")]
 mod codec;
 #[cfg(feature = "models")]
+pub(crate) mod json;
+#[cfg(feature = "models")]
 pub(crate) mod saved;
 pub(crate) mod signature;
 pub(crate) mod spec;

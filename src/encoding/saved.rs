@@ -3,6 +3,7 @@
 use prost::{DecodeError, Message, Name};
 use prost_reflect::{DescriptorPool, DynamicMessage};
 
+use super::json::unknown_name;
 use super::pb;
 use super::signature::{decode_signature, encode_signature};
 use super::spec::{decode_input, encode_spec};
@@ -72,5 +73,8 @@ fn parse_json(text: &str) -> Result<pb::Signature, Box<dyn std::error::Error>> {
     let json: serde_json::Value = serde_json::from_str(text)?;
     let descriptor = DescriptorPool::decode(super::DESCRIPTORS)?.get_message_by_name(&pb::Signature::full_name());
     let descriptor = descriptor.ok_or("the contract has no Signature")?;
-    Ok(DynamicMessage::deserialize(descriptor, json.get("signature").unwrap_or(&json))?.transcode_to()?)
+    let json = json.get("signature").unwrap_or(&json);
+    let message = DynamicMessage::deserialize(descriptor.clone(), json)
+        .map_err(|error| unknown_name(descriptor, json).unwrap_or(error.to_string()))?;
+    Ok(message.transcode_to()?)
 }

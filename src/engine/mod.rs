@@ -52,4 +52,4 @@ pub(crate) use syntax::tensor_text;
 pub(crate) use tensor::{Dims, MemoryFormat, Tensor, TensorSpec, check_rank, no_byte_size};
 pub(crate) use torch::{Observer, Value, expand_into, op_computes, op_signatures, run_observed};
 pub(crate) use totals::Totals;
-pub(crate) use wording::{counted, hint, listed, quoted};
+pub(crate) use wording::{counted, hint, listed, meant, quoted};

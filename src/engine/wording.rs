@@ -77,6 +77,14 @@ pub(crate) fn likeliest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>
     })
 }
 
+/// The known name that `name` is a slip for, or failing that the `likeliest`.
+pub(crate) fn meant<'a>(name: &str, known: impl IntoIterator<Item = &'a str> + Clone) -> Option<&'a str> {
+    match nearest(name, known.clone()) {
+        Some((edits, other)) if is_slip(name, edits) => Some(other),
+        _ => likeliest(name, known),
+    }
+}
+
 /// Whether this many edits suggest a typo, rather than another word.
 pub(crate) fn is_slip(name: &str, edits: usize) -> bool {
     let last_part = name.rsplit('.').next().unwrap_or(name);

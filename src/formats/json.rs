@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::de::IgnoredAny;
 
 use super::error::{Problem, invalid};
+use crate::engine::hint;
 
 /// Whether the text is a signature. If not, it is read as an index of shards.
 pub(super) fn is_signature(text: &str) -> Result<bool, Problem> {
@@ -18,7 +19,9 @@ pub(super) fn is_signature(text: &str) -> Result<bool, Problem> {
     if has("model_type") {
         return invalid("this is the config of a checkpoint; name the folder that holds both");
     }
-    Ok(!has("weight_map") && (has("signature") || has("inputs") || has("outputs")))
+    // A key with a slip in it counts too, so that the signature's reader can name the right one.
+    let is_of_signature = |key: &String| !hint(key, ["signature", "inputs", "outputs"]).is_empty();
+    Ok(!has("weight_map") && keys.keys().any(is_of_signature))
 }
 
 /// Python writes `NaN` and `Infinity` for floats, though JSON has no such words. This puts `stand_in` in their place.

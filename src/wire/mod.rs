@@ -34,6 +34,8 @@ pub(crate) use {
     question::Question,
 };
 
+#[cfg(feature = "server")]
+pub(crate) use crate::encoding::json::unknown_name;
 pub(crate) use crate::encoding::signature::{decode_signature, decode_unchecked, encode_signature};
 pub(crate) use crate::encoding::spec::{decode_dtype, encode_declaration, encode_spec};
 pub(crate) use crate::encoding::values::{encode_diagnostic, encode_quantity, encode_totals};

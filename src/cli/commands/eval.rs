@@ -12,6 +12,7 @@ use crate::cli::ask::{ask, unexpected_answer};
 use crate::cli::client::ClientOptions;
 use crate::cli::error::{Error, Result};
 use crate::cli::output::findings::print_findings;
+use crate::cli::output::formulas::amount;
 use crate::cli::output::tensors::{brief, dtype_name, offset, range, strides};
 use crate::cli::output::units::{bytes, exact_bytes, quantity};
 use crate::cli::output::{FAINT, NOTICE, Output, PLAIN, Table};
@@ -111,7 +112,7 @@ fn read_text(source: impl Read) -> io::Result<String> {
 fn print(out: &mut Output, program: &str, response: &pb::EvaluateResponse) -> Result {
     print_steps(out, program, &response.steps)?;
     if let Some(peak) = &response.peak_nbytes {
-        out.spans(&[(FAINT, "peak "), (PLAIN, &quantity(Some(peak), exact_bytes))])?;
+        out.spans(&[(FAINT, "peak "), (PLAIN, &amount(out, "peak ".len(), Some(peak), exact_bytes))])?;
         out.blank()?;
     }
     if response.error.is_none() {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::api::{Inspection, Model};
 use crate::cli::error::Result;
 use crate::cli::model_file::ModelFile;
-use crate::cli::output::tensors::{print_signature, print_tensors, totals};
+use crate::cli::output::tensors::{print_folded_tensors, print_signature, totals};
 use crate::cli::output::units::natural_order;
 use crate::cli::output::{ACCENT, FAINT, Output, STRONG, to_json};
 use crate::wire::{encode_named_tensor, encode_signature, encode_totals, pb};
@@ -71,11 +71,6 @@ impl Contents {
     }
 
     fn print(mut self, out: &mut Output) -> Result {
-        if !self.tensors.is_empty() {
-            self.tensors.sort_by_cached_key(|tensor| natural_order(&tensor.name));
-            print_tensors(out, "name", &self.tensors)?;
-            out.blank()?;
-        }
         if let Some(total) = &self.total {
             out.line(STRONG, &totals(total))?;
         }
@@ -88,6 +83,14 @@ impl Contents {
         if self.total.is_some() && self.signature.is_some() {
             out.blank()?;
         }
-        self.signature.map_or(Ok(()), |signature| print_signature(out, &signature))
+        if let Some(signature) = &self.signature {
+            print_signature(out, signature)?;
+        }
+        if self.tensors.is_empty() {
+            return Ok(());
+        }
+        out.blank()?;
+        self.tensors.sort_by_cached_key(|tensor| natural_order(&tensor.name));
+        print_folded_tensors(out, "name", &self.tensors)
     }
 }

@@ -3,6 +3,8 @@
 use crate::cli::ask::stored_signature;
 use crate::cli::client::ClientOptions;
 use crate::cli::error::Result;
+use crate::cli::output::findings::print_rest;
+use crate::cli::output::formulas::MOST_SUMS;
 use crate::cli::output::tensors::print_signature;
 use crate::cli::output::{NOTICE, Output, PLAIN};
 use crate::wire::pb;
@@ -24,10 +26,12 @@ impl Signature {
             })?;
         out.response(&pb::GetSignatureResponse { signature: Some(signature.clone()) }, |out| {
             print_signature(out, &signature)?;
-            for (lead, sums) in
-                [("peak is at least ", &signature.peak_nbytes), ("working is at least ", &signature.working_nbytes)]
-            {
-                sums.iter().try_for_each(|sum| out.spans(&[(NOTICE, lead), (PLAIN, sum)]))?;
+            for (part, sums) in [("peak", &signature.peak_nbytes), ("working", &signature.working_nbytes)] {
+                let lead = format!("{part} is at least ");
+                let mut shown: Vec<_> = sums.iter().filter(|sum| out.has_room(lead.len(), sum)).collect();
+                let rest = shown.split_off(shown.len().min(out.most_formulas(MOST_SUMS)));
+                shown.iter().try_for_each(|sum| out.spans(&[(NOTICE, &lead), (PLAIN, sum)]))?;
+                print_rest(out, rest.len(), "more formula")?;
             }
             Ok(())
         })

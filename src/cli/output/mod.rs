@@ -1,21 +1,26 @@
 //! Everything that commands print passes through here, so no name can carry a terminal escape.
 
 pub(super) mod findings;
+mod fold;
 pub(super) mod formulas;
 mod table;
 pub(super) mod tensors;
 pub(super) mod units;
 
+use std::cell::Cell;
 use std::io::{self, BufWriter, Write};
 use std::sync::LazyLock;
 
 use anstyle::{AnsiColor, Style};
 use prost_reflect::{DescriptorPool, DynamicMessage};
+use terminal_size::{Width, terminal_size_of};
+use unicode_width::UnicodeWidthStr;
 
 use super::error::{Error, Result};
 pub(super) use crate::api::printable;
 use crate::engine::{Diagnostic, DiagnosticCode};
 use crate::wire::{self, pb};
+pub(super) use fold::Folded;
 pub(super) use table::Table;
 
 pub(super) const PLAIN: Style = Style::new();
@@ -26,37 +31,96 @@ pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(super) const NOTICE: Style = AnsiColor::Yellow.on_default().bold();
 pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
 
+/// The width that formulas must fit when the output is no terminal.
+const DEFAULT_WIDTH: usize = 100;
+
+// How the user wants an answer shown. A doc comment here would become the program's description.
+#[derive(Clone, Copy, Default, clap::Args)]
+pub(super) struct View {
+    /// Print proto JSON instead of text
+    #[arg(long, global = true, display_order = 100)]
+    pub json: bool,
+    /// Print formulas even if they are wider than the screen
+    #[arg(long, global = true, display_order = 101)]
+    pub formulas: bool,
+    /// Give every port, tensor and condition a line, and fold none as past.{0..29}.key
+    #[arg(long, global = true, display_order = 102)]
+    pub all: bool,
+}
+
 pub(super) struct Output {
     /// Drops the styles unless it is a terminal that wants colour.
     stream: BufWriter<Box<dyn Write>>,
-    is_json: bool,
+    view: View,
+    /// In columns.
+    width: usize,
+    has_withheld_formula: Cell<bool>,
     /// Those that wait to be printed as part of the JSON.
     diagnostics: Vec<pb::Diagnostic>,
 }
 
 impl Output {
-    pub(super) fn stdout(is_json: bool) -> Self {
-        Self { stream: BufWriter::new(Box::new(anstream::stdout())), is_json, diagnostics: Vec::new() }
+    pub(super) fn stdout(view: View) -> Self {
+        let width = terminal_size_of(io::stdout()).map_or(DEFAULT_WIDTH, |(Width(columns), _)| columns.into());
+        Self::new(Box::new(anstream::stdout()), view, width)
     }
 
-    pub(super) fn stderr() -> Self {
-        Self { stream: BufWriter::new(Box::new(anstream::stderr())), is_json: false, diagnostics: Vec::new() }
+    pub(super) fn stderr(view: View) -> Self {
+        Self::new(Box::new(anstream::stderr()), view, DEFAULT_WIDTH)
+    }
+
+    fn new(stream: Box<dyn Write>, view: View, width: usize) -> Self {
+        let stream = BufWriter::new(stream);
+        Self { stream, view, width, has_withheld_formula: Cell::new(false), diagnostics: Vec::new() }
     }
 
     pub(super) fn is_json(&self) -> bool {
-        self.is_json
+        self.view.json
+    }
+
+    /// Whether to print a formula that would start after `indent` columns. If not, `finish` says how to see it.
+    pub(super) fn has_room(&self, indent: usize, formula: &str) -> bool {
+        let has_room = self.view.formulas || indent + formula.width() <= self.width;
+        if !has_room {
+            self.has_withheld_formula.set(true);
+        }
+        has_room
+    }
+
+    /// `usual`, unless the user asked to see everything.
+    pub(super) fn most_rows(&self, usual: usize) -> usize {
+        if self.view.all { usize::MAX } else { usual }
+    }
+
+    /// Like `most_rows`, for rows that are formulas.
+    pub(super) fn most_formulas(&self, usual: usize) -> usize {
+        if self.view.formulas { usize::MAX } else { self.most_rows(usual) }
+    }
+
+    /// Takes rows, each a name and its other cells, and makes one of those that differ only in a number of the name.
+    pub(super) fn fold<const CELLS: usize>(
+        &self,
+        rows: impl IntoIterator<Item = (String, [String; CELLS])>,
+    ) -> Vec<Folded<CELLS>> {
+        if self.view.all { fold::unfolded(rows) } else { fold::fold(rows) }
+    }
+
+    /// `a, past.{0..29}.key`
+    pub(super) fn fold_names(&self, names: &[String]) -> String {
+        let rows = self.fold(names.iter().map(|name| (name.clone(), [])));
+        rows.into_iter().map(|row| row.name).collect::<Vec<_>>().join(", ")
     }
 
     /// Prints a response as JSON if that was asked for, and otherwise as `text` does.
     pub(super) fn response<M: prost::Name>(&mut self, response: &M, text: impl FnOnce(&mut Self) -> Result) -> Result {
-        if self.is_json { self.json(to_json(response)?) } else { text(self) }
+        if self.is_json() { self.json(to_json(response)?) } else { text(self) }
     }
 
     /// Shows diagnostics on standard error. With `--json` they wait to be part of the answer, or of the `ErrorDetail`
     /// if the command fails.
     pub(super) fn diagnose(&mut self, diagnostics: &[Diagnostic]) {
         let encoded = diagnostics.iter().cloned().map(wire::encode_diagnostic);
-        if self.is_json {
+        if self.is_json() {
             self.diagnostics.extend(encoded);
         } else {
             show_diagnostics(&encoded.collect::<Vec<_>>());
@@ -108,6 +172,14 @@ impl Output {
         self.stream.write_all(text).map_err(unwritable)
     }
 
+    /// Ends a command's output.
+    pub(super) fn finish(&mut self) -> Result {
+        if self.has_withheld_formula.take() {
+            self.labelled(FAINT, "note", "--formulas shows the formulas that are wider than the screen")?;
+        }
+        self.flush()
+    }
+
     pub(super) fn flush(&mut self) -> Result {
         self.stream.flush().map_err(unwritable)
     }
@@ -115,7 +187,7 @@ impl Output {
 
 /// Tells the user something on standard error. The command goes on even if nobody is reading.
 pub(super) fn remark(style: Style, label: &str, text: &str) {
-    let _ = Output::stderr().labelled(style, label, text);
+    let _ = Output::stderr(View::default()).labelled(style, label, text);
 }
 
 pub(super) fn show_diagnostics(diagnostics: &[pb::Diagnostic]) {

@@ -1,11 +1,13 @@
 //! The contract's tensors and signatures as text.
 
-use std::fmt::Display;
+use std::cmp::Reverse;
 
-use super::findings::{print_findings, print_unchecked};
+use super::findings::{MOST_CONDITIONS, print_model_findings, print_rest, print_unchecked};
+use super::formulas::{amount, condition, sizes};
 use super::table::Table;
-use super::units::{bytes, counted, exact_bytes, quantity};
-use super::{FAINT, Output};
+pub(crate) use super::units::list;
+use super::units::{bytes, count, counted, exact_bytes, quantity};
+use super::{FAINT, Folded, Output};
 use crate::cli::error::Result;
 use crate::engine::Dtype;
 use crate::wire::pb;
@@ -19,11 +21,6 @@ pub(crate) fn dtype_name(dtype: pb::Dtype) -> String {
 pub(crate) fn short_dtype_name(dtype: pb::Dtype) -> String {
     let name = dtype_name(dtype);
     name.parse::<Dtype>().map_or(name, |dtype| dtype.short_name().into())
-}
-
-/// `[2, 3]`
-pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    format!("[{}]", items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", "))
 }
 
 pub(crate) fn shape(spec: &pb::TensorSpec) -> String {
@@ -80,31 +77,83 @@ pub(crate) fn print_tensors(out: &mut Output, heading: &str, tensors: &[pb::Name
     table.print(out)
 }
 
+/// Like `print_tensors`, but short: it folds layers, and of many rows it keeps the largest.
+pub(crate) fn print_folded_tensors(out: &mut Output, heading: &str, tensors: &[pb::NamedTensor]) -> Result {
+    const MOST_ROWS: usize = 40;
+    let mut rows = out.fold(tensors.iter().map(|pb::NamedTensor { name, spec, nbytes }| {
+        let form = spec.as_ref().map(|spec| fitted(out, spec)).unwrap_or_default();
+        let nbytes = amount(out, name.len() + form.len() + 4, nbytes.as_ref(), bytes);
+        (name.clone(), [form, nbytes])
+    }));
+    rows.sort_by_key(|row| {
+        let most = tensors[row.first].nbytes.as_ref().and_then(|nbytes| nbytes.upper_bound).unwrap_or(i64::MAX);
+        Reverse(most.saturating_mul(row.count as i64))
+    });
+    let smaller = rows.split_off(rows.len().min(out.most_rows(MOST_ROWS)));
+    rows.sort_by_key(|row| row.first);
+
+    let mut table = Table::new(&[heading, "tensor", ">bytes"]);
+    for Folded { name, cells: [form, nbytes], count, .. } in rows {
+        table.row([name, form, times(count, &nbytes)]);
+    }
+    table.print(out)?;
+    print_rest(out, smaller.iter().map(|row| row.count).sum(), "smaller tensor")
+}
+
+/// `30 × 4 KiB`, or for one only `4 KiB`.
+pub(crate) fn times(copies: usize, each: &str) -> String {
+    if copies == 1 { each.into() } else { format!("{} × {each}", count(copies as i64)) }
+}
+
 pub(crate) fn print_ports(out: &mut Output, signature: &pb::Signature) -> Result {
-    let mut ports = Table::new(&[]);
-    for (role, list) in [("input", &signature.inputs), ("output", &signature.outputs)] {
-        for port in list {
-            let values = port.min_value.zip(port.max_value).map(|(min, max)| format!("values from {min} to {max}"));
-            let marks: Vec<_> = port.is_optional.then(|| "optional".into()).into_iter().chain(values).collect();
-            ports.marked_row([role, &port.name, &form(port)], FAINT, &marks.join(", "));
+    let mut table = Table::new(&[]);
+    for (role, ports) in [("input", &signature.inputs), ("output", &signature.outputs)] {
+        for row in out.fold(ports.iter().map(|port| (port.name.clone(), [form(out, port), remarks(port)]))) {
+            let [form, remarks] = &row.cells;
+            let total = if row.is_abridged() { counted(row.count as i64, role) } else { String::new() };
+            let separator = if total.is_empty() || remarks.is_empty() { "" } else { ", " };
+            table.marked_row([role, &row.name, form], FAINT, &format!("{total}{separator}{remarks}"));
         }
     }
-    ports.print(out)
+    table.print(out)
+}
+
+fn remarks(port: &pb::Port) -> String {
+    let values = port.min_value.zip(port.max_value).map(|(min, max)| format!("values from {min} to {max}"));
+    port.is_optional.then(|| "optional".into()).into_iter().chain(values).collect::<Vec<_>>().join(", ")
+}
+
+/// Each symbol's `range`, with those of a model's layers folded.
+pub(crate) fn ranges<'a>(out: &Output, symbols: impl IntoIterator<Item = &'a pb::SymbolRange>) -> Vec<String> {
+    let rows = out.fold(symbols.into_iter().map(|symbol| (symbol.name.clone(), [range(symbol)])));
+    rows.into_iter().map(|Folded { cells: [range], .. }| range).collect()
 }
 
 pub(crate) fn print_signature(out: &mut Output, signature: &pb::Signature) -> Result {
     print_ports(out, signature)?;
-    let mut rules = Table::new(&[]);
-    signature.symbols.iter().for_each(|symbol| rules.row(["symbol", &range(symbol)]));
-    signature.constraints.iter().for_each(|constraint| rules.row(["assert", constraint]));
-    rules.print(out)?;
-    print_findings(out, &signature.findings)?;
+    let lists = [
+        ("symbol", "more symbol", ranges(out, &signature.symbols)),
+        ("assert", "more constraint", signature.constraints.clone()),
+    ];
+    for (label, noun, rules) in lists {
+        let (shown, rest) = rules.split_at(rules.len().min(out.most_rows(MOST_CONDITIONS)));
+        let mut table = Table::new(&[]);
+        shown.iter().for_each(|rule| table.row([label, &condition(out, label.len() + 2, rule)]));
+        table.print(out)?;
+        print_rest(out, rest.len(), noun)?;
+    }
+    print_model_findings(out, &signature.findings)?;
     print_unchecked(out, signature)
 }
 
-fn form(port: &pb::Port) -> String {
+/// Like `brief`, without the formulas that have no room.
+fn fitted(out: &Output, spec: &pb::TensorSpec) -> String {
+    if spec.sym_shape.is_empty() { brief(spec) } else { short_dtype_name(spec.dtype()) + &sizes(out, &spec.sym_shape) }
+}
+
+fn form(out: &Output, port: &pb::Port) -> String {
     match &port.source {
-        Some(pb::port::Source::Spec(spec)) => brief(spec),
+        Some(pb::port::Source::Spec(spec)) => fitted(out, spec),
         Some(pb::port::Source::Text(text)) => text.clone(),
         Some(pb::port::Source::Unranked(dtype @ 1..)) => {
             format!("{} of any shape", short_dtype_name(pb::Dtype::try_from(*dtype).unwrap_or_default()))

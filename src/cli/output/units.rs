@@ -1,9 +1,16 @@
 //! Numbers as people read them.
 
+use std::fmt::Display;
+
 use indicatif::{BinaryBytes, HumanCount};
 
 use crate::wire::pb::Quantity;
 use crate::wire::pb::quantity::Kind;
+
+/// `[2, 3]`
+pub(crate) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    format!("[{}]", items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", "))
+}
 
 /// `1,024`
 pub(crate) fn count(number: i64) -> String {

@@ -13,10 +13,10 @@ use tonic::{Code, Status};
 use crate::server::error::malformed;
 use crate::server::methods::DESCRIPTORS;
 use crate::server::telemetry::code_name;
-use crate::wire::Failure;
 use crate::wire::pb::Reason;
+use crate::wire::{Failure, unknown_name};
 
-/// Adds the protobuf encoding of `json` to `encoded`. A field that the message lacks is refused by name.
+/// Adds the protobuf encoding of `json` to `encoded`. A field that the message lacks is refused, with the nearest name.
 pub(super) fn to_protobuf(message: MessageDescriptor, json: &[u8], encoded: &mut Vec<u8>) -> Result<(), Failure> {
     let json = str::from_utf8(json).map_err(|_| malformed("JSON must be UTF-8, and this is not"))?;
     let json = json.trim_start_matches('\u{feff}');
@@ -25,7 +25,13 @@ pub(super) fn to_protobuf(message: MessageDescriptor, json: &[u8], encoded: &mut
         return Ok(());
     }
     let mut deserializer = serde_json::Deserializer::from_str(json);
-    let message = DynamicMessage::deserialize(message, &mut deserializer).map_err(|error| misread(json, &error))?;
+    let message =
+        DynamicMessage::deserialize(message.clone(), &mut deserializer).map_err(|error| {
+            match unknown_name(message, &mut serde_json::Deserializer::from_str(json)) {
+                Some(complaint) => malformed(complaint),
+                None => misread(json, &error),
+            }
+        })?;
     deserializer.end().map_err(|error| misread(json, &error))?;
     message.encode(encoded).map_err(malformed)
 }

@@ -106,7 +106,7 @@ fn every_architecture_takes_what_llama_cpp_planned() {
 #[test]
 fn the_answer_names_the_runtime_and_its_flags() {
     let file = ModelFile::new(&recorded("gemma3-4b"));
-    insta::assert_snapshot!(file.fit("--memory 8GiB --bind seq=8192").ok(), @"
+    insta::assert_snapshot!(file.fit("--memory 8GiB --bind seq=8192 --formulas").ok(), @"
     part         at batch = 14  bytes
     weights           2.03 GiB  2183821312
     cache             4.57 GiB  350224384*batch

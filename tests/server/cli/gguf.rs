@@ -19,12 +19,12 @@ fn small() -> Vec<u8> {
 #[test]
 fn shapes_are_row_major_and_bytes_are_those_of_the_blocks() {
     insta::assert_snapshot!(inspect(small()).ok(), @"
+    3 tensors, 1,605 elements, 952 bytes
+
     name   tensor          bytes
     embed  q4_k[3, 512]    864 B
     norm   f32[5]           20 B
     out    q8_0[1, 2, 32]   68 B
-
-    3 tensors, 1,605 elements, 952 bytes
     ");
 }
 

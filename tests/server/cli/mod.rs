@@ -1,6 +1,7 @@
 //! The command line, run as a user runs it.
 
 mod analyze;
+mod brevity;
 mod catalog;
 mod connection;
 mod exported;

@@ -24,13 +24,13 @@ fn tensors_and_totals_leave_out_the_metadata() {
         ("step", "I64", &[], 8),
     ]);
     insta::assert_snapshot!(local(&["inspect", &Folder::new().write("m.safetensors", file)]).ok(), @"
+    4 tensors, 1,549 elements, 3,086 bytes (3.01 KiB)
+
     name    tensor              bytes
     empty   f8_e4m3fn[0, 5]       0 B
     h.2.w   f4_e2m1fn[3, 4]       6 B
     h.10.w  bf16[512, 3]     3.00 KiB
     step    i64[]                 8 B
-
-    4 tensors, 1,549 elements, 3,086 bytes (3.01 KiB)
     ");
 }
 

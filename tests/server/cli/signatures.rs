@@ -33,7 +33,9 @@ fn a_stored_signature_prints_and_its_json_imports_again() {
         assert_eq!(run(&["signature", name, "--json"]).ok(), kept);
     }
     assert_eq!(names(&run(&["list", "--json"]).json()), ["m/w"]);
-    run(&["import", &folder.write("slip.json", kept.replace("\"max\"", "\"maxx\"")), "--name", "m"]).fails(1, "maxx");
+    run(&["import", &folder.write("slip.json", kept.replace("\"max\"", "\"maxx\"")), "--name", "m"])
+        .fails(1, "SymbolRange has no field \"maxx\"; did you mean \"max\"?");
+    local(&["inspect", &folder.write("slip.json", r#"{"input": []}"#)]).fails(1, "did you mean \"inputs\"?");
 }
 
 fn limited() -> Value {

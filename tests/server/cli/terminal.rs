@@ -69,5 +69,5 @@ fn columns_align_by_width_and_a_long_name_moves_no_other_row() {
     let file = safetensors(&[("a", "U8", &[1], 1), (&long, "U8", &[1], 1), ("重み", "U8", &[10], 10)]);
     let text = local(&["inspect", &Folder::new().write("m.safetensors", file)]).ok().replace(&long, "LONG");
     let expected = ["name  tensor  bytes", "a     u8[1]     1 B", "LONG  u8[1]     1 B", "重み  u8[10]   10 B"];
-    assert_eq!(text.lines().take(4).collect::<Vec<_>>(), expected);
+    assert_eq!(text.lines().skip(2).collect::<Vec<_>>(), expected);
 }

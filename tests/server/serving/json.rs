@@ -112,7 +112,15 @@ async fn a_mistaken_request_is_told_what_is_wrong() {
     let server = Server::start();
     let deep = "[".repeat(100_000);
     for (headers, body, status, words) in [
-        (&[JSON][..], r#"{"tensor": {"txt": "f32[]"}}"#, 400, "txt"),
+        (&[JSON][..], r#"{"tensor": {"txt": "f32[]"}}"#, 400, r#"TensorRef has no field "txt"; did you mean "text"?"#),
+        (&[JSON], r#"{"tensor": {"spec": {"symbls": []}}}"#, 400, r#"mean "symbols"?"#),
+        (&[JSON], r#"{"tensor": {"spec": {"symShap": []}}}"#, 400, r#"mean "symShape"?"#),
+        (&[JSON], r#"{"tensor": {"spec": {"Sym_Shape": []}}}"#, 400, r#"mean "sym_shape"?"#),
+        (&[JSON], r#"{"tensor": {"spec": {"offset": 1}}}"#, 400, r#"mean "storageOffset"?"#),
+        (&[JSON], r#"{"tensor": {"bindings": {"n": 1}, "spec": {"symbols": [{"mx": 1}]}}}"#, 400, r#"mean "max"?"#),
+        (&[JSON], r#"{"text": "f32[]", "#, 400, "Its fields are tensor"),
+        (&[JSON], r#"{"tensor": {"spec": {"dtype": "bf16"}}}"#, 400, r#"mean "DTYPE_BFLOAT16"?"#),
+        (&[JSON], r#"{"tensor": {"spec": {"dtype": "flaot32"}}}"#, 400, r#"mean "DTYPE_FLOAT32"?"#),
         (&[JSON], r#"{"tensor": {"spec": {"dtype": "FLOAT"}}}"#, 400, "FLOAT"),
         (&[JSON], r#"{"tensor": {"text": "f32[]", "name": "x"}}"#, 400, "source"),
         (&[JSON], "{tensor: 1}", 400, "line 1 column 2"),

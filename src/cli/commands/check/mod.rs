@@ -10,9 +10,9 @@ use crate::cli::ask::{ask_server, stored_signature, unexpected_answer};
 use crate::cli::client::ClientOptions;
 use crate::cli::error::{Error, Result};
 use crate::cli::model_file::{ModelFile, OverrideFlags};
-use crate::cli::output::formulas::is_unreadable;
-use crate::cli::output::tensors::{list, print_tensors};
-use crate::cli::output::units::{exact_bytes, quantity};
+use crate::cli::output::formulas::amount;
+use crate::cli::output::tensors::{list, print_folded_tensors};
+use crate::cli::output::units::exact_bytes;
 use crate::cli::output::{FAINT, GOOD, NOTICE, Output, Table};
 use crate::engine::limits::MAX_STEPS;
 use crate::engine::{self, Budget, Reason, Signature, mismatch};
@@ -178,7 +178,8 @@ fn refuse_unknown_output(error: Error, outputs_in_body: &[String]) -> Error {
 }
 
 fn print(out: &mut Output, response: &pb::CheckInputsResponse, is_range: bool, has_body: bool) -> Result {
-    let bindings: Vec<_> = response.bindings.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+    let bindings = out.fold(response.bindings.iter().map(|(name, value)| (name.clone(), [value.to_string()])));
+    let bindings: Vec<_> = bindings.iter().map(|row| format!("{} = {}", row.name, row.cells[0])).collect();
     let verdict = match bindings.join(", ") {
         _ if is_range => "every request in the range fits".into(),
         none if none.is_empty() => "the inputs fit".into(),
@@ -193,23 +194,25 @@ fn print(out: &mut Output, response: &pb::CheckInputsResponse, is_range: bool, h
         out.labelled(NOTICE, "unchecked", condition)?;
     }
     if !response.unchecked_values.is_empty() {
-        let inputs = response.unchecked_values.join(", ");
+        let inputs = out.fold_names(&response.unchecked_values);
         let flags = if has_body { "the body does not hold them, but --values" } else { "--values or --request" };
         out.labelled(FAINT, "note", &format!("the values of {inputs} matter too; {flags} checks them"))?;
     }
     if !response.outputs.is_empty() {
         out.blank()?;
-        print_tensors(out, "output", &response.outputs)?;
+        print_folded_tensors(out, "output", &response.outputs)?;
     }
     let mut totals = Table::new(&[]);
-    totals.row(["inputs", &quantity(response.input_nbytes.as_ref(), exact_bytes)]);
-    totals.row(["outputs", &quantity(response.output_nbytes.as_ref(), exact_bytes)]);
+    let mut add_total = |label: &str, nbytes: Option<&pb::Quantity>| {
+        totals.row([label, &amount(out, "outputs  ".len(), nbytes, exact_bytes)]);
+    };
+    add_total("inputs", response.input_nbytes.as_ref());
+    add_total("outputs", response.output_nbytes.as_ref());
     for (label, nbytes) in [("peak", &response.peak_nbytes), ("working", &response.working_nbytes)] {
         let Some(nbytes) = nbytes else { continue };
         // For one request, a formula with no bound is in sizes that the data decides. Only its least value says much.
         let kind = nbytes.kind.clone().filter(|_| is_range || nbytes.upper_bound.is_some());
-        let kind = kind.filter(|kind| !matches!(kind, pb::quantity::Kind::Expr(formula) if is_unreadable(formula)));
-        totals.row([label, &quantity(Some(&pb::Quantity { kind, ..*nbytes }), exact_bytes)]);
+        add_total(label, Some(&pb::Quantity { kind, ..*nbytes }));
     }
     out.blank()?;
     totals.print(out)

@@ -2,7 +2,7 @@
 
 use crate::api::fit::{FitReport, PartReport};
 use crate::cli::error::Result;
-use crate::cli::output::formulas::{UNREADABLE, is_unreadable};
+use crate::cli::output::formulas::LONG_FORMULA;
 use crate::cli::output::units::{bytes, count};
 use crate::cli::output::{BAD, FAINT, GOOD, NOTICE, Output, Table};
 use crate::engine::memory::{FitOutcome, Part};
@@ -29,12 +29,22 @@ fn print_parts(out: &mut Output, report: &FitReport) -> Result {
         _ => ">size".into(),
     };
     let size = |number: Option<i64>| number.map(bytes).unwrap_or_default();
+    // The first two columns: the longest name of a part, and a size or its heading.
+    let indent = "activations  ".len() + (heading.len() - 1).max("1023.99 MiB".len()) + 2;
+    let fitted = |formula: String| if out.has_room(indent, &formula) { formula } else { LONG_FORMULA.into() };
     let mut table = Table::new(&["part", &heading, "bytes"]);
     table.row(["weights", &bytes(report.weights), &report.weights.to_string()]);
     for (name, part) in report.growing_parts() {
-        table.row([name, &size(part.bytes), &part_formula(part)]);
+        table.row([
+            name,
+            &size(part.bytes),
+            &match part.part {
+                Part::Bytes(_) => fitted(part_formula(part)),
+                _ => part_formula(part),
+            },
+        ]);
     }
-    table.row(["total", &size(report.total_bytes()), &total_formula(report)]);
+    table.row(["total", &size(report.total_bytes()), &fitted(total_formula(report))]);
     table.print(out)
 }
 
@@ -43,14 +53,11 @@ fn part_formula(report: &PartReport) -> String {
         Part::Planned(_) => report.bytes.map_or("planned for each size".into(), |bytes| bytes.to_string()),
         Part::LeftOut(reason) => (*reason).into(),
         Part::Rest(_) => "the rest; it grows with the sizes".into(),
-        Part::Bytes(formulas) if formulas.iter().any(|formula| is_unreadable(&formula.to_string())) => {
-            UNREADABLE.into()
-        }
         Part::Bytes(_) | Part::Unknown(_) => report.formula().unwrap_or("unknown".into()),
     }
 }
 
-/// The sum of the parts. One that is more than a short formula stands in it by name.
+/// The sum of the parts. One that is not a single formula stands in it by name.
 fn total_formula(report: &FitReport) -> String {
     let mut terms = Vec::new();
     let mut sum = Size::from(report.weights);
@@ -60,12 +67,7 @@ fn total_formula(report: &FitReport) -> String {
             Part::LeftOut(_) => {}
             Part::Planned(_) | Part::Rest(_) => terms.push(name.to_owned()),
             Part::Bytes(formulas) => match &formulas[..] {
-                [only]
-                    if let Ok(grown) = sum.add(only)
-                        && !is_unreadable(&grown.to_string()) =>
-                {
-                    sum = grown
-                }
+                [only] if let Ok(grown) = sum.add(only) => sum = grown,
                 _ => terms.push(name.to_owned()),
             },
         }

@@ -5,7 +5,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     use prost::Message;
 
     println!("cargo::rerun-if-changed=proto");
-    let services = ["tensor", "signature", "graph", "profiler"];
+    let services = ["tensor", "signature", "graph", "model", "profiler"];
     let files = protox::compile(services.map(|name| format!("tensormeta/v1/{name}_service.proto")), ["proto"])?;
     let out_dir = std::path::PathBuf::from(std::env::var("OUT_DIR")?);
     std::fs::write(out_dir.join("descriptors.bin"), files.encode_to_vec())?;

@@ -31,7 +31,7 @@ mod serving;
 mod source;
 #[cfg(feature = "server")]
 mod store;
-#[cfg(feature = "server")]
+#[cfg(feature = "models")]
 mod tls;
 #[cfg(feature = "client")]
 mod wire;

@@ -58,6 +58,11 @@ pub(crate) fn write_annotated_copy(
 ) -> Result<Option<Diagnostic>, formats::Error> {
     let original = file.location.path();
     in_file(&copy.display(), || {
+        if file.location.is_remote() {
+            return invalid(
+                "a copy holds the weights, which are never downloaded; download the model and give its path",
+            );
+        }
         if is_same_file(original, copy).unwrap_or(false) {
             return invalid("this is the model itself; write the copy to another file");
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::inspect::NamedTensor;
-use crate::engine::limits::MAX_STEPS;
+use crate::engine::limits::{MAX_STEPS, MAX_TUPLE_ITEMS};
 use crate::engine::{
     Budget, Checked, Descriptor, Error, GivenInput, InputCheck, Quantity, Reason, Signature, Size, ValueRange,
 };
@@ -32,6 +32,32 @@ pub(crate) struct RequestedInput {
     pub(crate) values: ValueRange,
 }
 
+/// An input as people write it: `i64[2, 7]`, or `i64[b<=32, 7]` for all shapes in a range.
+#[derive(Clone)]
+pub(crate) struct InputText {
+    /// Its shape is empty if any size is not a number.
+    pub(crate) input: RequestedInput,
+    /// What stands between the brackets.
+    pub(crate) sizes: String,
+    pub(crate) is_range: bool,
+}
+
+impl InputText {
+    /// The dtype and the sizes go unjudged, so that the check reports a bad one among the other violations.
+    pub(crate) fn parse(name: &str, tensor: &str) -> Option<Self> {
+        let (dtype, sizes) = tensor.trim().strip_suffix(']')?.split_once('[')?;
+        let number = |size: &str| size.parse::<Size>().ok()?.as_int();
+        // A longer list is refused as the text of a range, and at once.
+        let shape: Option<Vec<_>> = sizes.trim().split_terminator(',').take(MAX_TUPLE_ITEMS).map(number).collect();
+        let shape = shape.filter(|shape| shape.len() < MAX_TUPLE_ITEMS);
+        let dtype_name = Some(dtype.trim()).filter(|dtype| !dtype.is_empty()).map(String::from);
+        let is_range = shape.is_none();
+        let values = ValueRange::default();
+        let input = RequestedInput { name: name.into(), dtype_name, shape: shape.unwrap_or_default(), values };
+        Some(Self { input, sizes: sizes.into(), is_range })
+    }
+}
+
 /// What is known of a request, or of every request in a range, that broke no condition.
 pub(crate) struct CheckReport {
     /// The values that the inputs give the symbols. A range gives none.
@@ -50,8 +76,8 @@ pub(crate) struct CheckReport {
 
 pub(crate) struct RangeRefusal {
     pub(crate) error: Error,
-    /// Each input's shape in a request of the range that fails. Absent if no one request is at fault.
-    pub(crate) example: Option<Vec<Vec<i128>>>,
+    /// A request of the range that fails, as each input's `ids=i64[33, 7]`. Empty if no one request is at fault.
+    pub(crate) example: Vec<String>,
 }
 
 impl CheckRequest {
@@ -64,7 +90,7 @@ impl CheckRequest {
 
     /// Checks every request in a range. `sizes` stands in for the inputs' shapes, with text such as `b<=32, 7` for each.
     pub(crate) fn check_range(&self, signature: &Signature, sizes: &[&str]) -> Result<CheckReport, RangeRefusal> {
-        let without_example = |error| RangeRefusal { error, example: None };
+        let without_example = |error| RangeRefusal { error, example: Vec::new() };
         // The dtypes are checked apart, so any will do to read the sizes.
         let texts = self.inputs.iter().zip(sizes).map(|(input, sizes)| (input.name.clone(), format!("u8[{sizes}]")));
         let requests = Signature::of_inputs(&texts.collect::<Vec<_>>()).map_err(without_example)?;
@@ -73,8 +99,11 @@ impl CheckRequest {
         match signature.check_range(&requests, &template, &budget) {
             Ok(checked) => Ok(CheckReport { bindings: BTreeMap::new(), ..checked.into() }),
             Err(error) if error.reason() == Reason::SignatureMismatch => {
-                let example = shapes_at(&requests, &error.details().fails_at);
-                Err(RangeRefusal { error, example: Some(example) })
+                let shapes = shapes_at(&requests, &error.details().fails_at);
+                let example = self.inputs.iter().zip(shapes).map(|(input, shape)| {
+                    format!("{}={}{shape:?}", input.name, input.dtype_name.as_deref().unwrap_or_default())
+                });
+                Err(RangeRefusal { error, example: example.collect() })
             }
             Err(error) => Err(without_example(error)),
         }

@@ -17,6 +17,7 @@ pub(crate) mod fit;
 pub(crate) mod import;
 mod inspect;
 mod model;
+mod overview;
 mod printable;
 pub(crate) mod public;
 #[cfg(feature = "server")]
@@ -29,11 +30,14 @@ mod stated;
 mod tensor;
 
 pub(crate) use analyze::{ModelTotals, analyze_graph, write_annotated_copy};
-pub(crate) use check::{CheckReport, CheckRequest, RangeRefusal, RequestedInput};
+pub(crate) use check::{CheckReport, CheckRequest, InputText, RangeRefusal, RequestedInput};
 pub(crate) use inspect::{Inspection, NamedTensor};
 #[cfg(test)]
 pub(crate) use model::load;
-pub(crate) use model::{Model, ModelError, Repository, read_model, read_repository};
+pub(crate) use model::{
+    LoadedModel, Model, ModelError, Origin, Repository, locate_within, read_model, read_model_within, read_repository,
+};
+pub(crate) use overview::{Overview, named_tensors};
 pub(crate) use printable::printable;
 #[cfg(feature = "server")]
 pub(crate) use {

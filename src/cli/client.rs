@@ -17,13 +17,17 @@ use super::connection_errors::{lost, root_cause, unreachable};
 use super::error::{Error, Result};
 use crate::tls::{Verifier, pem};
 use crate::wire::Failure;
+use crate::wire::pb::Reason;
 use crate::wire::pb::graph_service_client::GraphServiceClient;
+use crate::wire::pb::model_service_client::ModelServiceClient;
 use crate::wire::pb::signature_service_client::SignatureServiceClient;
 use crate::wire::pb::tensor_service_client::TensorServiceClient;
 
 const DEFAULT_SERVER: &str = "http://127.0.0.1:50051";
 const TOKEN_VARIABLE: &str = "TENSORMETA_TOKEN";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// With the default timeout, this outlasts the time that a server gives a model's host.
+const TIMEOUTS_PER_MODEL: u32 = 3;
 /// Lets a recording notice that its server has vanished.
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 /// Above any answer that the server's limits allow; tonic's default of 4 MiB is not.
@@ -201,6 +205,10 @@ impl Client {
         GraphServiceClient::new(self.channel()).max_decoding_message_size(MAX_RESPONSE_BYTES)
     }
 
+    pub(super) fn models(&self) -> ModelServiceClient<Channel> {
+        ModelServiceClient::new(self.channel()).max_decoding_message_size(MAX_RESPONSE_BYTES)
+    }
+
     pub(super) fn signatures(&self) -> SignatureServiceClient<Channel> {
         SignatureServiceClient::new(self.channel()).max_decoding_message_size(MAX_RESPONSE_BYTES)
     }
@@ -212,6 +220,16 @@ impl Client {
     /// Waits for a call's answer, up to the timeout.
     pub(super) fn call<T>(&self, call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
         self.call_within(1, call)
+    }
+
+    /// `call`, for one that may have the server read a model first.
+    pub(super) fn call_about_model<T>(&self, call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
+        self.call_within(TIMEOUTS_PER_MODEL, call).map_err(|error| match error.reason() {
+            Reason::SourceNotAllowed | Reason::SourceDenied => {
+                error.hint("the server was asked to read it; with no --server or TENSORMETA_SERVER it is read here")
+            }
+            _ => error,
+        })
     }
 
     /// `call`, for one that does the work of several.

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::api::ModelError;
 use crate::engine;
+use crate::formats::{self, Problem};
 use crate::wire::{Failure, pb};
 
 pub(super) type Result<T = (), E = Error> = std::result::Result<T, E>;
@@ -36,10 +37,20 @@ impl From<engine::Error> for Error {
     }
 }
 
+impl From<formats::Error> for Error {
+    fn from(error: formats::Error) -> Self {
+        match error.problem {
+            // A script can act on these.
+            Problem::Source(_) | Problem::SeveralModels { .. } => Failure::from(error).into(),
+            _ => Self::failed(error),
+        }
+    }
+}
+
 impl From<ModelError> for Error {
     fn from(error: ModelError) -> Self {
         match error {
-            ModelError::File(error) => Self::failed(error),
+            ModelError::File(error) => error.into(),
             ModelError::Refused(error) => error.into(),
             ModelError::Misuse(message) => Self::Usage(message),
             ModelError::NoAnswer { message, advice: Some(advice) } => Self::failed(message).hint(advice),

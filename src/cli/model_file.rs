@@ -1,23 +1,34 @@
 //! The model file of the commands that read one.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::arguments::{Symbols, distinct, named_tensor};
+use super::client::ClientOptions;
 use super::error::{Error, Result};
 use super::output::Output;
 use crate::api::{self, Model, Repository};
 use crate::engine::Overrides;
-use crate::formats::Progress;
-use crate::source::Location;
+use crate::formats::{self, Progress, unless_source_failed};
+use crate::source::{Access, Location, ReadLimits, Reading, is_remote, looks_like_path, without_secrets};
+use crate::wire::pb::{self, model_source::Source};
+
+const SPINNER_STEP: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub(super) struct ModelFile {
-    /// A file or folder: ONNX, safetensors, GGUF, a .pt2, a Triton config or model, or a signature as JSON
+    /// A path, hf://ORG/NAME or a link: ONNX, safetensors, GGUF, a .pt2, a Triton config or model, or a signature as JSON
     file: PathBuf,
     #[command(flatten)]
     overrides: OverrideFlags,
+    /// Found once, so that all that a command reads is of one version.
+    #[arg(skip)]
+    location: OnceLock<Location>,
+    #[arg(skip = ProgressBar::hidden())]
+    progress: ProgressBar,
 }
 
 /// What the user knows about a model that its file does not say, or says wrongly.
@@ -40,15 +51,79 @@ impl OverrideFlags {
         let overrides = Overrides { symbols, constraints: self.constraint.clone(), ..Overrides::default() };
         Ok(overrides.with_inputs(&self.input)?)
     }
+
+    pub(super) fn encode(&self, source: Source) -> Result<pb::ModelSource> {
+        Ok(pb::ModelSource {
+            source: Some(source),
+            symbols: self.symbols.encode(),
+            constraints: self.constraint.clone(),
+            inputs: distinct("--input", self.input.iter().cloned())?,
+        })
+    }
 }
 
 impl ModelFile {
     pub(super) fn new(file: PathBuf, overrides: OverrideFlags) -> Self {
-        Self { file, overrides }
+        Self { file, overrides, location: OnceLock::new(), progress: ProgressBar::hidden() }
     }
 
-    pub(super) fn path(&self) -> &Path {
-        &self.file
+    /// What to ask a server about, if the model is a stored one, or is remote and the user has named a server.
+    pub(super) fn for_server(&self, options: &ClientOptions) -> Result<Option<pb::ModelSource>> {
+        let Some(text) = self.file.to_str().filter(|_| self.file.symlink_metadata().is_err()) else { return Ok(None) };
+        let source = match text.strip_prefix('@') {
+            Some(name) => Source::Name(name.into()),
+            None if options.server().is_none() => return Ok(None),
+            None if is_remote(&self.file) || text.starts_with("file://") => Source::Uri(text.into()),
+            None if looks_like_path(&self.file) => return Ok(None),
+            None => Source::Name(text.into()),
+        };
+        self.overrides.encode(source).map(Some)
+    }
+
+    /// Runs work that reads the model's files here. On a terminal it shows how far that has come.
+    pub(super) fn reading<T, E: From<formats::Error> + Into<Error>>(
+        &self,
+        work: impl FnOnce(&Location, Progress) -> Result<T, E>,
+    ) -> Result<T> {
+        let (bar, is_remote) = (&self.progress, is_remote(&self.file));
+        let template =
+            if is_remote { "{spinner} reading {binary_bytes}" } else { "reading shards {bar:30} {pos}/{len}" };
+        bar.set_style(ProgressStyle::with_template(template).map_err(Error::failed)?);
+        bar.reset();
+        bar.set_draw_target(ProgressDrawTarget::stderr());
+        if is_remote {
+            bar.enable_steady_tick(SPINNER_STEP);
+        }
+        let mut count_shards = |done, shards| {
+            if !is_remote {
+                bar.update(|state| {
+                    state.set_len(shards as u64);
+                    state.set_pos(done as u64);
+                });
+            }
+        };
+        let outcome = match self.location() {
+            Ok(location) => unless_source_failed(location, work(location, &mut count_shards)),
+            Err(error) => Err(error.into()),
+        };
+        bar.finish_and_clear();
+        bar.set_draw_target(ProgressDrawTarget::hidden());
+        outcome.map_err(Into::into)
+    }
+
+    fn location(&self) -> Result<&Location, formats::Error> {
+        if let Some(location) = self.location.get() {
+            return Ok(location);
+        }
+        let (bar, is_remote) = (self.progress.clone(), is_remote(&self.file));
+        let reading = Reading::new(ReadLimits::OF_USER, move |bytes| {
+            if is_remote {
+                bar.set_position(bytes);
+            }
+            true
+        });
+        let location = api::locate_within(&Access::of_user(), &self.file, reading)?;
+        Ok(self.location.get_or_init(|| location))
     }
 
     pub(super) fn overrides(&self) -> Result<Overrides> {
@@ -65,15 +140,14 @@ impl ModelFile {
         let model = self.read_any_model(out, overrides)?;
         if model.signature.is_none() && !overrides.is_empty() {
             let advice = "a checkpoint has no signature, so symbols, constraints and inputs do not apply";
-            return Err(Error::failed(format!("{}: {advice}", self.file.display())));
+            return Err(Error::failed(format!("{}: {advice}", without_secrets(&self.file))));
         }
         Ok(model)
     }
 
     /// Like `read_under`, but a checkpoint with overrides is no error. The caller must apply them itself.
     pub(super) fn read_any_model(&self, out: &mut Output, overrides: &Overrides) -> Result<Model> {
-        let model = with_progress(|progress| api::read_model(&Location::local(&self.file), overrides, progress))?;
-        let model = model.map_err(Error::failed)?;
+        let model = self.reading(|location, progress| api::read_model(location, overrides, progress))?;
         out.diagnose(&model.diagnostics);
         Ok(model)
     }
@@ -81,9 +155,8 @@ impl ModelFile {
     /// The models of a Triton repository by name, or `None` for any other path.
     pub(super) fn read_repository(&self, out: &mut Output) -> Result<Option<Vec<(String, Model)>>> {
         let overrides = self.overrides()?;
-        let outcome =
-            with_progress(|progress| api::read_repository(&Location::local(&self.file), &overrides, progress))?;
-        let Some(Repository { models, diagnostics }) = outcome? else { return Ok(None) };
+        let repository = self.reading(|location, progress| api::read_repository(location, &overrides, progress))?;
+        let Some(Repository { models, diagnostics }) = repository else { return Ok(None) };
         out.diagnose(&diagnostics);
         Ok(Some(models))
     }
@@ -94,16 +167,4 @@ pub(super) fn progress_bar(action: &str) -> Result<ProgressBar> {
     let style = ProgressStyle::with_template(&format!("{action} {{bar:30}} {{human_pos}}/{{human_len}} {{msg}}"))
         .map_err(Error::failed)?;
     Ok(ProgressBar::no_length().with_style(style))
-}
-
-fn with_progress<T>(read: impl FnOnce(Progress) -> T) -> Result<T> {
-    let bar = progress_bar("reading shards")?;
-    let outcome = read(&mut |done, shards| {
-        bar.update(|state| {
-            state.set_len(shards as u64);
-            state.set_pos(done as u64);
-        });
-    });
-    bar.finish_and_clear();
-    Ok(outcome)
 }

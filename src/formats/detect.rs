@@ -2,6 +2,7 @@
 
 use std::io::BufRead;
 
+use super::candidates;
 use super::error::{Problem, invalid};
 use super::shards::ShardSet;
 use crate::source::{Location, OpenFile};
@@ -70,22 +71,37 @@ pub(super) fn model_in(location: &Location) -> Result<FoundModel, Problem> {
         return Ok(FoundModel { file: location.clone(), has_all_shards: false });
     }
     let names = location.list()?;
-    for is_model in MODEL_NAMES {
-        let found: Vec<_> = names.iter().filter(|name| is_model(&name.to_ascii_lowercase())).collect();
-        let [first, others @ ..] = &found[..] else { continue };
-        let shards = ShardSet::of(first);
-        return match others.iter().find(|other| !shards.is_some_and(|shards| shards.contains(other))) {
-            None => Ok(FoundModel { file: location.join(first), has_all_shards: shards.is_some() }),
-            Some(second) => invalid(format!(
-                "the folder has {} model files, such as {first} and {second}; name one, or the index of the shards",
-                found.len()
-            )),
-        };
+    let found = models_among(&names);
+    let [first, others @ ..] = &found[..] else { return Err(no_model(location, &names)) };
+    let shards = ShardSet::of(first);
+    match others.iter().find(|other| !shards.is_some_and(|shards| shards.contains(other))) {
+        None => Ok(FoundModel { file: location.join(first), has_all_shards: shards.is_some() }),
+        Some(second) => {
+            let complaint =
+                format!("the folder has {} model files, such as {first} and {second}; name one", found.len());
+            Err(candidates::choose(&complaint, candidates::among(location, &names, &found)))
+        }
     }
-    invalid(
-        "the folder has no .safetensors, .safetensors.index.json, .onnx, .gguf, .pt2 or config.pbtxt file; if the model is in a subfolder, \
-         name that",
-    )
+}
+
+/// Those of the best kind that there is.
+fn models_among(names: &[String]) -> Vec<&String> {
+    let of_kind =
+        |is_model: fn(&str) -> bool| Vec::from_iter(names.iter().filter(|name| is_model(&name.to_ascii_lowercase())));
+    MODEL_NAMES.into_iter().map(of_kind).find(|found| !found.is_empty()).unwrap_or_default()
+}
+
+fn no_model(folder: &Location, names: &[String]) -> Problem {
+    let in_subfolder = |name: &String| {
+        let subfolder = folder.join(name);
+        let names = subfolder.list().unwrap_or_default();
+        let mut found = models_among(&names);
+        found.retain(|name| !is_pickle_name(name));
+        candidates::below(&subfolder, &names, &found)
+    };
+    let complaint = "the folder has no .safetensors, .safetensors.index.json, .onnx, .gguf, .pt2 or config.pbtxt file; if \
+                     the model is in a subfolder, name that";
+    candidates::choose(complaint, names.iter().flat_map(in_subfolder))
 }
 
 pub(super) fn open_model(location: &Location) -> Result<(OpenFile, Format), Problem> {

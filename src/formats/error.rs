@@ -4,12 +4,13 @@ use std::fmt::Display;
 use std::io;
 
 use crate::engine;
+use crate::source::{Location, SourceError};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{file}: {problem}")]
 pub(crate) struct Error {
     /// The file or folder, as the user would name it.
-    file: String,
+    pub(crate) file: String,
     pub(crate) problem: Problem,
 }
 
@@ -24,8 +25,23 @@ pub(crate) enum Problem {
     NoPorts,
     #[error("{0}")]
     Invalid(String),
+    #[error("{message}")]
+    SeveralModels { message: String, candidates: Vec<Candidate> },
+    #[error(transparent)]
+    Source(SourceError),
     #[error(transparent)]
     Signature(#[from] engine::Error),
+}
+
+/// One of the models in a folder.
+#[derive(Debug)]
+pub(crate) struct Candidate {
+    /// From the folder that the user named.
+    pub(super) name: String,
+    /// What to give in place of that folder.
+    pub(crate) uri: String,
+    /// Of its files together. Absent for an index, whose shards are not known without reading it.
+    pub(crate) nbytes: Option<u64>,
 }
 
 impl Problem {
@@ -41,4 +57,13 @@ pub(crate) fn in_file<T>(file: &impl Display, work: impl FnOnce() -> Result<T, P
 
 pub(crate) fn invalid<T>(message: impl Into<String>) -> Result<T, Problem> {
     Err(Problem::Invalid(message.into()))
+}
+
+/// Whatever was made of a location does not count if its source failed meanwhile, since readers go on without a file
+/// that they cannot read.
+pub(crate) fn unless_source_failed<T, E: From<Error>>(location: &Location, outcome: Result<T, E>) -> Result<T, E> {
+    match location.fault() {
+        Some(fault) => Err(Problem::Source(fault.clone()).at(location).into()),
+        None => outcome,
+    }
 }

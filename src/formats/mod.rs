@@ -1,6 +1,7 @@
 //! Model files as plain structs, one folder for each format. A reader gets its bytes from a `Location`, skips the
 //! weights but for a few small ranges, and analyses nothing.
 
+mod candidates;
 mod casts;
 mod detect;
 mod error;
@@ -22,7 +23,7 @@ pub(crate) mod triton;
 mod weights;
 
 pub(crate) use casts::LOADING_DTYPES;
-pub(crate) use error::{Error, Problem, in_file, invalid};
+pub(crate) use error::{Error, Problem, in_file, invalid, unless_source_failed};
 pub(crate) use onnx::{OnnxFile, Shaped, parse_onnx};
 pub(crate) use pt2::ExportedProgram;
 pub(crate) use read::{ModelFile, find_onnx, read, repository};

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::hosts::host_name;
 use crate::serving::settings::{Settings, UnechoedStoreUrl, socket_address, switch};
+use crate::source::LinkPrefix;
 use crate::store::StoreUrl;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -36,12 +37,41 @@ pub(crate) struct Config {
     #[allow(rustdoc::bare_urls, reason = "this is help text")]
     pub(super) allow_origin: Vec<String>,
 
+    /// The hub that hf:// sources are read from. By default it is huggingface.co
+    #[arg(long, env = "HF_ENDPOINT", value_name = "URL", hide_env_values = true)]
+    pub(super) hub: Option<String>,
+
+    /// Read the hub with the token in this file, for every caller. HF_TOKEN is never used
+    #[arg(long, env = "TENSORMETA_HUB_TOKEN_FILE", value_name = "FILE", hide_env_values = true)]
+    pub(super) hub_token_file: Option<String>,
+
+    /// Read nothing from the hub
+    #[arg(long, env = "TENSORMETA_OFFLINE", value_parser = switch)]
+    pub(super) offline: bool,
+
+    /// Read models from links under this prefix, such as https://bucket.example.com/models/. Repeatable
+    #[arg(long, env = "TENSORMETA_ALLOW_SOURCE", value_name = "PREFIX", value_delimiter = ',', value_parser = prefix)]
+    #[allow(rustdoc::bare_urls, reason = "this is help text")]
+    pub(super) allow_source: Vec<SourcePrefix>,
+
+    /// Read models from paths inside this folder
+    #[arg(long, env = "TENSORMETA_MODELS", value_name = "DIR")]
+    pub(super) models: Option<String>,
+
     /// For a server that a program starts: print the address on standard output, and stop when standard input closes
     #[arg(long, env = "TENSORMETA_ATTACHED", value_parser = switch)]
     pub(super) attached: bool,
 
     #[command(flatten)]
     pub(super) serving: Settings,
+}
+
+/// An empty variable allows none.
+#[derive(Clone, Debug)]
+pub(super) struct SourcePrefix(pub(super) Option<LinkPrefix>);
+
+fn prefix(text: &str) -> Result<SourcePrefix, &'static str> {
+    Ok(SourcePrefix(if text.trim().is_empty() { None } else { Some(text.parse()?) }))
 }
 
 /// An origin as browsers send it: in lower case, with no final slash and no default port.

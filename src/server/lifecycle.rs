@@ -9,7 +9,7 @@ use tokio_rustls::TlsAcceptor;
 use super::config::Config;
 use super::error::ServeError;
 use super::layers::auth::Tokens;
-use super::services;
+use super::services::{self, Sources};
 use super::stack::Stack;
 use super::telemetry::Metrics;
 use super::web::{self, AllowedOrigins};
@@ -26,9 +26,10 @@ fn open_and_serve(config: &Config, runtime: &Runtime) -> Result<(), ServeError> 
     config.check_exposure()?;
     let tokens = config.token_file.as_deref().map(Tokens::read).transpose()?;
     let tls = transport::tls_acceptor(&config.serving)?;
+    let sources = Sources::new(config)?;
     let store = Store::open(&config.store)
         .map_err(|error| ServeError(format!("cannot open the store {}: {error}", config.store)))?;
-    serving::with_threads(|threads| runtime.block_on(listen(config, threads, tls, tokens, store.clone())))?;
+    serving::with_threads(|threads| runtime.block_on(listen(config, threads, tls, tokens, store.clone(), sources)))?;
     store.close().map_err(|error| ServeError(format!("cannot close the store {} cleanly: {error}", config.store)))?;
     tracing::info!("stopped");
     Ok(())
@@ -40,12 +41,13 @@ async fn listen(
     tls: Option<TlsAcceptor>,
     tokens: Option<Tokens>,
     store: Store,
+    sources: Sources,
 ) -> Result<(), ServeError> {
     let metrics = Arc::new(Metrics::new(config.serving.metrics_listen.is_some()));
     let shutdown = Shutdown::default();
     let origins = AllowedOrigins(config.allow_origin.iter().filter(|origin| !origin.is_empty()).cloned().collect());
     let stack = Stack::new(tokens, config.hosts_of_calls(), metrics.clone(), shutdown.clone());
-    let services = services::routes(store, &shutdown, metrics.clone());
+    let services = services::routes(store, sources, &shutdown, metrics.clone());
     let router = web::router(stack, services, origins);
 
     let port = Port::bind(config.listen, &config.serving, &metrics.registry, &shutdown).await?;

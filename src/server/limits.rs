@@ -37,6 +37,13 @@ pub(super) const MAX_RECORDINGS: usize = 8;
 /// Encoded events that a recording keeps for a slow reader.
 pub(super) const MAX_RECORDING_BYTES: usize = 4 * MIB;
 
+/// What reading one model may take: its bytes, both as fetched and as inflated, its requests to hosts, and its time.
+pub(super) const MAX_SOURCE_BYTES: usize = 64 * MIB;
+pub(super) const MAX_SOURCE_REQUESTS: usize = 4096;
+pub(super) const MAX_SOURCE_TIME: Duration = Duration::from_secs(60);
+/// Models that are being read at once.
+pub(super) const MAX_SOURCE_READS: usize = 8;
+
 /// For a call to wait for a worker.
 pub(super) const MAX_QUEUE_WAIT: Duration = Duration::from_secs(10);
 
@@ -84,6 +91,10 @@ pub(super) fn reported() -> impl Iterator<Item = (&'static str, i64)> {
         ("max_queued_calls", MAX_QUEUED_CALLS as i64),
         ("max_recordings", MAX_RECORDINGS as i64),
         ("max_recording_bytes", MAX_RECORDING_BYTES as i64),
+        ("max_source_bytes", MAX_SOURCE_BYTES as i64),
+        ("max_source_requests", MAX_SOURCE_REQUESTS as i64),
+        ("max_source_seconds", MAX_SOURCE_TIME.as_secs() as i64),
+        ("max_source_reads", MAX_SOURCE_READS as i64),
         ("max_handshake_seconds", MAX_HANDSHAKE.as_secs() as i64),
         ("max_silence_seconds", 2 * KEEPALIVE.as_secs() as i64),
         ("max_transfer_seconds", MAX_TRANSFER.as_secs() as i64),

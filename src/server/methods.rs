@@ -15,11 +15,11 @@ const POLICIES: &[(Permission, Work, &[&str])] = &[
     (Read, Question, &["unknown", "ServerReflectionInfo", "GetCapabilities"]),
     (Read, Question, &["Describe", "GetShape", "GetStrides", "GetDtype", "GetNbytes"]),
     (Read, Question, &["ValidateExpand", "Evaluate", "CheckInputs", "Query", "StreamQuery"]),
-    (Read, Analysis, &["AnalyzeGraph"]),
+    (Read, Analysis, &["AnalyzeGraph", "InspectModel", "FitModel", "AnalyzeModel", "CheckModel"]),
     (Read, Listing, &["ListTensors", "GetSignature", "ListSignatures"]),
     (Read, Summary, &["SummarizeTensors"]),
     (Write, Change, &["CreateTensor", "BatchCreateTensors", "ImportModel", "DeleteTensor", "PurgeTensors"]),
-    (Write, Change, &["PutSignature", "DeleteSignature"]),
+    (Write, Change, &["PutSignature", "DeleteSignature", "ImportFromSource"]),
     (Admin, Question, &["Record"]),
 ];
 

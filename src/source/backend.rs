@@ -1,6 +1,7 @@
 //! What every kind of source provides.
 
 use std::io;
+use std::ops::Range;
 use std::path::Path;
 
 /// A tree of files that can be listed, measured and read by ranges.
@@ -16,6 +17,29 @@ pub(super) trait Source: Send + Sync {
 
     /// Reads from `offset` into the start of `buffer`, and returns the number of bytes. It is 0 at the file's end.
     fn read_range(&self, file: &Path, offset: u64, buffer: &mut [u8]) -> io::Result<usize>;
+
+    /// Whether a call may cost a round trip.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// Gets ready for reads of these ranges. A failure shows when they are read.
+    fn prefetch(&self, _file: &Path, _ranges: &[Range<u64>]) {}
+
+    /// A path as the user would write it, without any secret.
+    fn show(&self, path: &Path) -> String {
+        path.display().to_string()
+    }
+
+    fn pinned(&self, _path: &Path) -> Option<Pinned> {
+        None
+    }
+}
+
+/// An address whose contents can never change.
+pub(crate) struct Pinned {
+    pub(crate) uri: String,
+    pub(crate) commit: String,
 }
 
 pub(super) enum Entry {

@@ -1,33 +1,36 @@
 //! A path within a source.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
-use super::backend::{Entry, Source, not_a_regular_file};
-use super::folder::Folder;
+use super::backend::{Entry, Pinned, Source, not_a_regular_file};
+use super::error::SourceError;
+use super::parallel::for_each_side_by_side;
 use super::reader::OpenFile;
+use super::reading::Reading;
+
+/// More shards than any model has. A name may count far more than there are.
+const MAX_FILES_AHEAD: usize = 1024;
 
 /// A file or a folder, which need not exist. It displays as the user wrote it, for messages.
 #[derive(Clone)]
 pub(crate) struct Location {
     source: Arc<dyn Source>,
     path: PathBuf,
+    /// Shared by all the locations that come from one address.
+    reading: Arc<Reading>,
 }
 
 impl Location {
-    pub(super) fn new(source: impl Source + 'static, path: PathBuf) -> Self {
-        Self { source: Arc::new(source), path }
-    }
-
-    /// A file or folder of this machine.
-    pub(crate) fn local(path: &Path) -> Self {
-        Self::new(Folder::default(), path.into())
+    pub(super) fn new(source: impl Source + 'static, path: PathBuf, reading: Arc<Reading>) -> Self {
+        Self { source: Arc::new(source), path, reading }
     }
 
     fn with_path(&self, path: PathBuf) -> Self {
-        Self { source: self.source.clone(), path }
+        Self { source: self.source.clone(), path, reading: self.reading.clone() }
     }
 
     pub(crate) fn join(&self, name: &str) -> Self {
@@ -48,7 +51,7 @@ impl Location {
         self.with_path(self.path.parent().unwrap_or(&self.path).into())
     }
 
-    /// The path within the source. For a `local` location it is one that the system can open.
+    /// The path within the source. Unless it `is_remote`, a user's is one that the system can open.
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
@@ -83,17 +86,59 @@ impl Location {
         Ok(names)
     }
 
-    pub(crate) fn open(&self) -> io::Result<OpenFile> {
+    /// The bytes of a file.
+    pub(crate) fn length(&self) -> io::Result<u64> {
         match self.source.entry(&self.path)? {
-            Entry::File { length } => Ok(OpenFile::new(self.source.clone(), self.path.clone(), length)),
+            Entry::File { length } => Ok(length),
             Entry::Folder => Err(not_a_regular_file()),
             Entry::Unreadable(error) => Err(error),
         }
+    }
+
+    pub(crate) fn open(&self) -> io::Result<OpenFile> {
+        Ok(OpenFile::new(self.source.clone(), self.path.clone(), self.length()?, self.reading.clone()))
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        self.source.is_remote()
+    }
+
+    /// Says that these ranges of the file will be read, so that a remote source fetches just them, and all at once.
+    pub(crate) fn prefetch(&self, ranges: &[Range<u64>]) {
+        self.source.prefetch(&self.path, ranges);
+    }
+
+    /// Runs `read` on remote files side by side, so that reading them in turn afterwards takes no round trips.
+    pub(crate) fn read_ahead(files: impl Iterator<Item = Self>, read: impl Fn(&Self) + Sync) {
+        // The bytes count as read, and join the digest, only when they are read in earnest.
+        let uncounted = Arc::new(Reading::default());
+        let files: Vec<_> = files.take_while(Self::is_remote).take(MAX_FILES_AHEAD).collect();
+        for_each_side_by_side(&files, |file| read(&Self { reading: uncounted.clone(), ..file.clone() }));
+    }
+
+    /// Counts bytes that a reader is about to inflate against the limit on what is read.
+    pub(crate) fn count_inflated(&self, bytes: u64) -> io::Result<()> {
+        self.reading.count_read(bytes).map_err(|error| self.reading.fail(error))
+    }
+
+    /// Why the source failed, if it has at any time. Nothing that was read from it can then be trusted to be whole.
+    pub(crate) fn fault(&self) -> Option<&SourceError> {
+        self.reading.fault()
+    }
+
+    /// On the hub, the address with the commit in it.
+    pub(crate) fn pinned(&self) -> Option<Pinned> {
+        self.source.pinned(&self.path)
+    }
+
+    /// Of the files that were read and closed, if the `Reading` keeps one.
+    pub(crate) fn digest(&self) -> Option<String> {
+        self.reading.digest()
     }
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path.display().fmt(f)
+        f.write_str(&self.source.show(&self.path))
     }
 }

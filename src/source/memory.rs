@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::backend::{Entry, Source};
 use super::location::Location;
+use super::reading::Reading;
 
 /// A folder exists wherever some file's path passes through it.
 #[derive(Default)]
@@ -15,6 +16,7 @@ pub(crate) struct Memory {
 
 impl Memory {
     /// The location of a file in a source that has no other.
+    #[cfg(test)]
     pub(crate) fn file(path: &str, bytes: impl Into<Vec<u8>>) -> Location {
         Self::default().with(path, bytes).at(path)
     }
@@ -24,8 +26,13 @@ impl Memory {
         self
     }
 
+    #[cfg(test)]
     pub(crate) fn at(self, path: &str) -> Location {
-        Location::new(self, path.into())
+        self.read_at(path, Reading::default())
+    }
+
+    pub(crate) fn read_at(self, path: &str, reading: Reading) -> Location {
+        Location::new(self, path.into(), reading.into())
     }
 }
 

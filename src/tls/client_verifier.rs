@@ -9,7 +9,7 @@ use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{DigitallySignedStruct, DistinguishedName, Error, RootCertStore, SignatureScheme};
 
 use super::advice::webpki_error;
-use super::verifier::provider;
+use super::provider::provider;
 
 #[derive(Debug)]
 pub(crate) struct ClientVerifier {

@@ -1,10 +1,8 @@
 //! Checks a server's certificate as curl and psql do. rustls alone refuses what `openssl req -x509` makes.
 
-use std::sync::Arc;
-
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
@@ -13,11 +11,7 @@ use x509_cert::der::Decode;
 use x509_cert::der::oid::db::{rfc4519, rfc5280};
 
 use super::advice::webpki_error;
-
-pub(crate) fn provider() -> Arc<CryptoProvider> {
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it is the provider that our clients use")]
-    Arc::new(rustls::crypto::ring::default_provider())
-}
+use super::provider::provider;
 
 #[derive(Debug)]
 pub(crate) struct Verifier {

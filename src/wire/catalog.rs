@@ -92,7 +92,7 @@ pub(crate) async fn summarize_tensors(
     Ok(response)
 }
 
-fn encode_each(totals: BTreeMap<impl Into<String>, Totals>) -> BTreeMap<String, pb::TensorTotals> {
+pub(super) fn encode_each(totals: BTreeMap<impl Into<String>, Totals>) -> BTreeMap<String, pb::TensorTotals> {
     totals.into_iter().map(|(key, totals)| (key.into(), encode_totals(&totals))).collect()
 }
 

@@ -64,9 +64,8 @@ impl From<engine::Error> for Failure {
             column: small(column as usize),
             violation_count: small(error.violations.len()),
             violations: error.violations.into_iter().map(|violation| *Self::from(violation).0).collect(),
-            truncated: false,
             is_unsupported: error.is_unsupported,
-            diagnostics: Vec::new(),
+            ..Default::default()
         }))
     }
 }
@@ -147,12 +146,14 @@ fn code_of(reason: Reason) -> Code {
     match reason {
         Reason::Overflow | Reason::SymbolOutOfRange => Code::OutOfRange,
         Reason::DynamicSizeAccess | Reason::DependsOnSymbols => Code::FailedPrecondition,
+        Reason::NoAnswer | Reason::SourceIgnoresRanges => Code::FailedPrecondition,
+        Reason::SourceChanged => Code::Aborted,
         Reason::NotFound => Code::NotFound,
         Reason::AlreadyExists => Code::AlreadyExists,
-        Reason::Overloaded | Reason::StoreUnavailable => Code::Unavailable,
+        Reason::Overloaded | Reason::StoreUnavailable | Reason::SourceUnavailable => Code::Unavailable,
         Reason::StoreFull | Reason::MessageTooLarge => Code::ResourceExhausted,
         Reason::Unauthenticated => Code::Unauthenticated,
-        Reason::PermissionDenied => Code::PermissionDenied,
+        Reason::PermissionDenied | Reason::SourceNotAllowed | Reason::SourceDenied => Code::PermissionDenied,
         Reason::Internal => Code::Internal,
         Reason::DeadlineExceeded => Code::DeadlineExceeded,
         _ => Code::InvalidArgument,

@@ -14,6 +14,8 @@ mod failure;
 #[cfg(feature = "server")]
 mod graph;
 #[cfg(feature = "server")]
+pub(crate) mod model;
+#[cfg(feature = "server")]
 mod query;
 #[cfg(feature = "server")]
 mod question;
@@ -36,7 +38,7 @@ pub(crate) use {
 
 #[cfg(feature = "server")]
 pub(crate) use crate::encoding::json::unknown_name;
-pub(crate) use crate::encoding::signature::{decode_signature, decode_unchecked, encode_signature};
+pub(crate) use crate::encoding::signature::{decode_unchecked, encode_signature};
 pub(crate) use crate::encoding::spec::{decode_dtype, encode_declaration, encode_spec};
 pub(crate) use crate::encoding::values::{encode_diagnostic, encode_quantity, encode_totals};
 pub(crate) use crate::encoding::{DESCRIPTORS, pb};

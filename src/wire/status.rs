@@ -8,7 +8,7 @@ use tonic::{Code, Status};
 use tonic_types::pb::{ErrorInfo, Status as RichStatus};
 
 use super::Failure;
-use super::pb::{DynamicDim, ErrorDetail, Reason};
+use super::pb::{DynamicDim, ErrorDetail, ModelCandidate, Reason};
 
 const DETAIL_TYPE: &str = "type.googleapis.com/tensormeta.v1.ErrorDetail";
 const INFO_TYPE: &str = "type.googleapis.com/google.rpc.ErrorInfo";
@@ -92,6 +92,8 @@ fn fit(detail: &mut ErrorDetail) {
             &mut detail.holds_at,
             &mut detail.fails_at,
             &mut detail.violations,
+            &mut detail.candidates,
+            &mut detail.example,
         ];
         match fields.into_iter().max_by_key(|field| field.size()) {
             Some(largest) if largest.size() > 0 => largest.shrink(),
@@ -151,6 +153,7 @@ impl Field for BTreeMap<String, i64> {
 trait Finding: Message {}
 impl Finding for ErrorDetail {}
 impl Finding for DynamicDim {}
+impl Finding for ModelCandidate {}
 
 impl<T: Finding> Field for Vec<T> {
     fn size(&self) -> usize {

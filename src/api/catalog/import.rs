@@ -8,10 +8,13 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::context::Context;
 use super::create::{NewTensor, check_member, fetch_sources, tensor_row};
 use super::limits::{IMPORT_ROW_OVERHEAD, MAX_IMPORT_BYTES, TENSORS_PER_RUN, too_much_work};
+use super::rows::check_row_size;
 use super::signatures::{NewSignature, signature_row};
 use crate::api::error::{Error, FaultKind};
+use crate::api::import::ImportPlan;
 use crate::api::session::{Session, check_folder};
-use crate::store::{Import, NameRange, SharedRow};
+use crate::encoding::saved::{SavedSignature, SavedTensor};
+use crate::store::{Import, NameRange, SharedRow, Table};
 
 /// One permit for each byte that open imports may hold.
 static ROOM: Semaphore = Semaphore::const_new(MAX_IMPORT_BYTES);
@@ -37,6 +40,26 @@ pub(crate) struct OpenImport {
 }
 
 impl OpenImport {
+    /// The whole import of models that the server has read itself.
+    pub(crate) fn of_plan(plan: ImportPlan) -> Result<Self, Error> {
+        let mut import = Self { replace_prefix: plan.replace_prefix(), has_commit: true, ..Self::default() };
+        for model in &plan.models {
+            let Some(signature) = &model.signature else { continue };
+            let row = SavedSignature::of(signature).to_row();
+            check_row_size(Table::Signatures, &row)?;
+            import.hold(&model.name, &row)?;
+            import.signatures.insert(model.name.clone(), row);
+        }
+        for (name, tensor) in plan.into_tensors() {
+            check_member(&name, &import.replace_prefix).map_err(|error| error.within("a tensor of the model"))?;
+            let row = SavedTensor::of(&tensor).to_row();
+            import.hold(&name, &row)?;
+            import.tensors.push((name.into(), row.into()));
+        }
+        import.sort()?;
+        Ok(import)
+    }
+
     pub(crate) async fn add(&mut self, context: &Context, part: ImportPart<'_>) -> Result<(), Error> {
         let ImportPart { replace_prefix, tensors, signatures, is_last } = part;
         if self.has_commit {

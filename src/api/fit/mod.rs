@@ -3,12 +3,14 @@
 //! `needs` turns a model into its bytes in one `runtime` as a function of its sizes, `solve` asks `engine::memory` for
 //! the largest size, and `report` is the answer.
 
+mod dtypes;
 mod needs;
 mod report;
 mod request;
 mod runtime;
 mod solve;
 
+pub(crate) use dtypes::{cache_dtype, loading_dtype};
 pub(crate) use report::{FitReport, PartReport};
 pub(crate) use request::FitRequest;
 pub(crate) use runtime::Runtime;

@@ -26,7 +26,7 @@ impl Runtime {
         }
     }
 
-    fn loads(self, model: &Model) -> bool {
+    pub(in crate::api) fn loads(self, model: &Model) -> bool {
         match self {
             Self::OnnxRuntime => model.loading_nbytes.is_some(),
             Self::LlamaCpp => matches!(model.settings, Some(Ok(CheckpointSettings::Gguf(_)))),

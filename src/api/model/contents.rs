@@ -23,7 +23,7 @@ pub(crate) struct Model {
 }
 
 impl Model {
-    pub(super) fn of_signature(signature: Signature) -> Self {
+    pub(in crate::api) fn of_signature(signature: Signature) -> Self {
         Self { signature: Some(signature), ..Self::default() }
     }
 

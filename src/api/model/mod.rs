@@ -3,6 +3,7 @@
 mod contents;
 mod error;
 mod onnx;
+mod origin;
 mod read;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ mod triton;
 pub(crate) use contents::Model;
 pub(crate) use error::ModelError;
 pub(super) use onnx::take_diagnostics;
+pub(crate) use origin::{LoadedModel, Origin, locate, locate_within};
 #[cfg(test)]
 pub(crate) use read::load;
-pub(crate) use read::{Repository, read_model, read_repository};
+pub(crate) use read::{Repository, read_model, read_model_within, read_repository};

@@ -1,17 +1,23 @@
 //! An ONNX file's weights, and its graph's signature.
 
 use super::contents::Model;
-use crate::engine::onnx::{self, Analysis, Details};
+use crate::engine::onnx::{self, Allowance, Analysis, Details};
 use crate::engine::{self, Diagnostic, DiagnosticCode, Overrides, Signature};
 use crate::formats::{Error, OnnxFile, in_file};
 
+/// Gives each analysis of a graph its own allowance. One model may need several.
+pub(crate) type NewAllowance<'a> = &'a dyn Fn() -> Allowance;
+
 /// A graph that cannot be analysed still gives a model, with the signature that its file declares.
-pub(super) fn load(file: &OnnxFile, overrides: &Overrides) -> Result<Model, Error> {
+pub(super) fn load(file: &OnnxFile, overrides: &Overrides, allowance: &Allowance) -> Result<Model, Error> {
     let bytes = file.bytes(overrides)?;
-    let mut graph = file.parse(&bytes)?;
+    let mut graph = file.parse(&bytes, allowance)?;
     let mut model = Model { weights: Some(file.weights(&graph)?), ..Model::default() };
     model.diagnostics.extend(file.diagnostic.clone());
-    let mut analysis = match onnx::analyze(&mut graph, overrides, Details::default()) {
+    let outcome = onnx::analyze_within(&mut graph, overrides, Details::default(), allowance);
+    // A server's lack of memory is no property of the model.
+    in_file(&file.location, || Ok(allowance.hold(0)?))?;
+    let mut analysis = match outcome {
         Ok(analysis) => analysis,
         Err(failure) => {
             // A fault in the overrides or in the ports comes up again here, and is then the one to report.
@@ -29,10 +35,10 @@ pub(super) fn load(file: &OnnxFile, overrides: &Overrides) -> Result<Model, Erro
 }
 
 /// The ports as the file declares them, whatever its graph makes of them.
-pub(super) fn declared_ports(file: &OnnxFile) -> Result<Signature, Error> {
+pub(super) fn declared_ports(file: &OnnxFile, allowance: &Allowance) -> Result<Signature, Error> {
     let overrides = Overrides::default();
     let bytes = file.bytes(&overrides)?;
-    let graph = file.parse(&bytes)?;
+    let graph = file.parse(&bytes, allowance)?;
     let cause = engine::Error::argument("only its ports were read");
     in_file(&file.location, || Ok(onnx::declared(&graph, &overrides, &cause)?.signature))
 }

@@ -2,17 +2,31 @@
 
 use super::contents::Model;
 use super::error::ModelError;
-use super::{onnx, triton};
+use super::onnx::{self, NewAllowance};
+use super::triton;
 use crate::encoding::saved::signature_from_json;
+use crate::engine::onnx::Allowance;
 use crate::engine::{Diagnostic, DiagnosticCode, Overrides, exported};
-use crate::formats::{self, Checkpoint, Error, ExportedProgram, ModelFile, Problem, Progress, in_file};
+use crate::formats::{
+    self, Checkpoint, Error, ExportedProgram, ModelFile, Problem, Progress, in_file, unless_source_failed,
+};
 use crate::source::Location;
 
 /// Reads a model file, or the one model in a folder. The overrides go into its signature, if it has one.
 pub(crate) fn read_model(location: &Location, overrides: &Overrides, progress: Progress) -> Result<Model, Error> {
-    let file = formats::read(location, progress)?;
+    read_model_within(location, overrides, progress, &Allowance::unlimited)
+}
+
+/// `read_model` for a server, which limits what a graph may take.
+pub(crate) fn read_model_within(
+    location: &Location,
+    overrides: &Overrides,
+    progress: Progress,
+    new_allowance: NewAllowance,
+) -> Result<Model, Error> {
+    let file = unless_source_failed(location, formats::read(location, progress))?;
     let ignores_config = !matches!(file, ModelFile::Triton(_)) && formats::triton::has_config(location);
-    let mut model = load(file, overrides)?;
+    let mut model = unless_source_failed(location, load_within(file, overrides, new_allowance))?;
     if ignores_config {
         let message = "config.pbtxt is not read, since the model is not in a version's folder such as 1/";
         model.diagnostics.push(Diagnostic::new(DiagnosticCode::ConfigNotRead, formats::triton::CONFIG, message));
@@ -21,18 +35,23 @@ pub(crate) fn read_model(location: &Location, overrides: &Overrides, progress: P
 }
 
 /// Analyses what a format's reader gave.
+#[cfg(test)]
 pub(crate) fn load(file: ModelFile, overrides: &Overrides) -> Result<Model, Error> {
+    load_within(file, overrides, &Allowance::unlimited)
+}
+
+fn load_within(file: ModelFile, overrides: &Overrides, new_allowance: NewAllowance) -> Result<Model, Error> {
     match file {
         ModelFile::Checkpoint(Checkpoint { weights, settings, diagnostics }) => {
             Ok(Model { weights: Some(weights), settings: Some(settings), diagnostics, ..Model::default() })
         }
-        ModelFile::Onnx(file) => onnx::load(&file, overrides),
+        ModelFile::Onnx(file) => onnx::load(&file, overrides, &new_allowance()),
         ModelFile::Exported(program) => load_exported(*program, overrides),
         ModelFile::Signature { location, json } => in_file(&location, || {
             let signature = signature_from_json(&json).map_err(Problem::Invalid)?;
             Ok(Model::of_signature(overrides.apply_to(signature)?))
         }),
-        ModelFile::Triton(location) => triton::load(&location, overrides),
+        ModelFile::Triton(location) => triton::load(&location, overrides, new_allowance),
     }
 }
 
@@ -58,7 +77,7 @@ pub(crate) fn read_repository(
     overrides: &Overrides,
     progress: Progress,
 ) -> Result<Option<Repository>, ModelError> {
-    let names = formats::repository(location)?;
+    let names = unless_source_failed(location, formats::repository(location))?;
     if names.is_empty() {
         return Ok(None);
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::contents::Model;
-use super::onnx;
+use super::onnx::{self, NewAllowance};
 use crate::engine::limits::MAX_NESTING;
 use crate::engine::triton::{Callee, Config, Step, ensemble_signature};
 use crate::engine::{Diagnostic, DiagnosticCode, Overrides, Signature, Unchecked};
@@ -13,23 +13,23 @@ use crate::formats::{Error, OnnxFile, Problem, in_file, invalid};
 use crate::source::Location;
 
 /// `location` is a model's folder or its config.
-pub(super) fn load(location: &Location, overrides: &Overrides) -> Result<Model, Error> {
-    let mut loader = Loader::default();
+pub(super) fn load(location: &Location, overrides: &Overrides, new_allowance: NewAllowance) -> Result<Model, Error> {
+    let mut loader = Loader { callees: HashMap::new(), depth: 0, diagnostics: Vec::new(), new_allowance };
     let (mut model, _) = loader.model(location, None, overrides)?;
     model.diagnostics.append(&mut loader.diagnostics);
     Ok(model)
 }
 
-#[derive(Default)]
-struct Loader {
+struct Loader<'a> {
     /// By name and version. An entry is `None` for a model that cannot be read, and while the model is being read.
     callees: HashMap<(String, Option<i64>), Option<Rc<Callee>>>,
     /// How many ensembles are being read.
     depth: usize,
     diagnostics: Vec<Diagnostic>,
+    new_allowance: NewAllowance<'a>,
 }
 
-impl Loader {
+impl Loader<'_> {
     /// The model, and its config as Triton completes it.
     fn model(
         &mut self,
@@ -41,7 +41,8 @@ impl Loader {
         if let Some(onnx_file) = &files.onnx_file
             && files.config.steps.is_empty()
         {
-            let mut model = served_onnx(&OnnxFile::read(onnx_file)?, &mut files.config, &files.config_file, overrides)?;
+            let file = OnnxFile::read(onnx_file)?;
+            let mut model = served_onnx(&file, &mut files.config, &files.config_file, overrides, self.new_allowance)?;
             model.diagnostics.extend(several_versions(&files));
             return Ok((model, files.config));
         }
@@ -102,21 +103,23 @@ fn served_onnx(
     config: &mut Config,
     config_file: &Location,
     overrides: &Overrides,
+    new_allowance: NewAllowance,
 ) -> Result<Model, Error> {
     // The user's inputs replace the file's labels before the config is compared with them.
-    let alone = onnx::load(file, &Overrides { inputs: overrides.inputs.clone(), ..Overrides::default() })?;
+    let alone =
+        onnx::load(file, &Overrides { inputs: overrides.inputs.clone(), ..Overrides::default() }, &new_allowance())?;
     let (Some(signature), Some(weights)) = (&alone.signature, &alone.weights) else { return Ok(alone) };
     let mut doubts = Vec::new();
     if config.inputs.is_empty() || config.outputs.is_empty() {
         let has_default = |input: &str| weights.tensors.contains_key(input);
-        doubts.extend(config.complete(&onnx::declared_ports(file)?, signature, has_default));
+        doubts.extend(config.complete(&onnx::declared_ports(file, &new_allowance())?, signature, has_default));
     }
     let mut joined = in_file(config_file, || Ok(config.overrides(signature)?))?;
     joined.symbols.extend(overrides.symbols.iter().cloned());
     joined.constraints.extend(overrides.constraints.iter().cloned());
     joined.inputs.splice(..0, overrides.inputs.iter().cloned());
 
-    let mut model = onnx::load(file, &joined)?;
+    let mut model = onnx::load(file, &joined, &new_allowance())?;
     let Some(analysed) = &model.signature else { return Ok(model) };
     if let (None, Some(failure)) = (&alone.analysis_failure, &model.analysis_failure) {
         let message = format!("the ONNX file does not run at the config's sizes: {failure}");

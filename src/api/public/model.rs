@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::signature::Signature;
-use crate::api::model::{ModelError, read_model};
+use crate::api::model::{ModelError, locate, read_model};
 use crate::engine::{Descriptor, Diagnostic, Overrides};
-use crate::source::Location;
 
 /// What a model's files say, with its graph analysed and none of its weights read.
 ///
@@ -52,7 +51,7 @@ impl Model {
     }
 
     fn read_under(path: &Path, overrides: &Overrides) -> Result<Self, ModelError> {
-        let model = read_model(&Location::local(path), overrides, &mut |_, _| ())?;
+        let model = read_model(&locate(path)?, overrides, &mut |_, _| ())?;
         Ok(Self {
             weight_nbytes: model.weight_nbytes()?,
             signature: model.signature.map(Signature),

@@ -8,7 +8,7 @@ use super::names::{check_name, damaged, not_found};
 use super::parsed::StoredSignatures;
 use super::patience::Patience;
 use super::recorder::Recorder;
-use crate::api::error::{Error, FaultKind};
+use crate::api::error::Error;
 use crate::api::stated::{TensorRef, TensorSource};
 use crate::encoding::saved::SavedTensor;
 use crate::engine::limits::MAX_SYMBOLS;
@@ -45,11 +45,7 @@ impl<'a> Session<'a> {
     #[inline]
     pub(crate) fn start_question(&self) -> Result<(), Error> {
         self.budget.start_question();
-        if self.patience.is_some_and(Patience::has_run_out) {
-            // A caller that has cancelled reads no answer, so the message need only fit a passed deadline.
-            return Err(Error::failed(FaultKind::DeadlineExceeded, "the deadline passed before the work was done"));
-        }
-        Ok(())
+        self.patience.map_or(Ok(()), Patience::check)
     }
 
     /// Pays for part of an answer, before it is made.

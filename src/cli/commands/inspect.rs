@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::api::{Inspection, Model};
+use crate::cli::client::ClientOptions;
 use crate::cli::error::Result;
 use crate::cli::model_file::ModelFile;
 use crate::cli::output::tensors::{print_folded_tensors, print_signature, totals};
@@ -14,13 +15,17 @@ use crate::wire::{encode_named_tensor, encode_signature, encode_totals, pb};
 pub(crate) struct Inspect {
     #[command(flatten)]
     file: ModelFile,
+    #[command(flatten)]
+    client: ClientOptions,
 }
 
 impl Inspect {
     pub(super) fn run(self, out: &mut Output) -> Result {
+        if let Some(model) = self.file.for_server(&self.client)? {
+            return Contents::from_server(out, &self.client, model)?.show(out);
+        }
         let Some(models) = self.file.read_repository(out)? else {
-            let contents = Contents::of(self.file.read(out)?)?;
-            return if out.is_json() { out.json(contents.to_json()?) } else { contents.print(out) };
+            return Contents::of(self.file.read(out)?)?.show(out);
         };
         let mut json = json!({ "models": {} });
         for (index, (name, model)) in models.into_iter().enumerate() {
@@ -46,6 +51,8 @@ struct Contents {
     /// The part of the total that has no names.
     unnamed: pb::TensorTotals,
     signature: Option<pb::Signature>,
+    /// Only for a stored model, whose name does not say it.
+    origin: Option<pb::ModelOrigin>,
 }
 
 impl Contents {
@@ -55,7 +62,22 @@ impl Contents {
         let unnamed = encode_totals(&inspection.unnamed);
         let signature = inspection.signature.as_ref().map(encode_signature);
         let tensors = inspection.into_tensors().map(|tensor| tensor.map(encode_named_tensor));
-        Ok(Self { tensors: tensors.collect::<Result<_, _>>()?, total, unnamed, signature })
+        Ok(Self { tensors: tensors.collect::<Result<_, _>>()?, total, unnamed, signature, origin: None })
+    }
+
+    fn from_server(out: &mut Output, options: &ClientOptions, model: pb::ModelSource) -> Result<Self> {
+        let is_stored = matches!(model.source, Some(pb::model_source::Source::Name(_)));
+        let client = options.connect()?;
+        let request = pb::InspectModelRequest { model: Some(model), include_tensors: true };
+        let pb::InspectModelResponse { tensors, total, unnamed, signature, origin, diagnostics, .. } =
+            client.call_about_model(client.models().inspect_model(request))?;
+        out.diagnose_encoded(diagnostics);
+        let origin = origin.filter(|origin| is_stored && !origin.digest.is_empty());
+        Ok(Self { tensors, total, unnamed: unnamed.unwrap_or_default(), signature, origin })
+    }
+
+    fn show(self, out: &mut Output) -> Result {
+        if out.is_json() { out.json(self.to_json()?) } else { self.print(out) }
     }
 
     fn to_json(&self) -> Result<Value> {
@@ -67,12 +89,19 @@ impl Contents {
         if let Some(signature) = &self.signature {
             json["signature"] = to_json(signature)?;
         }
+        if let Some(origin) = &self.origin {
+            json["origin"] = to_json(origin)?;
+        }
         Ok(json)
     }
 
     fn print(mut self, out: &mut Output) -> Result {
         if let Some(total) = &self.total {
             out.line(STRONG, &totals(total))?;
+        }
+        if let Some(pb::ModelOrigin { uri, digest, .. }) = &self.origin {
+            out.labelled(FAINT, "imported from", if uri.is_empty() { "a request" } else { uri })?;
+            out.labelled(FAINT, "digest", digest)?;
         }
         if self.unnamed.count > 0 {
             out.line(

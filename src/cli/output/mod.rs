@@ -119,11 +119,14 @@ impl Output {
     /// Shows diagnostics on standard error. With `--json` they wait to be part of the answer, or of the `ErrorDetail`
     /// if the command fails.
     pub(super) fn diagnose(&mut self, diagnostics: &[Diagnostic]) {
-        let encoded = diagnostics.iter().cloned().map(wire::encode_diagnostic);
+        self.diagnose_encoded(diagnostics.iter().cloned().map(wire::encode_diagnostic).collect());
+    }
+
+    pub(super) fn diagnose_encoded(&mut self, diagnostics: Vec<pb::Diagnostic>) {
         if self.is_json() {
-            self.diagnostics.extend(encoded);
+            self.diagnostics.extend(diagnostics);
         } else {
-            show_diagnostics(&encoded.collect::<Vec<_>>());
+            show_diagnostics(&diagnostics);
         }
     }
 

@@ -77,11 +77,12 @@ pub(crate) fn declared(model: &Model, overrides: &Overrides, failure: &Error) ->
     })
 }
 
-/// Sorts the model's nodes if they are out of order.
+#[cfg(test)]
 pub(crate) fn analyze(model: &mut Model, overrides: &Overrides, details: Details) -> Result<Analysis> {
     analyze_within(model, overrides, details, &Allowance::unlimited())
 }
 
+/// Sorts the model's nodes if they are out of order.
 pub(crate) fn analyze_within(
     model: &mut Model,
     overrides: &Overrides,

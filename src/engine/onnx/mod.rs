@@ -42,7 +42,9 @@ mod walk;
 mod weights;
 
 pub(crate) use allowance::Allowance;
-pub(crate) use analysis::{Analysis, Details, analyze, analyze_within, declared};
+#[cfg(test)]
+pub(crate) use analysis::analyze;
+pub(crate) use analysis::{Analysis, Details, analyze_within, declared};
 pub(crate) use element::{is_index, most_known};
 pub(crate) use listing::{Memory, NamedValue};
 #[cfg(test)]

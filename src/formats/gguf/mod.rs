@@ -37,6 +37,10 @@ fn read_parts(
         return in_file(member, || invalid(message));
     };
     let mut whole = Header { keys: Default::default(), weights: Weights::default() };
+    // A failure comes up again when the part is read.
+    Location::read_ahead(parts.beside(member), |part| {
+        drop(part.open().map(|file| header::read(file.reader, file.length)))
+    });
     for (index, part) in parts.beside(member).enumerate() {
         progress(index, count);
         let header = in_file(&part, || read_part(&part, index, count))?;

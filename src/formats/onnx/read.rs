@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use super::annotate::{Shaped, annotate};
-use super::parse::{parse, parse_within};
+use super::parse::parse_within;
 use super::ports::with_ports;
 use super::skim::{Skimmed, skim};
 use crate::engine::onnx::{self, Allowance};
@@ -49,8 +49,8 @@ impl OnnxFile {
     }
 
     /// Parses what `bytes` gave.
-    pub(crate) fn parse<'a>(&self, bytes: &'a [u8]) -> Result<onnx::model::Model<'a>, Error> {
-        in_file(&self.location, || parse(bytes))
+    pub(crate) fn parse<'a>(&self, bytes: &'a [u8], allowance: &Allowance) -> Result<onnx::model::Model<'a>, Error> {
+        in_file(&self.location, || parse_within(bytes, allowance))
     }
 
     /// The weights of what `parse` gave.

@@ -47,6 +47,13 @@ impl<R: Read + Seek> Archive<R> {
         }
     }
 
+    /// What the JSON files take beyond their bytes in the archive, by its directory.
+    pub(super) fn inflation(&self) -> u64 {
+        let entries = (0..self.zip.len()).filter_map(|index| self.zip.by_index_data(index).ok());
+        let json = entries.filter(|entry| entry.name_raw().ends_with(b".json"));
+        json.map(|entry| entry.size().saturating_sub(entry.compressed_size())).fold(0, u64::saturating_add)
+    }
+
     pub(super) fn program<T: DeserializeOwned>(&mut self) -> Result<T, Problem> {
         self.json(&self.program.0.clone())
     }
@@ -60,7 +67,7 @@ impl<R: Read + Seek> Archive<R> {
     /// The bytes of a file in the archive, by its directory.
     pub(super) fn length_of(&mut self, path: &str) -> Result<Option<u64>, Problem> {
         let index = self.zip.index_for_name(&format!("{}{path}", self.root));
-        index.map(|index| Ok(self.zip.by_index_raw(index).map_err(damaged)?.size())).transpose()
+        index.map(|index| Ok(self.zip.by_index_data(index).map_err(damaged)?.size())).transpose()
     }
 
     /// Up to `most` bytes from the start of a file in the archive.

@@ -29,6 +29,7 @@ pub(crate) struct ExportedProgram {
 
 pub(super) fn read(location: &Location, file: OpenFile) -> Result<ExportedProgram, Problem> {
     let mut archive = Archive::open(file.reader)?;
+    location.count_inflated(archive.inflation())?;
     let program: Program = archive.program()?;
     if program.schema_version.major != SCHEMA_VERSION {
         let found = program.schema_version.major;

@@ -64,6 +64,12 @@ pub(super) fn read(mut file: impl Read, length: u64) -> Result<Vec<Tensor>, Prob
     Ok(tensors)
 }
 
+/// Where the header ends in a file that has this start and this length, if it may be a valid one.
+pub(super) fn end(start: &[u8], length: u64) -> Option<u64> {
+    let json_bytes = u64::from_le_bytes(*start.first_chunk()?);
+    LENGTH_BYTES.checked_add(json_bytes).filter(|end| json_bytes <= MAX_JSON_BYTES && *end <= length)
+}
+
 pub(in crate::formats) fn check_length(what: &str, bytes: u64) -> Result<(), Problem> {
     if bytes > MAX_JSON_BYTES {
         return invalid(format!(

@@ -4,6 +4,8 @@ mod header;
 mod ties;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io::{self, BufRead};
+use std::slice;
 
 use super::casts::Casts;
 use super::detect::{Format, open_model};
@@ -33,7 +35,13 @@ struct Stored {
 }
 
 impl Stored {
-    fn add_file(&mut self, location: &Location, file: OpenFile, counts: impl Fn(&str) -> bool) -> Result<(), Problem> {
+    fn add_file(
+        &mut self,
+        location: &Location,
+        mut file: OpenFile,
+        counts: impl Fn(&str) -> bool,
+    ) -> Result<(), Problem> {
+        prefetch_header(location, &mut file)?;
         for tensor in header::read(file.reader, file.length)?.into_iter().filter(|tensor| counts(&tensor.name)) {
             if ties::may_be_tied(&tensor.name) {
                 let (start, end) = tensor.offsets;
@@ -69,6 +77,19 @@ impl Stored {
     }
 }
 
+/// Its length is known from its first bytes, so a remote header takes one more round trip at most.
+fn prefetch_header(location: &Location, file: &mut OpenFile) -> io::Result<()> {
+    if let Some(end) = header::end(file.reader.fill_buf()?, file.length) {
+        location.prefetch(slice::from_ref(&(0..end)));
+    }
+    Ok(())
+}
+
+fn read_headers_ahead(shards: impl Iterator<Item = Location>) {
+    // A failure comes up again when the shard is read.
+    Location::read_ahead(shards, |shard| drop(shard.open().and_then(|mut file| prefetch_header(shard, &mut file))));
+}
+
 pub(super) fn read_single(location: &Location, file: OpenFile) -> Result<Checkpoint, Error> {
     let mut stored = Stored::default();
     in_file(location, || stored.add_file(location, file, |_| true))?;
@@ -84,6 +105,7 @@ pub(super) fn read_single(location: &Location, file: OpenFile) -> Result<Checkpo
 pub(super) fn read_numbered(member: &Location, progress: Progress) -> Result<Checkpoint, Error> {
     let mut stored = Stored::default();
     if let Some(shards) = ShardSet::of(&member.name()) {
+        read_headers_ahead(shards.beside(member));
         for (done, shard) in shards.beside(member).enumerate() {
             progress(done, shards.count);
             in_file(&shard, || stored.add_shard(&shard, "the other shards' names count this one", |_| true))?;
@@ -97,6 +119,7 @@ pub(super) fn read_indexed(location: &Location, text: &str, progress: Progress) 
     let index = in_file(location, || read_index(text))?;
     let shards: BTreeSet<&String> = index.weight_map.values().collect();
     let mut stored = Stored::default();
+    read_headers_ahead(shards.iter().map(|name| location.sibling(name)));
     for (done, &name) in shards.iter().enumerate() {
         progress(done, shards.len());
         // The shard is beside the index as it was named. In the Hugging Face cache, links lead to another folder.

@@ -3,7 +3,7 @@
 //! transformers keeps one copy if the config ties them and their values are equal, and otherwise both.
 
 use std::collections::HashMap;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom};
 
 use serde_json::{Map, Value};
 
@@ -14,7 +14,7 @@ use crate::source::Location;
 
 /// Of two large tensors only samples are compared, since their whole may be gigabytes away over a network.
 const SAMPLES: u64 = 16;
-const SAMPLE_BYTES: u64 = 16 << 10;
+const SAMPLE_BYTES: u64 = 8 << 10;
 
 const SHARED: &[&str] = &["shared.weight"];
 const MODEL_SHARED: &[&str] = &["model.shared.weight"];
@@ -137,23 +137,26 @@ fn ties_embeddings(config: &Map<String, Value>) -> bool {
 /// A small tensor's bytes, or evenly spaced samples of a large one's. Those include both ends: the first rows of an
 /// embedding are its commonest tokens, and the last are the ones that fine-tuning adds.
 fn samples(place: &Place) -> Result<Vec<u8>, Error> {
+    let mut ranges = Vec::new();
+    let mut add = |offset: u64, length: u64| ranges.push(place.start + offset..place.start + offset + length);
+    if place.length <= SAMPLES * SAMPLE_BYTES {
+        add(0, place.length);
+    } else {
+        let last = place.length - SAMPLE_BYTES;
+        for index in 0..SAMPLES - 1 {
+            add(last / (SAMPLES - 1) * index, SAMPLE_BYTES);
+        }
+        add(last, SAMPLE_BYTES);
+    }
+    place.file.prefetch(&ranges);
     in_file(&place.file, || {
         let mut reader = place.file.open()?.reader;
         let mut bytes = Vec::new();
-        let mut read = |offset: u64, length: u64| -> io::Result<()> {
-            reader.seek(SeekFrom::Start(place.start + offset))?;
+        for range in ranges {
+            reader.seek(SeekFrom::Start(range.start))?;
             let filled = bytes.len();
-            bytes.resize(filled + length as usize, 0);
-            reader.read_exact(&mut bytes[filled..])
-        };
-        if place.length <= SAMPLES * SAMPLE_BYTES {
-            read(0, place.length)?;
-        } else {
-            let last = place.length - SAMPLE_BYTES;
-            for index in 0..SAMPLES - 1 {
-                read(last / (SAMPLES - 1) * index, SAMPLE_BYTES)?;
-            }
-            read(last, SAMPLE_BYTES)?;
+            bytes.resize(filled + (range.end - range.start) as usize, 0);
+            reader.read_exact(&mut bytes[filled..])?;
         }
         Ok(bytes)
     })

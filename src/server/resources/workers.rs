@@ -9,7 +9,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tracing::Instrument;
 
 use crate::server::error::internal_fault;
-use crate::server::limits::{MAX_QUEUE_WAIT, MAX_QUEUED_CALLS, MIB, MODEST_BYTES};
+use crate::server::limits::{MAX_QUEUE_WAIT, MAX_QUEUED_CALLS, MAX_SOURCE_READS, MIB, MODEST_BYTES};
 use crate::server::methods::Work;
 use crate::server::telemetry::Metrics;
 use crate::serving::Quota;
@@ -45,6 +45,8 @@ const QUESTIONS: Pool = Pool { queue_name: "queued_questions", capacity: QUESTIO
 const CHANGES: Pool = Pool { queue_name: "queued_catalog_calls", capacity: CATALOG_THREADS };
 const LISTINGS: Pool = Pool { queue_name: "queued_listings", capacity: CATALOG_THREADS };
 const SUMMARIES: Pool = Pool { queue_name: "queued_summaries", capacity: CATALOG_THREADS };
+const READS: Pool = Pool { queue_name: "queued_model_reads", capacity: MAX_SOURCE_READS };
+const LARGE_READS: Pool = Pool { queue_name: "queued_large_model_reads", capacity: 1 };
 const BULK_CALLS: Pool = Pool { queue_name: "queued_bulk_calls", capacity: 1 };
 
 /// A piece of work: its pool, and how much of the pool's capacity it needs.
@@ -57,6 +59,10 @@ pub(crate) struct Job {
 impl Job {
     /// Inflating or measuring a message.
     pub(crate) const UNPACK: Self = Self { pool: UNPACKING, weight: 1 };
+    /// Reading a model, which mostly waits for its host.
+    pub(crate) const READ: Self = Self { pool: READS, weight: 1 };
+    /// The same for a model whose headers take so much memory that it is read alone.
+    pub(crate) const LARGE_READ: Self = Self { pool: LARGE_READS, weight: 1 };
     /// Work that takes so much memory that it runs alone.
     pub(crate) const BULK: Self = Self { pool: BULK_CALLS, weight: 1 };
 
@@ -95,7 +101,7 @@ struct Queue {
 impl Workers {
     /// The threads come from the blocking pool of the current runtime, and end when idle.
     pub(crate) fn new(metrics: &Metrics) -> Self {
-        let queues = [UNPACKING, QUESTIONS, CHANGES, LISTINGS, SUMMARIES, BULK_CALLS].map(|pool| {
+        let queues = [UNPACKING, QUESTIONS, CHANGES, LISTINGS, SUMMARIES, READS, LARGE_READS, BULK_CALLS].map(|pool| {
             let free_capacity = Semaphore::new(pool.capacity);
             let waiting_jobs = Quota::new(pool.queue_name, MAX_QUEUED_CALLS, metrics);
             (pool, Queue { free_capacity, waiting_jobs })

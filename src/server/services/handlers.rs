@@ -6,7 +6,8 @@ use std::time::Instant;
 use tonic::{Extensions, Request, Response, Status};
 
 use super::recordings::Recordings;
-use crate::api::catalog::Context;
+use super::sources::Sources;
+use crate::api::catalog::{Context, StoredModel};
 use crate::api::{self, Patience, Runner};
 use crate::server::layers::deadline::Deadline;
 use crate::server::layers::middleware::extension;
@@ -22,13 +23,14 @@ pub(super) type Outcome<T> = Result<Response<T>, Status>;
 #[derive(Clone)]
 pub(super) struct Handlers {
     store: Store,
+    pub(super) sources: Arc<Sources>,
     pub(super) recordings: Arc<Recordings>,
     pub(super) metrics: Arc<Metrics>,
 }
 
 impl Handlers {
-    pub(super) fn new(store: Store, metrics: Arc<Metrics>) -> Self {
-        Self { store, recordings: Arc::new(Recordings::new(&metrics)), metrics }
+    pub(super) fn new(store: Store, sources: Sources, metrics: Arc<Metrics>) -> Self {
+        Self { store, sources: Arc::new(sources), recordings: Arc::new(Recordings::new(&metrics)), metrics }
     }
 
     /// Serves a unary method whose request is a `Question`.
@@ -75,6 +77,10 @@ impl Handlers {
             return Ok(Snapshot::default());
         }
         self.use_store("fetch", async { Ok(self.store.fetch(&names).await?) }).await
+    }
+
+    pub(super) async fn fetch_model(&self, name: &str) -> Result<StoredModel, api::Error> {
+        self.use_store("fetch", StoredModel::fetch(&self.store, name)).await
     }
 
     /// Awaits a call to the store, and reports its time and outcome to the metrics.

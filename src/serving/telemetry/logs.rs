@@ -6,7 +6,7 @@ use std::time::Duration;
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::filter::{EnvFilter, Targets};
+use tracing_subscriber::filter::{EnvFilter, Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
 use super::export::{self, variable};
@@ -31,6 +31,8 @@ impl Logs {
         };
         // Added to the default, so that naming one target, or misspelling a level, does not hide the server's faults.
         let filter = EnvFilter::builder().parse_lossy(format!("info,{}", variable("RUST_LOG").unwrap_or_default()));
+        // At its finest level the HTTP client shows all that it sends, with the hub's token and signed links.
+        let lines = lines.with_filter(filter_fn(|event| !event.target().starts_with("ureq")));
 
         let traces = export::provider()?;
         let spans = traces.as_ref().map(|provider| {

@@ -25,10 +25,14 @@ pub fn command() -> Command {
 fn command_of(binary: &OsStr) -> Command {
     let mut command = Command::new(binary);
     for (name, _) in std::env::vars_os() {
-        if ["TENSORMETA_", "OTEL_", "RUST_LOG"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+        let text = name.to_string_lossy().to_ascii_uppercase();
+        let prefixes = ["TENSORMETA_", "OTEL_", "RUST_LOG", "HF_", "HUGGING_FACE_"];
+        if prefixes.iter().any(|prefix| text.starts_with(prefix)) || text.ends_with("_PROXY") {
             command.env_remove(name);
         }
     }
+    // No test reaches the real hub, or reads the developer's token. One that serves a hub of its own undoes the first.
+    command.env("HF_HUB_OFFLINE", "1").env("HF_HOME", "/nonexistent");
     command
 }
 

@@ -48,6 +48,14 @@ class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REASON_OUT_OF_BUFFER: _ClassVar[Reason]
     REASON_MESSAGE_TOO_LARGE: _ClassVar[Reason]
     REASON_DEADLINE_EXCEEDED: _ClassVar[Reason]
+    REASON_INVALID_MODEL: _ClassVar[Reason]
+    REASON_SEVERAL_MODELS: _ClassVar[Reason]
+    REASON_NO_ANSWER: _ClassVar[Reason]
+    REASON_SOURCE_NOT_ALLOWED: _ClassVar[Reason]
+    REASON_SOURCE_DENIED: _ClassVar[Reason]
+    REASON_SOURCE_UNAVAILABLE: _ClassVar[Reason]
+    REASON_SOURCE_CHANGED: _ClassVar[Reason]
+    REASON_SOURCE_IGNORES_RANGES: _ClassVar[Reason]
 REASON_UNSPECIFIED: Reason
 REASON_INVALID_FIELD: Reason
 REASON_SYNTAX: Reason
@@ -86,9 +94,17 @@ REASON_INTERNAL: Reason
 REASON_OUT_OF_BUFFER: Reason
 REASON_MESSAGE_TOO_LARGE: Reason
 REASON_DEADLINE_EXCEEDED: Reason
+REASON_INVALID_MODEL: Reason
+REASON_SEVERAL_MODELS: Reason
+REASON_NO_ANSWER: Reason
+REASON_SOURCE_NOT_ALLOWED: Reason
+REASON_SOURCE_DENIED: Reason
+REASON_SOURCE_UNAVAILABLE: Reason
+REASON_SOURCE_CHANGED: Reason
+REASON_SOURCE_IGNORES_RANGES: Reason
 
 class ErrorDetail(_message.Message):
-    __slots__ = ("reason", "code", "message", "op", "subject", "shape", "target_shape", "dim", "expected", "actual", "dynamic_dims", "condition", "holds_at", "fails_at", "line", "column", "violations", "truncated", "violation_count", "is_unsupported", "diagnostics")
+    __slots__ = ("reason", "code", "message", "op", "subject", "shape", "target_shape", "dim", "expected", "actual", "dynamic_dims", "condition", "holds_at", "fails_at", "line", "column", "violations", "truncated", "violation_count", "is_unsupported", "diagnostics", "candidates", "example", "retry_after_seconds")
     class HoldsAtEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -124,6 +140,9 @@ class ErrorDetail(_message.Message):
     VIOLATION_COUNT_FIELD_NUMBER: _ClassVar[int]
     IS_UNSUPPORTED_FIELD_NUMBER: _ClassVar[int]
     DIAGNOSTICS_FIELD_NUMBER: _ClassVar[int]
+    CANDIDATES_FIELD_NUMBER: _ClassVar[int]
+    EXAMPLE_FIELD_NUMBER: _ClassVar[int]
+    RETRY_AFTER_SECONDS_FIELD_NUMBER: _ClassVar[int]
     reason: Reason
     code: int
     message: str
@@ -145,7 +164,18 @@ class ErrorDetail(_message.Message):
     violation_count: int
     is_unsupported: bool
     diagnostics: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Diagnostic]
-    def __init__(self, reason: _Optional[_Union[Reason, str]] = ..., code: _Optional[int] = ..., message: _Optional[str] = ..., op: _Optional[str] = ..., subject: _Optional[str] = ..., shape: _Optional[_Iterable[str]] = ..., target_shape: _Optional[_Iterable[str]] = ..., dim: _Optional[int] = ..., expected: _Optional[str] = ..., actual: _Optional[str] = ..., dynamic_dims: _Optional[_Iterable[_Union[DynamicDim, _Mapping]]] = ..., condition: _Optional[str] = ..., holds_at: _Optional[_Mapping[str, int]] = ..., fails_at: _Optional[_Mapping[str, int]] = ..., line: _Optional[int] = ..., column: _Optional[int] = ..., violations: _Optional[_Iterable[_Union[ErrorDetail, _Mapping]]] = ..., truncated: bool = ..., violation_count: _Optional[int] = ..., is_unsupported: bool = ..., diagnostics: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ...) -> None: ...
+    candidates: _containers.RepeatedCompositeFieldContainer[ModelCandidate]
+    example: _containers.RepeatedScalarFieldContainer[str]
+    retry_after_seconds: int
+    def __init__(self, reason: _Optional[_Union[Reason, str]] = ..., code: _Optional[int] = ..., message: _Optional[str] = ..., op: _Optional[str] = ..., subject: _Optional[str] = ..., shape: _Optional[_Iterable[str]] = ..., target_shape: _Optional[_Iterable[str]] = ..., dim: _Optional[int] = ..., expected: _Optional[str] = ..., actual: _Optional[str] = ..., dynamic_dims: _Optional[_Iterable[_Union[DynamicDim, _Mapping]]] = ..., condition: _Optional[str] = ..., holds_at: _Optional[_Mapping[str, int]] = ..., fails_at: _Optional[_Mapping[str, int]] = ..., line: _Optional[int] = ..., column: _Optional[int] = ..., violations: _Optional[_Iterable[_Union[ErrorDetail, _Mapping]]] = ..., truncated: bool = ..., violation_count: _Optional[int] = ..., is_unsupported: bool = ..., diagnostics: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ..., candidates: _Optional[_Iterable[_Union[ModelCandidate, _Mapping]]] = ..., example: _Optional[_Iterable[str]] = ..., retry_after_seconds: _Optional[int] = ...) -> None: ...
+
+class ModelCandidate(_message.Message):
+    __slots__ = ("uri", "nbytes")
+    URI_FIELD_NUMBER: _ClassVar[int]
+    NBYTES_FIELD_NUMBER: _ClassVar[int]
+    uri: str
+    nbytes: int
+    def __init__(self, uri: _Optional[str] = ..., nbytes: _Optional[int] = ...) -> None: ...
 
 class DynamicDim(_message.Message):
     __slots__ = ("dim", "expr", "lower_bound", "upper_bound")

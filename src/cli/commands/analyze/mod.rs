@@ -18,7 +18,6 @@ use crate::cli::output::{Output, show_diagnostics};
 use crate::engine::onnx::{Allowance, Details};
 use crate::engine::{Diagnostic, Overrides};
 use crate::formats::{OnnxFile, Shaped, find_onnx};
-use crate::source::Location;
 use crate::wire::{self, pb};
 
 #[derive(clap::Args)]
@@ -43,16 +42,18 @@ pub(crate) struct Analyze {
 impl Analyze {
     pub(super) fn run(self, out: &mut Output) -> Result {
         let overrides = Overrides { bindings: self.bindings.to_map()?, ..self.file.overrides()? };
-        let Some(location) = find_onnx(&Location::local(self.file.path())) else {
+        let Some(file) =
+            self.file.reading(|location, _| find_onnx(location).as_ref().map(OnnxFile::read).transpose())?
+        else {
             let wants_nodes = self.values || self.output.is_some() || self.chart.is_some();
             return stated::run(out, &self.file, &overrides, wants_nodes);
         };
         if let Some(chart) = &self.chart
-            && is_same_file(location.path(), chart).unwrap_or(false)
+            && !file.location.is_remote()
+            && is_same_file(file.location.path(), chart).unwrap_or(false)
         {
             return Err(Error::Usage("--chart names the model itself; write the chart to another file".into()));
         }
-        let file = OnnxFile::read(&location).map_err(Error::failed)?;
         let onnx = file.bytes(&overrides).map_err(Error::failed)?;
         let details = Details {
             values: self.values || self.output.is_some(),
@@ -81,7 +82,7 @@ impl Analyze {
             add_diagnostic(&mut response, diagnostic);
         }
         if let (Some(path), Some(memory)) = (&self.chart, &response.memory) {
-            write_chart(path, &location.name(), memory)?;
+            write_chart(path, &file.location.name(), memory)?;
         }
         if !self.values {
             response.values.clear();

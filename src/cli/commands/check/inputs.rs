@@ -4,33 +4,17 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use crate::api::RequestedInput;
-use crate::cli::arguments::{integer, named_tensor};
+use crate::api::{InputText, RequestedInput};
+use crate::cli::arguments::named_tensor;
 use crate::cli::error::{Error, Result};
 use crate::engine::ValueRange;
 use crate::formats::{Request, RequestInput, read_body};
 
-#[derive(Clone)]
-pub(super) struct InputArgument {
-    /// Its shape is empty if any size is not a number.
-    pub(super) input: RequestedInput,
-    /// What stands between the brackets.
-    pub(super) sizes: String,
-    pub(super) is_range: bool,
-}
-
-/// The dtype and the sizes go unjudged, so that the check reports a bad one among the other violations.
-pub(super) fn input_argument(argument: &str) -> Result<InputArgument, &'static str> {
+pub(super) fn input_argument(argument: &str) -> Result<InputText, &'static str> {
     const ADVICE: &str =
         "write a name, a dtype and sizes or their ranges, in quotes: 'ids=i64[2, 7]' or 'ids=i64[b<=32, 7]'";
     let (name, tensor) = named_tensor(argument).or(Err(ADVICE))?;
-    let (dtype, sizes) = tensor.strip_suffix(']').and_then(|rest| rest.split_once('[')).ok_or(ADVICE)?;
-    let shape = sizes.trim().split_terminator(',').map(integer).collect::<Result<_, _>>().ok();
-    let dtype = dtype.trim();
-    let dtype_name = if dtype.is_empty() { None } else { Some(dtype.into()) };
-    let is_range = shape.is_none();
-    let input = RequestedInput { name, dtype_name, shape: shape.unwrap_or_default(), values: ValueRange::default() };
-    Ok(InputArgument { input, sizes: sizes.into(), is_range })
+    InputText::parse(&name, &tensor).ok_or(ADVICE)
 }
 
 /// The inputs and the wanted outputs of a KServe request. `-` is standard input.

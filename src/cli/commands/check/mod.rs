@@ -4,31 +4,33 @@ mod inputs;
 
 use std::path::{Path, PathBuf};
 
-use crate::api::{CheckRequest, RangeRefusal};
+use crate::api::{CheckRequest, InputText};
 use crate::cli::arguments::{Bindings, byte_count, distinct, value_range};
-use crate::cli::ask::{ask_server, stored_signature, unexpected_answer};
+use crate::cli::ask::{ask_server, unexpected_answer};
 use crate::cli::client::ClientOptions;
 use crate::cli::error::{Error, Result};
 use crate::cli::model_file::{ModelFile, OverrideFlags};
 use crate::cli::output::formulas::amount;
-use crate::cli::output::tensors::{list, print_folded_tensors};
+use crate::cli::output::tensors::print_folded_tensors;
 use crate::cli::output::units::exact_bytes;
 use crate::cli::output::{FAINT, GOOD, NOTICE, Output, Table};
-use crate::engine::limits::MAX_STEPS;
-use crate::engine::{self, Budget, Reason, Signature, mismatch};
+use crate::engine::{self, Reason, Signature, mismatch};
+use crate::source::{is_remote, without_secrets};
+use crate::wire::model::encode_model_check;
+use crate::wire::pb::model_source::Source;
 use crate::wire::pb::{self, answer, question};
-use crate::wire::{decode_signature, encode_check_report, encode_check_request};
-use inputs::{InputArgument, from_request, input_argument};
+use crate::wire::{Failure, encode_check_report, encode_check_request};
+use inputs::{from_request, input_argument};
 
 #[derive(clap::Args)]
 pub(crate) struct Check {
-    /// A stored signature's name, or a model file, which needs no server. @NAME is always a name, and ./NAME a path
+    /// A stored signature's name, or a model's path, hf:// address or link, which needs no server. @NAME is always a name, and ./NAME a path
     #[arg(value_name = "NAME|FILE")]
     name: String,
     /// The request's inputs, such as 'input_ids=i64[2, 7]', or all requests in a range: 'input_ids=i64[b<=32, s<=512]'.
     /// With no dtype, only the shape is checked
     #[arg(value_name = "INPUT=TENSOR", value_parser = input_argument)]
-    inputs: Vec<InputArgument>,
+    inputs: Vec<InputText>,
     /// Take the inputs from the body of a KServe v2 request, binary data included, or with - from standard input
     #[arg(long, value_name = "FILE", conflicts_with = "inputs")]
     request: Option<PathBuf>,
@@ -58,11 +60,13 @@ pub(crate) struct Check {
 impl Check {
     pub(super) fn run(self, out: &mut Output) -> Result {
         let (request, outputs_in_body) = self.request()?;
-        let response = if self.names_a_file() {
+        let response = if is_remote(self.name.as_ref()) && self.client.server().is_some() {
+            self.check_on_server(out, Source::Uri(self.name.clone()), request)
+        } else if self.names_a_file() {
             let signature = self.signature_in_file(out)?;
             self.check_here(&signature, &request)
         } else if self.overrides.parse()?.is_empty() {
-            self.check_stored(request).map_err(|error| self.point_to_path(error))
+            self.check_stored(out, request).map_err(|error| self.point_to_path(error))
         } else {
             let message =
                 format!("--symbol, --constraint and --input are for a model file, and there is none at {}", self.name);
@@ -103,29 +107,51 @@ impl Check {
 
     fn signature_in_file(&self, out: &mut Output) -> Result<Signature> {
         let model = ModelFile::new(self.name.clone().into(), self.overrides.clone()).read(out)?;
-        let missing = || Error::failed(format!("{}: a checkpoint has no signature to check against", self.name));
+        let missing = || {
+            Error::failed(format!(
+                "{}: a checkpoint has no signature to check against",
+                without_secrets(self.name.as_ref())
+            ))
+        };
         model.signature.ok_or_else(missing)
     }
 
-    fn check_stored(&self, request: CheckRequest) -> Result<pb::CheckInputsResponse> {
+    fn check_stored(&self, out: &mut Output, request: CheckRequest) -> Result<pb::CheckInputsResponse> {
         let name = self.name.strip_prefix('@').unwrap_or(&self.name);
-        let client = self.client.connect()?;
-        // A server has no call for a range, so the proofs run here.
         if self.is_range() {
-            let stored = stored_signature(&client, name)?;
-            let budget = Budget::new(MAX_STEPS);
-            return self.check_here(&decode_signature(&stored, &budget)?.resolve(&budget)?, &request);
+            return self.check_on_server(out, Source::Name(name.into()), request);
         }
+        let client = self.client.connect()?;
         match ask_server(&client, question::Kind::CheckInputs(encode_check_request(name, request).into()))? {
             answer::Kind::CheckInputs(response) => Ok(*response),
             _ => Err(unexpected_answer()),
         }
     }
 
+    fn check_on_server(
+        &self,
+        out: &mut Output,
+        source: Source,
+        request: CheckRequest,
+    ) -> Result<pb::CheckInputsResponse> {
+        let client = self.client.connect()?;
+        let request = encode_model_check(self.overrides.encode(source)?, request, &self.range_sizes());
+        let response = client.call_about_model(client.models().check_model(request)).map_err(with_example)?;
+        let mut check = response.check.ok_or_else(unexpected_answer)?;
+        out.diagnose_encoded(std::mem::take(&mut check.diagnostics));
+        Ok(check)
+    }
+
+    /// What stands between each input's brackets. Empty if the inputs come from a body.
+    fn range_sizes(&self) -> Vec<&str> {
+        self.inputs.iter().map(|given| given.sizes.as_str()).collect()
+    }
+
     fn check_here(&self, signature: &Signature, request: &CheckRequest) -> Result<pb::CheckInputsResponse> {
         let report = if self.is_range() {
-            let sizes: Vec<_> = self.inputs.iter().map(|given| given.sizes.as_str()).collect();
-            request.check_range(signature, &sizes).map_err(|refusal| with_example(refusal, request))?
+            request
+                .check_range(signature, &self.range_sizes())
+                .map_err(|refusal| with_example(Failure::from(refusal).into()))?
         } else {
             request.check(signature)?
         };
@@ -143,6 +169,9 @@ impl Check {
     /// A model is often stored under the name of its folder, so a folder is meant only if it is clearly a path.
     fn names_a_file(&self) -> bool {
         let path = Path::new(&self.name);
+        if is_remote(path) {
+            return true;
+        }
         let is_explicit = ["/", "./", "../"].iter().any(|start| self.name.starts_with(start));
         let is_local = self.client.server().is_none();
         match path.metadata() {
@@ -156,12 +185,14 @@ impl Check {
 }
 
 /// Spells out the request of a range that failed, in the form that `check` takes.
-fn with_example(RangeRefusal { error, example }: RangeRefusal, request: &CheckRequest) -> Error {
-    let Some(shapes) = example else { return error.into() };
-    let arguments = request.inputs.iter().zip(shapes).map(|(input, shape)| {
-        format!("'{}={}{}'", input.name, input.dtype_name.as_deref().unwrap_or_default(), list(shape))
-    });
-    Error::from(error).hint(format!("that is for the example {}", arguments.collect::<Vec<_>>().join(" ")))
+fn with_example(error: Error) -> Error {
+    match &error {
+        Error::Failed { detail, .. } if !detail.example.is_empty() => {
+            let advice = format!("that is for the example '{}'", detail.example.join("' '"));
+            error.hint(advice)
+        }
+        _ => error,
+    }
 }
 
 /// An output that a body asks for in vain is a fault of that request, and not of the command line.

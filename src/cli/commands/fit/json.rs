@@ -1,52 +1,43 @@
-//! What fits, for scripts.
+//! What fits, for scripts. Unlike protobuf's JSON, it has its numbers as numbers.
 
 use serde_json::{Value, json};
 
-use crate::api::fit::FitReport;
 use crate::cli::error::Result;
 use crate::cli::output::to_json;
-use crate::engine::Capacity;
-use crate::engine::memory::FitOutcome;
-use crate::wire::encode_diagnostic;
+use crate::wire::pb::{self, FitLimit};
 
-pub(super) fn of(report: &FitReport) -> Result<Value> {
-    let notes: Vec<_> = report.diagnostics.iter().map(|diagnostic| &diagnostic.message).collect();
+pub(super) fn of(answer: &pb::FitModelResponse) -> Result<Value> {
+    let notes: Vec<_> = answer.notes.iter().map(|note| &note.message).collect();
+    let limit = match answer.limit() {
+        FitLimit::Unspecified => None,
+        FitLimit::Memory => Some("memory"),
+        FitLimit::Refused => Some("refused"),
+        FitLimit::Unchecked => Some("unchecked"),
+    };
     let mut json = json!({
-        "memory": report.memory,
-        "runtime": report.runtime.name(),
-        "weights": report.weights,
-        "cache": report.cache.bytes,
-        "activations": report.activations.bytes,
-        "overhead": report.overhead.bytes,
-        "total": report.total_bytes(),
-        "formula": report.cache.formula().or_else(|| report.activations.formula()),
-        "largest": null,
-        "limit": null,
-        "fits": report.fits().ok(),
+        "memory": answer.memory_nbytes,
+        "runtime": answer.runtime,
+        "weights": answer.weight_nbytes,
+        "cache": answer.cache_nbytes,
+        "activations": answer.activation_nbytes,
+        "overhead": answer.overhead_nbytes,
+        "total": answer.total_nbytes,
+        "formula": answer.formulas.get("cache").or(answer.formulas.get("activations")),
+        "largest": answer.largest,
+        "limit": limit,
+        "fits": answer.fits,
         "notes": notes,
     });
-    match &report.outcome {
-        Ok(FitOutcome::Largest { symbol, capacity, limit, .. }) => {
-            json["symbol"] = json!(**symbol);
-            json["largest"] = json!(capacity.largest());
-            json["limit"] = match capacity {
-                Capacity::Nothing | Capacity::Memory(_) => json!("memory"),
-                Capacity::Model(_) if limit.as_ref().is_none_or(|limit| limit.is_required) => json!("refused"),
-                Capacity::Model(_) => json!("unchecked"),
-                Capacity::Unlimited => Value::Null,
-            };
-        }
-        Ok(FitOutcome::Trade { symbol, others, rows }) => {
-            let row = |(most, capacity): (&i64, &Capacity)| {
-                let bounds: Value = others.iter().map(|name| (&**name, *most)).collect();
-                json!({ "bounds": bounds, "largest": capacity.largest() })
-            };
-            json["symbol"] = json!(**symbol);
-            json["trade"] = rows.iter().map(row).collect();
-        }
-        Ok(FitOutcome::Verdict { .. } | FitOutcome::Unbounded(_)) | Err(_) => {}
+    if !answer.symbol.is_empty() {
+        json["symbol"] = json!(answer.symbol);
     }
-    let diagnostics = report.diagnostics.iter().map(|diagnostic| to_json(&encode_diagnostic(diagnostic.clone())));
-    json["diagnostics"] = diagnostics.collect::<Result<_>>()?;
+    if !answer.traded_symbols.is_empty() {
+        let row = |row: &pb::FitTrade| {
+            let bounds: Value = answer.traded_symbols.iter().map(|name| (name, row.bound)).collect();
+            json!({ "bounds": bounds, "largest": row.largest })
+        };
+        json["trade"] = answer.trade.iter().map(row).collect();
+    }
+    json["diagnostics"] = answer.notes.iter().map(to_json).collect::<Result<_>>()?;
     Ok(json)
 }

@@ -3,17 +3,16 @@
 mod json;
 mod text;
 
-use std::str::FromStr;
-
 use clap::builder::PossibleValue;
 
-use crate::api::fit::{FitRequest, Runtime, fit};
+use crate::api::fit::{FitRequest, Runtime, cache_dtype, fit, loading_dtype};
 use crate::cli::arguments::{Bindings, byte_count};
+use crate::cli::client::ClientOptions;
 use crate::cli::error::{Error, Result};
 use crate::cli::model_file::ModelFile;
 use crate::cli::output::Output;
 use crate::engine::{Dtype, Name};
-use crate::formats::LOADING_DTYPES;
+use crate::wire::model::{encode_fit_report, encode_fit_request};
 
 #[derive(clap::Args)]
 pub(crate) struct Fit {
@@ -40,6 +39,8 @@ pub(crate) struct Fit {
     /// The tokens of one prefill step in llama.cpp, which is its --ubatch-size. By default it is 512
     #[arg(long, value_name = "TOKENS")]
     chunk: Option<i64>,
+    #[command(flatten)]
+    client: ClientOptions,
 }
 
 impl clap::ValueEnum for Runtime {
@@ -50,18 +51,6 @@ impl clap::ValueEnum for Runtime {
     fn to_possible_value(&self) -> Option<PossibleValue> {
         Some(PossibleValue::new(self.name()))
     }
-}
-
-fn loading_dtype(text: &str) -> Result<Dtype, &'static str> {
-    match text.parse() {
-        Ok(dtype) if LOADING_DTYPES.contains(&dtype) => Ok(dtype),
-        _ => Err("give f16, bf16, f32 or f64; to size a quantized model, name its own files"),
-    }
-}
-
-/// Servers call either 8-bit float `fp8`, and here only its size matters.
-fn cache_dtype(text: &str) -> Result<Dtype, <Dtype as FromStr>::Err> {
-    if text.trim().eq_ignore_ascii_case("fp8") { Ok(Dtype::Float8E4m3fn) } else { text.parse() }
 }
 
 impl Fit {
@@ -78,13 +67,25 @@ impl Fit {
             cache_dtype: self.cache_dtype,
             chunk: self.chunk,
         };
-        let model = self.file.read_any_model(out, &request.overrides)?;
-        let report = fit(&model, &request)?;
+        let answer = match self.file.for_server(&self.client)? {
+            Some(model) => {
+                let client = self.client.connect()?;
+                let answer = client.call_about_model(client.models().fit_model(encode_fit_request(model, &request)))?;
+                out.diagnose_encoded(answer.diagnostics.clone());
+                answer
+            }
+            None => encode_fit_report(&fit(&self.file.read_any_model(out, &request.overrides)?, &request)?),
+        };
         if out.is_json() {
-            out.json(json::of(&report)?)?;
+            out.json(json::of(&answer)?)?;
         } else {
-            text::print(out, &report)?;
+            text::print(out, &answer)?;
         }
-        if report.fits()? { Ok(()) } else { Err(Error::AnsweredNo) }
+        match answer.fits {
+            Some(true) => Ok(()),
+            Some(false) => Err(Error::AnsweredNo),
+            None if answer.advice.is_empty() => Err(Error::failed(answer.unknown_cause)),
+            None => Err(Error::failed(answer.unknown_cause).hint(answer.advice)),
+        }
     }
 }

@@ -1,133 +1,92 @@
 //! What fits, for people.
 
-use crate::api::fit::{FitReport, PartReport};
 use crate::cli::error::Result;
 use crate::cli::output::formulas::LONG_FORMULA;
 use crate::cli::output::units::{bytes, count};
 use crate::cli::output::{BAD, FAINT, GOOD, NOTICE, Output, Table};
-use crate::engine::memory::{FitOutcome, Part};
-use crate::engine::{Capacity, Limit, Name, Size};
+use crate::wire::pb::{self, FitLimit};
 
-pub(super) fn print(out: &mut Output, report: &FitReport) -> Result {
-    print_parts(out, report)?;
+pub(super) fn print(out: &mut Output, answer: &pb::FitModelResponse) -> Result {
+    print_parts(out, answer)?;
     out.blank()?;
-    out.labelled(FAINT, "runtime", report.runtime.name())?;
-    print_verdict(out, report)?;
-    for diagnostic in &report.diagnostics {
-        out.labelled(FAINT, "note", &diagnostic.message)?;
+    out.labelled(FAINT, "runtime", &answer.runtime)?;
+    print_verdict(out, answer)?;
+    for note in &answer.notes {
+        out.labelled(FAINT, "note", &note.message)?;
     }
     Ok(())
 }
 
-fn print_parts(out: &mut Output, report: &FitReport) -> Result {
-    let heading = match &report.outcome {
-        Ok(FitOutcome::Largest { symbol, capacity: Capacity::Nothing, .. }) => format!(">at the smallest {symbol}"),
-        Ok(FitOutcome::Largest { symbol, capacity, sizes: Some(_), .. }) => match capacity.largest() {
-            Some(value) => format!(">at {symbol} = {value}"),
-            None => ">at most".into(),
-        },
-        _ => ">size".into(),
+fn print_parts(out: &mut Output, answer: &pb::FitModelResponse) -> Result {
+    let symbol = &answer.symbol;
+    let is_at_largest = !symbol.is_empty() && answer.traded_symbols.is_empty();
+    let heading = match answer.largest {
+        Some(_) if answer.fits == Some(false) => format!(">at the smallest {symbol}"),
+        _ if !is_at_largest || answer.total_nbytes.is_none() => ">size".into(),
+        Some(value) => format!(">at {symbol} = {value}"),
+        None => ">at most".into(),
     };
-    let size = |number: Option<i64>| number.map(bytes).unwrap_or_default();
     // The first two columns: the longest name of a part, and a size or its heading.
     let indent = "activations  ".len() + (heading.len() - 1).max("1023.99 MiB".len()) + 2;
-    let fitted = |formula: String| if out.has_room(indent, &formula) { formula } else { LONG_FORMULA.into() };
     let mut table = Table::new(&["part", &heading, "bytes"]);
-    table.row(["weights", &bytes(report.weights), &report.weights.to_string()]);
-    for (name, part) in report.growing_parts() {
-        table.row([
-            name,
-            &size(part.bytes),
-            &match part.part {
-                Part::Bytes(_) => fitted(part_formula(part)),
-                _ => part_formula(part),
-            },
-        ]);
+    table.row(["weights", &bytes(answer.weight_nbytes), &answer.weight_nbytes.to_string()]);
+    for (name, nbytes) in [
+        ("cache", answer.cache_nbytes),
+        ("activations", answer.activation_nbytes),
+        ("overhead", answer.overhead_nbytes),
+        ("total", answer.total_nbytes),
+    ] {
+        let explanation = match answer.formulas.get(name) {
+            Some(formula) if out.has_room(indent, formula) => formula,
+            Some(_) => LONG_FORMULA,
+            None => answer.remarks.get(name).map_or("", String::as_str),
+        };
+        table.row([name, &nbytes.map(bytes).unwrap_or_default(), explanation]);
     }
-    table.row(["total", &size(report.total_bytes()), &fitted(total_formula(report))]);
     table.print(out)
 }
 
-fn part_formula(report: &PartReport) -> String {
-    match &report.part {
-        Part::Planned(_) => report.bytes.map_or("planned for each size".into(), |bytes| bytes.to_string()),
-        Part::LeftOut(reason) => (*reason).into(),
-        Part::Rest(_) => "the rest; it grows with the sizes".into(),
-        Part::Bytes(_) | Part::Unknown(_) => report.formula().unwrap_or("unknown".into()),
-    }
-}
-
-/// The sum of the parts. One that is not a single formula stands in it by name.
-fn total_formula(report: &FitReport) -> String {
-    let mut terms = Vec::new();
-    let mut sum = Size::from(report.weights);
-    for (name, PartReport { part, .. }) in report.growing_parts() {
-        match part {
-            Part::Unknown(_) => return "unknown".into(),
-            Part::LeftOut(_) => {}
-            Part::Planned(_) | Part::Rest(_) => terms.push(name.to_owned()),
-            Part::Bytes(formulas) => match &formulas[..] {
-                [only] if let Ok(grown) = sum.add(only) => sum = grown,
-                _ => terms.push(name.to_owned()),
-            },
-        }
-    }
-    if sum != Size::ZERO || terms.is_empty() {
-        terms.push(sum.to_string());
-    }
-    terms.join(" + ")
-}
-
-fn print_verdict(out: &mut Output, report: &FitReport) -> Result {
-    let memory = bytes(report.memory);
-    if report.weights > report.memory {
+fn print_verdict(out: &mut Output, answer: &pb::FitModelResponse) -> Result {
+    let memory = bytes(answer.memory_nbytes);
+    let symbol = &answer.symbol;
+    if answer.weight_nbytes > answer.memory_nbytes {
         return out.labelled(BAD, "does not fit", &format!("the weights alone take more than {memory}"));
     }
-    match &report.outcome {
-        Ok(FitOutcome::Verdict { bytes: needed, fits }) => {
-            let margin = bytes((report.memory - report.weights).saturating_sub(*needed));
-            if *fits {
-                out.labelled(GOOD, "fits", &format!("{margin} of {memory} is left"))
-            } else {
-                out.labelled(BAD, "does not fit", &format!("it needs {margin} more than {memory}"))
-            }
+    match (answer.fits, answer.spare_nbytes.map(bytes), answer.largest) {
+        (None, ..) => out.labelled(NOTICE, "unknown", "whether it fits"),
+        (Some(true), Some(margin), _) => out.labelled(GOOD, "fits", &format!("{margin} of {memory} is left")),
+        (Some(false), Some(margin), _) => {
+            out.labelled(BAD, "does not fit", &format!("it needs {margin} more than {memory}"))
         }
-        Ok(FitOutcome::Largest { symbol, capacity, limit, .. }) => {
-            print_largest(out, symbol, *capacity, limit.as_ref(), &memory)
+        (Some(false), None, _) => {
+            out.labelled(BAD, "does not fit", &format!("even the smallest {symbol} needs more than {memory}"))
         }
-        Ok(FitOutcome::Trade { symbol, rows, .. }) if rows.is_empty() => {
-            print_largest(out, symbol, Capacity::Nothing, None, &memory)
+        (Some(true), None, Some(value)) => {
+            out.labelled(GOOD, "largest", &format!("{symbol} = {value} fits in {memory}{}", about_limit(answer)))
         }
-        Ok(FitOutcome::Trade { symbol, others, rows }) => {
-            let others = others.join(" and ");
-            let mut table = Table::new(&[&format!(">{others} up to"), &format!(">largest {symbol} in {memory}")]);
-            for (most, capacity) in rows {
-                table.row([count(*most), capacity.largest().map_or("any".into(), count)]);
-            }
-            table.print(out)?;
-            out.blank()?;
-            out.labelled(FAINT, "note", &format!("for one answer, set {others} with --bind"))
+        (Some(true), None, None) if answer.trade.is_empty() => {
+            out.labelled(GOOD, "fits", &format!("what is counted stays within {memory} at any {symbol}"))
         }
-        Ok(FitOutcome::Unbounded(_)) | Err(_) => out.labelled(NOTICE, "unknown", "whether it fits"),
+        (Some(true), None, None) => print_trade(out, answer, &memory),
     }
 }
 
-fn print_largest(out: &mut Output, symbol: &Name, capacity: Capacity, limit: Option<&Limit>, memory: &str) -> Result {
-    match capacity {
-        Capacity::Nothing => {
-            out.labelled(BAD, "does not fit", &format!("even the smallest {symbol} needs more than {memory}"))
-        }
-        Capacity::Memory(value) => out.labelled(GOOD, "largest", &format!("{symbol} = {value} fits in {memory}")),
-        Capacity::Model(value) => {
-            let end = match limit {
-                Some(Limit { is_required: true, text, .. }) => format!("the model takes no more: {text}"),
-                Some(Limit { text, .. }) => format!("more is unchecked: {text}"),
-                None => "its range ends there".into(),
-            };
-            out.labelled(GOOD, "largest", &format!("{symbol} = {value} fits in {memory}, and {end}"))
-        }
-        Capacity::Unlimited => {
-            out.labelled(GOOD, "fits", &format!("what is counted stays within {memory} at any {symbol}"))
-        }
+fn about_limit(answer: &pb::FitModelResponse) -> String {
+    match (answer.limit(), answer.limit_cause.as_str()) {
+        (FitLimit::Unspecified | FitLimit::Memory, _) => String::new(),
+        (_, "") => ", and its range ends there".into(),
+        (FitLimit::Refused, cause) => format!(", and the model takes no more: {cause}"),
+        (FitLimit::Unchecked, cause) => format!(", and more is unchecked: {cause}"),
     }
+}
+
+fn print_trade(out: &mut Output, answer: &pb::FitModelResponse, memory: &str) -> Result {
+    let others = answer.traded_symbols.join(" and ");
+    let mut table = Table::new(&[&format!(">{others} up to"), &format!(">largest {} in {memory}", answer.symbol)]);
+    for row in &answer.trade {
+        table.row([count(row.bound), row.largest.map_or("any".into(), count)]);
+    }
+    table.print(out)?;
+    out.blank()?;
+    out.labelled(FAINT, "note", &format!("for one answer, set {others} with --bind"))
 }

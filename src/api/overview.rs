@@ -1,0 +1,65 @@
+//! A model's weights in sums, and what can run it.
+
+use std::collections::BTreeMap;
+
+use super::fit::Runtime;
+use super::inspect::NamedTensor;
+use super::model::Model;
+use crate::engine::{Budget, Error, Totals};
+
+/// An ONNX exporter may give every weight a name of its own kind, so their number must be bounded.
+const MAX_LAYERS: usize = 1000;
+
+#[derive(Default)]
+pub(crate) struct Overview<'a> {
+    /// Absent if the files state only a signature.
+    pub(crate) total: Option<Totals>,
+    pub(crate) unnamed: Option<Totals>,
+    pub(crate) by_dtype: BTreeMap<&'static str, Totals>,
+    pub(crate) by_layer: BTreeMap<&'a str, Totals>,
+    /// Once they are loaded.
+    pub(crate) weight_nbytes: Option<i64>,
+    /// The default is first.
+    pub(crate) runtimes: Vec<Runtime>,
+    pub(crate) context_length: Option<i64>,
+}
+
+impl<'a> Overview<'a> {
+    pub(crate) fn of(model: &'a Model) -> Result<Self, Error> {
+        let Some(weights) = &model.weights else { return Ok(Self::default()) };
+        let settings = model.settings.iter().flatten().next();
+        let mut overview = Self {
+            total: Some(weights.totals()?),
+            unnamed: Some(weights.unnamed.clone()),
+            weight_nbytes: model.weight_nbytes()?,
+            runtimes: Runtime::ALL.iter().copied().filter(|runtime| runtime.loads(model)).collect(),
+            context_length: settings.and_then(|settings| settings.cache().ok()?.context_length),
+            ..Self::default()
+        };
+        for (name, tensor) in &weights.tensors {
+            overview.by_dtype.entry(tensor.dtype().name()).or_default().add(tensor)?;
+            let layer = layer_of(name);
+            let has_room = overview.by_layer.len() < MAX_LAYERS || overview.by_layer.contains_key(layer);
+            overview.by_layer.entry(if has_room { layer } else { "" }).or_default().add(tensor)?;
+        }
+        Ok(overview)
+    }
+}
+
+/// The named weights in order, one at a time.
+pub(crate) fn named_tensors(model: &Model) -> impl Iterator<Item = Result<NamedTensor, Error>> {
+    let tensors = model.weights.iter().flat_map(|weights| &weights.tensors);
+    tensors.map(|(name, tensor)| NamedTensor::measure(name.clone(), tensor.clone(), &Budget::default()))
+}
+
+/// `h.0` for `h.0.attn.weight`, and `wte` for `wte.weight`.
+fn layer_of(name: &str) -> &str {
+    let mut part_start = 0;
+    for (end, _) in name.match_indices(['.', '/']) {
+        if name[part_start..end].parse::<u32>().is_ok() {
+            return &name[..end];
+        }
+        part_start = end + 1;
+    }
+    name.rsplit_once(['.', '/']).map_or(name, |(layer, _)| layer)
+}

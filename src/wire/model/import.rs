@@ -1,0 +1,59 @@
+//! `ImportFromSource`.
+
+use std::collections::BTreeMap;
+
+use super::source::encode_origin;
+use crate::api::LoadedModel;
+use crate::api::catalog::{self, Context, OpenImport};
+use crate::api::import::{ImportPlan, lost_limits};
+use crate::encoding::pb::{self, Reason};
+use crate::encoding::signature::encode_signature;
+use crate::encoding::values::{encode_diagnostic, encode_totals};
+use crate::engine::Error;
+use crate::wire::failure::Failure;
+
+/// The rows to store, and what to answer once they are.
+pub(crate) struct PlannedImport {
+    rows: OpenImport,
+    response: pb::ImportFromSourceResponse,
+}
+
+/// This computes as long as the model is large, and stores nothing.
+pub(crate) async fn plan_import(
+    context: &Context,
+    request: &pb::ImportFromSourceRequest,
+    LoadedModel { mut model, origin, .. }: LoadedModel,
+    name: &str,
+) -> Result<PlannedImport, Failure> {
+    let mut values = BTreeMap::new();
+    for (input, &pb::ElementRange { min, max }) in &request.values {
+        if min > max {
+            return Err(Error::field("values", format!("values gives `{input}` a min of {min}, above its max")).into());
+        }
+        values.insert(input.clone(), min..=max);
+    }
+    let mut diagnostics = std::mem::take(&mut model.diagnostics);
+    let plan = ImportPlan::of_model(name, model, &values)?;
+    diagnostics.extend(plan.renamed_tensors());
+    let mut response = pb::ImportFromSourceResponse { origin: Some(encode_origin(&origin)), ..Default::default() };
+    for planned in &plan.models {
+        response.total = planned.total.as_ref().map(encode_totals);
+        let Some(new) = &planned.signature else { continue };
+        response.signature = Some(encode_signature(new));
+        match catalog::get_signature(context, name).await.map_err(Failure::from) {
+            Ok(stored) => diagnostics.extend(lost_limits(name, &pb::Signature::from(stored), new)),
+            // An import is also how a damaged signature is repaired.
+            Err(failure) if matches!(failure.reason(), Reason::NotFound | Reason::Internal) => {}
+            Err(failure) => return Err(failure),
+        }
+    }
+    response.diagnostics = diagnostics.into_iter().map(encode_diagnostic).collect();
+    Ok(PlannedImport { rows: OpenImport::of_plan(plan)?, response })
+}
+
+pub(crate) async fn store_import(
+    context: &Context,
+    PlannedImport { rows, response }: PlannedImport,
+) -> Result<pb::ImportFromSourceResponse, Failure> {
+    Ok(pb::ImportFromSourceResponse { stored: rows.finish(context).await? as i64, ..response })
+}

@@ -15,6 +15,10 @@ LAYERS: dict[Module, list[str]] = {
         "engine",
     ],
     ("serving",): ["lifecycle", "transport probes signals", "resources", "telemetry", "settings grpc", "error limits"],
+    ("proxy",): [
+        *("lifecycle", "calls", "rest grpc", "call", "gate", "judge admission workers", "upstream models intake"),
+        "config headers metrics reader refusal route",
+    ],
     ("server",): [
         *("lifecycle", "exposure", "web", "stack services", "layers", "resources", "telemetry"),
         *("methods config", "decoded_size hosts", "error", "limits"),

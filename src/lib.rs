@@ -24,6 +24,8 @@ mod encoding;
 #[cfg(feature = "models")]
 mod formats;
 #[cfg(feature = "server")]
+mod proxy;
+#[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "server")]
 mod serving;

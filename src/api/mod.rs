@@ -21,6 +21,8 @@ mod overview;
 mod printable;
 pub(crate) mod public;
 #[cfg(feature = "server")]
+pub(crate) mod screen;
+#[cfg(feature = "server")]
 mod session;
 #[cfg(feature = "server")]
 mod signatures;
@@ -43,6 +45,7 @@ pub(crate) use printable::printable;
 pub(crate) use {
     error::{Error, Fault, FaultKind},
     evaluate::{ProgramRequest, ProgramStep, ProgramValue},
+    model::{ServedVersion, locate, read_served},
     session::{
         Caller, EventSink, MAX_QUESTIONS, OpEvent, OpInput, Patience, Runner, Session, check_question_count,
         reported_limits, steps_for_questions,

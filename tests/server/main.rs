@@ -4,6 +4,7 @@ mod cli;
 mod conformance;
 mod graphs;
 mod library;
+mod proxy;
 mod questions;
 mod serving;
 mod stores;

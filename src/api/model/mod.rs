@@ -5,6 +5,7 @@ mod error;
 mod onnx;
 mod origin;
 mod read;
+mod served;
 #[cfg(test)]
 mod tests;
 mod triton;
@@ -16,3 +17,4 @@ pub(crate) use origin::{LoadedModel, Origin, locate, locate_within};
 #[cfg(test)]
 pub(crate) use read::load;
 pub(crate) use read::{Repository, read_model, read_model_within, read_repository};
+pub(crate) use served::{Scheduling, ServedVersion, read_served};

@@ -40,7 +40,7 @@ pub(crate) fn load(file: ModelFile, overrides: &Overrides) -> Result<Model, Erro
     load_within(file, overrides, &Allowance::unlimited)
 }
 
-fn load_within(file: ModelFile, overrides: &Overrides, new_allowance: NewAllowance) -> Result<Model, Error> {
+pub(super) fn load_within(file: ModelFile, overrides: &Overrides, new_allowance: NewAllowance) -> Result<Model, Error> {
     match file {
         ModelFile::Checkpoint(Checkpoint { weights, settings, diagnostics }) => {
             Ok(Model { weights: Some(weights), settings: Some(settings), diagnostics, ..Model::default() })

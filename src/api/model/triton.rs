@@ -14,8 +14,18 @@ use crate::source::Location;
 
 /// `location` is a model's folder or its config.
 pub(super) fn load(location: &Location, overrides: &Overrides, new_allowance: NewAllowance) -> Result<Model, Error> {
+    load_version(location, None, overrides, new_allowance)
+}
+
+/// With no version, it is the newest that is served.
+pub(super) fn load_version(
+    location: &Location,
+    version: Option<i64>,
+    overrides: &Overrides,
+    new_allowance: NewAllowance,
+) -> Result<Model, Error> {
     let mut loader = Loader { callees: HashMap::new(), depth: 0, diagnostics: Vec::new(), new_allowance };
-    let (mut model, _) = loader.model(location, None, overrides)?;
+    let (mut model, _) = loader.model(location, version, overrides)?;
     model.diagnostics.append(&mut loader.diagnostics);
     Ok(model)
 }

@@ -14,6 +14,7 @@ mod import;
 mod inspect;
 mod list;
 mod profile;
+mod proxy;
 mod signature;
 mod summary;
 
@@ -25,6 +26,8 @@ use crate::server;
 pub(super) enum Command {
     /// Run the gRPC server
     Serve(server::Config),
+    /// Stand before an inference server, and stop requests that would fail or not fit in its memory
+    Proxy(Box<proxy::Proxy>),
     /// Show a tensor's shape, strides and bytes
     Describe(describe::Describe),
     /// Show the view that expand gives, or why there is none
@@ -63,6 +66,7 @@ impl Command {
     pub(super) fn run(self, out: &mut Output) -> Result {
         match self {
             Self::Serve(config) => server::serve(config).map_err(Error::failed),
+            Self::Proxy(command) => command.run(),
             Self::Describe(command) => command.run(out),
             Self::Expand(command) => command.run(out),
             Self::Eval(command) => command.run(out),

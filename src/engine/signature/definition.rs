@@ -261,7 +261,7 @@ impl Constraint {
 }
 
 impl Signature {
-    pub(super) fn input(&self, name: &str) -> Option<&Port> {
+    pub fn input(&self, name: &str) -> Option<&Port> {
         self.input_places.get(name).map(|&place| &self.inputs[place])
     }
 

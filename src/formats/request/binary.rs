@@ -4,27 +4,39 @@ use super::datatype::{Datatype, Extremes, Kind};
 
 /// `None` for no elements, and for strings.
 pub(super) fn extremes(data: &[u8], datatype: Datatype) -> Option<Extremes> {
-    let float = |bits: u32| Extremes::around(f32::from_bits(bits).into());
     match (datatype.kind, datatype.width) {
         (Kind::Bytes, _) => None,
-        (Kind::Bool, _) => over(data, |[byte]| Extremes::of(byte != 0)),
-        (Kind::Unsigned, 1) => over(data, |bytes| Extremes::of(u8::from_le_bytes(bytes))),
-        (Kind::Unsigned, 2) => over(data, |bytes| Extremes::of(u16::from_le_bytes(bytes))),
-        (Kind::Unsigned, 4) => over(data, |bytes| Extremes::of(u32::from_le_bytes(bytes))),
-        (Kind::Unsigned, _) => over(data, |bytes| Extremes::of(u64::from_le_bytes(bytes))),
-        (Kind::Signed, 1) => over(data, |bytes| Extremes::of(i8::from_le_bytes(bytes))),
-        (Kind::Signed, 2) => over(data, |bytes| Extremes::of(i16::from_le_bytes(bytes))),
-        (Kind::Signed, 4) => over(data, |bytes| Extremes::of(i32::from_le_bytes(bytes))),
-        (Kind::Signed, _) => over(data, |bytes| Extremes::of(i64::from_le_bytes(bytes))),
-        (Kind::Float, 2) => over(data, |bytes| Extremes::around(half(u16::from_le_bytes(bytes)))),
-        (Kind::Float, 4) => over(data, |bytes| float(u32::from_le_bytes(bytes))),
-        (Kind::Float, _) => over(data, |bytes| Extremes::around(f64::from_le_bytes(bytes))),
-        (Kind::BrainFloat, _) => over(data, |bytes| float(u32::from(u16::from_le_bytes(bytes)) << 16)),
+        (Kind::Bool, _) => of_integers(data, |[byte]| byte != 0),
+        (Kind::Unsigned, 1) => of_integers(data, u8::from_le_bytes),
+        (Kind::Unsigned, 2) => of_integers(data, u16::from_le_bytes),
+        (Kind::Unsigned, 4) => of_integers(data, u32::from_le_bytes),
+        (Kind::Unsigned, _) => of_integers(data, u64::from_le_bytes),
+        (Kind::Signed, 1) => of_integers(data, i8::from_le_bytes),
+        (Kind::Signed, 2) => of_integers(data, i16::from_le_bytes),
+        (Kind::Signed, 4) => of_integers(data, i32::from_le_bytes),
+        (Kind::Signed, _) => of_integers(data, i64::from_le_bytes),
+        (Kind::Float, 2) => of_floats(data, |bytes| half(u16::from_le_bytes(bytes))),
+        (Kind::Float, 4) => of_floats(data, |bytes| f32::from_le_bytes(bytes).into()),
+        (Kind::Float, _) => of_floats(data, f64::from_le_bytes),
+        (Kind::BrainFloat, _) => {
+            of_floats(data, |bytes| f32::from_bits(u32::from(u16::from_le_bytes(bytes)) << 16).into())
+        }
     }
 }
 
-fn over<const WIDTH: usize>(data: &[u8], read: impl Fn([u8; WIDTH]) -> Extremes) -> Option<Extremes> {
-    data.as_chunks().0.iter().copied().map(read).reduce(Extremes::with)
+/// The elements are compared in their own type, which is several times as fast as in 128 bits.
+fn of_integers<const WIDTH: usize, T: Copy + Ord + Into<i128>>(
+    data: &[u8],
+    read: impl Fn([u8; WIDTH]) -> T,
+) -> Option<Extremes> {
+    let mut elements = data.as_chunks().0.iter().copied().map(read);
+    let first = elements.next()?;
+    let (min, max) = elements.fold((first, first), |(min, max), element| (min.min(element), max.max(element)));
+    Some(Extremes { min: min.into(), max: max.into() })
+}
+
+fn of_floats<const WIDTH: usize>(data: &[u8], read: impl Fn([u8; WIDTH]) -> f64) -> Option<Extremes> {
+    data.as_chunks().0.iter().copied().map(read).map(Extremes::around).reduce(Extremes::with)
 }
 
 /// The value of an IEEE 754 half-precision number.

@@ -48,10 +48,11 @@ pub(super) struct Extremes {
 }
 
 impl Datatype {
-    /// What it can hold, if it is an integer.
+    /// What it can hold, if it is an integer or a boolean.
     pub(super) fn integer_range(self) -> Option<Extremes> {
         let count = 1_i128 << (8 * self.width);
         match self.kind {
+            Kind::Bool => Some(Extremes { min: 0, max: 1 }),
             Kind::Unsigned => Some(Extremes { min: 0, max: count - 1 }),
             Kind::Signed => Some(Extremes { min: -count / 2, max: count / 2 - 1 }),
             _ => None,

@@ -1,4 +1,4 @@
-//! What there is to know of a JSON value, flat or nested, without keeping it.
+//! What there is to know of a JSON value, flat or nested, without keeping it. gRPC's typed lists are summed up alike.
 
 use std::fmt;
 
@@ -41,13 +41,34 @@ pub(super) struct Elements {
     pub(super) depth: u32,
     /// Of its numbers and booleans.
     pub(super) extremes: Option<Extremes>,
+    /// It has a float that no integer equals, or one too large to be exact.
+    pub(super) has_fraction: bool,
     /// A bit for each `JsonKind` that it has.
     kinds: u8,
 }
 
 impl Elements {
-    fn one(kind: JsonKind, extremes: Option<Extremes>) -> Self {
-        Self { count: 1, depth: 0, extremes, kinds: 1 << kind as u8 }
+    pub(super) fn one(kind: JsonKind, extremes: Option<Extremes>) -> Self {
+        Self { count: 1, depth: 0, extremes, has_fraction: false, kinds: 1 << kind as u8 }
+    }
+
+    pub(super) fn float(number: f64) -> Self {
+        let extremes = Extremes::around(number);
+        let has_fraction = extremes.min != extremes.max || extremes.max.unsigned_abs() > 1 << f64::MANTISSA_DIGITS;
+        Self { has_fraction, ..Self::one(JsonKind::Float, Some(extremes)) }
+    }
+
+    pub(super) fn add(&mut self, Self { count, depth, extremes, has_fraction, kinds }: Self) {
+        self.count += count;
+        self.depth = self.depth.max(depth);
+        self.extremes = self.extremes.into_iter().chain(extremes).reduce(Extremes::with);
+        self.has_fraction |= has_fraction;
+        self.kinds |= kinds;
+    }
+
+    /// Whether it is neither zero nor false.
+    pub(super) fn is_set(&self) -> bool {
+        self.extremes.is_none_or(|extremes| extremes.max != 0)
     }
 
     /// A kind of element that it has, and that is not among these.
@@ -87,7 +108,7 @@ impl<'de> Visitor<'de> for Elements {
     }
 
     fn visit_f64<E>(self, number: f64) -> Result<Self, E> {
-        Ok(Self::one(JsonKind::Float, Some(Extremes::around(number))))
+        Ok(Self::float(number))
     }
 
     fn visit_bool<E>(self, flag: bool) -> Result<Self, E> {
@@ -107,11 +128,8 @@ impl<'de> Visitor<'de> for Elements {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
-        while let Some(Self { count, depth, extremes, kinds }) = items.next_element()? {
-            self.count += count;
-            self.depth = self.depth.max(depth);
-            self.extremes = self.extremes.into_iter().chain(extremes).reduce(Extremes::with);
-            self.kinds |= kinds;
+        while let Some(item) = items.next_element()? {
+            self.add(item);
         }
         Ok(Self { depth: self.depth + 1, ..self })
     }

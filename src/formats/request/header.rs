@@ -6,29 +6,40 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 
 use super::elements::{Elements, JsonKind};
-use super::strict::{List, Object, present};
+use super::input::{Data, RequestInput, Tensor};
+use super::reading::{Dialect, Reading};
+use super::strict::{List, Object, optional, present};
 use crate::engine::limits::{MAX_PORTS, MAX_RANK};
-use crate::engine::{Error, quoted};
+use crate::engine::{Error, Reason, quoted};
 use crate::formats::json::{infinity_at, replacing_words};
 
-#[derive(Deserialize)]
+const SOURCES: &str = "data, binary_data_size and shared_memory_region";
+
 pub(super) struct Header {
+    inputs: Vec<Object<StatedInput>>,
+    outputs: Vec<Object<StatedOutput>>,
+    pub(super) continues_sequence: bool,
+}
+
+/// `IS_STRICT` is for Triton's dialect.
+#[derive(Deserialize)]
+struct StatedRequest<const IS_STRICT: bool> {
     inputs: List<Object<StatedInput>, MAX_PORTS>,
-    #[serde(default, deserialize_with = "present")]
+    #[serde(default, deserialize_with = "optional::<IS_STRICT, _, _>")]
     outputs: Option<List<Object<StatedOutput>, MAX_PORTS>>,
-    #[serde(default, deserialize_with = "present", rename = "id")]
+    #[serde(default, deserialize_with = "optional::<IS_STRICT, _, _>", rename = "id")]
     _id: Option<String>,
-    #[serde(default, rename = "parameters")]
-    _parameters: RequestParameters,
+    #[serde(default, deserialize_with = "optional::<IS_STRICT, _, _>")]
+    parameters: Option<RequestParameters<IS_STRICT>>,
 }
 
 #[derive(Deserialize)]
 pub(super) struct StatedInput {
     pub(super) name: String,
-    pub(super) datatype: Option<String>,
-    pub(super) shape: List<i64, MAX_RANK>,
+    datatype: Option<String>,
+    shape: List<i64, MAX_RANK>,
     #[serde(default, deserialize_with = "present")]
-    pub(super) data: Option<Elements>,
+    data: Option<Elements>,
     parameters: Option<Object<TensorParameters>>,
 }
 
@@ -65,23 +76,40 @@ fn as_triton_reads(before: &str, rest: &str) -> Option<(&'static str, &'static s
     is_whole_number.then_some(("-0", " 0"))
 }
 
+impl<const IS_STRICT: bool> StatedRequest<IS_STRICT> {
+    fn parse(json: &str) -> serde_json::Result<Header> {
+        let Object::<Self>(request) = serde_json::from_str(json)?;
+        Ok(Header {
+            inputs: request.inputs.0,
+            outputs: request.outputs.map(|outputs| outputs.0).unwrap_or_default(),
+            continues_sequence: request.parameters.is_some_and(|stated| stated.has_sequence && !stated.starts_sequence),
+        })
+    }
+}
+
 impl Header {
-    pub(super) fn parse(json: &str) -> Result<Self, Error> {
-        let json = replacing_words(json, as_triton_reads);
-        let Object::<Self>(header) = serde_json::from_str(&json).map_err(|error| {
+    pub(super) fn parse(json: &[u8], dialect: Dialect) -> Result<Self, Error> {
+        // Checking first is much faster than converting, and nearly every body is valid.
+        let json = str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Into::into);
+        let json = replacing_words(&json, as_triton_reads);
+        let header = match dialect {
+            Dialect::Triton => StatedRequest::<true>::parse(&json),
+            Dialect::Any => StatedRequest::<false>::parse(&json),
+        };
+        let header = header.map_err(|error| {
             let cause = if error.is_eof() { "the request is cut short" } else { "this is not a KServe v2 request" };
-            Error::field("request", format!("{cause}: {error}"))
+            Error::field("request", format!("{cause}: {}", shortened(&error.to_string())))
         })?;
         header.outputs().try_for_each(StatedOutput::check)?;
         Ok(header)
     }
 
     pub(super) fn inputs(&self) -> impl Iterator<Item = &StatedInput> {
-        self.inputs.0.iter().map(|input| &input.0)
+        self.inputs.iter().map(|input| &input.0)
     }
 
     fn outputs(&self) -> impl Iterator<Item = &StatedOutput> {
-        self.outputs.iter().flat_map(|outputs| &outputs.0).map(|output| &output.0)
+        self.outputs.iter().map(|output| &output.0)
     }
 
     pub(super) fn output_names(&self) -> impl Iterator<Item = &str> {
@@ -89,13 +117,43 @@ impl Header {
     }
 }
 
+/// serde repeats a string that it refuses, however long that is.
+fn shortened(message: &str) -> String {
+    const END_BYTES: usize = 120;
+    if message.len() <= 3 * END_BYTES {
+        return message.into();
+    }
+    let start = &message[..message.floor_char_boundary(END_BYTES)];
+    let end = &message[message.floor_char_boundary(message.len() - END_BYTES)..];
+    format!("{start}...{end}")
+}
+
 impl StatedInput {
+    /// Takes the input's binary data, if it has any, from the start of `binary`.
+    pub(super) fn read(&self, binary: &mut &[u8], reading: Reading) -> Result<RequestInput, Error> {
+        let tensor = Tensor::new(&self.name, self.datatype.as_deref(), &self.shape.0)?;
+        let data = match (&self.data, self.binary_data_size(), self.shared_memory_size()) {
+            (Some(data), None, None) => Data::Json(data),
+            (None, Some(size), None) => {
+                let bytes = usize::try_from(size).ok().and_then(|size| binary.split_off(..size));
+                let bytes = bytes.ok_or_else(|| tensor.fault(Reason::InvalidField, "is cut short"))?;
+                Data::Binary { bytes, size_field: "binary_data_size" }
+            }
+            (None, None, Some(size)) => Data::SharedMemory(size),
+            (None, None, None) => {
+                return Err(tensor.fault(Reason::InvalidField, format_args!("has no data; give one of {SOURCES}")));
+            }
+            _ => return Err(tensor.fault(Reason::InvalidField, format_args!("has more than one of {SOURCES}"))),
+        };
+        tensor.read(data, reading)
+    }
+
     pub(super) fn binary_data_size(&self) -> Option<u64> {
         self.parameters.as_ref()?.0.binary_data_size
     }
 
     /// The bytes that it has in shared memory, if it is there.
-    pub(super) fn shared_memory_size(&self) -> Option<u64> {
+    fn shared_memory_size(&self) -> Option<u64> {
         let Object(parameters) = self.parameters.as_ref()?;
         parameters.shared_memory_region.as_ref().map(|_| parameters.shared_memory_byte_size)
     }
@@ -114,24 +172,27 @@ impl StatedOutput {
     }
 }
 
-/// The parameters of the whole request, which are checked and not kept.
+/// The parameters of the whole request.
 #[derive(Default)]
-struct RequestParameters;
+struct RequestParameters<const IS_STRICT: bool> {
+    has_sequence: bool,
+    starts_sequence: bool,
+}
 
-impl<'de> Deserialize<'de> for RequestParameters {
+impl<'de, const IS_STRICT: bool> Deserialize<'de> for RequestParameters<IS_STRICT> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self)
+        deserializer.deserialize_map(Self::default())
     }
 }
 
-impl<'de> Visitor<'de> for RequestParameters {
+impl<'de, const IS_STRICT: bool> Visitor<'de> for RequestParameters<IS_STRICT> {
     type Value = Self;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("an object of parameters")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut parameters: A) -> Result<Self, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(mut self, mut parameters: A) -> Result<Self, A::Error> {
         use JsonKind::{Boolean, Float, Integer, String as Text};
         while let Some((key, value)) = parameters.next_entry::<String, Elements>()? {
             let (is_valid, rule) = match key.as_str() {
@@ -145,9 +206,11 @@ impl<'de> Visitor<'de> for RequestParameters {
                 _ if key.starts_with("triton_") => (false, "has a name that Triton keeps for itself"),
                 _ => (value.is_one_of(&[Boolean, Integer, Float, Text]), "takes a number, a boolean or a string"),
             };
-            if !is_valid {
+            if IS_STRICT && !is_valid {
                 return Err(de::Error::custom(format_args!("the parameter {} {rule}", quoted(&key))));
             }
+            self.has_sequence |= key == "sequence_id" && value.is_set();
+            self.starts_sequence |= key == "sequence_start" && value.is_set();
         }
         Ok(self)
     }

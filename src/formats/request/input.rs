@@ -3,93 +3,117 @@
 use std::fmt::Display;
 
 use super::binary;
+use super::contents::Contents;
 use super::datatype::{DATATYPES, Datatype, Extremes, Kind};
 use super::elements::{Elements, JsonKind};
-use super::header::StatedInput;
+use super::reading::{Dialect, Reading};
 use crate::engine::{Error, Reason, listed, quoted};
 
 /// Triton refuses lists that nest this deep.
 const DEPTH_LIMIT: u32 = 100;
-const SOURCES: &str = "data, binary_data_size and shared_memory_region";
 
+#[derive(Clone)]
 pub(crate) struct RequestInput {
     pub(crate) name: String,
     pub(crate) datatype: &'static str,
     pub(crate) shape: Vec<i64>,
-    /// The least and the greatest element, rounded outwards. Absent for strings, no elements and shared memory.
+    /// The least and the greatest element, rounded outwards. Absent for strings, no elements and shared memory,
+    /// and if it was not wanted.
     pub(crate) range: Option<(i64, i64)>,
 }
 
-/// What an input's data must be.
-struct Expected<'a> {
-    input: &'a StatedInput,
+pub(super) enum Data<'a> {
+    Json(&'a Elements),
+    Typed(&'a Contents),
+    /// `size_field` is what errors call its length.
+    Binary {
+        bytes: &'a [u8],
+        size_field: &'static str,
+    },
+    /// With its size in bytes.
+    SharedMemory(u64),
+}
+
+/// An input as it is stated, which says what its data must be.
+pub(super) struct Tensor<'a> {
+    name: &'a str,
     datatype: Datatype,
-    count: u64,
+    shape: &'a [i64],
+    pub(super) count: u64,
 }
 
-impl RequestInput {
-    /// Takes the input's binary data, if it has any, from the start of `binary`.
-    pub(super) fn read(input: &StatedInput, binary: &mut &[u8]) -> Result<Self, Error> {
-        let expected = Expected { input, datatype: input.datatype()?, count: input.element_count()? };
-        let extremes = match (&input.data, input.binary_data_size(), input.shared_memory_size()) {
-            (Some(data), None, None) => expected.json(data)?,
-            (None, Some(size), None) => {
-                let data = usize::try_from(size).ok().and_then(|size| binary.split_off(..size));
-                expected.binary(data.ok_or_else(|| input.fault(Reason::InvalidField, "is cut short"))?)?
-            }
-            (None, None, Some(size)) => expected.check_nbytes("shared_memory_byte_size", size).map(|()| None)?,
-            (None, None, None) => {
-                return Err(input.fault(Reason::InvalidField, format_args!("has no data; give one of {SOURCES}")));
-            }
-            _ => return Err(input.fault(Reason::InvalidField, format_args!("has more than one of {SOURCES}"))),
-        };
-        Ok(Self {
-            name: input.name.clone(),
-            datatype: expected.datatype.name,
-            shape: input.shape.0.clone(),
-            range: extremes.map(Extremes::clamped),
-        })
-    }
+fn fault(input: &str, reason: Reason, what: impl Display) -> Error {
+    Error::new(reason, format!("the input {} {what}", quoted(input))).subject(input)
 }
 
-impl StatedInput {
-    fn fault(&self, reason: Reason, what: impl Display) -> Error {
-        Error::new(reason, format!("the input {} {what}", quoted(&self.name))).subject(&self.name)
-    }
-
-    fn datatype(&self) -> Result<Datatype, Error> {
-        let stated = self.datatype.as_deref();
-        DATATYPES.into_iter().find(|known| Some(known.name) == stated).ok_or_else(|| {
-            let has = stated.map_or("no datatype".into(), |stated| format!("the datatype {}", quoted(stated)));
+impl<'a> Tensor<'a> {
+    pub(super) fn new(name: &'a str, stated_type: Option<&str>, shape: &'a [i64]) -> Result<Self, Error> {
+        let Some(&datatype) = DATATYPES.iter().find(|known| Some(known.name) == stated_type) else {
+            let has = stated_type.map_or("no datatype".into(), |stated| format!("the datatype {}", quoted(stated)));
             let known = DATATYPES.map(|known| known.name).join(", ");
-            self.fault(Reason::InvalidField, format_args!("has {has}; give one of {known}"))
-        })
-    }
-
-    fn element_count(&self) -> Result<u64, Error> {
-        let shape = &self.shape.0;
+            return Err(fault(name, Reason::InvalidField, format_args!("has {has}; give one of {known}")));
+        };
         if let Some((dim, size)) = shape.iter().enumerate().find(|(_, size)| **size < 0) {
             let fault =
-                self.fault(Reason::NegativeSize, format_args!("has the negative size {size} in dimension {dim}"));
+                fault(name, Reason::NegativeSize, format_args!("has the negative size {size} in dimension {dim}"));
             return Err(fault.dim(dim).actual(size));
         }
         // No body holds as many elements as where this stops.
-        Ok(shape.iter().fold(1, |count: u64, size| count.saturating_mul(size.unsigned_abs())))
+        let count = shape.iter().fold(1, |count: u64, size| count.saturating_mul(size.unsigned_abs()));
+        Ok(Self { name, datatype, shape, count })
     }
-}
 
-impl Expected<'_> {
-    fn json(&self, data: &Elements) -> Result<Option<Extremes>, Error> {
+    pub(super) fn fault(&self, reason: Reason, what: impl Display) -> Error {
+        fault(self.name, reason, what)
+    }
+
+    pub(super) fn read(&self, data: Data, Reading { dialect, wants_range }: Reading) -> Result<RequestInput, Error> {
+        let wants_range = wants_range(self.name);
+        let extremes = match data {
+            Data::Json(elements) => self.listed(elements, dialect)?,
+            Data::Typed(contents) => self.typed(contents, dialect)?,
+            Data::Binary { bytes, size_field } => {
+                self.check_binary(bytes, size_field)?;
+                if wants_range { binary::extremes(bytes, self.datatype) } else { None }
+            }
+            Data::SharedMemory(size) => self.check_nbytes("shared_memory_byte_size", size).map(|()| None)?,
+        };
+        Ok(RequestInput {
+            name: self.name.into(),
+            datatype: self.datatype.name,
+            shape: self.shape.into(),
+            range: extremes.filter(|_| wants_range).map(Extremes::clamped),
+        })
+    }
+
+    fn typed(&self, contents: &Contents, dialect: Dialect) -> Result<Option<Extremes>, Error> {
+        let name = self.datatype.name;
+        let own_list = Contents::list_for(self.datatype);
+        let advice = own_list.unwrap_or("raw_input_contents");
+        match contents.lists().collect::<Vec<_>>()[..] {
+            [list] if Some(list) == own_list || dialect == Dialect::Any => self.listed(&contents.elements, dialect),
+            ref lists => {
+                let what = format_args!("is {name}, but its data is in {}; put it in {advice}", lists.join(" and "));
+                Err(self.fault(Reason::DtypeMismatch, what).expected(advice))
+            }
+        }
+    }
+
+    fn listed(&self, data: &Elements, dialect: Dialect) -> Result<Option<Extremes>, Error> {
         // Triton does not look at the data of an empty tensor.
         if self.count == 0 {
             return Ok(None);
         }
         let Datatype { name, kind, width } = self.datatype;
-        let but = |reason, what: &str| self.input.fault(reason, format_args!("is {name}, but {what}"));
+        let but = |reason, what: &str| self.fault(reason, format_args!("is {name}, but {what}"));
         let allowed: &[_] = match kind {
+            Kind::Bool if dialect == Dialect::Any => &[JsonKind::Boolean, JsonKind::Integer],
             Kind::Bool => &[JsonKind::Boolean],
+            Kind::Unsigned | Kind::Signed if dialect == Dialect::Any && !data.has_fraction => {
+                &[JsonKind::Integer, JsonKind::Float]
+            }
             Kind::Unsigned | Kind::Signed => &[JsonKind::Integer],
-            Kind::Float if width > 2 => &[JsonKind::Integer, JsonKind::Float],
+            Kind::Float if width > 2 || dialect == Dialect::Any => &[JsonKind::Integer, JsonKind::Float],
             Kind::Float | Kind::BrainFloat => {
                 return Err(but(Reason::InvalidField, "that has no form in JSON; send it as binary data"));
             }
@@ -113,15 +137,12 @@ impl Expected<'_> {
         Ok(data.extremes)
     }
 
-    fn binary(&self, data: &[u8]) -> Result<Option<Extremes>, Error> {
+    fn check_binary(&self, data: &[u8], size_field: &str) -> Result<(), Error> {
         if self.datatype.kind == Kind::Bytes {
             let is_cut = "has a string that is cut short; in binary data, each follows its length in 4 bytes";
-            self.check_count(
-                binary::count_strings(data).ok_or_else(|| self.input.fault(Reason::InvalidField, is_cut))?,
-            )?;
+            self.check_count(binary::count_strings(data).ok_or_else(|| self.fault(Reason::InvalidField, is_cut))?)?;
         }
-        self.check_nbytes("binary_data_size", data.len() as u64)?;
-        Ok(binary::extremes(data, self.datatype))
+        self.check_nbytes(size_field, data.len() as u64)
     }
 
     fn check_count(&self, found: u64) -> Result<(), Error> {
@@ -143,9 +164,9 @@ impl Expected<'_> {
 
     fn mismatch(&self, needed: impl Display, unit: &str, what: &str, found: u64) -> Error {
         let name = self.datatype.name;
-        let shape = listed(&self.input.shape.0);
+        let shape = listed(self.shape);
         let needed = if self.count == u64::MAX { "too many".into() } else { needed.to_string() };
         let message = format!("is {name} with the shape {shape}, of {needed} {unit}, but its {what} {found}");
-        self.input.fault(Reason::NumelMismatch, message).expected(needed).actual(found)
+        self.fault(Reason::NumelMismatch, message).expected(needed).actual(found)
     }
 }

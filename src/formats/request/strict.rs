@@ -12,6 +12,13 @@ pub(super) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) 
     T::deserialize(field).map(Some)
 }
 
+/// Like `present` if `IS_STRICT`. Otherwise null is as good as leaving the field out.
+pub(super) fn optional<'de, const IS_STRICT: bool, D: Deserializer<'de>, T: Deserialize<'de>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    if IS_STRICT { present(field) } else { Option::deserialize(field) }
+}
+
 /// A struct that is written as an object. Left to itself, serde also takes a list of the fields' values.
 pub(super) struct Object<T>(pub(super) T);
 

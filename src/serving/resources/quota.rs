@@ -37,11 +37,18 @@ impl Quota {
 
     /// Succeeds only if `reserve` is still free afterwards.
     pub(crate) fn take_leaving(&self, amount: usize, reserve: usize) -> Result<Permit, Failure> {
+        self.try_take(amount, reserve).ok_or_else(|| self.refuse(format_args!("the limit is {}", self.limit)))
+    }
+
+    /// Like `take_leaving`, for a caller that may wait, or that words and counts its refusal itself.
+    pub(crate) fn try_take(&self, amount: usize, reserve: usize) -> Option<Permit> {
         let add_if_it_fits = |used| if used + amount + reserve <= self.limit { Some(used + amount) } else { None };
-        if self.used.try_update(Relaxed, Relaxed, add_if_it_fits).is_err() {
-            return Err(self.refuse(format_args!("the limit is {}", self.limit)));
-        }
-        Ok(Permit { amount, used: self.used.clone() })
+        self.used.try_update(Relaxed, Relaxed, add_if_it_fits).ok()?;
+        Some(Permit { amount, used: self.used.clone() })
+    }
+
+    pub(crate) fn count_refusal(&self) {
+        self.refusals.inc();
     }
 
     /// Succeeds even past the limit, and then nothing can be taken until enough is given back.
@@ -52,7 +59,7 @@ impl Quota {
 
     /// Counts a refusal in the metrics, and returns the failure for the caller.
     pub(crate) fn refuse(&self, cause: std::fmt::Arguments) -> Failure {
-        self.refusals.inc();
+        self.count_refusal();
         let resource = self.resource.replace('_', " ");
         Failure::new(Reason::Overloaded, format!("the server has too many {resource} ({cause}); retry after a pause"))
     }
@@ -63,6 +70,12 @@ impl Quota {
 }
 
 impl Permit {
+    /// One permit in place of two of the same quota.
+    pub(crate) fn joined_with(mut self, other: Option<Self>) -> Self {
+        self.amount += other.map_or(0, |mut other| std::mem::take(&mut other.amount));
+        self
+    }
+
     pub(crate) fn shrink_to(&mut self, amount: usize) {
         let spare = self.amount.saturating_sub(amount);
         self.amount -= spare;

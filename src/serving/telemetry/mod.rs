@@ -8,5 +8,5 @@ mod registry;
 
 pub(crate) use codes::code_name;
 pub(super) use logs::Logs;
-pub(crate) use propagation::join_trace;
+pub(crate) use propagation::{continue_trace, join_trace};
 pub(crate) use registry::{Labels, Registry, latency_histogram};

@@ -18,3 +18,15 @@ pub(crate) fn join_trace(span: &Span, headers: &HeaderMap) {
     // This fails when spans are logged but not exported.
     let _ = span.set_parent(TraceContextPropagator::new().extract(&carrier));
 }
+
+/// Makes the next server's span a child of this one, if this one is exported.
+pub(crate) fn continue_trace(span: &Span, headers: &mut HeaderMap) {
+    if span.is_disabled() {
+        return;
+    }
+    let mut carrier = HashMap::new();
+    TraceContextPropagator::new().inject_context(&span.context(), &mut carrier);
+    if let Some(parent) = carrier.get("traceparent").and_then(|parent| parent.parse().ok()) {
+        headers.insert("traceparent", parent);
+    }
+}

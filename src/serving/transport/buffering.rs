@@ -16,6 +16,9 @@ impl Buffering {
     /// For calls that are mostly small.
     pub(crate) const MESSAGES: Self =
         Self { http1_bytes: MAX_HEADER_BYTES as usize, stream_window_bytes: 256 << 10, send_bytes: 32 << 10 };
+    /// For bodies of many megabytes.
+    pub(crate) const TENSORS: Self =
+        Self { http1_bytes: 256 << 10, stream_window_bytes: 1 << 20, send_bytes: 128 << 10 };
 
     /// A stream whose caller has stopped reading keeps its own window full. The connection's window is larger, so that
     /// the other calls can still send.

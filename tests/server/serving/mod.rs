@@ -16,9 +16,9 @@ mod raw;
 mod settings;
 mod shutdown;
 mod streams;
-mod telemetry;
+pub mod telemetry;
 mod tls;
-mod watching;
+pub mod watching;
 mod worst;
 
 use crate::support::{pb, text};

@@ -57,13 +57,13 @@ async fn callers_cannot_add_labels() {
 
 /// The fields of OTLP's Span that the test looks at.
 #[derive(Message)]
-struct Span {
+pub struct Span {
     #[prost(bytes, tag = 1)]
-    trace_id: Vec<u8>,
+    pub trace_id: Vec<u8>,
     #[prost(bytes, tag = 4)]
-    parent_span_id: Vec<u8>,
+    pub parent_span_id: Vec<u8>,
     #[prost(string, tag = 5)]
-    name: String,
+    pub name: String,
     /// Not a field of OTLP's: the resource that the span came with, encoded.
     #[prost(bytes, tag = 99)]
     resource: Vec<u8>,
@@ -78,7 +78,7 @@ struct Level {
     second: Vec<Vec<u8>>,
 }
 
-async fn collect_spans(listener: TcpListener, spans: mpsc::UnboundedSender<Span>) {
+pub async fn collect_spans(listener: TcpListener, spans: mpsc::UnboundedSender<Span>) {
     let export = move |request: http::Request<Incoming>| {
         let spans = spans.clone();
         async move {

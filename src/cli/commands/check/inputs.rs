@@ -24,7 +24,7 @@ pub(super) fn from_request(path: &Path) -> Result<(Vec<RequestedInput>, Vec<Stri
     } else {
         read_body(File::open(path).map_err(|error| Error::unreadable(path, error))?, &path.display())
     };
-    let Request { inputs, outputs } = Request::parse(&body.map_err(Error::failed)?)?;
+    let Request { inputs, outputs, .. } = Request::parse(&body.map_err(Error::failed)?)?;
     let input = |RequestInput { name, datatype, shape, range }| {
         let (min, max) = range.unzip();
         RequestedInput { name, dtype_name: Some(datatype.into()), shape, values: ValueRange { min, max } }

@@ -1,0 +1,138 @@
+//! Where models come from, their versions, and changes to them.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::peers::soon;
+use super::protocol::{INFER, InferRequest, framed, json_body, request, signature};
+use super::rig::{Rig, folder_with};
+use crate::cli::run::remote;
+use crate::serving::watching::eventually;
+use crate::support::Server;
+
+/// Sends requests until `seq` tokens get the wanted outcome. One token must get through all the while.
+async fn until(rig: &mut Rig, path: &str, seq: usize, should_pass: bool) {
+    soon(async {
+        while rig.lets_through(path, json_body([1, seq], 1)).await != should_pass {
+            assert!(rig.lets_through(path, json_body([1, 1], 1)).await);
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    })
+    .await;
+}
+
+fn write(folder: &Path, name: &str, contents: impl AsRef<[u8]>) {
+    let path = folder.join(name);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, contents).unwrap();
+}
+
+fn config(largest_batch: i64) -> String {
+    format!(r#"max_batch_size: {largest_batch} input {{ name: "ids" data_type: TYPE_INT64 dims: [-1] }}"#)
+}
+
+#[tokio::test]
+async fn a_changed_file_takes_effect_and_a_broken_one_does_not() {
+    let mut rig = Rig::start(&[]).await;
+    let in_flight = rig.post(INFER, &[], json_body([1, 8], 1));
+    let running = rig.server.next().await;
+    fs::write(rig.path("m.json"), signature(4).to_string()).unwrap();
+    until(&mut rig, INFER, 8, false).await;
+    running.echo().await;
+    assert_eq!(in_flight.answer().await.status, 200);
+
+    fs::write(rig.path("m.json"), "{\"inputs\": [").unwrap();
+    eventually("it is logged", || rig.proxy.log().contains("its last signature stays")).await;
+    assert!(!rig.lets_through(INFER, json_body([1, 8], 1)).await);
+
+    fs::write(rig.path("new.json"), signature(9).to_string()).unwrap();
+    fs::rename(rig.path("new.json"), rig.path("m.json")).unwrap();
+    until(&mut rig, INFER, 9, true).await;
+}
+
+#[tokio::test]
+async fn a_flag_may_name_a_version() {
+    let folder = folder_with(&signature(8));
+    write(folder.path(), "old.json", signature(2).to_string());
+    let mut rig = Rig::in_folder(folder, &["--model", "m/10=m.json", "--model", "m/9=old.json"]).await;
+    for (version, longest) in [("", 8), ("/versions/10", 8), ("/versions/9", 2), ("/versions/09", 2)] {
+        let path = format!("/v2/models/m{version}/infer");
+        assert!(rig.lets_through(&path, json_body([1, longest], 1)).await);
+        assert!(!rig.lets_through(&path, json_body([1, longest + 1], 1)).await);
+    }
+    assert!(rig.lets_through("/v2/models/m/versions/3/infer", json_body([1, 99], 1)).await);
+    let of_version = |version: &str| InferRequest { model_version: version.into(), ..request("", [1, 3], 1) };
+    rig.passes(rig.infer(&of_version("10")), framed(&of_version("10"))).await;
+    assert!(rig.infer(&of_version("9")).answer().await.grpc_status().await.message().contains("seq <= 2"));
+}
+
+#[tokio::test]
+async fn a_repository_gives_each_version_that_triton_serves() {
+    let folder = TempDir::new().unwrap();
+    let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("conformance/graphs/models");
+    for (version, model) in [(1, "bert.ts14.onnx"), (2, "resnet.ts14.onnx")] {
+        write(folder.path(), &format!("m/{version}/model.onnx"), fs::read(corpus.join(model)).unwrap());
+    }
+    write(folder.path(), "m/config.pbtxt", "version_policy { all {} }");
+    let mut rig = Rig::in_folder(folder, &["--repository", "."]).await;
+    let tokens = |count: usize| {
+        let input = |name| json!({ "name": name, "datatype": "INT64", "shape": [1, count], "data": vec![1; count] });
+        json!({ "inputs": [input("input_ids"), input("attention_mask")] }).to_string()
+    };
+    assert!(rig.lets_through("/v2/models/m/versions/1/infer", tokens(512)).await);
+    assert!(!rig.lets_through("/v2/models/m/versions/1/infer", tokens(513)).await);
+    for path in [INFER, "/v2/models/m/versions/2/infer"] {
+        assert!(rig.post(path, &[], tokens(1)).answer().await.error(400).await.contains("pixel_values"));
+    }
+    // Triton is known to be the server here, and it takes no null.
+    let with_null = tokens(1).replacen('{', r#"{"id": null, "#, 1);
+    assert!(!rig.lets_through("/v2/models/m/versions/1/infer", with_null).await);
+}
+
+#[tokio::test]
+async fn a_repository_is_followed_and_its_broken_model_spares_the_others() {
+    let folder = TempDir::new().unwrap();
+    write(folder.path(), "m/config.pbtxt", config(2));
+    write(folder.path(), "broken/config.pbtxt", "max_batch_size: many");
+    let mut rig = Rig::in_folder(folder, &["--repository", "."]).await;
+    assert!(rig.proxy.log().contains("cannot read a model"));
+    assert!(!rig.lets_through(INFER, json_body([3, 1], 1)).await);
+
+    write(rig.folder.path(), "new/config.pbtxt", config(2));
+    write(rig.folder.path(), "broken/config.pbtxt", config(2));
+    fs::remove_dir_all(rig.path("m")).unwrap();
+    for (model, should_pass) in [("new", false), ("broken", false), ("m", true)] {
+        let path = format!("/v2/models/{model}/infer");
+        soon(async { while rig.lets_through(&path, json_body([3, 1], 1)).await != should_pass {} }).await;
+    }
+}
+
+#[tokio::test]
+async fn a_store_that_a_server_writes_is_followed() {
+    let folder = folder_with(&signature(8));
+    let store = format!("sqlite:{}", folder.path().join("store.db").display());
+    let server = Server::with(&["--store", &store]);
+    let file = folder.path().join("m.json");
+    let import = |name, longest| {
+        fs::write(&file, signature(longest).to_string()).unwrap();
+        remote(&server, &["import", file.to_str().unwrap(), "--name", name]).ok();
+    };
+    import("prod/m", 8);
+    import("m", 1);
+    let mut rig = Rig::in_folder(folder, &["--store", &store, "--store-prefix", "prod"]).await;
+    assert!(rig.lets_through(INFER, json_body([1, 8], 1)).await);
+    import("prod/m", 4);
+    until(&mut rig, INFER, 8, false).await;
+    import("prod/m/2", 2);
+    until(&mut rig, "/v2/models/m/versions/2/infer", 3, false).await;
+    assert!(rig.lets_through(INFER, json_body([1, 3], 1)).await);
+    for name in ["prod/m", "prod/m/2"] {
+        remote(&server, &["delete", "--signature", name]).ok();
+    }
+    until(&mut rig, INFER, 8, true).await;
+    server.stop().await;
+}

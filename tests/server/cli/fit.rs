@@ -34,6 +34,8 @@ fn fit(config: &Value, args: &str) -> Ran {
 #[test]
 fn the_largest_batch_comes_with_the_formulas() {
     insta::assert_snapshot!(fit(&llama(), "--memory 1MiB --bind seq=128").ok(), @"
+    largest: batch = 31 fits in 1.00 MiB
+
     part         at batch = 31  bytes
     weights           1.00 KiB  1024
     cache           992.00 KiB  32768*batch
@@ -42,7 +44,6 @@ fn the_largest_batch_comes_with_the_formulas() {
     total           993.00 KiB  32768*batch + 1024
 
     runtime: ideal
-    largest: batch = 31 fits in 1.00 MiB
     note: the cache holds bfloat16; --cache-dtype sets another
     note: activations are not counted, so what fits here is an upper limit
     ");

@@ -107,6 +107,8 @@ fn every_architecture_takes_what_llama_cpp_planned() {
 fn the_answer_names_the_runtime_and_its_flags() {
     let file = ModelFile::new(&recorded("gemma3-4b"));
     insta::assert_snapshot!(file.fit("--memory 8GiB --bind seq=8192 --formulas").ok(), @"
+    largest: batch = 14 fits in 8.00 GiB
+
     part         at batch = 14  bytes
     weights           2.03 GiB  2183821312
     cache             4.57 GiB  350224384*batch
@@ -115,7 +117,6 @@ fn the_answer_names_the_runtime_and_its_flags() {
     total             7.89 GiB  activations + 352849920*batch + 2579496960*min(batch // 32, 1) + 2948704256
 
     runtime: llama.cpp
-    largest: batch = 14 fits in 8.00 GiB
     note: this is llama.cpp on a CPU, with -c batch*seq -np batch -ub 512
     note: the cache holds float16; --cache-dtype sets another
     ");

@@ -7,10 +7,11 @@ use crate::cli::output::{BAD, FAINT, GOOD, NOTICE, Output, Table};
 use crate::wire::pb::{self, FitLimit};
 
 pub(super) fn print(out: &mut Output, answer: &pb::FitModelResponse) -> Result {
+    print_verdict(out, answer)?;
+    out.blank()?;
     print_parts(out, answer)?;
     out.blank()?;
     out.labelled(FAINT, "runtime", &answer.runtime)?;
-    print_verdict(out, answer)?;
     for note in &answer.notes {
         out.labelled(FAINT, "note", &note.message)?;
     }
@@ -87,6 +88,5 @@ fn print_trade(out: &mut Output, answer: &pb::FitModelResponse, memory: &str) ->
         table.row([count(row.bound), row.largest.map_or("any".into(), count)]);
     }
     table.print(out)?;
-    out.blank()?;
     out.labelled(FAINT, "note", &format!("for one answer, set {others} with --bind"))
 }

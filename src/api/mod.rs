@@ -33,7 +33,7 @@ mod tensor;
 
 pub(crate) use analyze::{ModelTotals, analyze_graph, write_annotated_copy};
 pub(crate) use check::{CheckReport, CheckRequest, InputText, RangeRefusal, RequestedInput};
-pub(crate) use inspect::{Inspection, NamedTensor};
+pub(crate) use inspect::NamedTensor;
 #[cfg(test)]
 pub(crate) use model::load;
 pub(crate) use model::{

@@ -3,7 +3,7 @@
 use prost::Message;
 
 use super::source::encode_origin;
-use crate::api::{LoadedModel, Overview, Session, named_tensors};
+use crate::api::{LoadedModel, Model, Overview, Session, named_tensors};
 use crate::encoding::pb;
 use crate::encoding::signature::encode_signature;
 use crate::encoding::values::{encode_diagnostic, encode_totals};
@@ -16,19 +16,10 @@ pub(crate) fn answer_inspect(
     LoadedModel { model, origin, .. }: &LoadedModel,
     includes_tensors: bool,
 ) -> Result<pb::InspectModelResponse, Failure> {
-    let overview = Overview::of(model)?;
     let mut response = pb::InspectModelResponse {
-        tensors: Vec::new(),
-        total: overview.total.as_ref().map(encode_totals),
-        signature: model.signature.as_ref().map(encode_signature),
-        unnamed: overview.unnamed.as_ref().map(encode_totals),
-        by_dtype: encode_each(overview.by_dtype),
-        by_layer: encode_each(overview.by_layer),
-        weight_nbytes: overview.weight_nbytes,
-        runtimes: overview.runtimes.iter().map(|runtime| runtime.name().into()).collect(),
-        context_length: overview.context_length,
         origin: Some(encode_origin(origin)),
         diagnostics: model.diagnostics.iter().cloned().map(encode_diagnostic).collect(),
+        ..encode_overview(model)?
     };
     session.reserve(response.encoded_len() as u64)?;
     if includes_tensors {
@@ -40,4 +31,20 @@ pub(crate) fn answer_inspect(
         }
     }
     Ok(response)
+}
+
+/// All of the response but the tensors, the origin and the diagnostics.
+pub(crate) fn encode_overview(model: &Model) -> Result<pb::InspectModelResponse, Failure> {
+    let overview = Overview::of(model)?;
+    Ok(pb::InspectModelResponse {
+        total: overview.total.as_ref().map(encode_totals),
+        signature: model.signature.as_ref().map(encode_signature),
+        unnamed: overview.unnamed.as_ref().map(encode_totals),
+        by_dtype: encode_each(overview.by_dtype),
+        by_layer: encode_each(overview.by_layer),
+        weight_nbytes: overview.weight_nbytes,
+        runtimes: overview.runtimes.iter().map(|runtime| runtime.name().into()).collect(),
+        context_length: overview.context_length,
+        ..Default::default()
+    })
 }

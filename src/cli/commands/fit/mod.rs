@@ -10,7 +10,7 @@ use crate::cli::arguments::{Bindings, byte_count};
 use crate::cli::client::ClientOptions;
 use crate::cli::error::{Error, Result};
 use crate::cli::model_file::ModelFile;
-use crate::cli::output::Output;
+use crate::cli::output::{Output, to_json};
 use crate::engine::{Dtype, Name};
 use crate::wire::model::{encode_fit_report, encode_fit_request};
 
@@ -39,6 +39,9 @@ pub(crate) struct Fit {
     /// The tokens of one prefill step in llama.cpp, which is its --ubatch-size. By default it is 512
     #[arg(long, value_name = "TOKENS")]
     chunk: Option<i64>,
+    /// For the Python package: with --json, print the FitModelResponse
+    #[arg(long, hide = true)]
+    message: bool,
     #[command(flatten)]
     client: ClientOptions,
 }
@@ -70,14 +73,15 @@ impl Fit {
         let answer = match self.file.for_server(&self.client)? {
             Some(model) => {
                 let client = self.client.connect()?;
-                let answer = client.call_about_model(client.models().fit_model(encode_fit_request(model, &request)))?;
-                out.diagnose_encoded(answer.diagnostics.clone());
+                let mut answer =
+                    client.call_about_model(client.models().fit_model(encode_fit_request(model, &request)))?;
+                out.diagnose_encoded(std::mem::take(&mut answer.diagnostics));
                 answer
             }
             None => encode_fit_report(&fit(&self.file.read_any_model(out, &request.overrides)?, &request)?),
         };
         if out.is_json() {
-            out.json(json::of(&answer)?)?;
+            out.json(if self.message { to_json(&answer)? } else { json::of(&answer)? })?;
         } else {
             text::print(out, &answer)?;
         }

@@ -100,13 +100,16 @@ def main(tensormeta: str, onnx: str) -> None:
     shapes = mixed_shapes()
     bare = report(f"{CALLERS} at once", run(onnx, shapes, cap))
 
-    # A concurrency is safe if the server survives that many of the largest requests at once.
+    # A concurrency is safe if the server survives that many of the largest requests at once, and the mix too.
     safe = 1
     while safe < CALLERS:
         if not report(f"{safe + 1} of the largest", run(onnx, [LARGEST] * (safe + 1), cap)).has_lived:
             break
         safe += 1
-    fixed = report(f"{safe} at once", run(onnx, shapes, cap, safe))
+    for concurrency in range(safe, 0, -1):
+        fixed = report(f"{concurrency} at once", run(onnx, shapes, cap, concurrency))
+        if fixed.has_lived:
+            break
     guarded = report("behind the proxy", run(onnx, shapes, cap, tensormeta=tensormeta))
     ratio = guarded.requests_per_second / fixed.requests_per_second
     print(f"The proxy's throughput is {ratio:.2f} times that of the fixed concurrency. The goal is {GOAL}.")

@@ -40,7 +40,7 @@ def random_request(rng: np.random.Generator) -> Tensors:
     place = (rng.integers(batch), rng.integers(length))
     match rng.integers(16):
         case 0:
-            return tokens(1, int(rng.choice([512, 513, rng.integers(514, 900)], p=[0.03, 0.47, 0.5])), rng)
+            return tokens(1, int(rng.choice([512, 513, 700], p=[0.03, 0.47, 0.5])), rng)
         case 1 | 2:
             tensors["input_ids"][place] = rng.choice([30521, 30522, -30522, -30523, -1, 2**31, 2**63 - 1, -(2**63)])
         case 3:

@@ -10,11 +10,11 @@ use std::time::Duration;
 use axum::body::Body;
 use http::request::Parts;
 use http::uri::{PathAndQuery, Scheme};
-use http::{Request, Response, Uri};
+use http::{Request, Response, StatusCode, Uri};
 use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::{HttpConnector, capture_connection};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use prometheus_client::metrics::counter::Counter;
 use rustls::ClientConfig;
@@ -162,8 +162,17 @@ impl Upstream {
         let mut uri = address.clone().into_parts();
         uri.path_and_query = head.uri.into_parts().path_and_query.or(Some(PathAndQuery::from_static("/")));
         head.uri = Uri::from_parts(uri).map_err(|error| malformed(format!("the path cannot be passed on: {error}")))?;
-        let outcome = self.client.request(Request::from_parts(head, body)).await;
+        let mut request = Request::from_parts(head, body);
+        let connection = (*protocol == Protocol::Http).then(|| capture_connection(&mut request));
+        let outcome = self.client.request(request).await;
         let mut response = outcome.map_err(|error| self.target.failure(&error, !error.is_connect()))?;
+        // uvicorn closes a connection after a 500 with no word, which would lose whoever's request went on it next.
+        if response.status() == StatusCode::INTERNAL_SERVER_ERROR
+            && let Some(connection) = connection
+            && let Some(connected) = &*connection.connection_metadata()
+        {
+            connected.poison();
+        }
         if is_failing.load(Relaxed) && is_failing.swap(false, Relaxed) {
             tracing::info!("calls to {} work again", protocol.flag());
         }

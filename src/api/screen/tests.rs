@@ -39,15 +39,14 @@ proptest! {
         let port = json!({
             "name": "x", "text": "i64[batch, seq]", "minValue": 0, "maxValue": 9, "isRangeAssumed": is_range_assumed,
         });
-        let new_screen = || screen(port.clone(), &["seq <= 2"], "10*batch*seq", None);
+        let screen = screen(port, &["seq <= 2"], "10*batch*seq", None);
         let summary = |outcome: Result<Accepted, Error>| {
-            outcome.map(|accepted| (accepted.doubt.map(|doubt| doubt.cause), accepted.working_nbytes))
+            outcome.map(|accepted| (accepted.doubt.map(|doubt| doubt.cause), accepted.working_nbytes)).map_err(|error| error.to_string())
         };
-        let experienced = new_screen();
         for (batch, seq, range) in requests {
             let request = request([batch, seq], range.map(|(least, spread)| (least, least + spread)));
-            let afresh = new_screen().check(&request, &Budget::default());
-            prop_assert_eq!(summary(experienced.check(&request, &Budget::default())), summary(afresh));
+            let afresh = screen.check_afresh(&request, &Budget::default());
+            prop_assert_eq!(summary(screen.check(&request, &Budget::default())), summary(afresh));
         }
     }
 

@@ -1,5 +1,6 @@
 //! The JSON part of a body.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::Deserialize;
@@ -76,6 +77,14 @@ fn as_triton_reads(before: &str, rest: &str) -> Option<(&'static str, &'static s
     is_whole_number.then_some(("-0", " 0"))
 }
 
+/// The same JSON with such numbers spelled for serde, if it has any.
+pub(super) fn respelled(json: &str) -> Option<String> {
+    match replacing_words(json, as_triton_reads) {
+        Cow::Owned(respelled) => Some(respelled),
+        Cow::Borrowed(_) => None,
+    }
+}
+
 impl<const IS_STRICT: bool> StatedRequest<IS_STRICT> {
     fn parse(json: &str) -> serde_json::Result<Header> {
         let Object::<Self>(request) = serde_json::from_str(json)?;
@@ -88,13 +97,10 @@ impl<const IS_STRICT: bool> StatedRequest<IS_STRICT> {
 }
 
 impl Header {
-    pub(super) fn parse(json: &[u8], dialect: Dialect) -> Result<Self, Error> {
-        // Checking first is much faster than converting, and nearly every body is valid.
-        let json = str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Into::into);
-        let json = replacing_words(&json, as_triton_reads);
+    pub(super) fn parse(json: &str, dialect: Dialect) -> Result<Self, Error> {
         let header = match dialect {
-            Dialect::Triton => StatedRequest::<true>::parse(&json),
-            Dialect::Any => StatedRequest::<false>::parse(&json),
+            Dialect::Triton => StatedRequest::<true>::parse(json),
+            Dialect::Any => StatedRequest::<false>::parse(json),
         };
         let header = header.map_err(|error| {
             let cause = if error.is_eof() { "the request is cut short" } else { "this is not a KServe v2 request" };

@@ -22,7 +22,7 @@ use super::error::{Error, in_file, invalid};
 use super::text::read_bytes;
 use crate::engine::{self, mismatch, quoted};
 pub(crate) use answer::StreamAnswer;
-use header::Header;
+use header::{Header, respelled};
 pub(crate) use input::RequestInput;
 pub(crate) use message::Address;
 use message::Message;
@@ -89,6 +89,16 @@ impl Request {
         };
         // Triton passes over UTF-8's byte order mark.
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+        // Checking is much faster than converting, and nearly every body is valid.
+        let json = str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Into::into);
+        // Few bodies need respelling, so the others are spared a pass and a copy.
+        Self::read_parts(&json, rest, reading).or_else(|error| match respelled(&json) {
+            Some(json) => Self::read_parts(&json, rest, reading),
+            None => Err(error),
+        })
+    }
+
+    fn read_parts(json: &str, rest: &[u8], reading: Reading) -> Result<Self, engine::Error> {
         let header = Header::parse(json, reading.dialect)?;
         check_distinct(header.inputs().map(|input| input.name.as_str()))?;
         let mut binary = binary_data(rest, header.inputs().filter_map(|input| input.binary_data_size()))?;

@@ -97,6 +97,8 @@ impl Reader {
 pub struct Arrival {
     pub head: Parts,
     pub body: Reader,
+    /// The proxy's end of the connection.
+    pub peer: SocketAddr,
     response: Option<oneshot::Sender<Response<Body>>>,
 }
 
@@ -148,17 +150,19 @@ impl MockServer {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
         let (sender, arrivals) = mpsc::unbounded_channel();
-        let service = service_fn(move |request: Request<Incoming>| {
+        let arrive = move |request: Request<Incoming>, peer| {
             let (head, body) = request.into_parts();
             let (response, answer) = oneshot::channel();
-            drop(sender.send(Arrival { head, body: Reader::new(body), response: Some(response) }));
+            drop(sender.send(Arrival { head, body: Reader::new(body), peer, response: Some(response) }));
             answer
-        });
+        };
         tokio::spawn(async move {
-            while let Ok((socket, _)) = listener.accept().await {
+            while let Ok((socket, peer)) = listener.accept().await {
                 socket.set_nodelay(true).unwrap();
+                let arrive = arrive.clone();
+                let service = service_fn(move |request| arrive(request, peer));
                 let builder = auto::Builder::new(TokioExecutor::new());
-                tokio::spawn(builder.serve_connection(TokioIo::new(socket), service.clone()).into_owned());
+                tokio::spawn(builder.serve_connection(TokioIo::new(socket), service).into_owned());
             }
         });
         Self { address, arrivals }

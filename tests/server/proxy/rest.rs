@@ -1,5 +1,7 @@
 //! Requests over HTTP.
 
+use std::collections::HashSet;
+
 use axum::body::Body;
 use http::{Method, Response};
 use serde_json::{Value, json};
@@ -209,4 +211,21 @@ async fn with_no_memory_to_count_a_caller_that_leaves_cancels_its_request() {
     arrival.body.rest().await;
     call.0.abort();
     soon(arrival.cancelled()).await;
+}
+
+#[tokio::test]
+async fn a_connection_is_not_used_again_after_a_500() {
+    let mut rig = Rig::start(&[]).await;
+    let mut peers = HashSet::new();
+    // Enough to come back to one of the proxy's threads, each of which has its own connections.
+    let count = 2 * std::thread::available_parallelism().unwrap().get();
+    for _ in 0..count {
+        let call = rig.post(INFER, &[], json_body([1, 1], 1));
+        let mut arrival = rig.server.next().await;
+        arrival.body.rest().await;
+        arrival.respond(Response::builder().status(500).body("fault".into()).unwrap());
+        assert_eq!(call.answer().await.body.rest().await, "fault");
+        peers.insert(arrival.peer);
+    }
+    assert_eq!(peers.len(), count);
 }

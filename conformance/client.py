@@ -11,7 +11,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 from grpc_status import rpc_status
 
 Json = dict[str, Any]
-SERVICES = ["TensorService", "SignatureService", "GraphService", "ProfilerService"]
+SERVICES = ["TensorService", "SignatureService", "GraphService", "ModelService", "ProfilerService"]
 DETAIL = "tensormeta.v1.ErrorDetail"
 
 

@@ -44,5 +44,6 @@ pub use engine::{Bounds, Descriptor, Dtype, Error, ErrorDetails, Reason, Size};
 #[cfg(feature = "models")]
 pub use {
     api::public::{Checked, Finding, Input, Model, Port, ReadError, Signature},
-    engine::{Diagnostic, Quantity},
+    api::{Comparison, Compatibility, Growth},
+    engine::{Change, ChangeKind, Diagnostic, Effect, Example, ExampleInput, Quantity},
 };

@@ -8,6 +8,7 @@ mod analyze;
 #[cfg(feature = "server")]
 pub(crate) mod catalog;
 mod check;
+mod compare;
 #[cfg(feature = "server")]
 mod error;
 #[cfg(feature = "server")]
@@ -33,7 +34,11 @@ mod tensor;
 
 pub(crate) use analyze::{ModelTotals, analyze_graph, write_annotated_copy};
 pub(crate) use check::{CheckReport, CheckRequest, InputText, RangeRefusal, RequestedInput};
+pub(crate) use compare::{CompareOptions, Version, compare_within_values};
+pub use compare::{Comparison, Compatibility, Growth};
 pub(crate) use inspect::NamedTensor;
+#[cfg(feature = "server")]
+pub(crate) use model::NewAllowance;
 #[cfg(test)]
 pub(crate) use model::load;
 pub(crate) use model::{

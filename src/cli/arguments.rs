@@ -1,6 +1,7 @@
 //! Arguments that several commands take.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use super::error::{Error, Result};
 use crate::engine::{Declaration, Size};
@@ -54,6 +55,28 @@ pub(super) fn value_range(argument: &str) -> Result<(String, (i64, i64)), &'stat
     Ok((name.trim().into(), (integer(min)?, integer(max)?)))
 }
 
+/// What the flags `--values` give, where they narrow a model's inputs.
+pub(super) fn value_ranges(given: &[(String, (i64, i64))]) -> Result<BTreeMap<String, RangeInclusive<i64>>> {
+    let mut ranges = BTreeMap::new();
+    for (name, (min, max)) in distinct("--values", given.iter().cloned())? {
+        if min > max {
+            let message = format!("--values gives `{name}` {min}..{max}; write the least element first");
+            return Err(Error::Usage(message));
+        }
+        ranges.insert(name, min..=max);
+    }
+    Ok(ranges)
+}
+
+/// The number in `10%` or `2.5 %`. With no sign, 0.1 might mean a tenth as well as a thousandth.
+pub(super) fn percentage(text: &str) -> Result<f64, &'static str> {
+    let text = text.trim();
+    let number = text.strip_suffix(['%', '％']).or((text == "0").then_some(text));
+    let percent = number.and_then(|number| number.trim().parse::<f64>().ok());
+    let is_valid = |percent: &f64| percent.is_finite() && *percent >= 0.0;
+    percent.filter(is_valid).ok_or("write a percentage of 0 or more, with its sign, such as 10% or 2.5%")
+}
+
 /// Bytes, as a number or with a unit: `16MiB`, `1.5 GB`.
 pub(super) fn byte_count(text: &str) -> Result<i64, &'static str> {
     const ADVICE: &str = "write bytes like 24GiB, '24 GB', 16MiB or 8*2**30";
@@ -100,7 +123,7 @@ impl Bindings {
     }
 }
 
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub(super) struct Symbols {
     /// State a symbol's range, such as 'seq<=512' or '0<=past<=4096'. Repeatable
     #[arg(long, value_name = "RANGE", value_parser = declaration)]

@@ -32,7 +32,7 @@ pub(super) struct ModelFile {
 }
 
 /// What the user knows about a model that its file does not say, or says wrongly.
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub(super) struct OverrideFlags {
     #[command(flatten)]
     symbols: Symbols,

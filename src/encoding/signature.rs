@@ -27,6 +27,7 @@ pub(crate) fn decode_signature<'a>(signature: &'a pb::Signature, budget: &Budget
         unchecked: signature.unchecked.iter().map(|entry| decode_unchecked(entry, budget)).collect::<Result<_, _>>()?,
         peak_nbytes: formulas("peak_nbytes", &signature.peak_nbytes)?,
         working_nbytes: formulas("working_nbytes", &signature.working_nbytes)?,
+        graph_digest: signature.graph_digest.clone(),
     })
 }
 
@@ -127,5 +128,6 @@ pub(crate) fn encode_signature(signature: &Signature) -> pb::Signature {
         unchecked: signature.unchecked.iter().map(encode_unchecked).collect(),
         peak_nbytes: signature.peak_nbytes.iter().map(ToString::to_string).collect(),
         working_nbytes: signature.working_nbytes.iter().map(ToString::to_string).collect(),
+        graph_digest: signature.graph_digest.clone(),
     }
 }

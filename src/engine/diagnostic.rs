@@ -59,6 +59,7 @@ diagnostic_codes! {
     ActivationsNotCounted = "ACTIVATIONS_NOT_COUNTED",
     PastContextLength = "PAST_CONTEXT_LENGTH",
     // From the store.
+    RequestsBroken = "REQUESTS_BROKEN",
     LimitLost = "LIMIT_LOST",
     LimitsNotCompared = "LIMITS_NOT_COMPARED",
     SignatureLeftOver = "SIGNATURE_LEFT_OVER",

@@ -31,6 +31,7 @@ mod wording;
 pub use descriptor::Descriptor;
 pub use diagnostic::Diagnostic;
 pub use error::{Error, ErrorDetails, Reason};
+pub use signature::{Change, ChangeKind, Effect, Example, ExampleInput};
 pub use size::{Bounds, Size};
 pub use tensor::{Dtype, Quantity};
 
@@ -42,8 +43,9 @@ pub(crate) use python::{
     size_argument,
 };
 pub(crate) use signature::{
-    Capacity, Checked, Footprint, GivenInput, InputCheck, Limit, Overrides, Plan, Port, PortForm, PortShape, PortSpec,
-    Signature, SignatureSpec, Unchecked, ValueLimit, ValueRange, folded, mismatch,
+    AnalyzeCase, Capacity, Checked, Footprint, GivenInput, GraphDigest, InputCheck, Limit, Overrides, Plan, Port,
+    PortForm, PortShape, PortSpec, Side, Signature, SignatureSpec, Unchecked, ValueLimit, ValueRange,
+    compare_signatures, folded, mismatch,
 };
 pub(crate) use symbolic::{
     Condition, Declaration, Declarations, Name, Prover, Range, Scope, Truth, check_declared, name_after,

@@ -15,7 +15,7 @@ const POLICIES: &[(Permission, Work, &[&str])] = &[
     (Read, Question, &["unknown", "ServerReflectionInfo", "GetCapabilities"]),
     (Read, Question, &["Describe", "GetShape", "GetStrides", "GetDtype", "GetNbytes"]),
     (Read, Question, &["ValidateExpand", "Evaluate", "CheckInputs", "Query", "StreamQuery"]),
-    (Read, Analysis, &["AnalyzeGraph", "InspectModel", "FitModel", "AnalyzeModel", "CheckModel"]),
+    (Read, Analysis, &["AnalyzeGraph", "InspectModel", "FitModel", "AnalyzeModel", "CheckModel", "CompareModels"]),
     (Read, Listing, &["ListTensors", "GetSignature", "ListSignatures"]),
     (Read, Summary, &["SummarizeTensors"]),
     (Write, Change, &["CreateTensor", "BatchCreateTensors", "ImportModel", "DeleteTensor", "PurgeTensors"]),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use prost::Message;
 
 use super::answers::encode_named_tensor;
+use super::compare::encode_comparisons;
 use super::failure::Failure;
 use super::stated::tensor_ref;
 use crate::api::catalog::{self, Context, ImportPart, NewSignature, NewTensor, OpenImport, PageRequest};
@@ -58,7 +59,8 @@ pub(crate) async fn add_to_import(
 }
 
 pub(crate) async fn finish_import(context: &Context, import: OpenImport) -> Result<pb::ImportModelResponse, Failure> {
-    Ok(pb::ImportModelResponse { stored: import.finish(context).await? as i64 })
+    let (stored, comparisons) = import.finish(context).await?;
+    Ok(pb::ImportModelResponse { stored: stored as i64, comparisons: encode_comparisons(comparisons) })
 }
 
 pub(crate) async fn list_tensors(

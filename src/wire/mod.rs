@@ -7,6 +7,8 @@ pub(crate) mod catalog;
 #[cfg(feature = "server")]
 mod check;
 #[cfg(feature = "server")]
+mod compare;
+#[cfg(feature = "server")]
 mod evaluate;
 #[cfg(feature = "server")]
 mod events;
@@ -31,6 +33,7 @@ pub(crate) use status::MAX_TRAILER_BYTES;
 pub(crate) use {
     answers::{decode_spec, encode_named_tensor},
     check::{encode_check_report, encode_check_request},
+    compare::{encode_comparison, stricter_models},
     events::encode_event,
     graph::{answer_graph, encode_analysis, encode_graph_request},
     question::Question,
@@ -38,7 +41,7 @@ pub(crate) use {
 
 #[cfg(feature = "server")]
 pub(crate) use crate::encoding::json::unknown_name;
-pub(crate) use crate::encoding::signature::{decode_unchecked, encode_signature};
+pub(crate) use crate::encoding::signature::{decode_signature, decode_unchecked, encode_signature};
 pub(crate) use crate::encoding::spec::{decode_dtype, encode_declaration, encode_spec};
 pub(crate) use crate::encoding::values::{encode_diagnostic, encode_quantity, encode_totals};
 pub(crate) use crate::encoding::{DESCRIPTORS, pb};

@@ -8,8 +8,10 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::context::Context;
 use super::create::{NewTensor, check_member, fetch_sources, tensor_row};
 use super::limits::{IMPORT_ROW_OVERHEAD, MAX_IMPORT_BYTES, TENSORS_PER_RUN, too_much_work};
+use super::replaced::compare_with_stored;
 use super::rows::check_row_size;
 use super::signatures::{NewSignature, signature_row};
+use crate::api::compare::Comparison;
 use crate::api::error::{Error, FaultKind};
 use crate::api::import::ImportPlan;
 use crate::api::session::{Session, check_folder};
@@ -157,17 +159,19 @@ impl OpenImport {
         }
     }
 
-    /// Stores the import, and gives the number of its tensors. A stream that its client cancels also seems to end, so
-    /// only a part that asked for the commit shows that the import is whole.
-    pub(crate) async fn finish(self, context: &Context) -> Result<usize, Error> {
+    /// Stores the import, and gives the number of its tensors and a comparison for each signature that it replaces. A
+    /// stream that its client cancels also seems to end, so only a part that asked for the commit shows that the import
+    /// is whole.
+    pub(crate) async fn finish(self, context: &Context) -> Result<(usize, BTreeMap<String, Comparison>), Error> {
         if !self.has_commit {
             return Err(invalid("commit", "the stream ended with no message that sets commit, so nothing is stored"));
         }
         let Self { replace_prefix, tensors, signatures, room, .. } = self;
         let stored = tensors.len();
+        let comparisons = compare_with_stored(context, &signatures, &replace_prefix, &tensors).await?;
         let replaces = (!replace_prefix.is_empty()).then(|| NameRange::with_prefix(&replace_prefix));
         context.store.import(Import { replaces, tensors, signatures }, room).await?;
-        Ok(stored)
+        Ok((stored, comparisons))
     }
 }
 

@@ -7,6 +7,7 @@ mod import;
 mod limits;
 mod list;
 mod models;
+mod replaced;
 mod rows;
 mod signatures;
 mod summary;

@@ -1,5 +1,6 @@
 //! What is known of a model once it is read, whatever its format.
 
+use super::graph::OnnxGraph;
 use crate::engine::memory::CheckpointSettings;
 use crate::engine::onnx::Unbounded;
 use crate::engine::{self, Diagnostic, Signature};
@@ -19,6 +20,8 @@ pub(crate) struct Model {
     pub(in crate::api) loading_nbytes: Option<Result<i64, String>>,
     /// Why the signature is only what the file declares, if the graph could not be analysed.
     pub(super) analysis_failure: Option<String>,
+    /// Present if a comparison may need to analyse it again.
+    pub(in crate::api) onnx_graph: Option<OnnxGraph>,
     pub(crate) diagnostics: Vec<Diagnostic>,
 }
 

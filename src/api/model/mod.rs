@@ -2,6 +2,7 @@
 
 mod contents;
 mod error;
+mod graph;
 mod onnx;
 mod origin;
 mod read;
@@ -12,6 +13,8 @@ mod triton;
 
 pub(crate) use contents::Model;
 pub(crate) use error::ModelError;
+pub(super) use graph::OnnxGraph;
+pub(crate) use onnx::NewAllowance;
 pub(super) use onnx::take_diagnostics;
 pub(crate) use origin::{LoadedModel, Origin, locate, locate_within};
 #[cfg(test)]

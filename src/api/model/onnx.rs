@@ -1,6 +1,7 @@
 //! An ONNX file's weights, and its graph's signature.
 
 use super::contents::Model;
+use super::graph::OnnxGraph;
 use crate::engine::onnx::{self, Allowance, Analysis, Details};
 use crate::engine::{self, Diagnostic, DiagnosticCode, Overrides, Signature};
 use crate::formats::{Error, OnnxFile, in_file};
@@ -31,6 +32,7 @@ pub(super) fn load(file: &OnnxFile, overrides: &Overrides, allowance: &Allowance
     };
     model.diagnostics.extend(take_diagnostics(&mut analysis));
     model.loading_nbytes = Some(analysis.loading_nbytes);
+    model.onnx_graph = OnnxGraph::kept_for(&analysis.signature, &bytes, overrides);
     Ok(Model { signature: Some(analysis.signature), unbounded: analysis.unbounded, ..model })
 }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::contents::Model;
+use super::graph::OnnxGraph;
 use crate::engine::memory::CheckpointSettings;
 use crate::engine::{Descriptor, Diagnostic, Overrides, Signature};
 use crate::formats::{Error, Problem};
@@ -51,7 +52,7 @@ pub(crate) struct LoadedModel {
 impl LoadedModel {
     /// About what it takes in memory.
     pub(crate) fn estimated_bytes(&self) -> u64 {
-        let Model { weights, signature, settings, diagnostics, .. } = &self.model;
+        let Model { weights, signature, settings, diagnostics, onnx_graph, .. } = &self.model;
         // A name is held up to twice, and a tree's nodes are about half full.
         let names = weights.iter().flat_map(|weights| weights.tensors.keys());
         let tensors: usize = names.map(|name| 2 * (name.len() + size_of::<(String, Descriptor)>())).sum();
@@ -62,7 +63,8 @@ impl LoadedModel {
         };
         let texts = diagnostics.iter().map(|diagnostic| &diagnostic.message).chain(&self.overrides.constraints);
         let texts: usize = texts.map(|text| 2 * text.len() + size_of::<Diagnostic>()).sum();
-        (size_of::<Self>() + tensors + settings + texts) as u64
+        let graph = onnx_graph.as_ref().map_or(0, OnnxGraph::nbytes);
+        (size_of::<Self>() + tensors + settings + texts + graph) as u64
             + signature.as_ref().map_or(0, Signature::estimated_bytes)
     }
 }

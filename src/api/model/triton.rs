@@ -138,6 +138,8 @@ fn served_onnx(
     doubts.extend(config.doubt_about_loading(signature));
     let doubts = doubts.into_iter().map(|cause| Unchecked::new("", "", cause)).collect();
     model.signature = Some(in_file(config_file, || Ok(config.served(analysed, doubts)?))?);
+    // Its cases would have the ports of the file, and not those of the config.
+    model.onnx_graph = None;
     Ok(model)
 }
 

@@ -1,6 +1,7 @@
 //! Models and their signatures for Rust programs, in process. These types keep the engine's own out of the promise.
 
 mod check;
+mod compare;
 mod model;
 mod signature;
 

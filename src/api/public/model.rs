@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::signature::Signature;
-use crate::api::model::{ModelError, locate, read_model};
+use crate::api::model::{ModelError, OnnxGraph, locate, read_model};
 use crate::engine::{Descriptor, Diagnostic, Overrides};
 
 /// What a model's files say, with its graph analysed and none of its weights read.
@@ -30,6 +30,7 @@ pub struct Model {
     pub diagnostics: Vec<Diagnostic>,
     /// The messages of [`diagnostics`](Self::diagnostics).
     pub warnings: Vec<String>,
+    pub(super) onnx_graph: Option<OnnxGraph>,
 }
 
 /// Why a model could not be read. It displays as a message for people, which names the file.
@@ -58,6 +59,7 @@ impl Model {
             weights: model.weights.unwrap_or_default().tensors,
             warnings: model.diagnostics.iter().map(|diagnostic| diagnostic.message.clone()).collect(),
             diagnostics: model.diagnostics,
+            onnx_graph: model.onnx_graph,
         })
     }
 }

@@ -6,6 +6,7 @@ mod completions;
 mod create;
 mod delete;
 mod describe;
+mod diff;
 mod eval;
 mod expand;
 mod fit;
@@ -46,6 +47,8 @@ pub(super) enum Command {
     Signature(signature::Signature),
     /// Check a request's shapes, or a range of them, against a stored signature or a model file
     Check(check::Check),
+    /// Say whether a new model takes every request that an old one did, and how its memory has changed
+    Diff(diff::Diff),
     /// Store a tensor's descriptor on a server
     Create(create::Create),
     /// List the tensors or signatures on a server
@@ -76,6 +79,7 @@ impl Command {
             Self::Import(command) => command.run(out),
             Self::Signature(command) => command.run(out),
             Self::Check(command) => command.run(out),
+            Self::Diff(command) => command.run(out),
             Self::Create(command) => command.run(out),
             Self::List(command) => command.run(out),
             Self::Summary(command) => command.run(out),

@@ -1,5 +1,6 @@
 //! Everything that commands print passes through here, so no name can carry a terminal escape.
 
+pub(super) mod comparison;
 pub(super) mod findings;
 mod fold;
 pub(super) mod formulas;

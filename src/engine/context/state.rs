@@ -114,7 +114,7 @@ impl<'a> Context<'a> {
     }
 
     /// A copy of the symbols and facts, with an empty history.
-    pub(super) fn fork(&self) -> Result<Self> {
+    pub(crate) fn fork(&self) -> Result<Self> {
         self.budget.charge((self.scope.len() + self.facts.count()) as u64)?;
         Ok(Self { facts: self.facts.fork(), ..Self::in_scope(self.scope.clone(), self.declarations, self.budget) })
     }

@@ -18,6 +18,7 @@ mod ops;
 mod pointwise;
 mod scalars;
 pub(crate) mod schema;
+mod steering;
 mod symbols;
 mod tables;
 mod values;
@@ -26,4 +27,5 @@ mod walk;
 pub(crate) use analysis::analyze;
 #[cfg(test)]
 pub(crate) use expression::size as read_size;
+pub(crate) use steering::floats_can_steer;
 pub(crate) use tables::Tables;

@@ -15,7 +15,7 @@ use super::unbounded::{Unbounded, unbounded};
 use super::weights::Weights;
 use super::{order, remarks, unchecked};
 use crate::engine::budget::Budget;
-use crate::engine::context::Context;
+use crate::engine::context::{Context, Finding};
 use crate::engine::diagnostic::{Diagnostic, DiagnosticCode};
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::graph::{self, Precision};
@@ -106,6 +106,38 @@ pub(crate) fn analyze_within(
         Err(failure) => return Err(failure),
     };
     Ok(Analysis { weight_nbytes, ..analysis })
+}
+
+/// The signature for the few requests that the overrides leave. If a node cannot run on them, that is no error: the
+/// findings then end in one that never holds, and say what was assumed on the way to it.
+pub(crate) fn analyze_case(model: &mut Model, overrides: &Overrides, allowance: &Allowance) -> Result<Signature> {
+    allowance.hold(model.names.len() * size_of::<Slot>())?;
+    order::sort(model)?;
+    let model = &*model;
+    let budget = allowance.budget(steps_for(model));
+    let (interface, labels) = Interface::of(model, overrides, budget)?;
+    let start = Start { model, interface: &interface, labels, budget, allowance };
+    let Attempt { cx, state, outcome } = start.best_attempt()?;
+    let Err(failure) = outcome else { return Ok(conclude(&cx, state, &interface, Details::default())?.signature) };
+
+    let (findings, on_data): (Vec<Finding>, Vec<_>) =
+        cx.raw_findings().cloned().partition(|finding| finding.condition.symbols().is_subset(&interface.input_symbols));
+    let names_a_node = !failure.details().subject.is_empty();
+    let is_certain = names_a_node && failure.is_failure_of_the_program() && failure.reason() != Reason::Overflow;
+    if !is_certain || on_data.iter().any(|finding| !finding.is_required) {
+        return Err(failure);
+    }
+    let never = Finding {
+        condition: false.into(),
+        is_required: true,
+        op: String::new(),
+        node: failure.details().subject.clone(),
+        line: 0,
+        fails_at: Default::default(),
+    };
+    let mut spec = declared(model, overrides, &failure)?.signature.to_spec();
+    spec.findings = findings.into_iter().chain([never]).collect();
+    spec.resolve(&Budget::default())
 }
 
 /// The answer for a graph that was walked to its end, all but its weights.

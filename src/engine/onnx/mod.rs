@@ -12,6 +12,7 @@ mod declared_shapes;
 mod defaults;
 mod derivation;
 mod diagnostics;
+mod digest;
 mod element;
 mod estimate;
 mod failures;
@@ -34,6 +35,7 @@ mod session;
 mod source;
 mod state;
 mod statement;
+mod steering;
 mod sympy;
 mod unbounded;
 mod unchecked;
@@ -44,7 +46,7 @@ mod weights;
 pub(crate) use allowance::Allowance;
 #[cfg(test)]
 pub(crate) use analysis::analyze;
-pub(crate) use analysis::{Analysis, Details, analyze_within, declared};
+pub(crate) use analysis::{Analysis, Details, analyze_case, analyze_within, declared};
 pub(crate) use element::{is_index, most_known};
 pub(crate) use listing::{Memory, NamedValue};
 #[cfg(test)]

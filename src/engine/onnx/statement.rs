@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::digest::digest_of;
 use super::interface::{DeclaredPort, Interface};
 use super::long_formulas;
 use super::outputs::Naming;
@@ -62,6 +63,7 @@ impl Statement<'_, '_> {
             unchecked,
             peak_nbytes,
             working_nbytes,
+            graph_digest: digest_of(self.state).unwrap_or_default(),
         };
         spec.assume_value_limits();
         // The walk has taken in the caller's constraints, and its own hold by construction.

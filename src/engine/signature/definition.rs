@@ -49,6 +49,7 @@ pub(crate) struct SignatureSpec<'a> {
     pub unchecked: Vec<Unchecked>,
     pub peak_nbytes: Vec<Size>,
     pub working_nbytes: Vec<Size>,
+    pub graph_digest: String,
 }
 
 pub(crate) struct Port {
@@ -88,6 +89,8 @@ pub(crate) struct Signature {
     pub peak_nbytes: Vec<Size>,
     /// Likewise for what a request adds to the loaded model in its runtime.
     pub working_nbytes: Vec<Size>,
+    /// What a `GraphDigest` of the model gave. Empty if it has none.
+    pub graph_digest: String,
     /// The symbols that the model decides and no input has, such as the length of its speech.
     pub(super) model_symbols: BTreeSet<Name>,
     /// Where each name is among the inputs.
@@ -156,6 +159,7 @@ impl SignatureSpec<'_> {
             unchecked,
             peak_nbytes,
             working_nbytes: self.working_nbytes,
+            graph_digest: self.graph_digest,
             model_symbols,
             input_places,
         })
@@ -289,6 +293,7 @@ impl Signature {
             unchecked: self.unchecked.clone(),
             peak_nbytes: self.peak_nbytes.clone(),
             working_nbytes: self.working_nbytes.clone(),
+            graph_digest: self.graph_digest.clone(),
         }
     }
 

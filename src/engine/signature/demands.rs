@@ -23,6 +23,9 @@ pub(super) struct Demand {
     pub condition: Condition,
 }
 
+/// An input's port, one of its dimensions, the size that the port states there, and the size that requests have.
+pub(super) type SharedSize<'a> = (&'a Port, usize, &'a Size, &'a Size);
+
 /// A signature's symbols as expressions over those of the requests.
 pub(super) struct Solution<'a> {
     pub values: BTreeMap<Name, Size>,
@@ -67,8 +70,8 @@ impl Signature {
         spec.build(&budget)
     }
 
-    /// For each size of an input that both have with one rank: the port, the dimension, our size and theirs.
-    fn shared_sizes<'a>(&'a self, requests: &'a Self) -> Vec<(&'a Port, usize, &'a Size, &'a Size)> {
+    /// Each size of the inputs that both have with one rank.
+    pub(super) fn shared_sizes<'a>(&'a self, requests: &'a Self) -> Vec<SharedSize<'a>> {
         let mut sizes = Vec::new();
         for port in &self.inputs {
             let theirs = requests.input(&port.name).and_then(|port| port.tensor.as_ref());
@@ -88,9 +91,18 @@ impl Signature {
         values: BTreeMap<Name, Size>,
         budget: &'a Budget,
     ) -> Result<Solution<'a>> {
+        self.solve_sizes(&self.shared_sizes(requests), values, budget)
+    }
+
+    /// `solve_for`, from only these of the inputs' sizes.
+    pub(super) fn solve_sizes<'a>(
+        &self,
+        sizes: &[SharedSize],
+        values: BTreeMap<Name, Size>,
+        budget: &'a Budget,
+    ) -> Result<Solution<'a>> {
         let mut solution = Solution { values, budget };
-        let sizes = self.shared_sizes(requests);
-        for (_, _, stated, given) in &sizes {
+        for (_, _, stated, given) in sizes {
             if let Some(name) = stated.as_symbol() {
                 solution.values.entry(name.clone()).or_insert_with(|| (*given).clone());
             }

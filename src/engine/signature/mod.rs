@@ -1,9 +1,11 @@
 //! A model's signature, and checks of requests against it.
 
 mod check;
+mod comparison;
 mod conditions;
 mod definition;
 mod demands;
+mod digest;
 mod footprint;
 mod inputs;
 mod limit;
@@ -16,7 +18,10 @@ mod solve;
 mod unchecked;
 
 pub(crate) use check::{Checked, InputCheck, mismatch};
+pub(crate) use comparison::{AnalyzeCase, Side, compare_signatures};
+pub use comparison::{Change, ChangeKind, Effect, Example, ExampleInput};
 pub(crate) use definition::{Port, PortForm, PortSpec, Signature, SignatureSpec, ValueRange};
+pub(crate) use digest::GraphDigest;
 pub(crate) use footprint::{Capacity, Footprint, Plan};
 pub(crate) use inputs::GivenInput;
 pub(crate) use limit::{Limit, proved_limits};

@@ -8,7 +8,8 @@ use super::config::{Config, PortConfig, VARIABLE, invalid};
 use super::ports::{BATCH, FreshSymbols, ranked};
 use crate::engine::error::Result;
 use crate::engine::{
-    Budget, Name, Overrides, Port, PortForm, PortShape, PortSpec, Signature, Size, Unchecked, hint, listed, name_after,
+    Budget, GraphDigest, Name, Overrides, Port, PortForm, PortShape, PortSpec, Signature, Size, Unchecked, hint,
+    listed, name_after,
 };
 
 fn contradiction<T>(port: &str, in_config: impl Display, in_file: impl Display) -> Result<T> {
@@ -146,7 +147,24 @@ impl Config {
         self.doubt_hidden_inputs(analysed, &request, &mut spec);
         self.doubt_shared_batches(&tied, &mut spec)?;
         spec.unchecked.retain(|entry| entry.unless != true.into());
+        spec.graph_digest = self.digest_around(&analysed.graph_digest);
         spec.build(&Budget::default())
+    }
+
+    /// The graph's digest, with all that the config does to a request on its way there and back.
+    fn digest_around(&self, graph_digest: &str) -> String {
+        if graph_digest.is_empty() {
+            return String::new();
+        }
+        let Self { inputs, outputs, supplied_inputs, batch_inputs, scattered_outputs, backends, .. } = self;
+        // The largest batch is only a limit of the signature, unless Triton joins requests up to it.
+        let joins_requests = self.has_dynamic_batching || self.has_sequence_batching;
+        let batch = if joins_requests { self.max_batch_size } else { self.max_batch_size.min(1) };
+        let batching = (batch, self.has_dynamic_batching, self.has_sequence_batching, batch_inputs, scattered_outputs);
+        let mut digest = GraphDigest::new("triton 1");
+        digest.add_bytes(graph_digest);
+        digest.add_bytes(format!("{:?}", (inputs, outputs, supplied_inputs, backends, batching)));
+        digest.finish()
     }
 
     fn served_output(

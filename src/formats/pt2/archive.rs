@@ -60,8 +60,22 @@ impl<R: Read + Seek> Archive<R> {
 
     /// The list of the program's `weights` or `constants`, which older archives lack.
     pub(super) fn payloads<T: DeserializeOwned>(&mut self, kind: &str) -> Result<Option<T>, Problem> {
-        let path = format!("data/{kind}/{}_{kind}_config.json", self.program.1);
+        let path = self.payloads_path(kind);
         self.zip.index_for_name(&format!("{}{path}", self.root)).map(|_| self.json(&path)).transpose()
+    }
+
+    pub(super) fn program_path(&self) -> &str {
+        &self.program.0
+    }
+
+    pub(super) fn payloads_path(&self, kind: &str) -> String {
+        format!("data/{kind}/{}_{kind}_config.json", self.program.1)
+    }
+
+    /// A file's length and CRC-32, by the directory. PyTorch can be told to write 0 in place of each checksum.
+    pub(super) fn checksum_of(&self, path: &str) -> Option<(u64, u32)> {
+        let entry = self.zip.by_index_data(self.zip.index_for_name(&format!("{}{path}", self.root))?).ok()?;
+        (entry.size() == 0 || entry.crc32() != 0).then(|| (entry.size(), entry.crc32()))
     }
 
     /// The bytes of a file in the archive, by its directory.

@@ -1,6 +1,7 @@
 //! The `.pt2` of `torch.export.save`.
 
 mod archive;
+mod digests;
 #[cfg(test)]
 mod fuzz;
 mod placeholders;
@@ -25,6 +26,7 @@ pub(crate) struct ExportedProgram {
     pub(crate) tables: Tables,
     /// Whether the module that PyTorch loads from the file checks the program's guards.
     pub(crate) enforces_guards: bool,
+    pub(crate) digests: digests::Digests,
 }
 
 pub(super) fn read(location: &Location, file: OpenFile) -> Result<ExportedProgram, Problem> {
@@ -37,5 +39,6 @@ pub(super) fn read(location: &Location, file: OpenFile) -> Result<ExportedProgra
     }
     let (weights, tables) = weights::read(&mut archive, &program.graph_module)?;
     let enforces_guards = !archive.lacks_sample_inputs()?;
-    Ok(ExportedProgram { location: location.clone(), program, weights, tables, enforces_guards })
+    let digests = digests::read(&mut archive, &program.graph_module, enforces_guards);
+    Ok(ExportedProgram { location: location.clone(), program, weights, tables, enforces_guards, digests })
 }

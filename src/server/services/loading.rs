@@ -10,7 +10,7 @@ use tonic::Extensions;
 use super::graph_share::GraphShare;
 use super::handlers::Handlers;
 use super::sources::ModelKey;
-use crate::api::{self, LoadedModel, Origin, Runner};
+use crate::api::{self, LoadedModel, NewAllowance, Origin, Runner};
 use crate::engine::Overrides;
 use crate::server::layers::middleware::extension;
 use crate::server::layers::offload::{Place, Placement};
@@ -111,12 +111,18 @@ impl<'a> Loader<'a> {
         location: &Location,
         overrides: Overrides,
     ) -> Result<LoadedModel, Failure> {
-        let new_allowance = || self.runner.graph_allowance(self.has_room());
-        let outcome = api::read_model_within(location, &overrides, &mut |_, _| (), &new_allowance);
+        let outcome =
+            self.analyze(|new_allowance| api::read_model_within(location, &overrides, &mut |_, _| (), new_allowance))?;
+        Ok(LoadedModel { model: outcome?, overrides, origin: Self::origin(source, location) })
+    }
+
+    /// Runs work that may analyse graphs, each within the server's limits.
+    pub(super) fn analyze<T>(&self, work: impl FnOnce(NewAllowance) -> T) -> Result<T, Failure> {
+        let outcome = work(&|| self.runner.graph_allowance(self.has_room()));
         // An analysis that was cut short looks like a graph that cannot be analysed, and must not be kept as one.
         self.share.check_not_refused()?;
         self.runner.patience.check()?;
-        Ok(LoadedModel { model: outcome?, overrides, origin: Self::origin(source, location) })
+        Ok(outcome)
     }
 
     pub(super) fn origin(source: ModelSource, location: &Location) -> Origin {

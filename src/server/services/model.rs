@@ -43,6 +43,16 @@ impl ModelService for Handlers {
         Ok(Response::new(response?))
     }
 
+    async fn compare_models(&self, request: Request<pb::CompareModelsRequest>) -> Outcome<pb::CompareModelsResponse> {
+        let (_, call, request) = request.into_parts();
+        let question = model::decode_compare_request(&request).map_err(Failure::from)?;
+        let old = self.model(&call, request.old.as_ref(), "old").await?;
+        let new = self.model(&call, request.new.as_ref(), "new").await?;
+        let loader = Loader::new(self, &call);
+        let response = loader.analyze(|new_allowance| model::answer_compare(&old, &new, &question, new_allowance))?;
+        Ok(Response::new(response?))
+    }
+
     async fn import_from_source(
         &self,
         request: Request<pb::ImportFromSourceRequest>,

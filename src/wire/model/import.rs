@@ -1,6 +1,7 @@
 //! `ImportFromSource`.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use super::source::encode_origin;
 use crate::api::LoadedModel;
@@ -10,6 +11,7 @@ use crate::encoding::pb::{self, Reason};
 use crate::encoding::signature::encode_signature;
 use crate::encoding::values::{encode_diagnostic, encode_totals};
 use crate::engine::Error;
+use crate::wire::compare::{encode_comparisons, stricter_models};
 use crate::wire::failure::Failure;
 
 /// The rows to store, and what to answer once they are.
@@ -25,13 +27,7 @@ pub(crate) async fn plan_import(
     LoadedModel { mut model, origin, .. }: LoadedModel,
     name: &str,
 ) -> Result<PlannedImport, Failure> {
-    let mut values = BTreeMap::new();
-    for (input, &pb::ElementRange { min, max }) in &request.values {
-        if min > max {
-            return Err(Error::field("values", format!("values gives `{input}` a min of {min}, above its max")).into());
-        }
-        values.insert(input.clone(), min..=max);
-    }
+    let values = decode_values(&request.values)?;
     let mut diagnostics = std::mem::take(&mut model.diagnostics);
     let plan = ImportPlan::of_model(name, model, &values)?;
     diagnostics.extend(plan.renamed_tensors());
@@ -53,7 +49,23 @@ pub(crate) async fn plan_import(
 
 pub(crate) async fn store_import(
     context: &Context,
-    PlannedImport { rows, response }: PlannedImport,
+    PlannedImport { rows, mut response }: PlannedImport,
 ) -> Result<pb::ImportFromSourceResponse, Failure> {
-    Ok(pb::ImportFromSourceResponse { stored: rows.finish(context).await? as i64, ..response })
+    let (stored, comparisons) = rows.finish(context).await?;
+    let comparisons = encode_comparisons(comparisons);
+    response.diagnostics.extend(stricter_models(&comparisons).into_iter().map(encode_diagnostic));
+    Ok(pb::ImportFromSourceResponse { stored: stored as i64, comparisons, ..response })
+}
+
+pub(super) fn decode_values(
+    ranges: &BTreeMap<String, pb::ElementRange>,
+) -> Result<BTreeMap<String, RangeInclusive<i64>>, Error> {
+    let mut values = BTreeMap::new();
+    for (input, &pb::ElementRange { min, max }) in ranges {
+        if min > max {
+            return Err(Error::field("values", format!("values gives `{input}` a min of {min}, above its max")));
+        }
+        values.insert(input.clone(), min..=max);
+    }
+    Ok(values)
 }

@@ -4,6 +4,7 @@ mod analyze;
 mod brevity;
 mod catalog;
 mod connection;
+mod diff;
 mod exported;
 mod exported_verdicts;
 pub mod files;

@@ -63,13 +63,18 @@ fn an_import_that_loosens_a_limit_says_so() {
         ("10*s", "20*s", Some("n <= 10*s")),
         ("2*k]", "k + 1]", Some("mask has 2*k in dimension 1")),
         ("99", "100", Some("the values of ids are at most 99")),
-        ("b<=32", "b<=8", None),
         ("k]", "width]", None),
     ] {
         import(&stored).ok();
         let warning = lost.map(|lost| format!("warning: this loosens m, which no longer requires that {lost}\n"));
-        assert_eq!(import(&stored.replace(from, to)).err, warning.unwrap_or_default(), "{to}");
+        // The size of `y` follows `k`, which the new mask gives another value.
+        let broken = "warning: this breaks requests that m accepted: the output y was [1, 3], and is [1, 4]\n";
+        let expected = warning.unwrap_or_default() + if to == "k + 1]" { broken } else { "" };
+        assert_eq!(import(&stored.replace(from, to)).err, expected, "{to}");
     }
+    import(&stored).ok();
+    let stricter = import(&stored.replace("b<=32", "b<=8")).err;
+    assert!(stricter.starts_with("warning: this breaks requests that m accepted") && !stricter.contains("loosens"));
 }
 
 fn check(args: &[&str]) -> Ran {

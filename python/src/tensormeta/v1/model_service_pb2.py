@@ -22,13 +22,14 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from tensormeta.v1 import comparison_pb2 as tensormeta_dot_v1_dot_comparison__pb2
 from tensormeta.v1 import graph_service_pb2 as tensormeta_dot_v1_dot_graph__service__pb2
 from tensormeta.v1 import signature_service_pb2 as tensormeta_dot_v1_dot_signature__service__pb2
 from tensormeta.v1 import tensor_pb2 as tensormeta_dot_v1_dot_tensor__pb2
 from tensormeta.v1 import tensor_service_pb2 as tensormeta_dot_v1_dot_tensor__service__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!tensormeta/v1/model_service.proto\x12\rtensormeta.v1\x1a!tensormeta/v1/graph_service.proto\x1a%tensormeta/v1/signature_service.proto\x1a\x1atensormeta/v1/tensor.proto\x1a\"tensormeta/v1/tensor_service.proto\"\x86\x02\n\x0bModelSource\x12\x0e\n\x04name\x18\x01 \x01(\tH\x00\x12\r\n\x03uri\x18\x02 \x01(\tH\x00\x12\x0e\n\x04onnx\x18\x03 \x01(\x0cH\x00\x12\x15\n\x0b\x63onfig_json\x18\x04 \x01(\tH\x00\x12+\n\x07symbols\x18\x05 \x03(\x0b\x32\x1a.tensormeta.v1.SymbolRange\x12\x13\n\x0b\x63onstraints\x18\x06 \x03(\t\x12\x36\n\x06inputs\x18\x07 \x03(\x0b\x32&.tensormeta.v1.ModelSource.InputsEntry\x1a-\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06source\":\n\x0bModelOrigin\x12\x0b\n\x03uri\x18\x01 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\"Y\n\x13InspectModelRequest\x12)\n\x05model\x18\x01 \x01(\x0b\x32\x1a.tensormeta.v1.ModelSource\x12\x17\n\x0finclude_tensors\x18\x02 \x01(\x08\"\xb8\x05\n\x14InspectModelResponse\x12+\n\x07tensors\x18\x01 \x03(\x0b\x32\x1a.tensormeta.v1.NamedTensor\x12*\n\x05total\x18\x02 \x01(\x0b\x32\x1b.tensormeta.v1.TensorTotals\x12+\n\tsignature\x18\x03 \x01(\x0b\x32\x18.tensormeta.v1.Signature\x12,\n\x07unnamed\x18\x04 \x01(\x0b\x32\x1b.tensormeta.v1.TensorTotals\x12\x42\n\x08\x62y_dtype\x18\x05 \x03(\x0b\x32\x30.tensormeta.v1.InspectModelResponse.ByDtypeEntry\x12\x42\n\x08\x62y_layer\x18\x06 \x03(\x0b\x32\x30.tensormeta.v1.InspectModelResponse.ByLayerEntry\x12\x1a\n\rweight_nbytes\x18\x07 \x01(\x03H\x00\x88\x01\x01\x12\x10\n\x08runtimes\x18\x08 \x03(\t\x12\x1b\n\x0e\x63ontext_length\x18\t \x01(\x03H\x01\x88\x01\x01\x12*\n\x06origin\x18\n \x01(\x0b\x32\x1a.tensormeta.v1.ModelOrigin\x12.\n\x0b\x64iagnostics\x18\x0b \x03(\x0b\x32\x19.tensormeta.v1.Diagnostic\x1aK\n\x0c\x42yDtypeEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.tensormeta.v1.TensorTotals:\x02\x38\x01\x1aK\n\x0c\x42yLayerEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.tensormeta.v1.TensorTotals:\x02\x38\x01\x42\x10\n\x0e_weight_nbytesB\x11\n\x0f_context_length\"\xa8\x02\n\x0f\x46itModelRequest\x12)\n\x05model\x18\x01 \x01(\x0b\x32\x1a.tensormeta.v1.ModelSource\x12\x15\n\rmemory_nbytes\x18\x02 \x01(\x03\x12>\n\x08\x62indings\x18\x03 \x03(\x0b\x32,.tensormeta.v1.FitModelRequest.BindingsEntry\x12\x0f\n\x07runtime\x18\x04 \x01(\t\x12\x0f\n\x07largest\x18\x05 \x01(\t\x12\r\n\x05\x64type\x18\x06 \x01(\t\x12\x13\n\x0b\x63\x61\x63he_dtype\x18\x07 \x01(\t\x12\x12\n\x05\x63hunk\x18\x08 \x01(\x03H\x00\x88\x01\x01\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x42\x08\n\x06_chunk\"\x96\x07\n\x10\x46itModelResponse\x12\x11\n\x04\x66its\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x14\n\x07largest\x18\x02 \x01(\x03H\x01\x88\x01\x01\x12\x0e\n\x06symbol\x18\x03 \x01(\t\x12\x0f\n\x07runtime\x18\x04 \x01(\t\x12\x15\n\rweight_nbytes\x18\x05 \x01(\x03\x12\x19\n\x0c\x63\x61\x63he_nbytes\x18\x06 \x01(\x03H\x02\x88\x01\x01\x12\x1e\n\x11\x61\x63tivation_nbytes\x18\x07 \x01(\x03H\x03\x88\x01\x01\x12\x1c\n\x0foverhead_nbytes\x18\x08 \x01(\x03H\x04\x88\x01\x01\x12\x19\n\x0ctotal_nbytes\x18\t \x01(\x03H\x05\x88\x01\x01\x12\x15\n\rmemory_nbytes\x18\n \x01(\x03\x12\x19\n\x0cspare_nbytes\x18\x0b \x01(\x03H\x06\x88\x01\x01\x12&\n\x05limit\x18\x0c \x01(\x0e\x32\x17.tensormeta.v1.FitLimit\x12\x13\n\x0blimit_cause\x18\r \x01(\t\x12\x16\n\x0etraded_symbols\x18\x0e \x03(\t\x12&\n\x05trade\x18\x0f \x03(\x0b\x32\x17.tensormeta.v1.FitTrade\x12?\n\x08\x66ormulas\x18\x10 \x03(\x0b\x32-.tensormeta.v1.FitModelResponse.FormulasEntry\x12=\n\x07remarks\x18\x11 \x03(\x0b\x32,.tensormeta.v1.FitModelResponse.RemarksEntry\x12\x15\n\runknown_cause\x18\x12 \x01(\t\x12\x0e\n\x06\x61\x64vice\x18\x13 \x01(\t\x12(\n\x05notes\x18\x14 \x03(\x0b\x32\x19.tensormeta.v1.Diagnostic\x12.\n\x0b\x64iagnostics\x18\x15 \x03(\x0b\x32\x19.tensormeta.v1.Diagnostic\x12*\n\x06origin\x18\x16 \x01(\x0b\x32\x1a.tensormeta.v1.ModelOrigin\x1a/\n\rFormulasEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a.\n\x0cRemarksEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x07\n\x05_fitsB\n\n\x08_largestB\x0f\n\r_cache_nbytesB\x14\n\x12_activation_nbytesB\x12\n\x10_overhead_nbytesB\x0f\n\r_total_nbytesB\x0f\n\r_spare_nbytes\";\n\x08\x46itTrade\x12\r\n\x05\x62ound\x18\x01 \x01(\x03\x12\x14\n\x07largest\x18\x02 \x01(\x03H\x00\x88\x01\x01\x42\n\n\x08_largest\"\xfe\x01\n\x13\x41nalyzeModelRequest\x12)\n\x05model\x18\x01 \x01(\x0b\x32\x1a.tensormeta.v1.ModelSource\x12\x42\n\x08\x62indings\x18\x02 \x03(\x0b\x32\x30.tensormeta.v1.AnalyzeModelRequest.BindingsEntry\x12\x16\n\x0einclude_values\x18\x03 \x01(\x08\x12\x16\n\x0einclude_memory\x18\x04 \x01(\x08\x12\x17\n\x0fstop_at_failure\x18\x05 \x01(\x08\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"y\n\x14\x41nalyzeModelResponse\x12\x35\n\x08\x61nalysis\x18\x01 \x01(\x0b\x32#.tensormeta.v1.AnalyzeGraphResponse\x12*\n\x06origin\x18\x02 \x01(\x0b\x32\x1a.tensormeta.v1.ModelOrigin\"\x8c\x03\n\x11\x43heckModelRequest\x12)\n\x05model\x18\x01 \x01(\x0b\x32\x1a.tensormeta.v1.ModelSource\x12(\n\x06inputs\x18\x02 \x03(\x0b\x32\x18.tensormeta.v1.InputText\x12@\n\x08\x62indings\x18\x03 \x03(\x0b\x32..tensormeta.v1.CheckModelRequest.BindingsEntry\x12\x0f\n\x07outputs\x18\x04 \x03(\t\x12\x1e\n\x11max_output_nbytes\x18\x05 \x01(\x03H\x00\x88\x01\x01\x12\x1c\n\x0fmax_peak_nbytes\x18\x06 \x01(\x03H\x01\x88\x01\x01\x12\x1f\n\x12max_working_nbytes\x18\x07 \x01(\x03H\x02\x88\x01\x01\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x42\x14\n\x12_max_output_nbytesB\x12\n\x10_max_peak_nbytesB\x15\n\x13_max_working_nbytes\"s\n\tInputText\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x16\n\tmin_value\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x16\n\tmax_value\x18\x04 \x01(\x03H\x01\x88\x01\x01\x42\x0c\n\n_min_valueB\x0c\n\n_max_value\"s\n\x12\x43heckModelResponse\x12\x31\n\x05\x63heck\x18\x01 \x01(\x0b\x32\".tensormeta.v1.CheckInputsResponse\x12*\n\x06origin\x18\x02 \x01(\x0b\x32\x1a.tensormeta.v1.ModelOrigin\"\xe2\x01\n\x17ImportFromSourceRequest\x12)\n\x05model\x18\x01 \x01(\x0b\x32\x1a.tensormeta.v1.ModelSource\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x42\n\x06values\x18\x03 \x03(\x0b\x32\x32.tensormeta.v1.ImportFromSourceRequest.ValuesEntry\x1aJ\n\x0bValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.tensormeta.v1.ElementRange:\x02\x38\x01\"(\n\x0c\x45lementRange\x12\x0b\n\x03min\x18\x01 \x01(\x03\x12\x0b\n\x03max\x18\x02 \x01(\x03\"\xdf\x01\n\x18ImportFromSourceResponse\x12\x0e\n\x06stored\x18\x01 \x01(\x03\x12*\n\x05total\x18\x02 \x01(\x0b\x32\x1b.tensormeta.v1.TensorTotals\x12+\n\tsignature\x18\x03 \x01(\x0b\x32\x18.tensormeta.v1.Signature\x12*\n\x06origin\x18\x04 \x01(\x0b\x32\x1a.tensormeta.v1.ModelOrigin\x12.\n\x0b\x64iagnostics\x18\x05 \x03(\x0b\x32\x19.tensormeta.v1.Diagnostic*k\n\x08\x46itLimit\x12\x19\n\x15\x46IT_LIMIT_UNSPECIFIED\x10\x00\x12\x14\n\x10\x46IT_LIMIT_MEMORY\x10\x01\x12\x15\n\x11\x46IT_LIMIT_REFUSED\x10\x02\x12\x17\n\x13\x46IT_LIMIT_UNCHECKED\x10\x03\x32\xc5\x03\n\x0cModelService\x12W\n\x0cInspectModel\x12\".tensormeta.v1.InspectModelRequest\x1a#.tensormeta.v1.InspectModelResponse\x12K\n\x08\x46itModel\x12\x1e.tensormeta.v1.FitModelRequest\x1a\x1f.tensormeta.v1.FitModelResponse\x12W\n\x0c\x41nalyzeModel\x12\".tensormeta.v1.AnalyzeModelRequest\x1a#.tensormeta.v1.AnalyzeModelResponse\x12Q\n\nCheckModel\x12 .tensormeta.v1.CheckModelRequest\x1a!.tensormeta.v1.CheckModelResponse\x12\x63\n\x10ImportFromSource\x12&.tensormeta.v1.ImportFromSourceRequest\x1a\'.tensormeta.v1.ImportFromSourceResponseB\x1eP\x01Z\x1atensormeta/v1;tensormetav1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!tensormeta/v1/model_service.proto\x12\rtensormeta.v1\x1a\x1etensormeta/v1/comparison.proto\x1a!tensormeta/v1/graph_service.proto\x1a%tensormeta/v1/signature_service.proto\x1a\x1atensormeta/v1/tensor.proto\x1a\"tensormeta/v1/tensor_service.proto\"\x86\x02\n\x0bModelSource\x12\x0e\n\x04name\x18\x01 \x01(\tH\x00\x12\r\n\x03uri\x18\x02 \x01(\tH\x00\x12\x0e\n\x04onnx\x18\x03 \x01(\x0cH\x00\x12\x15\n\x0b\x63onfig_json\x18\x04 \x01(\tH\x00\x12+\n\x07symbols\x18\x05 \x03(\x0b\x32\x1a.tensormeta.v1.SymbolRange\x12\x13\n\x0b\x63onstraints\x18\x06 \x03(\t\x12\x36\n\x06inputs\x18\x07 \x03(\x0b\x32&.tensormeta.v1.ModelSource.InputsEntry\x1a-\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06source\":\n\x0bModelOrigin\x12\x0b\n\x03uri\x18\x01 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\"Y\n\x13InspectModelRequest\x12)\n\x05model\x18\x01 \x01(\x0b\x32\x1a.tensormeta.v1.ModelSource\x12\x17\n\x0finclude_tensors\x18\x02 \x01(\x08\"\xb8\x05\n\x14InspectModelResponse\x12+\n\x07tensors\x18\x01 \x03(\x0b\x32\x1a.tensormeta.v1.NamedTensor\x12*\n\x05total\x18\x02 \x01(\x0b\x32\x1b.tensormeta.v1.TensorTotals\x12+\n\tsignature\x18\x03 \x01(\x0b\x32\x18.tensormeta.v1.Signature\x12,\n\x07unnamed\x18\x04 \x01(\x0b\x32\x1b.tensormeta.v1.TensorTotals\x12\x42\n\x08\x62y_dtype\x18\x05 \x03(\x0b\x32\x30.tensormeta.v1.InspectModelResponse.ByDtypeEntry\x12\x42\n\x08\x62y_layer\x18\x06 \x03(\x0b\x32\x30.tensormeta.v1.InspectModelResponse.ByLayerEntry\x12\x1a\n\rweight_nbytes\x18\x07 \x01(\x03H\x00\x88\x01\x01\x12\x10\n\x08runtimes\x18\x08 \x03(\t\x12\x1b\n\x0e\x63ontext_length\x18\t \x01(\x03H\x01\x88\x01\x01\x12*\n\x06origin\x18\n \x01(\x0b\x32\x1a.tensormeta.v1.ModelOrigin\x12.\n\x0b\x64iagnostics\x18\x0b \x03(\x0b\x32\x19.tensormeta.v1.Diagnostic\x1aK\n\x0c\x42yDtypeEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.tensormeta.v1.TensorTotals:\x02\x38\x01\x1aK\n\x0c\x42yLayerEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.tensormeta.v1.TensorTotals:\x02\x38\x01\x42\x10\n\x0e_weight_nbytesB\x11\n\x0f_context_length\"\xa8\x02\n\x0f\x46itModelRequest\x12)\n\x05model\x18\x01 \x01(\x0b\x32\x1a.tensormeta.v1.ModelSource\x12\x15\n\rmemory_nbytes\x18\x02 \x01(\x03\x12>\n\x08\x62indings\x18\x03 \x03(\x0b\x32,.tensormeta.v1.FitModelRequest.BindingsEntry\x12\x0f\n\x07runtime\x18\x04 \x01(\t\x12\x0f\n\x07largest\x18\x05 \x01(\t\x12\r\n\x05\x64type\x18\x06 \x01(\t\x12\x13\n\x0b\x63\x61\x63he_dtype\x18\x07 \x01(\t\x12\x12\n\x05\x63hunk\x18\x08 \x01(\x03H\x00\x88\x01\x01\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x42\x08\n\x06_chunk\"\x96\x07\n\x10\x46itModelResponse\x12\x11\n\x04\x66its\x18\x01 \x01(\x08H\x00\x88\x01\x01\x12\x14\n\x07largest\x18\x02 \x01(\x03H\x01\x88\x01\x01\x12\x0e\n\x06symbol\x18\x03 \x01(\t\x12\x0f\n\x07runtime\x18\x04 \x01(\t\x12\x15\n\rweight_nbytes\x18\x05 \x01(\x03\x12\x19\n\x0c\x63\x61\x63he_nbytes\x18\x06 \x01(\x03H\x02\x88\x01\x01\x12\x1e\n\x11\x61\x63tivation_nbytes\x18\x07 \x01(\x03H\x03\x88\x01\x01\x12\x1c\n\x0foverhead_nbytes\x18\x08 \x01(\x03H\x04\x88\x01\x01\x12\x19\n\x0ctotal_nbytes\x18\t \x01(\x03H\x05\x88\x01\x01\x12\x15\n\rmemory_nbytes\x18\n \x01(\x03\x12\x19\n\x0cspare_nbytes\x18\x0b \x01(\x03H\x06\x88\x01\x01\x12&\n\x05limit\x18\x0c \x01(\x0e\x32\x17.tensormeta.v1.FitLimit\x12\x13\n\x0blimit_cause\x18\r \x01(\t\x12\x16\n\x0etraded_symbols\x18\x0e \x03(\t\x12&\n\x05trade\x18\x0f \x03(\x0b\x32\x17.tensormeta.v1.FitTrade\x12?\n\x08\x66ormulas\x18\x10 \x03(\x0b\x32-.tensormeta.v1.FitModelResponse.FormulasEntry\x12=\n\x07remarks\x18\x11 \x03(\x0b\x32,.tensormeta.v1.FitModelResponse.RemarksEntry\x12\x15\n\runknown_cause\x18\x12 \x01(\t\x12\x0e\n\x06\x61\x64vice\x18\x13 \x01(\t\x12(\n\x05notes\x18\x14 \x03(\x0b\x32\x19.tensormeta.v1.Diagnostic\x12.\n\x0b\x64iagnostics\x18\x15 \x03(\x0b\x32\x19.tensormeta.v1.Diagnostic\x12*\n\x06origin\x18\x16 \x01(\x0b\x32\x1a.tensormeta.v1.ModelOrigin\x1a/\n\rFormulasEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a.\n\x0cRemarksEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x07\n\x05_fitsB\n\n\x08_largestB\x0f\n\r_cache_nbytesB\x14\n\x12_activation_nbytesB\x12\n\x10_overhead_nbytesB\x0f\n\r_total_nbytesB\x0f\n\r_spare_nbytes\";\n\x08\x46itTrade\x12\r\n\x05\x62ound\x18\x01 \x01(\x03\x12\x14\n\x07largest\x18\x02 \x01(\x03H\x00\x88\x01\x01\x42\n\n\x08_largest\"\xfe\x01\n\x13\x41nalyzeModelRequest\x12)\n\x05model\x18\x01 \x01(\x0b\x32\x1a.tensormeta.v1.ModelSource\x12\x42\n\x08\x62indings\x18\x02 \x03(\x0b\x32\x30.tensormeta.v1.AnalyzeModelRequest.BindingsEntry\x12\x16\n\x0einclude_values\x18\x03 \x01(\x08\x12\x16\n\x0einclude_memory\x18\x04 \x01(\x08\x12\x17\n\x0fstop_at_failure\x18\x05 \x01(\x08\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"y\n\x14\x41nalyzeModelResponse\x12\x35\n\x08\x61nalysis\x18\x01 \x01(\x0b\x32#.tensormeta.v1.AnalyzeGraphResponse\x12*\n\x06origin\x18\x02 \x01(\x0b\x32\x1a.tensormeta.v1.ModelOrigin\"\x8c\x03\n\x11\x43heckModelRequest\x12)\n\x05model\x18\x01 \x01(\x0b\x32\x1a.tensormeta.v1.ModelSource\x12(\n\x06inputs\x18\x02 \x03(\x0b\x32\x18.tensormeta.v1.InputText\x12@\n\x08\x62indings\x18\x03 \x03(\x0b\x32..tensormeta.v1.CheckModelRequest.BindingsEntry\x12\x0f\n\x07outputs\x18\x04 \x03(\t\x12\x1e\n\x11max_output_nbytes\x18\x05 \x01(\x03H\x00\x88\x01\x01\x12\x1c\n\x0fmax_peak_nbytes\x18\x06 \x01(\x03H\x01\x88\x01\x01\x12\x1f\n\x12max_working_nbytes\x18\x07 \x01(\x03H\x02\x88\x01\x01\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x42\x14\n\x12_max_output_nbytesB\x12\n\x10_max_peak_nbytesB\x15\n\x13_max_working_nbytes\"s\n\tInputText\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x16\n\tmin_value\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12\x16\n\tmax_value\x18\x04 \x01(\x03H\x01\x88\x01\x01\x42\x0c\n\n_min_valueB\x0c\n\n_max_value\"s\n\x12\x43heckModelResponse\x12\x31\n\x05\x63heck\x18\x01 \x01(\x0b\x32\".tensormeta.v1.CheckInputsResponse\x12*\n\x06origin\x18\x02 \x01(\x0b\x32\x1a.tensormeta.v1.ModelOrigin\"\xad\x02\n\x14\x43ompareModelsRequest\x12\'\n\x03old\x18\x01 \x01(\x0b\x32\x1a.tensormeta.v1.ModelSource\x12\'\n\x03new\x18\x02 \x01(\x0b\x32\x1a.tensormeta.v1.ModelSource\x12\x1f\n\x12max_growth_percent\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12?\n\x06values\x18\x04 \x03(\x0b\x32/.tensormeta.v1.CompareModelsRequest.ValuesEntry\x1aJ\n\x0bValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.tensormeta.v1.ElementRange:\x02\x38\x01\x42\x15\n\x13_max_growth_percent\"\xe2\x01\n\x17ImportFromSourceRequest\x12)\n\x05model\x18\x01 \x01(\x0b\x32\x1a.tensormeta.v1.ModelSource\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x42\n\x06values\x18\x03 \x03(\x0b\x32\x32.tensormeta.v1.ImportFromSourceRequest.ValuesEntry\x1aJ\n\x0bValuesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12*\n\x05value\x18\x02 \x01(\x0b\x32\x1b.tensormeta.v1.ElementRange:\x02\x38\x01\"(\n\x0c\x45lementRange\x12\x0b\n\x03min\x18\x01 \x01(\x03\x12\x0b\n\x03max\x18\x02 \x01(\x03\"\x88\x03\n\x18ImportFromSourceResponse\x12\x0e\n\x06stored\x18\x01 \x01(\x03\x12*\n\x05total\x18\x02 \x01(\x0b\x32\x1b.tensormeta.v1.TensorTotals\x12+\n\tsignature\x18\x03 \x01(\x0b\x32\x18.tensormeta.v1.Signature\x12*\n\x06origin\x18\x04 \x01(\x0b\x32\x1a.tensormeta.v1.ModelOrigin\x12.\n\x0b\x64iagnostics\x18\x05 \x03(\x0b\x32\x19.tensormeta.v1.Diagnostic\x12M\n\x0b\x63omparisons\x18\x06 \x03(\x0b\x32\x38.tensormeta.v1.ImportFromSourceResponse.ComparisonsEntry\x1aX\n\x10\x43omparisonsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x33\n\x05value\x18\x02 \x01(\x0b\x32$.tensormeta.v1.CompareModelsResponse:\x02\x38\x01*k\n\x08\x46itLimit\x12\x19\n\x15\x46IT_LIMIT_UNSPECIFIED\x10\x00\x12\x14\n\x10\x46IT_LIMIT_MEMORY\x10\x01\x12\x15\n\x11\x46IT_LIMIT_REFUSED\x10\x02\x12\x17\n\x13\x46IT_LIMIT_UNCHECKED\x10\x03\x32\xa1\x04\n\x0cModelService\x12W\n\x0cInspectModel\x12\".tensormeta.v1.InspectModelRequest\x1a#.tensormeta.v1.InspectModelResponse\x12K\n\x08\x46itModel\x12\x1e.tensormeta.v1.FitModelRequest\x1a\x1f.tensormeta.v1.FitModelResponse\x12W\n\x0c\x41nalyzeModel\x12\".tensormeta.v1.AnalyzeModelRequest\x1a#.tensormeta.v1.AnalyzeModelResponse\x12Q\n\nCheckModel\x12 .tensormeta.v1.CheckModelRequest\x1a!.tensormeta.v1.CheckModelResponse\x12Z\n\rCompareModels\x12#.tensormeta.v1.CompareModelsRequest\x1a$.tensormeta.v1.CompareModelsResponse\x12\x63\n\x10ImportFromSource\x12&.tensormeta.v1.ImportFromSourceRequest\x1a\'.tensormeta.v1.ImportFromSourceResponseB\x1eP\x01Z\x1atensormeta/v1;tensormetav1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -52,58 +53,68 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ANALYZEMODELREQUEST_BINDINGSENTRY']._serialized_options = b'8\001'
   _globals['_CHECKMODELREQUEST_BINDINGSENTRY']._loaded_options = None
   _globals['_CHECKMODELREQUEST_BINDINGSENTRY']._serialized_options = b'8\001'
+  _globals['_COMPAREMODELSREQUEST_VALUESENTRY']._loaded_options = None
+  _globals['_COMPAREMODELSREQUEST_VALUESENTRY']._serialized_options = b'8\001'
   _globals['_IMPORTFROMSOURCEREQUEST_VALUESENTRY']._loaded_options = None
   _globals['_IMPORTFROMSOURCEREQUEST_VALUESENTRY']._serialized_options = b'8\001'
-  _globals['_FITLIMIT']._serialized_start=4096
-  _globals['_FITLIMIT']._serialized_end=4203
-  _globals['_MODELSOURCE']._serialized_start=191
-  _globals['_MODELSOURCE']._serialized_end=453
-  _globals['_MODELSOURCE_INPUTSENTRY']._serialized_start=398
-  _globals['_MODELSOURCE_INPUTSENTRY']._serialized_end=443
-  _globals['_MODELORIGIN']._serialized_start=455
-  _globals['_MODELORIGIN']._serialized_end=513
-  _globals['_INSPECTMODELREQUEST']._serialized_start=515
-  _globals['_INSPECTMODELREQUEST']._serialized_end=604
-  _globals['_INSPECTMODELRESPONSE']._serialized_start=607
-  _globals['_INSPECTMODELRESPONSE']._serialized_end=1303
-  _globals['_INSPECTMODELRESPONSE_BYDTYPEENTRY']._serialized_start=1114
-  _globals['_INSPECTMODELRESPONSE_BYDTYPEENTRY']._serialized_end=1189
-  _globals['_INSPECTMODELRESPONSE_BYLAYERENTRY']._serialized_start=1191
-  _globals['_INSPECTMODELRESPONSE_BYLAYERENTRY']._serialized_end=1266
-  _globals['_FITMODELREQUEST']._serialized_start=1306
-  _globals['_FITMODELREQUEST']._serialized_end=1602
-  _globals['_FITMODELREQUEST_BINDINGSENTRY']._serialized_start=1545
-  _globals['_FITMODELREQUEST_BINDINGSENTRY']._serialized_end=1592
-  _globals['_FITMODELRESPONSE']._serialized_start=1605
-  _globals['_FITMODELRESPONSE']._serialized_end=2523
-  _globals['_FITMODELRESPONSE_FORMULASENTRY']._serialized_start=2314
-  _globals['_FITMODELRESPONSE_FORMULASENTRY']._serialized_end=2361
-  _globals['_FITMODELRESPONSE_REMARKSENTRY']._serialized_start=2363
-  _globals['_FITMODELRESPONSE_REMARKSENTRY']._serialized_end=2409
-  _globals['_FITTRADE']._serialized_start=2525
-  _globals['_FITTRADE']._serialized_end=2584
-  _globals['_ANALYZEMODELREQUEST']._serialized_start=2587
-  _globals['_ANALYZEMODELREQUEST']._serialized_end=2841
-  _globals['_ANALYZEMODELREQUEST_BINDINGSENTRY']._serialized_start=1545
-  _globals['_ANALYZEMODELREQUEST_BINDINGSENTRY']._serialized_end=1592
-  _globals['_ANALYZEMODELRESPONSE']._serialized_start=2843
-  _globals['_ANALYZEMODELRESPONSE']._serialized_end=2964
-  _globals['_CHECKMODELREQUEST']._serialized_start=2967
-  _globals['_CHECKMODELREQUEST']._serialized_end=3363
-  _globals['_CHECKMODELREQUEST_BINDINGSENTRY']._serialized_start=1545
-  _globals['_CHECKMODELREQUEST_BINDINGSENTRY']._serialized_end=1592
-  _globals['_INPUTTEXT']._serialized_start=3365
-  _globals['_INPUTTEXT']._serialized_end=3480
-  _globals['_CHECKMODELRESPONSE']._serialized_start=3482
-  _globals['_CHECKMODELRESPONSE']._serialized_end=3597
-  _globals['_IMPORTFROMSOURCEREQUEST']._serialized_start=3600
-  _globals['_IMPORTFROMSOURCEREQUEST']._serialized_end=3826
-  _globals['_IMPORTFROMSOURCEREQUEST_VALUESENTRY']._serialized_start=3752
-  _globals['_IMPORTFROMSOURCEREQUEST_VALUESENTRY']._serialized_end=3826
-  _globals['_ELEMENTRANGE']._serialized_start=3828
-  _globals['_ELEMENTRANGE']._serialized_end=3868
-  _globals['_IMPORTFROMSOURCERESPONSE']._serialized_start=3871
-  _globals['_IMPORTFROMSOURCERESPONSE']._serialized_end=4094
-  _globals['_MODELSERVICE']._serialized_start=4206
-  _globals['_MODELSERVICE']._serialized_end=4659
+  _globals['_IMPORTFROMSOURCERESPONSE_COMPARISONSENTRY']._loaded_options = None
+  _globals['_IMPORTFROMSOURCERESPONSE_COMPARISONSENTRY']._serialized_options = b'8\001'
+  _globals['_FITLIMIT']._serialized_start=4601
+  _globals['_FITLIMIT']._serialized_end=4708
+  _globals['_MODELSOURCE']._serialized_start=223
+  _globals['_MODELSOURCE']._serialized_end=485
+  _globals['_MODELSOURCE_INPUTSENTRY']._serialized_start=430
+  _globals['_MODELSOURCE_INPUTSENTRY']._serialized_end=475
+  _globals['_MODELORIGIN']._serialized_start=487
+  _globals['_MODELORIGIN']._serialized_end=545
+  _globals['_INSPECTMODELREQUEST']._serialized_start=547
+  _globals['_INSPECTMODELREQUEST']._serialized_end=636
+  _globals['_INSPECTMODELRESPONSE']._serialized_start=639
+  _globals['_INSPECTMODELRESPONSE']._serialized_end=1335
+  _globals['_INSPECTMODELRESPONSE_BYDTYPEENTRY']._serialized_start=1146
+  _globals['_INSPECTMODELRESPONSE_BYDTYPEENTRY']._serialized_end=1221
+  _globals['_INSPECTMODELRESPONSE_BYLAYERENTRY']._serialized_start=1223
+  _globals['_INSPECTMODELRESPONSE_BYLAYERENTRY']._serialized_end=1298
+  _globals['_FITMODELREQUEST']._serialized_start=1338
+  _globals['_FITMODELREQUEST']._serialized_end=1634
+  _globals['_FITMODELREQUEST_BINDINGSENTRY']._serialized_start=1577
+  _globals['_FITMODELREQUEST_BINDINGSENTRY']._serialized_end=1624
+  _globals['_FITMODELRESPONSE']._serialized_start=1637
+  _globals['_FITMODELRESPONSE']._serialized_end=2555
+  _globals['_FITMODELRESPONSE_FORMULASENTRY']._serialized_start=2346
+  _globals['_FITMODELRESPONSE_FORMULASENTRY']._serialized_end=2393
+  _globals['_FITMODELRESPONSE_REMARKSENTRY']._serialized_start=2395
+  _globals['_FITMODELRESPONSE_REMARKSENTRY']._serialized_end=2441
+  _globals['_FITTRADE']._serialized_start=2557
+  _globals['_FITTRADE']._serialized_end=2616
+  _globals['_ANALYZEMODELREQUEST']._serialized_start=2619
+  _globals['_ANALYZEMODELREQUEST']._serialized_end=2873
+  _globals['_ANALYZEMODELREQUEST_BINDINGSENTRY']._serialized_start=1577
+  _globals['_ANALYZEMODELREQUEST_BINDINGSENTRY']._serialized_end=1624
+  _globals['_ANALYZEMODELRESPONSE']._serialized_start=2875
+  _globals['_ANALYZEMODELRESPONSE']._serialized_end=2996
+  _globals['_CHECKMODELREQUEST']._serialized_start=2999
+  _globals['_CHECKMODELREQUEST']._serialized_end=3395
+  _globals['_CHECKMODELREQUEST_BINDINGSENTRY']._serialized_start=1577
+  _globals['_CHECKMODELREQUEST_BINDINGSENTRY']._serialized_end=1624
+  _globals['_INPUTTEXT']._serialized_start=3397
+  _globals['_INPUTTEXT']._serialized_end=3512
+  _globals['_CHECKMODELRESPONSE']._serialized_start=3514
+  _globals['_CHECKMODELRESPONSE']._serialized_end=3629
+  _globals['_COMPAREMODELSREQUEST']._serialized_start=3632
+  _globals['_COMPAREMODELSREQUEST']._serialized_end=3933
+  _globals['_COMPAREMODELSREQUEST_VALUESENTRY']._serialized_start=3836
+  _globals['_COMPAREMODELSREQUEST_VALUESENTRY']._serialized_end=3910
+  _globals['_IMPORTFROMSOURCEREQUEST']._serialized_start=3936
+  _globals['_IMPORTFROMSOURCEREQUEST']._serialized_end=4162
+  _globals['_IMPORTFROMSOURCEREQUEST_VALUESENTRY']._serialized_start=3836
+  _globals['_IMPORTFROMSOURCEREQUEST_VALUESENTRY']._serialized_end=3910
+  _globals['_ELEMENTRANGE']._serialized_start=4164
+  _globals['_ELEMENTRANGE']._serialized_end=4204
+  _globals['_IMPORTFROMSOURCERESPONSE']._serialized_start=4207
+  _globals['_IMPORTFROMSOURCERESPONSE']._serialized_end=4599
+  _globals['_IMPORTFROMSOURCERESPONSE_COMPARISONSENTRY']._serialized_start=4511
+  _globals['_IMPORTFROMSOURCERESPONSE_COMPARISONSENTRY']._serialized_end=4599
+  _globals['_MODELSERVICE']._serialized_start=4711
+  _globals['_MODELSERVICE']._serialized_end=5256
 # @@protoc_insertion_point(module_scope)

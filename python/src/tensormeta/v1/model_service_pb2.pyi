@@ -1,3 +1,4 @@
+from tensormeta.v1 import comparison_pb2 as _comparison_pb2
 from tensormeta.v1 import graph_service_pb2 as _graph_service_pb2
 from tensormeta.v1 import signature_service_pb2 as _signature_service_pb2
 from tensormeta.v1 import tensor_pb2 as _tensor_pb2
@@ -276,6 +277,25 @@ class CheckModelResponse(_message.Message):
     origin: ModelOrigin
     def __init__(self, check: _Optional[_Union[_signature_service_pb2.CheckInputsResponse, _Mapping]] = ..., origin: _Optional[_Union[ModelOrigin, _Mapping]] = ...) -> None: ...
 
+class CompareModelsRequest(_message.Message):
+    __slots__ = ("old", "new", "max_growth_percent", "values")
+    class ValuesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: ElementRange
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[ElementRange, _Mapping]] = ...) -> None: ...
+    OLD_FIELD_NUMBER: _ClassVar[int]
+    NEW_FIELD_NUMBER: _ClassVar[int]
+    MAX_GROWTH_PERCENT_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    old: ModelSource
+    new: ModelSource
+    max_growth_percent: float
+    values: _containers.MessageMap[str, ElementRange]
+    def __init__(self, old: _Optional[_Union[ModelSource, _Mapping]] = ..., new: _Optional[_Union[ModelSource, _Mapping]] = ..., max_growth_percent: _Optional[float] = ..., values: _Optional[_Mapping[str, ElementRange]] = ...) -> None: ...
+
 class ImportFromSourceRequest(_message.Message):
     __slots__ = ("model", "name", "values")
     class ValuesEntry(_message.Message):
@@ -302,15 +322,24 @@ class ElementRange(_message.Message):
     def __init__(self, min: _Optional[int] = ..., max: _Optional[int] = ...) -> None: ...
 
 class ImportFromSourceResponse(_message.Message):
-    __slots__ = ("stored", "total", "signature", "origin", "diagnostics")
+    __slots__ = ("stored", "total", "signature", "origin", "diagnostics", "comparisons")
+    class ComparisonsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _comparison_pb2.CompareModelsResponse
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_comparison_pb2.CompareModelsResponse, _Mapping]] = ...) -> None: ...
     STORED_FIELD_NUMBER: _ClassVar[int]
     TOTAL_FIELD_NUMBER: _ClassVar[int]
     SIGNATURE_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
     DIAGNOSTICS_FIELD_NUMBER: _ClassVar[int]
+    COMPARISONS_FIELD_NUMBER: _ClassVar[int]
     stored: int
     total: _tensor_service_pb2.TensorTotals
     signature: _signature_service_pb2.Signature
     origin: ModelOrigin
     diagnostics: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Diagnostic]
-    def __init__(self, stored: _Optional[int] = ..., total: _Optional[_Union[_tensor_service_pb2.TensorTotals, _Mapping]] = ..., signature: _Optional[_Union[_signature_service_pb2.Signature, _Mapping]] = ..., origin: _Optional[_Union[ModelOrigin, _Mapping]] = ..., diagnostics: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ...) -> None: ...
+    comparisons: _containers.MessageMap[str, _comparison_pb2.CompareModelsResponse]
+    def __init__(self, stored: _Optional[int] = ..., total: _Optional[_Union[_tensor_service_pb2.TensorTotals, _Mapping]] = ..., signature: _Optional[_Union[_signature_service_pb2.Signature, _Mapping]] = ..., origin: _Optional[_Union[ModelOrigin, _Mapping]] = ..., diagnostics: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ..., comparisons: _Optional[_Mapping[str, _comparison_pb2.CompareModelsResponse]] = ...) -> None: ...

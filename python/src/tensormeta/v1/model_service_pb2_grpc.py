@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from tensormeta.v1 import comparison_pb2 as tensormeta_dot_v1_dot_comparison__pb2
 from tensormeta.v1 import model_service_pb2 as tensormeta_dot_v1_dot_model__service__pb2
 
 GRPC_GENERATED_VERSION = '1.73.0'
@@ -55,6 +56,11 @@ class ModelServiceStub(object):
                 request_serializer=tensormeta_dot_v1_dot_model__service__pb2.CheckModelRequest.SerializeToString,
                 response_deserializer=tensormeta_dot_v1_dot_model__service__pb2.CheckModelResponse.FromString,
                 _registered_method=True)
+        self.CompareModels = channel.unary_unary(
+                '/tensormeta.v1.ModelService/CompareModels',
+                request_serializer=tensormeta_dot_v1_dot_model__service__pb2.CompareModelsRequest.SerializeToString,
+                response_deserializer=tensormeta_dot_v1_dot_comparison__pb2.CompareModelsResponse.FromString,
+                _registered_method=True)
         self.ImportFromSource = channel.unary_unary(
                 '/tensormeta.v1.ModelService/ImportFromSource',
                 request_serializer=tensormeta_dot_v1_dot_model__service__pb2.ImportFromSourceRequest.SerializeToString,
@@ -94,6 +100,13 @@ class ModelServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CompareModels(self, request, context):
+        """Whether a new model takes every request that an old one did, and how its memory has changed.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ImportFromSource(self, request, context):
         """Reads a model, and stores it under a name, whole or not at all.
         """
@@ -123,6 +136,11 @@ def add_ModelServiceServicer_to_server(servicer, server):
                     servicer.CheckModel,
                     request_deserializer=tensormeta_dot_v1_dot_model__service__pb2.CheckModelRequest.FromString,
                     response_serializer=tensormeta_dot_v1_dot_model__service__pb2.CheckModelResponse.SerializeToString,
+            ),
+            'CompareModels': grpc.unary_unary_rpc_method_handler(
+                    servicer.CompareModels,
+                    request_deserializer=tensormeta_dot_v1_dot_model__service__pb2.CompareModelsRequest.FromString,
+                    response_serializer=tensormeta_dot_v1_dot_comparison__pb2.CompareModelsResponse.SerializeToString,
             ),
             'ImportFromSource': grpc.unary_unary_rpc_method_handler(
                     servicer.ImportFromSource,
@@ -239,6 +257,33 @@ class ModelService(object):
             '/tensormeta.v1.ModelService/CheckModel',
             tensormeta_dot_v1_dot_model__service__pb2.CheckModelRequest.SerializeToString,
             tensormeta_dot_v1_dot_model__service__pb2.CheckModelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CompareModels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tensormeta.v1.ModelService/CompareModels',
+            tensormeta_dot_v1_dot_model__service__pb2.CompareModelsRequest.SerializeToString,
+            tensormeta_dot_v1_dot_comparison__pb2.CompareModelsResponse.FromString,
             options,
             channel_credentials,
             insecure,

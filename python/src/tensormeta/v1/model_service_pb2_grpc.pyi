@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from tensormeta.v1 import comparison_pb2 as _comparison_pb2
 from tensormeta.v1 import model_service_pb2 as _model_service_pb2
 import abc as _abc_1
 import grpc as _grpc
@@ -41,6 +42,8 @@ class ModelServiceStub:
     """What AnalyzeGraph gives."""
     CheckModel: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.CheckModelRequest, _model_service_pb2.CheckModelResponse]
     """Checks one request, or every request in a range. Fails as CheckInputs does."""
+    CompareModels: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.CompareModelsRequest, _comparison_pb2.CompareModelsResponse]
+    """Whether a new model takes every request that an old one did, and how its memory has changed."""
     ImportFromSource: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.ImportFromSourceRequest, _model_service_pb2.ImportFromSourceResponse]
     """Reads a model, and stores it under a name, whole or not at all."""
 
@@ -57,6 +60,8 @@ class ModelServiceAsyncStub(ModelServiceStub):
     """What AnalyzeGraph gives."""
     CheckModel: _aio.UnaryUnaryMultiCallable[_model_service_pb2.CheckModelRequest, _model_service_pb2.CheckModelResponse]  # type: ignore[assignment]
     """Checks one request, or every request in a range. Fails as CheckInputs does."""
+    CompareModels: _aio.UnaryUnaryMultiCallable[_model_service_pb2.CompareModelsRequest, _comparison_pb2.CompareModelsResponse]  # type: ignore[assignment]
+    """Whether a new model takes every request that an old one did, and how its memory has changed."""
     ImportFromSource: _aio.UnaryUnaryMultiCallable[_model_service_pb2.ImportFromSourceRequest, _model_service_pb2.ImportFromSourceResponse]  # type: ignore[assignment]
     """Reads a model, and stores it under a name, whole or not at all."""
 
@@ -94,6 +99,14 @@ class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_model_service_pb2.CheckModelResponse, _abc.Awaitable[_model_service_pb2.CheckModelResponse]]:
         """Checks one request, or every request in a range. Fails as CheckInputs does."""
+
+    @_abc_1.abstractmethod
+    def CompareModels(
+        self,
+        request: _model_service_pb2.CompareModelsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comparison_pb2.CompareModelsResponse, _abc.Awaitable[_comparison_pb2.CompareModelsResponse]]:
+        """Whether a new model takes every request that an old one did, and how its memory has changed."""
 
     @_abc_1.abstractmethod
     def ImportFromSource(

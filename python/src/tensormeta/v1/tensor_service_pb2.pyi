@@ -1,3 +1,4 @@
+from tensormeta.v1 import comparison_pb2 as _comparison_pb2
 from tensormeta.v1 import error_pb2 as _error_pb2
 from tensormeta.v1 import signature_service_pb2 as _signature_service_pb2
 from tensormeta.v1 import tensor_pb2 as _tensor_pb2
@@ -52,10 +53,19 @@ class ImportModelRequest(_message.Message):
     def __init__(self, replace_prefix: _Optional[str] = ..., tensors: _Optional[_Iterable[_Union[CreateTensorRequest, _Mapping]]] = ..., signatures: _Optional[_Iterable[_Union[_signature_service_pb2.PutSignatureRequest, _Mapping]]] = ..., commit: bool = ...) -> None: ...
 
 class ImportModelResponse(_message.Message):
-    __slots__ = ("stored",)
+    __slots__ = ("stored", "comparisons")
+    class ComparisonsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _comparison_pb2.CompareModelsResponse
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_comparison_pb2.CompareModelsResponse, _Mapping]] = ...) -> None: ...
     STORED_FIELD_NUMBER: _ClassVar[int]
+    COMPARISONS_FIELD_NUMBER: _ClassVar[int]
     stored: int
-    def __init__(self, stored: _Optional[int] = ...) -> None: ...
+    comparisons: _containers.MessageMap[str, _comparison_pb2.CompareModelsResponse]
+    def __init__(self, stored: _Optional[int] = ..., comparisons: _Optional[_Mapping[str, _comparison_pb2.CompareModelsResponse]] = ...) -> None: ...
 
 class ListTensorsRequest(_message.Message):
     __slots__ = ("prefix", "page_size", "page_token")

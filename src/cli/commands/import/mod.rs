@@ -2,21 +2,19 @@
 
 mod upload;
 
-use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
-
 use serde_json::Value;
 
 use crate::api::import::{ImportPlan, PlannedModel, lost_limits};
-use crate::cli::arguments::{distinct, value_range};
+use crate::cli::arguments::{value_range, value_ranges};
 use crate::cli::ask::{signature_names, stored_signature};
 use crate::cli::client::{Client, ClientOptions};
 use crate::cli::error::{Error, Result};
 use crate::cli::model_file::ModelFile;
+use crate::cli::output::comparison::print_comparison;
 use crate::cli::output::tensors::{print_signature, totals};
-use crate::cli::output::{GOOD, Output, to_json};
+use crate::cli::output::{GOOD, Output, STRONG, to_json};
 use crate::engine::Diagnostic;
-use crate::wire::{encode_signature, encode_totals, pb};
+use crate::wire::{encode_signature, encode_totals, pb, stricter_models};
 use upload::upload;
 
 #[derive(clap::Args)]
@@ -51,7 +49,7 @@ impl Import {
             }
             Some(models) => ImportPlan::of_repository(&self.name, models)?,
             None => {
-                let values = self.value_ranges()?;
+                let values = value_ranges(&self.values)?;
                 ImportPlan::of_model(&self.name, self.file.read(out)?, &values)?
             }
         };
@@ -66,6 +64,7 @@ impl Import {
         out.diagnose(&plan.renamed_tensors());
         let imported: Vec<_> = plan.models.iter().map(Imported::of).collect();
         let response = upload(&client, plan, imported.iter().filter_map(Imported::signature_request).collect())?;
+        changes.extend(stricter_models(&response.comparisons));
         out.diagnose(&changes);
 
         if out.is_json() {
@@ -80,19 +79,12 @@ impl Import {
             out.blank()?;
             print_signature(out, signature)?;
         }
-        Ok(())
-    }
-
-    fn value_ranges(&self) -> Result<BTreeMap<String, RangeInclusive<i64>>> {
-        let mut ranges = BTreeMap::new();
-        for (name, (min, max)) in distinct("--values", self.values.iter().cloned())? {
-            if min > max {
-                let message = format!("--values gives `{name}` {min}..{max}; write the least element first");
-                return Err(Error::Usage(message));
-            }
-            ranges.insert(name, min..=max);
+        for (name, comparison) in &response.comparisons {
+            out.blank()?;
+            out.line(STRONG, &format!("against the {name} that was stored before:"))?;
+            print_comparison(out, comparison)?;
         }
-        Ok(ranges)
+        Ok(())
     }
 }
 

@@ -7,17 +7,10 @@ The second run needs more than the first: it takes the block that the first one 
 
 import json
 import sys
-from pathlib import Path
 
 import numpy as np
 import onnxruntime as ort
-
-RUNS = 3
-
-
-def status(key: str) -> int:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(key))
+from growth import RUNS, Growth
 
 
 def dtype_of(port_type: str) -> str:
@@ -27,16 +20,14 @@ def dtype_of(port_type: str) -> str:
 
 
 def main(path: str, shapes: dict[str, list[int]]) -> None:
-    # Resets the high-water mark.
-    Path("/proc/self/clear_refs").write_text("5")
-    before = status("VmRSS")
+    growth = Growth()
     session = ort.InferenceSession(path, providers=["CPUExecutionProvider"])
-    loaded = status("VmHWM") - before
+    loaded = growth.most()
     inputs = {port.name: np.ones(shapes[port.name], dtype_of(port.type)) for port in session.get_inputs()}
     runs = []
     for _ in range(RUNS):
         session.run(None, inputs)
-        runs.append(status("VmHWM") - before)
+        runs.append(growth.most())
     print(json.dumps({"loaded": loaded, "runs": runs, "versions": {"onnxruntime": ort.__version__}}))
 
 

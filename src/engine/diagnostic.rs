@@ -53,6 +53,8 @@ diagnostic_codes! {
     IdealRuntime = "IDEAL_RUNTIME",
     LlamaCppFlags = "LLAMA_CPP_FLAGS",
     SessionOptions = "SESSION_OPTIONS",
+    TritonInstances = "TRITON_INSTANCES",
+    HeapHoles = "HEAP_HOLES",
     CacheDtype = "CACHE_DTYPE",
     NoCache = "NO_CACHE",
     StateNotCounted = "STATE_NOT_COUNTED",

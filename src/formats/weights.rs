@@ -60,7 +60,29 @@ impl Weights {
     pub(crate) fn nbytes_as(&self, asked: Option<Dtype>) -> Result<i64, engine::Error> {
         let mut totals = self.unnamed.clone();
         totals.merge(&Totals::counted(0, 0, self.payload_nbytes.into()), &Budget::default())?;
-        for (name, tensor) in self.tensors.iter().filter(|(name, _)| !self.without_own_bytes.contains(*name)) {
+        self.with_tensors(
+            totals,
+            self.tensors.iter().filter(|(name, _)| !self.without_own_bytes.contains(*name)),
+            asked,
+        )
+    }
+
+    /// The bytes of the tied weights that safetensors store again. transformers loads each to compare it with its
+    /// original, and keeps it if any element differs, which samples cannot rule out.
+    #[expect(dead_code, reason = "the runtime `transformers` counts it")]
+    pub(crate) fn stored_copies_nbytes(&self, asked: Option<Dtype>) -> Result<i64, engine::Error> {
+        let copies = self.tensors.iter().filter(|(name, _)| self.without_own_bytes.contains(*name));
+        self.with_tensors(Totals::default(), copies, asked)
+    }
+
+    /// The bytes of the totals and of the tensors as they are loaded.
+    fn with_tensors<'w>(
+        &self,
+        mut totals: Totals,
+        tensors: impl Iterator<Item = (&'w String, &'w Descriptor)>,
+        asked: Option<Dtype>,
+    ) -> Result<i64, engine::Error> {
+        for (name, tensor) in tensors {
             let stored = tensor.dtype();
             let loaded = self.casts.as_ref().map_or(stored, |casts| casts.loaded_dtype(name, stored, asked));
             if loaded != stored

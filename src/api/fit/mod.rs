@@ -8,6 +8,7 @@ mod needs;
 mod report;
 mod request;
 mod runtime;
+mod runtime_names;
 mod solve;
 
 pub(crate) use dtypes::{cache_dtype, loading_dtype};

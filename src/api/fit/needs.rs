@@ -6,7 +6,7 @@ use super::request::FitRequest;
 use super::runtime::Runtime;
 use crate::api::model::{Model, ModelError};
 use crate::engine::memory::llama_cpp::{CACHE_DTYPES, DEFAULT_CHUNK, LlamaCpp, MAX_CHUNK};
-use crate::engine::memory::{Cache, CheckpointSettings, ContextLength, Part, Parts, onnxruntime};
+use crate::engine::memory::{Cache, CheckpointSettings, ContextLength, Part, Parts, onnxruntime, pytorch};
 use crate::engine::{
     Budget, Declaration, Diagnostic, DiagnosticCode, Dtype, Error, Footprint, Name, Overrides, Range, Scope, Signature,
     SignatureSpec, check_declared,
@@ -60,6 +60,7 @@ impl Needs {
         }
         let estimate = match (runtime, &model.signature) {
             (Runtime::OnnxRuntime, _) => in_onnxruntime(model, weights)?,
+            (Runtime::PyTorch, _) => in_pytorch(model, weights)?,
             (Runtime::LlamaCpp, _) => in_llama_cpp(model, weights, request)?,
             (Runtime::Ideal, Some(signature)) => ideal_graph(weights, signature)?,
             (Runtime::Ideal, None) => ideal_checkpoint(weights, model.settings.as_ref(), request)?,
@@ -107,10 +108,19 @@ fn in_onnxruntime(model: &Model, weights: &Weights) -> Result<Estimate, ModelErr
         return Err(ModelError::no_answer("the model has no ONNX graph"));
     };
     Ok(Estimate {
-        parts: onnxruntime::parts(weights.nbytes()?, signature, loading_nbytes)?,
+        parts: Parts::of_loaded_graph(weights.nbytes()?, signature, loading_nbytes)?
+            .times(model.instances.unwrap_or(1))?,
         context_length: None,
-        diagnostics: vec![onnxruntime::session_options()],
+        diagnostics: onnxruntime::assumptions(model.instances),
     })
+}
+
+fn in_pytorch(model: &Model, weights: &Weights) -> Result<Estimate, ModelError> {
+    let (Some(signature), Some(loading_nbytes)) = (&model.signature, &model.eager_loading_nbytes) else {
+        return Err(ModelError::no_answer("the model is no exported program"));
+    };
+    let parts = Parts::of_loaded_graph(weights.nbytes()?, signature, loading_nbytes)?;
+    Ok(Estimate { parts, context_length: None, diagnostics: vec![pytorch::heap_holes()] })
 }
 
 fn ideal_graph(weights: &Weights, signature: &Signature) -> Result<Estimate, Error> {

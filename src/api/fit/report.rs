@@ -70,7 +70,6 @@ impl FitReport<'_> {
 
     /// Tells the user which of the symbols to bound.
     fn no_bound(&self, symbols: &BTreeSet<Name>) -> ModelError {
-        // Only an ONNX graph says which node makes each size.
         let from_nodes = self.unbounded.iter().filter(|size| size.is_in_peak && symbols.contains(&size.symbol));
         let mut culprits: Vec<_> = from_nodes.map(|size| (&size.symbol, size.to_string())).collect();
         if culprits.is_empty() {

@@ -10,18 +10,21 @@ pub(crate) enum Runtime {
     OnnxRuntime,
     /// A context on a CPU, with `-c batch*seq -np batch`.
     LlamaCpp,
+    /// The module that `torch.export.load` gives, run op by op on a CPU.
+    PyTorch,
     /// It neither fuses ops nor keeps spare memory, and it loads every format.
     Ideal,
 }
 
 impl Runtime {
     /// A model's default is the first of these that loads it.
-    pub(crate) const ALL: &[Self] = &[Self::OnnxRuntime, Self::LlamaCpp, Self::Ideal];
+    pub(crate) const ALL: &[Self] = &[Self::OnnxRuntime, Self::LlamaCpp, Self::PyTorch, Self::Ideal];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::OnnxRuntime => "onnxruntime",
             Self::LlamaCpp => "llama.cpp",
+            Self::PyTorch => "pytorch",
             Self::Ideal => "ideal",
         }
     }
@@ -30,6 +33,7 @@ impl Runtime {
         match self {
             Self::OnnxRuntime => model.loading_nbytes.is_some(),
             Self::LlamaCpp => matches!(model.settings, Some(Ok(CheckpointSettings::Gguf(_)))),
+            Self::PyTorch => model.eager_loading_nbytes.is_some(),
             Self::Ideal => true,
         }
     }

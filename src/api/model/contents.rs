@@ -18,6 +18,10 @@ pub(crate) struct Model {
     pub(in crate::api) unbounded: Vec<Unbounded>,
     /// For an ONNX graph, what ONNX Runtime takes to load it beside its weights, or why its memory there is not known.
     pub(in crate::api) loading_nbytes: Option<Result<i64, String>>,
+    /// The same for a `.pt2` in PyTorch.
+    pub(in crate::api) eager_loading_nbytes: Option<Result<i64, String>>,
+    /// How many copies of the model Triton runs at once, if it serves the model.
+    pub(in crate::api) instances: Option<i64>,
     /// Why the signature is only what the file declares, if the graph could not be analysed.
     pub(super) analysis_failure: Option<String>,
     /// Present if a comparison may need to analyse it again.

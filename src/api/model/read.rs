@@ -56,13 +56,21 @@ pub(super) fn load_within(file: ModelFile, overrides: &Overrides, new_allowance:
 }
 
 fn load_exported(file: ExportedProgram, overrides: &Overrides) -> Result<Model, Error> {
-    let ExportedProgram { location, program, weights, tables, enforces_guards, digests } = file;
+    let ExportedProgram { location, program, weights, tables, module, sample_nbytes, digests } = file;
     in_file(&location, || {
-        let mut analysis = exported::analyze(&program, tables, enforces_guards)?;
+        let mut analysis = exported::analyze(&program, tables, module)?;
         let can_steer = exported::floats_can_steer(&program, &analysis.signature);
         analysis.signature.graph_digest = if can_steer { digests.with_floats } else { digests.without_floats };
         let model = Model::of_signature(overrides.apply_to(analysis.signature)?);
-        Ok(Model { weights: Some(weights), diagnostics: analysis.diagnostics, ..model })
+        Ok(Model {
+            weights: Some(weights),
+            unbounded: analysis.data_sizes,
+            eager_loading_nbytes: Some(
+                analysis.loading_nbytes.map(|nbytes| nbytes.saturating_add_unsigned(sample_nbytes)),
+            ),
+            diagnostics: analysis.diagnostics,
+            ..model
+        })
     })
 }
 

@@ -54,6 +54,7 @@ impl Loader<'_> {
             let file = OnnxFile::read(onnx_file)?;
             let mut model = served_onnx(&file, &mut files.config, &files.config_file, overrides, self.new_allowance)?;
             model.diagnostics.extend(several_versions(&files));
+            model.instances = Some(files.config.instances());
             return Ok((model, files.config));
         }
         if files.config.inputs.is_empty() && files.config.outputs.is_empty() {

@@ -55,6 +55,11 @@ pub(super) fn may_give_view(node: &Node) -> bool {
         || matches!(op, "broadcast_tensors" | "detach_" | "einsum" | "meshgrid")
 }
 
+/// Whether the op always gives a view, so that it computes nothing.
+pub(super) fn is_view(op: &str) -> bool {
+    VIEWS.contains(&op)
+}
+
 /// For an op that copies a view, such as `slice_copy`, the view whose rules it shares.
 pub(super) fn copied_view(op: &str) -> Option<&str> {
     op.strip_suffix("_copy").filter(|view| VIEWS.contains(view))

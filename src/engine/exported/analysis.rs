@@ -3,14 +3,16 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::dataflow::Recorder;
+use super::eager::eager;
 use super::guards;
 use super::ledger::Ledger;
+use super::makers::data_sizes;
 use super::schema::{Argument, Program};
 use super::symbols::Symbols;
 use super::tables::Tables;
 use super::walk::Walk;
 use crate::engine::error::{Error, Result};
-use crate::engine::graph::{self, Precision};
+use crate::engine::graph::{self, Graph, Precision, Unbounded};
 use crate::engine::{
     Budget, Context, Diagnostic, DiagnosticCode, Dtype, Name, PortForm, PortSpec, Range, Signature, SignatureSpec,
     Size, TensorInput, Unchecked, folded, name_after, quoted,
@@ -21,11 +23,23 @@ const MAX_STEPS: u64 = 100_000_000;
 
 pub(crate) struct Analysis {
     pub signature: Signature,
+    /// What PyTorch takes to load the program, beside the contents of its file. The error says why the signature has no
+    /// `working_nbytes`.
+    pub loading_nbytes: std::result::Result<i64, String>,
+    /// The sizes that the data decides, which may have no bound.
+    pub data_sizes: Vec<Unbounded>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// `enforces_guards` says whether the module that PyTorch loads from the file checks the program's guards.
-pub(crate) fn analyze(program: &Program, mut tables: Tables, enforces_guards: bool) -> Result<Analysis> {
+/// What the archive says of the module that PyTorch loads from it.
+#[derive(Clone, Copy)]
+pub(crate) struct Module {
+    pub enforces_guards: bool,
+    /// Such a tensor runs code of its own in place of the ops that the program names.
+    pub has_tensor_subclass: bool,
+}
+
+pub(crate) fn analyze(program: &Program, mut tables: Tables, module: Module) -> Result<Analysis> {
     let symbols = Symbols::of(program)?;
     let budget = Budget::new(MAX_STEPS);
     let reading = symbols.context(&budget);
@@ -41,7 +55,7 @@ pub(crate) fn analyze(program: &Program, mut tables: Tables, enforces_guards: bo
 
     let walk_with = |tables: &Tables| {
         let mut ledger = Ledger::new(&reading, &input_symbols);
-        guards::note(program, &symbols, &reading, enforces_guards, &mut ledger);
+        guards::note(program, &symbols, &reading, module.enforces_guards, &mut ledger);
         let mut walk = Walk::new(&symbols, &reading, ledger);
         let changed_weights = walk.program(&program.graph_module, tables);
         (walk, changed_weights)
@@ -51,12 +65,21 @@ pub(crate) fn analyze(program: &Program, mut tables: Tables, enforces_guards: bo
     if tables.forget(changed_weights.into_iter()) {
         walk = walk_with(&tables).0;
     }
-    let Walk { mut ledger, constraints, .. } = walk;
+    let Walk { mut ledger, constraints, has_strided_input, .. } = walk;
     draft.spec.constraints = constraints;
     draft.add_conditions(&mut ledger);
     draft.spec.symbols = symbols.scope.iter().map(|(name, range)| range.declaration(name.clone())).collect();
-    draft.add_peak(&ledger);
-    Ok(Analysis { signature: draft.spec.build(&Budget::default())?, diagnostics: draft.diagnostics })
+    let mut graph = draft.add_peak(&ledger);
+    let loading_nbytes = if has_strided_input {
+        Err("the program was traced on an input that is not contiguous, so its copies are not known".into())
+    } else if module.has_tensor_subclass {
+        Err("a weight is a tensor subclass, whose kernels are not known".into())
+    } else {
+        draft.add_working_bytes(&ledger, &mut graph).map_err(|error| error.to_string())
+    };
+    let data_sizes = data_sizes(&program.graph_module.graph, &symbols, &input_symbols, &draft.spec.peak_nbytes);
+    let signature = draft.spec.build(&Budget::default())?;
+    Ok(Analysis { signature, loading_nbytes, data_sizes, diagnostics: draft.diagnostics })
 }
 
 /// The signature so far.
@@ -152,7 +175,7 @@ impl<'a> Draft<'_, 'a> {
     }
 
     /// A check gives a peak only where the findings hold, so the pass may take them as facts.
-    fn add_peak(&mut self, ledger: &Ledger<'a>) {
+    fn add_peak(&mut self, ledger: &Ledger<'a>) -> Graph<'a> {
         let unknown = name_after("unknown_nbytes", "", |name| self.symbols.scope.contains_key(name));
         let recorder = Recorder::new(self.symbols, self.reading, ledger, Size::symbol(unknown.clone()));
         let inputs = user_inputs(self.program).filter_map(Argument::tensor);
@@ -166,5 +189,16 @@ impl<'a> Draft<'_, 'a> {
         } else if self.spec.peak_nbytes.iter().any(|sum| sum.symbols().contains(&unknown)) {
             self.spec.symbols.push(Range::ANY.declaration(unknown));
         }
+        graph
+    }
+
+    /// Returns what loading takes.
+    fn add_working_bytes(&mut self, ledger: &Ledger<'a>, graph: &mut Graph<'a>) -> Result<i64> {
+        let eager = eager(&ledger.cx, graph)?;
+        if eager.working_nbytes.iter().flat_map(Size::symbols).any(|name| !self.symbols.scope.contains_key(&name)) {
+            return Err(Error::argument("the graph has values whose size is unknown"));
+        }
+        self.spec.working_nbytes = eager.working_nbytes;
+        Ok(eager.loading_nbytes)
     }
 }

@@ -2,8 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::aliasing::shared_input;
+use super::aliasing::{shared_input, writes_in_place};
+use super::call::Call;
+use super::eager::{Kernel, scratch};
 use super::ledger::Ledger;
+use super::ops::rule_name;
 use super::schema::{self, Argument};
 use super::symbols::Symbols;
 use crate::engine::graph::{Block, Graph, Node, Storage, Type, Value, ValueId};
@@ -64,8 +67,37 @@ impl<'s, 'a> Recorder<'s, 'a> {
             Some(None) => Storage::Borrowed,
             None => Storage::Own,
         };
+        let computes = storage == Storage::Own || writes_in_place(node);
+        let scratch = if computes { self.scratch(source, node, names) } else { None };
+        let scratch = scratch.map(|kind| self.graph.add_value(Value::new("", kind, Storage::Own)));
         let outputs = node.tensors_written().map(|name| self.add_value(source, name, storage, names)).collect();
-        Node { op: node.op(), name: node.label(), inputs, outputs, subgraphs, scratch: None }
+        Node { op: node.op(), name: node.label(), inputs, outputs, subgraphs, scratch }
+    }
+
+    /// What the node allocates beside its results, if anything. An unknown type has the reason, to follow the node's name.
+    fn scratch(&mut self, source: &'a schema::Graph, node: &'a schema::Node, names: &Names<'a>) -> Option<Type> {
+        let is_on = |place: usize| node.inputs.get(place).and_then(|input| input.arg.as_bool) != Some(false);
+        match node.target.strip_prefix("torch.ops.higher_order.") {
+            Some("wrap_with_set_grad_enabled") if is_on(0) => {
+                return Some(Type::Unknown("keeps tensors for gradients".into()));
+            }
+            Some("wrap_with_autocast") if is_on(2) => {
+                return Some(Type::Unknown("keeps copies of weights in another dtype".into()));
+            }
+            Some("cond" | "wrap_with_autocast" | "wrap_with_set_grad_enabled") => return None,
+            // It works on numbers alone.
+            _ if node.tensors_read().chain(node.tensors_written()).next().is_none() => return None,
+            _ => {}
+        }
+        let (symbols, reading) = (self.symbols, self.reading);
+        let call = Call { node, op: rule_name(node), graph: source, symbols, reading, cx: &self.ledger.cx };
+        // A subgraph's operand may be a weight too.
+        let is_weight = |name: &str| names.get(name).is_none_or(|&id| self.graph.owner(id).is_none());
+        let Some(space) = Kernel::of(&call, &is_weight).and_then(|kernel| scratch(&kernel)) else {
+            return Some(Type::Unknown("takes scratch space of an unknown size".into()));
+        };
+        let tensors: Vec<_> = space.iter().map(|tensor| self.graph.types.intern(tensor.dtype, &tensor.shape)).collect();
+        (!tensors.is_empty()).then(|| Type::Sequence(tensors.into()))
     }
 
     fn subgraphs(&mut self, source: &'a schema::Graph, node: &'a schema::Node) -> Vec<Block<'a>> {

@@ -8,10 +8,12 @@ mod contents;
 mod conversions;
 mod dataflow;
 mod demands;
+mod eager;
 mod expression;
 mod guards;
 mod indices;
 mod ledger;
+mod makers;
 mod memory;
 mod operands;
 mod ops;
@@ -24,7 +26,7 @@ mod tables;
 mod values;
 mod walk;
 
-pub(crate) use analysis::analyze;
+pub(crate) use analysis::{Module, analyze};
 #[cfg(test)]
 pub(crate) use expression::size as read_size;
 pub(crate) use steering::floats_can_steer;

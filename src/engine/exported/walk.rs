@@ -37,7 +37,7 @@ pub(super) struct Walk<'s, 'a> {
     pub(super) constraints: Vec<String>,
     /// Whether an input was traced with gaps or permuted strides. A request's tensors are contiguous, so `view` may
     /// then meet other strides than were traced.
-    has_strided_input: bool,
+    pub(super) has_strided_input: bool,
 }
 
 impl<'s, 'a> Walk<'s, 'a> {

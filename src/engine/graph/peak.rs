@@ -73,50 +73,41 @@ pub(crate) fn peak(cx: &Context, graph: &Graph, precision: Precision) -> Result<
     Ok(Peak { sums, bounds, is_loose: search.is_loose })
 }
 
-/// A block's peak, with its factor in each of `N` cases.
-pub(crate) struct Share<'b, const N: usize> {
+/// A multiple of a block's peak.
+pub(crate) struct Share<'b> {
     pub block: &'b Block<'b>,
-    pub percents: [i128; N],
+    pub percent: i128,
 }
 
-/// Sums of which the largest bounds the total of the shares, in every case. `None` if some value's size is not known.
+/// Sums of which the largest bounds the share and the other block's peak together. `None` if some value's size is not
+/// known.
 ///
-/// Each of the `others` is first merged into one sum, so a case has no more sums than `main` alone.
-pub(crate) fn sum_of_peaks<const N: usize>(
+/// The other peak is first merged into one sum, so there are no more sums than the share alone has.
+pub(crate) fn sum_of_peaks(
     cx: &Context,
     graph: &Graph,
-    main: Share<N>,
-    others: &[Share<N>],
+    share: Share,
+    other: &Block,
     precision: Precision,
 ) -> Result<Option<Vec<Size>>> {
     let mut search = Search::new(cx, graph, precision);
-    let mut front = search.front(main.block, false)?;
+    let mut front = search.front(share.block, false)?;
     cx.budget.start_share(MAX_NODE_STEPS);
     search.shorten(&mut front)?;
-    let mut rests: [Sum; N] = std::array::from_fn(|_| Sum::default());
-    for other in others {
-        let mut merged = Sum::default();
-        for candidate in search.front(other.block, false)? {
-            let missing = search.basis.shortfall(&merged, &candidate.sum)?;
-            merged.add(&missing, 1);
-        }
-        for (rest, percent) in rests.iter_mut().zip(other.percents) {
-            rest.add(&merged.percent(percent), 1);
-        }
+    let mut rest = Sum::default();
+    for candidate in search.front(other, false)? {
+        let missing = search.basis.shortfall(&rest, &candidate.sum)?;
+        rest.add(&missing, 1);
     }
     if search.has_unknown_size {
         return Ok(None);
     }
-    let mut totals = Vec::new();
-    for (rest, percent) in rests.iter().zip(main.percents) {
-        for candidate in &front {
-            cx.budget.start_share(MAX_NODE_STEPS);
-            let mut total = candidate.sum.percent(percent);
-            total.add(rest, 1);
-            search.offer(&mut totals, &total, Sum::default())?;
-        }
+    cx.budget.start_share(MAX_NODE_STEPS);
+    for candidate in &mut front {
+        candidate.sum = candidate.sum.percent(share.percent);
+        candidate.sum.add(&rest, 1);
     }
-    let mut sums = search.expressions(&totals)?;
+    let mut sums = search.expressions(&front)?;
     sort_for_reading(&mut sums);
     Ok(Some(sums))
 }

@@ -5,6 +5,7 @@ pub(crate) mod llama_cpp;
 pub(crate) mod onnxruntime;
 mod parts;
 mod plan;
+pub(crate) mod pytorch;
 
 pub(crate) use cache::{Cache, CheckpointSettings};
 pub(crate) use parts::{Part, Parts};

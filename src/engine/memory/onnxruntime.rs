@@ -1,22 +1,18 @@
 //! What a graph takes in ONNX Runtime. The analysis of the graph has worked out the figures, in `onnx/session`.
 
-use super::parts::{Part, Parts};
-use crate::engine::{Diagnostic, DiagnosticCode, Error, Signature, Size};
+use crate::engine::{Diagnostic, DiagnosticCode};
 
-/// `loading_nbytes` is what loading takes beside the weights, or why the session's memory is not known.
-pub(crate) fn parts(weights: i64, signature: &Signature, loading_nbytes: &Result<i64, String>) -> Result<Parts, Error> {
-    let overhead = match loading_nbytes {
-        Ok(nbytes) => {
-            let totals = signature.working_nbytes.iter().map(|working| working.add(&Size::from(*nbytes)));
-            Part::Rest(totals.collect::<Result<_, _>>()?)
-        }
-        Err(reason) => Part::Unknown(format!("{reason}; --runtime ideal gives a floor")),
-    };
-    Ok(Parts { overhead, ..Parts::of_live_tensors(weights, signature) })
-}
-
-pub(crate) fn session_options() -> Diagnostic {
+/// `instances` are those of a model that Triton serves.
+pub(crate) fn assumptions(instances: Option<i64>) -> Vec<Diagnostic> {
     let message =
         "for one CPU session with default options; enable_mem_pattern=False saves up to half of what a request adds";
-    Diagnostic::new(DiagnosticCode::SessionOptions, "", message)
+    let mut diagnostics = vec![Diagnostic::new(DiagnosticCode::SessionOptions, "", message)];
+    if let Some(count @ 2..) = instances {
+        let message = format!(
+            "every part counts {count} times, once for each of Triton's instances; instance_group sets their number, \
+             which on a CPU is 2 by default"
+        );
+        diagnostics.push(Diagnostic::new(DiagnosticCode::TritonInstances, count.to_string(), message));
+    }
+    diagnostics
 }

@@ -1,5 +1,7 @@
 //! What a model takes in one runtime. A runtime is a function that gives these parts as formulas in the sizes.
 
+use std::rc::Rc;
+
 use crate::engine::{Error, Plan, Signature, Size};
 
 #[derive(Clone)]
@@ -58,6 +60,41 @@ impl Parts {
             Part::Bytes(signature.peak_nbytes.clone())
         };
         Self { weights, cache: Part::LeftOut("among the activations"), activations, overhead: Part::of(0) }
+    }
+
+    /// A graph in a runtime whose requests add the signature's `working_nbytes`. `loading_nbytes` is what loading takes
+    /// beside the weights, or why the runtime's memory is not known.
+    pub fn of_loaded_graph(
+        weights: i64,
+        signature: &Signature,
+        loading_nbytes: &Result<i64, String>,
+    ) -> Result<Self, Error> {
+        let overhead = match loading_nbytes {
+            Ok(nbytes) => {
+                let totals = signature.working_nbytes.iter().map(|working| working.add(&Size::from(*nbytes)));
+                Part::Rest(totals.collect::<Result<_, _>>()?)
+            }
+            Err(reason) => Part::Unknown(format!("{reason}; --runtime ideal gives a floor")),
+        };
+        Ok(Self { overhead, ..Self::of_live_tensors(weights, signature) })
+    }
+
+    /// This many copies of the model, which share nothing.
+    pub fn times(mut self, copies: i64) -> Result<Self, Error> {
+        self.weights = self.weights.checked_mul(copies).ok_or_else(|| Error::overflow("the bytes of the weights"))?;
+        for part in [&mut self.cache, &mut self.activations, &mut self.overhead] {
+            match part {
+                Part::Bytes(formulas) | Part::Rest(formulas) => {
+                    *formulas = formulas.iter().map(|formula| formula.mul(&copies.into())).collect::<Result<_, _>>()?;
+                }
+                Part::Planned(plan) => {
+                    let one = plan.clone();
+                    *plan = Rc::new(move |sizes| one(sizes)?.checked_mul(copies));
+                }
+                Part::LeftOut(_) | Part::Unknown(_) => {}
+            }
+        }
+        Ok(self)
     }
 
     /// The parts that may grow with the sizes: the cache, the activations and the overhead.

@@ -71,7 +71,11 @@ impl FitProblem {
         let Some(symbol) = self.largest.as_ref().or(open.first().copied()).cloned() else {
             return Ok(match footprint.most_bytes()? {
                 Some(bytes) => FitOutcome::Verdict { bytes, fits: bytes <= self.room },
-                None => FitOutcome::Unbounded(footprint.unbounded_symbols()),
+                // A runtime plans nothing for sizes past its own counts, but the other parts may be too large already.
+                None => match footprint.clone().with_plan(None).most_bytes()? {
+                    Some(bytes) if bytes > self.room => FitOutcome::Verdict { bytes, fits: false },
+                    _ => FitOutcome::Unbounded(footprint.unbounded_symbols()),
+                },
             });
         };
         let footprint = &match &self.context_length {

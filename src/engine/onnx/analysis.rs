@@ -215,7 +215,7 @@ fn session_of(cx: &Context, state: &mut State, naming: &Naming, peak: &NamedPeak
     }
     cx.budget.start_question();
     let precision = precision(cx, state);
-    let mut session = session(cx, state.model, &mut state.graph, precision, state.allowance)?;
+    let mut session = session(cx, state, precision)?;
     cx.budget.start_question();
     for sum in &mut session.working_nbytes {
         *sum = naming.renamed(cx, sum)?;

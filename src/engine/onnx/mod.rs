@@ -18,6 +18,7 @@ mod estimate;
 mod failures;
 mod guesses;
 mod interface;
+mod kernels;
 mod labels;
 mod listing;
 mod long_formulas;

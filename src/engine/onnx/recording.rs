@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::allowance::own_bytes;
+use super::element::Element;
 use super::model::{Graph, ValueId};
 use super::state::{Slot, State};
 use super::value::{Contents, Sequence, Tensor, Value};
@@ -26,6 +27,11 @@ impl State<'_> {
         self.allowance.hold(2 * size_of::<graph::Value>() + own_bytes(&value))?;
         let kind = self.type_of(&value)?;
         let recorded = self.graph.add_value(graph::Value::new(self.model.name(id), kind, storage));
+        if storage == Storage::Constant
+            && let Some([Element::Float(number)]) = value.tensor().and_then(|tensor| tensor.elements())
+        {
+            self.scalars.insert(recorded, *number);
+        }
         Ok(Slot { value, recorded, simplified_at: None })
     }
 

@@ -34,6 +34,9 @@ pub(super) struct Frame<'m> {
     pub arguments: Vec<(&'m str, &'m Attribute<'m>)>,
 }
 
+/// The number in each constant that holds one float.
+pub(super) type Scalars = HashMap<graph::ValueId, f64>;
+
 pub(super) struct State<'m> {
     pub model: &'m Model<'m>,
     pub labels: Labels<'m>,
@@ -51,6 +54,7 @@ pub(super) struct State<'m> {
     pub inner_runs: Vec<Block<'m>>,
     /// The scratch space of the current node's kernel.
     pub scratch: Option<graph::ValueId>,
+    pub scalars: Scalars,
     /// The graph recorded so far, for the passes to read.
     pub graph: graph::Graph<'m>,
     /// The least and greatest value that each of the graph's inputs may hold, by its index.
@@ -97,6 +101,7 @@ impl<'m> State<'m> {
             is_conditional: false,
             inner_runs: Vec::new(),
             scratch: None,
+            scalars: Scalars::default(),
             graph: graph::Graph::default(),
             value_ranges: BTreeMap::new(),
             input_names: Vec::new(),

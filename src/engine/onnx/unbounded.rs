@@ -1,30 +1,15 @@
 //! The sizes that the data decides and nothing bounds, each with the node that makes it.
 
 use std::collections::BTreeSet;
-use std::fmt;
 
 use super::data_sizes::DataSize;
 use super::outputs::Naming;
 use super::state::State;
 use super::statement::Ties;
+pub(crate) use crate::engine::graph::Unbounded;
 use crate::engine::signature::Signature;
 use crate::engine::symbolic::{Name, Size};
 use crate::engine::wording::place;
-
-#[derive(Clone)]
-pub(crate) struct Unbounded {
-    /// The symbol to bound: an output's size that follows from it, if there is one.
-    pub symbol: Name,
-    /// As in `Range at node "frames"`.
-    pub maker: String,
-    pub is_in_peak: bool,
-}
-
-impl fmt::Display for Unbounded {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}`, which {} makes", self.symbol, self.maker)
-    }
-}
 
 /// The symbols that need a bound from the caller before all the signature's symbols have one, in the order of their
 /// nodes.

@@ -61,21 +61,28 @@ impl Config {
         spec: &mut SignatureSpec,
     ) -> Result<BTreeSet<Name>> {
         let made = self.made_shapes(request)?;
-        let mut tied = BTreeSet::new();
+        let mut tied = BTreeMap::new();
         let of_request: BTreeSet<_> = request.values().flatten().flat_map(Size::symbols).collect();
         for port in &analysed.inputs {
             let Some((sizes, tensor)) = made.get(port.name.as_str()).zip(port.tensor.as_ref()) else { continue };
             let mut needs = vec![Condition::from(sizes.len() == tensor.rank())];
             for (stated, size) in tensor.shape().iter().zip(sizes) {
                 match stated.as_symbol().filter(|name| !of_request.contains(*name)) {
-                    Some(name) if tied.insert(name.clone()) => spec.constraints.push(format!("{name} == {size}")),
+                    Some(name) if !tied.contains_key(name) => {
+                        spec.constraints.push(format!("{name} == {size}"));
+                        tied.insert(name.clone(), size.clone());
+                    }
                     _ => needs.push(Condition::equal(stated, size)?),
                 }
             }
             let cause = format!("Triton may give {} another shape than the file declares", quoted(&port.name));
             spec.unchecked.push(doubt(cause, Condition::all(needs)));
         }
-        Ok(tied)
+        // People know a request's memory by the request's own sizes.
+        for formula in spec.peak_nbytes.iter_mut().chain(&mut spec.working_nbytes) {
+            *formula = formula.substituted(&tied, &Budget::default())?;
+        }
+        Ok(tied.into_keys().collect())
     }
 
     /// No request gives the values of an input that is not its own, so no limit on them can be checked.

@@ -26,6 +26,16 @@ pub(crate) struct Config {
     pub backends: Vec<String>,
     pub model_filename: Option<String>,
     pub version_policy: VersionPolicy,
+    pub instance_groups: Vec<InstanceGroup>,
+}
+
+/// Copies of the model that run at the same time.
+#[derive(Debug, Default)]
+pub(crate) struct InstanceGroup {
+    /// 0 if it is not stated.
+    pub count: i64,
+    /// A group of any other kind runs on the CPU if the machine has no GPU.
+    pub needs_gpu: bool,
 }
 
 /// Inputs that Triton fills with facts about another one.
@@ -73,6 +83,18 @@ pub(crate) struct PortConfig {
 }
 
 impl Config {
+    /// The sessions that the ONNX Runtime backend makes. A group on GPUs counts as on one of them.
+    pub fn instances(&self) -> i64 {
+        /// Triton's default for this backend, as for TensorFlow's.
+        const ON_A_CPU: i64 = 2;
+        let count = |group: &InstanceGroup| match group.count {
+            1.. => group.count,
+            _ if group.needs_gpu => 1,
+            _ => ON_A_CPU,
+        };
+        self.instance_groups.iter().map(count).reduce(i64::saturating_add).unwrap_or(ON_A_CPU)
+    }
+
     /// Whether the port has a first dimension for the batch, before its `dims`.
     pub fn batches(&self, port: &PortConfig) -> bool {
         self.max_batch_size > 0 && !port.is_shape_tensor

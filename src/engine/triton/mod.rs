@@ -10,6 +10,6 @@ mod loading;
 mod ports;
 mod versions;
 
-pub(crate) use config::{BatchInput, BatchInputKind, Config, PortConfig, Step, VARIABLE};
+pub(crate) use config::{BatchInput, BatchInputKind, Config, InstanceGroup, PortConfig, Step, VARIABLE};
 pub(crate) use ensemble::{Callee, signature as ensemble_signature};
 pub(crate) use versions::VersionPolicy;

@@ -91,9 +91,9 @@ impl<R: Read + Seek> Archive<R> {
         entry.take(most).read_to_end(&mut bytes).ok().map(|_| bytes)
     }
 
-    /// Whether the program was saved with no sample inputs. The loaded module then leaves its guards out.
-    pub(super) fn lacks_sample_inputs(&mut self) -> Result<bool, Problem> {
-        Ok(self.length_of(&format!("data/sample_inputs/{}.pt", self.program.1))? == Some(0))
+    /// It is 0 if the program was saved with none.
+    pub(super) fn length_of_sample_inputs(&mut self) -> Result<Option<u64>, Problem> {
+        self.length_of(&format!("data/sample_inputs/{}.pt", self.program.1))
     }
 
     fn json<T: DeserializeOwned>(&mut self, path: &str) -> Result<T, Problem> {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::archive::Archive;
 use crate::api::{Model, load};
-use crate::engine::exported::{Tables, analyze, read_size};
+use crate::engine::exported::{Module, Tables, analyze, read_size};
 use crate::engine::{Budget, Context, Overrides, Scope, Size};
 use crate::formats::ModelFile;
 use crate::formats::error::Problem;
@@ -112,7 +112,7 @@ proptest! {
             *value = if value.is_string() { other.unwrap_or(json!("")) } else { json!(number) };
         }
         if let Ok(program) = serde_json::from_value(program) {
-            match analyze(&program, Tables::default(), true) {
+            match analyze(&program, Tables::default(), Module { enforces_guards: true, has_tensor_subclass: false }) {
                 Ok(analysis) => prop_assert!(!analysis.signature.inputs.is_empty()),
                 Err(error) => prop_assert!(!error.to_string().is_empty()),
             }

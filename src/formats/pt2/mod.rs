@@ -10,10 +10,11 @@ mod weights;
 
 use super::error::{Problem, invalid};
 use super::weights::Weights;
-use crate::engine::exported::Tables;
 use crate::engine::exported::schema::Program;
+use crate::engine::exported::{Module, Tables};
 use crate::source::{Location, OpenFile};
 use archive::Archive;
+use weights::Stored;
 
 /// PyTorch raises this number for a change that old readers would misread.
 const SCHEMA_VERSION: u32 = 8;
@@ -24,8 +25,9 @@ pub(crate) struct ExportedProgram {
     pub(crate) weights: Weights,
     /// The small integer weights, which the program may index with.
     pub(crate) tables: Tables,
-    /// Whether the module that PyTorch loads from the file checks the program's guards.
-    pub(crate) enforces_guards: bool,
+    pub(crate) module: Module,
+    /// What loading takes for the inputs that the program was traced on.
+    pub(crate) sample_nbytes: u64,
     pub(crate) digests: digests::Digests,
 }
 
@@ -37,8 +39,12 @@ pub(super) fn read(location: &Location, file: OpenFile) -> Result<ExportedProgra
         let found = program.schema_version.major;
         return invalid(format!("the program has the schema version {found}, and this release reads {SCHEMA_VERSION}"));
     }
-    let (weights, tables) = weights::read(&mut archive, &program.graph_module)?;
-    let enforces_guards = !archive.lacks_sample_inputs()?;
-    let digests = digests::read(&mut archive, &program.graph_module, enforces_guards);
-    Ok(ExportedProgram { location: location.clone(), program, weights, tables, enforces_guards, digests })
+    let Stored { weights, tables, has_tensor_subclass } = weights::read(&mut archive, &program.graph_module)?;
+    let samples = archive.length_of_sample_inputs()?;
+    // With no sample inputs, the loaded module leaves its guards out.
+    let module = Module { enforces_guards: samples != Some(0), has_tensor_subclass };
+    // They are read as bytes, copied to a stream, and unpickled.
+    let sample_nbytes = samples.unwrap_or(0).saturating_mul(3);
+    let digests = digests::read(&mut archive, &program.graph_module, module.enforces_guards);
+    Ok(ExportedProgram { location: location.clone(), program, weights, tables, module, sample_nbytes, digests })
 }

@@ -11,10 +11,13 @@ use crate::engine::exported::schema::{GraphModule, Payloads, TensorMeta, numbers
 use crate::formats::error::{Problem, invalid};
 use crate::formats::weights::Weights;
 
-pub(super) fn read(
-    archive: &mut Archive<impl Read + Seek>,
-    module: &GraphModule,
-) -> Result<(Weights, Tables), Problem> {
+pub(super) struct Stored {
+    pub weights: Weights,
+    pub tables: Tables,
+    pub has_tensor_subclass: bool,
+}
+
+pub(super) fn read(archive: &mut Archive<impl Read + Seek>, module: &GraphModule) -> Result<Stored, Problem> {
     let mut weights = Weights::default();
     let mut tables = Tables::default();
     for weight in module.signature.input_specs.iter().filter_map(|spec| spec.parameter.as_ref()) {
@@ -31,6 +34,7 @@ pub(super) fn read(
     }
     let mut table_reader = TableReader::default();
     let mut counted_files = HashSet::new();
+    let mut has_tensor_subclass = false;
     let mut without_data = HashSet::new();
     for kind in ["weights", "constants"] {
         for (name, payload) in archive.payloads::<Payloads>(kind)?.into_iter().flat_map(|payloads| payloads.config) {
@@ -38,6 +42,7 @@ pub(super) fn read(
             let Some(length) = archive.length_of(&path)? else {
                 return invalid(format!("the archive lacks {path}, which holds `{name}`"));
             };
+            has_tensor_subclass |= payload.use_pickle && weights.tensors.contains_key(&name);
             // Such a weight counts by its shape, as it would on a real device.
             if length == 0 || payload.tensor_meta.as_ref().is_some_and(|tensor| tensor.device.is_meta()) {
                 without_data.insert(name);
@@ -63,7 +68,7 @@ pub(super) fn read(
         let copies = tied_copies(module, &weights);
         weights.without_own_bytes.extend(copies.into_iter().filter(|name| without_data.contains(name)));
     }
-    Ok((weights, tables))
+    Ok(Stored { weights, tables, has_tensor_subclass })
 }
 
 /// Where in its storage a tensor ends, in bytes.

@@ -1,10 +1,12 @@
-//! Reads the fields of a `config.pbtxt` that concern a model's inputs and outputs.
+//! Reads the fields of a `config.pbtxt` that concern a model's inputs, outputs and memory.
 
 use std::collections::BTreeSet;
 
 use super::text_format::{self, Field};
 use crate::engine::limits::MAX_RANK;
-use crate::engine::triton::{BatchInput, BatchInputKind, Config, PortConfig, Step, VARIABLE, VersionPolicy};
+use crate::engine::triton::{
+    BatchInput, BatchInputKind, Config, InstanceGroup, PortConfig, Step, VARIABLE, VersionPolicy,
+};
 use crate::engine::{Dtype, hint};
 use crate::formats::error::{Problem, invalid};
 
@@ -88,6 +90,7 @@ fn add_field(config: &mut Config, field: &Field) -> Result<(), Problem> {
             config.scattered_outputs.extend(targets.into_iter().map(|target| (target, source.clone())));
         }
         "ensemble_scheduling" => config.steps = below(field, &["step"], step)?,
+        "instance_group" => config.instance_groups.push(instance_group(field)?),
         "dynamic_batching" => config.has_dynamic_batching = true,
         "sequence_batching" => {
             config.has_sequence_batching = true;
@@ -111,6 +114,20 @@ fn below<'a, T>(
         values.extend(below(inner, rest, read)?);
     }
     Ok(values)
+}
+
+fn instance_group(group: &Field) -> Result<InstanceGroup, Problem> {
+    const KIND_GPU: i64 = 1;
+    let count = |field: &Field| match field.integer()? {
+        count @ ..=0x7fff_ffff => Ok(count),
+        _ => field.wrong("takes a number up to 2147483647"),
+    };
+    let is_gpu =
+        |kind: &Field| Ok(kind.word() == Some("KIND_GPU") || kind.integer().is_ok_and(|code| code == KIND_GPU));
+    Ok(InstanceGroup {
+        count: below(group, &["count"], count)?.pop().unwrap_or(0),
+        needs_gpu: below(group, &["kind"], is_gpu)?.contains(&true),
+    })
 }
 
 fn version_policy(policy: &Field) -> Result<VersionPolicy, Problem> {

@@ -20,7 +20,7 @@ pub(crate) fn decode_fit_request(request: &pb::FitModelRequest) -> Result<FitReq
     }
     Ok(FitRequest {
         memory: request.memory_nbytes,
-        runtime: optional("runtime", &request.runtime, runtime)?,
+        runtime: optional("runtime", &request.runtime, str::parse::<Runtime>)?,
         overrides: Overrides::default(),
         bindings: request.bindings.clone(),
         largest: Some(request.largest.trim()).filter(|name| !name.is_empty()).map(Name::from),
@@ -39,12 +39,6 @@ fn optional<T, E: std::fmt::Display>(
         return Ok(None);
     }
     parse(text.trim()).map(Some).map_err(|cause| Error::field(field, format!("{field}: {cause}")))
-}
-
-fn runtime(name: &str) -> Result<Runtime, String> {
-    let found = Runtime::ALL.iter().find(|runtime| runtime.name().eq_ignore_ascii_case(name));
-    let names = || Runtime::ALL.iter().map(|runtime| runtime.name()).collect::<Vec<_>>().join(", ");
-    found.copied().ok_or_else(|| format!("give one of {}", names()))
 }
 
 pub(crate) fn encode_fit_request(model: pb::ModelSource, request: &FitRequest) -> pb::FitModelRequest {

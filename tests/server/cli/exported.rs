@@ -68,9 +68,19 @@ fn unet_runs_at_multiples_of_8_from_16() {
         let ran = local(&["check", &fixture("unet"), &format!("x=f32[1, 3, {height}, 16]")]);
         assert_eq!(ran.code == Some(0), height % 8 == 0 && height >= 16, "{height}: {ran:?}");
     }
-    let report =
-        local(&["fit", &fixture("unet"), "--memory", "1MiB", "--bind", "x_dim0=1", "--bind", "x_dim3=64", "--json"])
-            .json();
+    let report = local(&[
+        "fit",
+        &fixture("unet"),
+        "--runtime=ideal",
+        "--memory",
+        "1MiB",
+        "--bind",
+        "x_dim0=1",
+        "--bind",
+        "x_dim3=64",
+        "--json",
+    ])
+    .json();
     assert_eq!((&report["symbol"], report["largest"].as_i64().unwrap() % 8), (&json!("x_dim2"), 0));
 }
 
@@ -131,7 +141,7 @@ fn ops_are_checked_where_tracing_left_no_guard() {
 #[test]
 fn fit_passes_over_a_size_of_1_that_was_not_traced() {
     let arguments = json!([["self", { "as_tensor": { "name": "x" } }], ["dim", { "as_int": 0 }]]);
-    let report = run_on(&with_nodes(&[("squeeze", arguments)]), "fit", &["--memory", "1MiB"]).ok();
+    let report = run_on(&with_nodes(&[("squeeze", arguments)]), "fit", &["--runtime=ideal", "--memory", "1MiB"]).ok();
     assert!(report.contains("largest x_dim0"), "{report}");
 }
 

@@ -79,7 +79,7 @@ fn the_largest_sequence_is_within_the_models_context() {
 #[test]
 fn a_runtime_is_one_of_those_that_are_known() {
     assert_eq!(fit(&llama(), "--memory 1MiB --runtime ideal"), fit(&llama(), "--memory 1MiB"));
-    fit(&llama(), "--memory 1MiB --runtime other").fails(2, "possible values");
+    fit(&llama(), "--memory 1MiB --runtime other").fails(2, "is none of the runtimes");
 }
 
 #[test]

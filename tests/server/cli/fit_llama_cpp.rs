@@ -156,6 +156,7 @@ fn the_search_keeps_to_the_limits_of_llama_cpp_and_of_the_model() {
     assert_eq!(largest("seq=512"), json!([256, "refused"]));
     assert_eq!(largest("batch=1"), json!([131_072, "unchecked"]));
     file.fit("--memory 1TiB --bind batch=257 --bind seq=1").fails(1, "at most 256 sequences");
+    assert_eq!(report(&file.fit("--memory 1TiB --json --bind batch=1 --bind seq=2**31"))["fits"], false);
     file.fit("--memory 1TiB --symbol seq>=0 --bind batch=1 --bind seq=0").fails(1, "whole context");
     let trade = file.fit("--memory 4GiB --json").json()["trade"].clone();
     assert_eq!(trade[7], json!({ "bounds": { "seq": 131_072 }, "largest": 1 }));

@@ -1,44 +1,19 @@
 //! `fit` and `check` for ONNX Runtime: against what it really took, and on graphs whose buffers are easy to count.
 
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::files::{Folder, safetensors};
+use super::recordings::replayed;
 use super::run::{Ran, local, remote};
 use crate::graphs::text::model;
 use crate::support::Server;
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const MIB: i64 = 1 << 20;
-
-#[derive(Deserialize)]
-struct Recording {
-    model: String,
-    bindings: BTreeMap<String, i64>,
-    /// How far the process had grown after each run.
-    runs: Vec<i64>,
-}
 
 #[test]
 fn the_total_is_never_under_what_was_recorded() {
-    let lines = std::fs::read_to_string(format!("{ROOT}/conformance/memory/onnxruntime.jsonl")).unwrap();
-    let recordings = lines.lines().map(|line| serde_json::from_str::<Recording>(line).unwrap());
-    let mut ratios = Vec::new();
-    // Published models are not in the repository. `check_onnxruntime.py` replays those.
-    for Recording { model, bindings, runs } in recordings.filter(|one| !one.model.starts_with("hf://")) {
-        let path = format!("{ROOT}/conformance/graphs/models/{model}");
-        let flags: Vec<_> = bindings.iter().map(|(name, value)| format!("--bind={name}={value}")).collect();
-        let flags = flags.iter().map(String::as_str);
-        let report =
-            local(&["fit", &path, "--memory=1TiB", "--json"].into_iter().chain(flags).collect::<Vec<_>>()).json();
-        let ratio = report["total"].as_f64().unwrap() / runs[2] as f64;
-        assert!(ratio >= 1.0, "{model} at {bindings:?} took {}: {report}", runs[2]);
-        ratios.push((ratio, model));
-    }
-    ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let [median, ninth_decile] = [5, 9].map(|tenths| ratios[ratios.len() * tenths / 10].0);
+    let ratios = replayed("onnxruntime.jsonl", "graphs/models");
+    let [median, ninth_decile] = [5, 9].map(|tenths| ratios[ratios.len() * tenths / 10]);
     assert!(ratios.len() > 70 && median <= 1.5 && ninth_decile <= 2.2, "{ratios:.2?}");
 }
 
@@ -48,58 +23,107 @@ fn run(command: &str, graph: &str, args: &str) -> Ran {
     local(&[&[command, &path], &args.split_whitespace().collect::<Vec<_>>()[..]].concat())
 }
 
-fn working(graph: &str) -> Value {
-    run("analyze", graph, "--json").json()["signature"]["workingNbytes"].clone()
-}
-
-/// The formula for a graph with these bytes in each of its `n` rows: in its inputs, at the peak of its planned buffers,
-/// and in its outputs and scratch space.
-fn formula(inputs: i64, planned: i64, beside: i64) -> Value {
-    let per_row = inputs + (300 * planned + 113 * beside).max(213 * (planned + beside)) / 100;
-    json!([format!("{per_row}*n + {MIB}")])
+/// For a graph on `x f32[n, 25]`, the bytes for each row at the peak of its plan, where those of the block count twice.
+///
+/// The formula has that times the graph's own slack. A second output of known bytes, which is made first, shows the slack.
+fn planned(nodes: &str) -> i64 {
+    let graph = format!("input x f32[n, 25]; input z f32[m, 25]; output y; output probe; {nodes} probe = Neg(z);");
+    let analysis = run("analyze", &graph, "--json").json();
+    let formula = analysis["signature"]["workingNbytes"][0].as_str().unwrap_or_else(|| panic!("{analysis}"));
+    let [slack, rows] = ["*m", "*n"].map(|symbol| {
+        let term = formula.split(" + ").find_map(|term| term.strip_suffix(symbol));
+        term.unwrap_or_else(|| panic!("{formula}")).parse::<i64>().unwrap() - 100
+    });
+    assert!((120..300).contains(&slack), "{formula}");
+    100 * rows / slack
 }
 
 #[test]
 fn each_rule_of_the_plan_has_its_bytes() {
-    let ports = "input x f32[n, 25]; output y;";
-    for (nodes, planned, beside) in [
-        ("y = Neg(x);", 0, 100),
-        ("a = Neg(x); b = Neg(a); y = Neg(b);", 200, 100),
+    for (nodes, bytes) in [
+        ("y = Neg(x);", 100),
+        ("a = Neg(x); b = Neg(a); y = Neg(b);", 2 * 200),
         // A view takes nothing, and an activation writes over its input.
-        ("a = Neg(x); b = Identity(a); c = Relu(b); y = Neg(c);", 100, 100),
+        ("a = Neg(x); b = Flatten(a); c = Relu(b); y = Neg(c);", 2 * 100 + 100),
         // `a` is kept for `d`, which has its shape, while `b` and `c` are live.
-        ("a = Neg(x); b = Tile(a, [1, 2]); c = Tile(b, [1, 2]); d = Slice(c, [0], [25], [1]); y = Neg(d);", 700, 100),
+        ("a = Neg(x); b = Tile(a, [1, 2]); c = Tile(b, [1, 2]); d = Slice(c, [0], [25], [1]); y = Neg(d);", 2 * 700),
         // The later operand runs first, so all four of `a` to `d` are live at once.
-        ("a = Neg(x); b = Abs(x); s = Add(a, b); c = Sin(x); t = Add(s, c); d = Cos(x); y = Add(t, d);", 500, 100),
+        ("a = Neg(x); b = Abs(x); s = Add(a, b); c = Sin(x); t = Add(s, c); d = Cos(x); y = Add(t, d);", 2 * 500),
         // `Where` selects into two tensors of its own.
-        ("weight c bool[1]; y = Where(c, x, x);", 0, 300),
+        ("weight c bool[1]; y = Where(c, x, x);", 300),
         // The float32 copy of a 16-bit value counts.
-        ("h = Cast(x) to=10; y = Cast(h) to=1;", 100, 100),
+        ("h = Cast(x) to=10; y = Cast(h) to=1;", 2 * 100 + 100),
     ] {
-        assert_eq!(working(&format!("{ports} {nodes}")), formula(100, planned, beside), "{nodes}");
+        assert_eq!(planned(nodes), bytes, "{nodes}");
     }
 }
 
 #[test]
+fn nodes_are_fused_only_where_the_optimiser_fuses_them() {
+    const FUSED: i64 = 100;
+    let gelu = |root: &str| format!("a = Div(x, {root}); b = Erf(a); c = Add(b, 1.0); d = Mul(x, c); y = Mul(d, 0.5);");
+    let norm = |axis: i64| {
+        format!(
+            "weight w f32[25]; m = ReduceMean(x, [{axis}]); c = Sub(x, m); s = Pow(c, 2.0); v = ReduceMean(s, [{axis}]);
+             e = Add(v, 0.001); r = Sqrt(e); d = Div(c, r); t = Mul(d, w); y = Add(t, w);"
+        )
+    };
+    let silu = |result: &str| format!("s = Sigmoid(x); {result}");
+    for (fused, unfused) in [
+        (gelu("1.4142135"), gelu("2.0")),
+        (norm(1), norm(0)),
+        (silu("y = Mul(s, x);"), silu("output s; y = Mul(s, x);")),
+        ("c = Cast(x) to=1; y = Neg(c);".into(), "c = Cast(x) to=6; y = Neg(c);".into()),
+    ] {
+        assert!(planned(&fused) == FUSED && planned(&unfused) > FUSED, "{fused}");
+    }
+}
+
+#[test]
+fn a_node_between_quantisers_runs_on_their_integers() {
+    let sum = |dtype: &str| {
+        planned(&format!(
+            "weight zero {dtype}[]; q = QuantizeLinear(x, 0.5, zero); d = DequantizeLinear(q, 0.5, zero); s = Add(d, d);
+             r = QuantizeLinear(s, 0.5, zero); y = DequantizeLinear(r, 0.5, zero);"
+        ))
+    };
+    assert_eq!(sum("u8"), 2 * 25 + 100);
+    // A signed value that is read twice stays signed, and on x86 its reader stays in floats.
+    assert_eq!(sum("i8"), 2 * 225);
+}
+
+#[test]
 fn a_buffer_is_not_kept_for_a_shape_that_the_runtime_cannot_name() {
-    let nodes = "b = Tile(a, [1, 2]); c = Tile(b, [1, 2]); d = Slice(c, [0], [25], [1]); y = Neg(d);";
-    let graph = format!("input x f32[n, 25]; output y; a = Concat(x, x) axis=0; {nodes}");
-    assert_eq!(working(&graph), formula(100, 1200, 200));
-    let declared = format!("{graph} value a f32[m, 25]; value d f32[m, 25];");
-    assert_eq!(working(&declared), formula(100, 1400, 200));
+    let nodes =
+        "a = Concat(x, x) axis=0; b = Tile(a, [1, 2]); c = Tile(b, [1, 2]); d = Slice(c, [0], [25], [1]); y = Neg(d);";
+    assert_eq!(planned(nodes), 2 * 1200);
+    assert_eq!(planned(&format!("{nodes} value a f32[k, 25]; value d f32[k, 25];")), 2 * 1400);
 }
 
 #[test]
 fn a_size_that_a_slice_makes_has_no_label_and_nor_has_what_it_is_added_to() {
-    let graph = |positions: &str| {
-        format!(
-            "input x f32[n, 25]; weight table f32[512, 25]; output y; {positions} a = Add(x, p); b = Tile(a, [1, 4]);
-             c = Tile(b, [1, 2]); d = Slice(c, [0], [25], [1]); y = Neg(d);"
-        )
+    let with = |positions: &str| {
+        planned(&format!(
+            "weight table f32[512, 25]; {positions} a = Add(x, p); b = Tile(a, [1, 4]); c = Tile(b, [1, 2]);
+             d = Slice(c, [0], [25], [1]); y = Neg(d);"
+        ))
     };
-    let sliced = working(&graph("length = Shape(x) end=1; p = Slice(table, [0], length, [0]);"));
-    let whole = working(&graph("p = Identity(x);"));
-    assert_eq!([sliced, whole], [1200, 1300].map(|row| formula(100, row, 100)));
+    assert_eq!(
+        [with("length = Shape(x) end=1; p = Slice(table, [0], length, [0]);"), with("p = Identity(x);")],
+        [2400, 2600]
+    );
+}
+
+#[test]
+fn attention_has_its_whole_scores_only_where_it_cannot_work_in_tiles() {
+    let total = |operands: &str| {
+        let graph = format!(
+            "input x f32[1, n, 64]; input pad i32[1, n]; output y; y = ms.MultiHeadAttention({operands}) num_heads=4;"
+        );
+        run("fit", &graph, "--memory 8GiB --bind n=4096 --json").json()["total"].as_i64().unwrap() / MIB
+    };
+    const SCORES: i64 = 4 * 4096 * 4096 * 4 / MIB;
+    assert!(total("x, x, x") < SCORES / 4 && total("x, x, x, _, pad") > SCORES);
 }
 
 fn fitted(graph: &str) -> Value {
@@ -116,8 +140,8 @@ fn what_is_computed_from_constants_counts() {
     let stored = overhead("t = Identity(q);");
     // The cast is made once, when the model is loaded, and exists twice for a moment, with a copy of its operand.
     assert_eq!(overhead("t = Cast(q) to=1;") - stored, 2 * 4 + 1 - 3);
-    // This one is made on every run, after the optimiser has copied the integers.
-    assert_eq!(overhead("t = DequantizeLinear(q, 0.5);") - stored, 3 * 4 + 3 - 3);
+    // This one is made on every run, so it counts twice and has its slack.
+    assert!((2 * 4..=4 * 4).contains(&(overhead("t = DequantizeLinear(q, 0.5);") - stored)));
 }
 
 #[test]
@@ -165,6 +189,41 @@ fn a_kernel_of_unknown_scratch_space_leaves_no_verdict() {
 }
 
 #[test]
+fn a_kernel_that_is_not_listed_leaves_no_verdict() {
+    let ran = run("fit", "input x f32[n, 8]; output y; y = CenterCropPad(x, [4, 4]);", "--memory 1GiB --bind n=1");
+    assert!(ran.code == Some(1) && ran.err.contains("takes scratch space of an unknown size"), "{ran:?}");
+}
+
+#[test]
+fn each_of_tritons_instances_counts() {
+    let served = |groups: &str| {
+        let folder = Folder::new();
+        folder.write("m/1/model.onnx", model("input x f32[n, 64]; weight w f32[64, 64]; output y; y = MatMul(x, w);"));
+        folder.write("m/config.pbtxt", format!("backend: \"onnxruntime\" max_batch_size: 8 {groups}"));
+        let report = local(&["fit", &folder.path("m"), "--memory=1GiB", "--bind=batch=8", "--json"]).json();
+        ["weights", "activations", "overhead"].map(|part| report[part].as_i64().unwrap())
+    };
+    let one = served("instance_group { count: 1 }");
+    assert_eq!(one[0], 64 * 64 * 4);
+    for (groups, count) in [
+        ("", 2),
+        ("instance_group [{ kind: KIND_CPU }]", 2),
+        ("instance_group [{ kind: KIND_GPU }]", 1),
+        ("instance_group [{ count: 3 kind: KIND_CPU }, { count: 2 kind: KIND_GPU gpus: [0] }]", 5),
+    ] {
+        assert_eq!(served(groups), one.map(|bytes| count * bytes), "{groups}");
+    }
+}
+
+#[test]
+fn a_ragged_models_formulas_are_in_the_sizes_of_its_requests() {
+    let path = format!("{}/tests/fixtures/verdicts/ragged", env!("CARGO_MANIFEST_DIR"));
+    let report = local(&["fit", &path, "--memory=1GiB", "--json"]).json();
+    let formula = report["formula"].as_str().unwrap();
+    assert!(report["symbol"] == "x_dim1" && formula.contains("x_dim1") && !formula.contains("total"), "{report}");
+}
+
+#[test]
 fn a_checkpoint_is_not_for_onnx_runtime() {
     let folder = Folder::new();
     let path = folder.write("model.safetensors", safetensors(&[("w", "F32", &[256], 1024)]));
@@ -178,7 +237,9 @@ fn a_cap_on_the_working_bytes_holds_for_a_file_a_stored_signature_and_a_range() 
     let folder = Folder::new();
     let path = folder.write("m.onnx", model("input x f32[n, 25]; output y; y = Neg(x);"));
     remote(&server, &["import", &path, "--name", "m"]).ok();
-    let needed = (100 + 213) * 10 + MIB;
+    let answer = local(&["check", &path, "x=[10, 25]", "--json"]).json();
+    let needed: i64 = answer["workingNbytes"]["upperBound"].as_str().unwrap().parse().unwrap();
+    assert!(needed > MIB + 2 * 1000, "{answer}");
     for name in [&path, "m"] {
         for input in ["x=[10, 25]", "x=[n<=10, 25]"] {
             let check =

@@ -11,12 +11,14 @@ pub mod files;
 mod fit;
 mod fit_llama_cpp;
 mod fit_onnxruntime;
+mod fit_pytorch;
 mod gguf;
 #[cfg(target_os = "linux")]
 mod headers;
 mod onnx;
 mod profile;
 mod questions;
+mod recordings;
 mod requests;
 pub mod run;
 mod safetensors;

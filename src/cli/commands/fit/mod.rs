@@ -3,7 +3,10 @@
 mod json;
 mod text;
 
-use clap::builder::PossibleValue;
+use std::ffi::OsStr;
+use std::str::FromStr;
+
+use clap::builder::{PossibleValue, TypedValueParser};
 
 use crate::api::fit::{FitRequest, Runtime, cache_dtype, fit, loading_dtype};
 use crate::cli::arguments::{Bindings, byte_count};
@@ -22,7 +25,7 @@ pub(crate) struct Fit {
     #[arg(long, value_name = "BYTES", value_parser = byte_count)]
     memory: i64,
     /// The runtime that will serve the model. By default the model's format chooses it
-    #[arg(long)]
+    #[arg(long, value_parser = RuntimeParser)]
     runtime: Option<Runtime>,
     #[command(flatten)]
     bindings: Bindings,
@@ -46,13 +49,24 @@ pub(crate) struct Fit {
     client: ClientOptions,
 }
 
-impl clap::ValueEnum for Runtime {
-    fn value_variants<'a>() -> &'a [Self] {
-        Self::ALL
+/// Takes any of a runtime's names, and lists the usual ones in the help and the completions.
+#[derive(Clone)]
+struct RuntimeParser;
+
+impl TypedValueParser for RuntimeParser {
+    type Value = Runtime;
+
+    fn parse_ref(
+        &self,
+        command: &clap::Command,
+        flag: Option<&clap::Arg>,
+        text: &OsStr,
+    ) -> Result<Runtime, clap::Error> {
+        Runtime::from_str.parse_ref(command, flag, text)
     }
 
-    fn to_possible_value(&self) -> Option<PossibleValue> {
-        Some(PossibleValue::new(self.name()))
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue>>> {
+        Some(Box::new(Runtime::ALL.iter().map(|runtime| PossibleValue::new(runtime.name()))))
     }
 }
 

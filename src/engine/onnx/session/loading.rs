@@ -2,11 +2,11 @@
 
 use foldhash::HashMap;
 
-use super::kernels;
 use crate::engine::context::Context;
 use crate::engine::error::{Error, Result};
 use crate::engine::graph::{Block, Graph, Node, Storage, TensorTypeId, ValueId};
 use crate::engine::limits::MAX_NODE_STEPS;
+use crate::engine::onnx::kernels;
 use crate::engine::wording::quoted;
 
 /// A margin for the runtime's code, its tables of ops and its threads. They take about 10 MiB on two cores.
@@ -48,13 +48,13 @@ struct Counter<'c> {
 }
 
 impl Constants {
-    pub fn of(cx: &Context, graph: &Graph) -> Result<Self> {
+    pub fn of(cx: &Context, graph: &Graph, main: &Block) -> Result<Self> {
         let is_loaded = graph.values().map(|(_, value)| value.storage == Storage::Constant).collect();
         let constants =
             Self { is_loaded, nodes: 0, computed_nbytes: 0, packed_nbytes: 0, passing_nbytes: 0, rewritten_nbytes: 0 };
         let mut counter =
             Counter { cx, graph, constants, counted: HashMap::default(), convolved_with: HashMap::default() };
-        counter.count_block(&graph.main)?;
+        counter.count_block(main)?;
         for (id, _) in graph.values() {
             if counter.constants.has(id) {
                 cx.budget.start_share(MAX_NODE_STEPS);

@@ -100,6 +100,12 @@ impl<'m> Naming<'m> {
         }
     }
 
+    /// Whether the file declares a number or a label for each of the value's sizes, so that the runtime has them all.
+    pub fn is_declared(&self, graph: &Graph, id: ValueId) -> bool {
+        let dims = self.declared.get(graph.value(id).name);
+        dims.is_some_and(|dims| dims.iter().all(|dim| dim.value.is_some() || !dim.label.is_empty()))
+    }
+
     /// Values of one shape are alike if these are equal too. `None` if the value is like no other.
     pub fn labels(&self, graph: &Graph, id: ValueId) -> Option<InnerLabels<'m>> {
         let shape = self.shapes.of(graph, id);

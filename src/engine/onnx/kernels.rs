@@ -6,7 +6,7 @@ use crate::engine::tensor::Dtype;
 pub(super) const CHANNEL_BLOCK: i64 = 16;
 
 /// The CPU has few kernels for 16-bit floats, so the runtime casts them to float32.
-pub(in crate::engine::onnx) fn computed_in(dtype: Dtype) -> Dtype {
+pub(super) fn computed_in(dtype: Dtype) -> Dtype {
     if matches!(dtype, Dtype::Float16 | Dtype::Bfloat16) { Dtype::Float32 } else { dtype }
 }
 
@@ -25,11 +25,22 @@ pub(super) fn is_activation(op: &str) -> bool {
     matches!(op, "Relu" | "LeakyRelu" | "Clip" | "Sigmoid" | "HardSigmoid" | "Tanh")
 }
 
+pub(super) fn is_pool(op: &str) -> bool {
+    matches!(op, "MaxPool" | "AveragePool" | "GlobalMaxPool" | "GlobalAveragePool")
+}
+
+/// Whether the op has no kernel, so that its scratch space is the values of its function body, which are planned.
+#[rustfmt::skip]
+pub(super) fn is_expanded(op: &str) -> bool {
+    matches!(op, "AffineGrid" | "Bernoulli" | "GroupNormalization" | "HardSwish" | "MeanVarianceNormalization" | "Mish"
+        | "NegativeLogLikelihoodLoss" | "SoftmaxCrossEntropyLoss" | "Swish")
+}
+
 /// Whether the op can work on images whose channels are in blocks. `channels` are those of its output.
 pub(super) fn keeps_blocks(op: &str, channels: i64) -> bool {
     match op {
-        "Add" | "Sum" | "Mul" | "BatchNormalization" | "Resize" | "Upsample" => true,
-        "MaxPool" | "AveragePool" | "GlobalMaxPool" | "GlobalAveragePool" | "Concat" => channels % CHANNEL_BLOCK == 0,
+        "Add" | "Sum" | "Mul" | "BatchNormalization" | "Gelu" | "QuickGelu" | "Resize" | "Upsample" => true,
+        "Concat" => channels % CHANNEL_BLOCK == 0,
         _ => is_activation(op),
     }
 }
@@ -50,6 +61,7 @@ pub(super) fn copies_of_constants(op: &str) -> i64 {
     match op {
         _ if is_lookup(op) => 0,
         "Conv" | "FusedConv" | "QLinearConv" | "DequantizeLinear" => 3,
+        "QLinearMatMul" => 2,
         _ => 1,
     }
 }

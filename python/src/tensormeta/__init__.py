@@ -1,13 +1,28 @@
 """Every shape of a model, which inputs it runs, and how much memory they need.
 
-Start with `local()`, which runs the bundled server, or with `Client` or `AsyncClient` for one that runs elsewhere.
+`fit`, `inspect` and `diff` need no server. For all else, start with `local()`, which runs the bundled server, or with
+`Client` or `AsyncClient` for one that runs elsewhere.
 """
 
 from importlib.metadata import version as _version
 
-from ._client import AsyncClient, Client
-from ._errors import DynamicDim, Error, ModelWarning
+from ._client import AsyncClient, Client, diff, fit, inspect
+from ._errors import Candidate, DynamicDim, Error, ModelWarning
 from ._local import local
+from ._reports import (
+    Change,
+    Comparison,
+    Example,
+    ExampleInput,
+    Fit,
+    Growth,
+    Imported,
+    Inspection,
+    Origin,
+    Totals,
+    Trade,
+    Weight,
+)
 from ._results import (
     Analysis,
     Checked,
@@ -17,7 +32,6 @@ from ._results import (
     Evaluation,
     Finding,
     GraphValue,
-    Imported,
     Output,
     Port,
     Range,
@@ -35,8 +49,11 @@ __version__ = _version("tensormeta")
 __all__ = [
     "Analysis",
     "AsyncClient",
+    "Candidate",
+    "Change",
     "Checked",
     "Client",
+    "Comparison",
     "Created",
     "Description",
     "Diagnostic",
@@ -44,11 +61,17 @@ __all__ = [
     "DynamicSizeError",
     "Error",
     "Evaluation",
+    "Example",
+    "ExampleInput",
     "Expr",
     "Finding",
+    "Fit",
     "GraphValue",
+    "Growth",
     "Imported",
+    "Inspection",
     "ModelWarning",
+    "Origin",
     "Output",
     "Port",
     "Quantity",
@@ -57,7 +80,13 @@ __all__ = [
     "Step",
     "Tensor",
     "TensorValue",
+    "Totals",
+    "Trade",
     "Unchecked",
     "ValueLimit",
+    "Weight",
+    "diff",
+    "fit",
+    "inspect",
     "local",
 ]

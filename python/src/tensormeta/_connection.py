@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import grpc
 
-from .v1 import graph_service_pb2, signature_service_pb2, tensor_service_pb2
+from .v1 import graph_service_pb2, model_service_pb2, signature_service_pb2, tensor_service_pb2
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -21,7 +21,7 @@ _MAX_RESPONSE_BYTES = 256 << 20
 
 def _service_config() -> str:
     """Spreads calls over a name's replicas, and retries each unary one, also through the stubs."""
-    files = (tensor_service_pb2, signature_service_pb2, graph_service_pb2)
+    files = (tensor_service_pb2, signature_service_pb2, graph_service_pb2, model_service_pb2)
     unary = [
         {"service": service.full_name, "method": method.name}
         for file in files
@@ -73,6 +73,18 @@ class Connection:
     def url(self) -> str:
         scheme, _, rest = self.address.strip().removeprefix("dns:///").rpartition("://")
         return f"{scheme.lower() or ('https' if self.tls_ca or self.tls_cert else 'http')}://{rest.rstrip('/')}"
+
+    def variables(self) -> dict[str, str]:
+        """The environment in which the command reaches the same server."""
+        variables = {
+            "SERVER": self.url,
+            "TOKEN": self.token,
+            "CLIENT_TIMEOUT": self.timeout,
+            "CLIENT_TLS_CA": self.tls_ca,
+            "CLIENT_TLS_CERT": self.tls_cert,
+            "CLIENT_TLS_KEY": self.tls_key,
+        }
+        return {f"TENSORMETA_{name}": str(value) for name, value in variables.items() if value}
 
     def _channel(self, module: Any, **settings: Any) -> Any:
         """`module` is grpc or grpc.aio."""

@@ -13,18 +13,18 @@ from .v1 import graph_service_pb2, signature_service_pb2, tensor_pb2, tensor_ser
 _TRUTHS = {tensor_pb2.TRUTH_ALWAYS: True, tensor_pb2.TRUTH_NEVER: False}
 
 
-def _dtype(number: int) -> str:
+def dtype_name(number: int) -> str:
     # A newer server may have more dtypes.
     is_known = number in tensor_pb2.Dtype.values()
     return tensor_pb2.Dtype.Name(number).removeprefix("DTYPE_").lower() if is_known else f"dtype {number}"
 
 
-def _quantity(quantity: tensor_pb2.Quantity) -> Quantity:
-    return Quantity(*(optional(quantity, name) for name in ("value", "expr", "lower_bound", "upper_bound")))
+def quantity(message: tensor_pb2.Quantity) -> Quantity:
+    return Quantity(*(optional(message, name) for name in ("value", "expr", "lower_bound", "upper_bound")))
 
 
-def _optional_quantity(message: Message, field: str) -> Quantity | None:
-    return _quantity(getattr(message, field)) if message.HasField(field) else None
+def optional_quantity(message: Message, field: str) -> Quantity | None:
+    return quantity(getattr(message, field)) if message.HasField(field) else None
 
 
 def _ranges(symbols: Iterable[tensor_pb2.SymbolRange]) -> dict[str, results.Range]:
@@ -35,9 +35,9 @@ def _sizes(numbers: Iterable[int], expressions: Iterable[str]) -> Shape:
     return tuple(map(size, expressions)) or tuple(numbers)
 
 
-def _tensor_fields(spec: tensor_pb2.TensorSpec) -> dict[str, Any]:
+def tensor_fields(spec: tensor_pb2.TensorSpec) -> dict[str, Any]:
     return {
-        "dtype": _dtype(spec.dtype),
+        "dtype": dtype_name(spec.dtype),
         "shape": _sizes(spec.shape, spec.sym_shape),
         "strides": _sizes(spec.strides, spec.sym_strides),
         "storage_offset": size(spec.sym_storage_offset) if spec.sym_storage_offset else spec.storage_offset,
@@ -47,20 +47,20 @@ def _tensor_fields(spec: tensor_pb2.TensorSpec) -> dict[str, Any]:
 
 
 def expanded(response: tensor_service_pb2.ValidateExpandResponse) -> results.Tensor:
-    return results.Tensor(**_tensor_fields(response.spec))
+    return results.Tensor(**tensor_fields(response.spec))
 
 
 def created(response: tensor_service_pb2.CreateTensorResponse) -> results.Created:
-    return results.Created(**_tensor_fields(response.spec), name=response.name)
+    return results.Created(**tensor_fields(response.spec), name=response.name)
 
 
 def description(response: tensor_service_pb2.DescribeResponse) -> results.Description:
     return results.Description(
-        **_tensor_fields(response.spec),
+        **tensor_fields(response.spec),
         text=response.text,
-        numel=_quantity(response.numel),
-        nbytes=_optional_quantity(response, "nbytes"),
-        storage_nbytes=_optional_quantity(response, "storage_nbytes"),
+        numel=quantity(response.numel),
+        nbytes=optional_quantity(response, "nbytes"),
+        storage_nbytes=optional_quantity(response, "storage_nbytes"),
         dim_order=tuple(response.dim_order),
         is_contiguous=_TRUTHS.get(response.is_contiguous),
         is_channels_last=_TRUTHS.get(response.is_channels_last),
@@ -72,15 +72,15 @@ def checked(response: signature_service_pb2.CheckInputsResponse) -> results.Chec
     return results.Checked(
         bindings=dict(sorted(response.bindings.items())),
         outputs={
-            output.name: results.Output(**_tensor_fields(output.spec), nbytes=_optional_quantity(output, "nbytes"))
+            output.name: results.Output(**tensor_fields(output.spec), nbytes=optional_quantity(output, "nbytes"))
             for output in response.outputs
         },
-        input_nbytes=_quantity(response.input_nbytes),
-        output_nbytes=_quantity(response.output_nbytes),
-        peak_nbytes=_optional_quantity(response, "peak_nbytes"),
+        input_nbytes=quantity(response.input_nbytes),
+        output_nbytes=quantity(response.output_nbytes),
+        peak_nbytes=optional_quantity(response, "peak_nbytes"),
         unchecked=tuple(response.unchecked),
         unchecked_values=tuple(response.unchecked_values),
-        working_nbytes=_optional_quantity(response, "working_nbytes"),
+        working_nbytes=optional_quantity(response, "working_nbytes"),
     )
 
 
@@ -98,13 +98,13 @@ def _finding(finding: tensor_pb2.Finding) -> results.Finding:
 def _value(value: tensor_service_pb2.Value) -> results.Value:
     match value.WhichOneof("kind"):
         case "tensor":
-            return results.TensorValue(**_tensor_fields(value.tensor), aliases_input=_TRUTHS.get(value.aliases_input))
+            return results.TensorValue(**tensor_fields(value.tensor), aliases_input=_TRUTHS.get(value.aliases_input))
         case "integer":
-            return value.integer.value if value.integer.HasField("value") else _quantity(value.integer)
+            return value.integer.value if value.integer.HasField("value") else quantity(value.integer)
         case "truth":
             return _TRUTHS.get(value.truth)
         case "dtype":
-            return _dtype(value.dtype)
+            return dtype_name(value.dtype)
         case "real":
             return value.real
     return None
@@ -121,14 +121,14 @@ def evaluation(response: tensor_service_pb2.EvaluateResponse) -> results.Evaluat
         is_tuple=response.is_tuple,
         findings=tuple(map(_finding, response.findings)),
         steps=tuple(map(_step, response.steps)),
-        peak_nbytes=_optional_quantity(response, "peak_nbytes"),
+        peak_nbytes=optional_quantity(response, "peak_nbytes"),
     )
 
 
 def _port(port: signature_service_pb2.Port) -> results.Port:
     dtype = port.spec.dtype or port.unranked
     return results.Port(
-        dtype=_dtype(dtype) if dtype else None,
+        dtype=dtype_name(dtype) if dtype else None,
         shape=_sizes(port.spec.shape, port.spec.sym_shape) if port.HasField("spec") else None,
         is_optional=port.is_optional,
         min_value=optional(port, "min_value"),
@@ -166,7 +166,7 @@ def signature(message: signature_service_pb2.Signature) -> results.Signature:
 
 
 def _graph_value(value: graph_service_pb2.GraphValue) -> results.GraphValue:
-    dtype, shape = _dtype(value.dtype) if value.dtype else None, tuple(map(size, value.shape))
+    dtype, shape = dtype_name(value.dtype) if value.dtype else None, tuple(map(size, value.shape))
     return results.GraphValue(value.op, dtype, None if value.unknown else shape, value.unknown or None)
 
 
@@ -177,8 +177,8 @@ def diagnostic(message: tensor_pb2.Diagnostic) -> results.Diagnostic:
 def analysis(response: graph_service_pb2.AnalyzeGraphResponse) -> results.Analysis:
     return results.Analysis(
         signature=signature(response.signature) if response.HasField("signature") else None,
-        weight_nbytes=_optional_quantity(response, "weight_nbytes"),
-        peak_nbytes=_optional_quantity(response, "peak_nbytes"),
+        weight_nbytes=optional_quantity(response, "weight_nbytes"),
+        peak_nbytes=optional_quantity(response, "peak_nbytes"),
         values={value.name: _graph_value(value) for value in response.values},
         warnings=tuple(response.warnings),
         diagnostics=tuple(map(diagnostic, response.diagnostics)),

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, SupportsIndex, TypeAlias, TypeGuard
 
+from ._reports import ExampleInput
 from ._results import Tensor
 from .v1.signature_service_pb2 import Input
 from .v1.tensor_pb2 import SymbolRange, TensorRef, TensorSpec
@@ -21,7 +22,7 @@ class Array(Protocol):
 
 
 TensorLike: TypeAlias = str | Array | TensorSpec | TensorRef
-InputLike: TypeAlias = str | Array | Sequence[SupportsIndex] | Sequence[Sequence[Any]] | Input
+InputLike: TypeAlias = str | Array | Sequence[SupportsIndex] | Sequence[Sequence[Any]] | Input | ExampleInput
 Constant: TypeAlias = SupportsIndex | float | str | tuple["Constant", ...] | list["Constant"] | None
 Symbols: TypeAlias = Mapping[str, tuple[int | None, int | None]]
 
@@ -153,6 +154,8 @@ def model_input(name: str, given: InputLike, check_values: bool) -> Input:
     encoded = Input()
     if isinstance(given, Input):
         encoded.CopyFrom(given)
+    elif isinstance(given, ExampleInput):
+        encoded = Input(dtype_name=given.dtype, shape=given.shape, min_value=given.min_value, max_value=given.max_value)
     elif isinstance(given, str):
         if not (parts := _STATIC_TEXT.fullmatch(given)) or re.search(r"\b0\d", parts[2]):
             raise ValueError(f"{name} is {given!r}; as text, write a dtype and whole numbers, such as 'i64[2, 7]'")

@@ -6,7 +6,9 @@ from typing import Any, Self
 import grpc
 from grpc_status import rpc_status
 
+from ._decode import diagnostic
 from ._fields import optional, size
+from ._results import Diagnostic
 from ._sizes import Shape
 from .v1.error_pb2 import ErrorDetail, Reason
 
@@ -25,6 +27,14 @@ class DynamicDim:
     expr: str
     lower_bound: int | None
     upper_bound: int | None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One of a folder's several models. Give its `uri` in place of the folder."""
+
+    uri: str
+    nbytes: int | None
 
 
 class Error(Exception):
@@ -61,6 +71,12 @@ class Error(Exception):
         self.violation_count: int = detail.violation_count
         self.truncated: bool = detail.truncated
         self.is_unsupported: bool = detail.is_unsupported
+        self.candidates: tuple[Candidate, ...] = tuple(
+            Candidate(candidate.uri, optional(candidate, "nbytes")) for candidate in detail.candidates
+        )
+        self.example: tuple[str, ...] = tuple(detail.example)
+        self.retry_after_seconds: int | None = optional(detail, "retry_after_seconds")
+        self.diagnostics: tuple[Diagnostic, ...] = tuple(map(diagnostic, detail.diagnostics))
 
     @classmethod
     def from_rpc_error(cls, failure: grpc.RpcError) -> Self:

@@ -80,6 +80,7 @@ class local:
             server = _Server(self._store)
             stack.callback(server.stop)
             client = stack.enter_context(Client(server.address, timeout=self._timeout))
+            client._is_local = True
             self._stack = stack.pop_all()
         return client
 
@@ -91,6 +92,7 @@ class local:
             server = await asyncio.to_thread(_Server, self._store)
             stack.push_async_callback(asyncio.to_thread, server.stop)
             client = await stack.enter_async_context(AsyncClient(server.address, timeout=self._timeout))
+            client._is_local = True
             self._async_stack = stack.pop_all()
         return client
 

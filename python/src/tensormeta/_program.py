@@ -17,6 +17,7 @@ from google.protobuf import json_format
 from ._errors import Error, ModelWarning
 from .v1.error_pb2 import ErrorDetail
 
+_EXIT_FOR_NO = 1
 _EXIT_FOR_USAGE = 2
 # Diagnostics that cast no doubt on the answer, and so raise no `ModelWarning`.
 _HARMLESS_CODES = ("LABEL_RENAMED", "MODEL_SKIPPED")
@@ -57,17 +58,18 @@ async def run_async(arguments: Sequence[str], settings: Mapping[str, str]) -> An
 
 
 def _outcome(exit_code: int, output: bytes, errors: str) -> Any:
-    if exit_code != 0:
+    # `fit` and `diff` exit with 1 when their answer is not a yes. It is an answer all the same.
+    if exit_code != 0 and not (exit_code == _EXIT_FOR_NO and output):
         raise _refusal(errors) or failure(exit_code, errors)
     answer = json.loads(output)
     for diagnostic in answer.get("diagnostics", ()):
         if diagnostic["code"] not in _HARMLESS_CODES:
-            warnings.warn(diagnostic["message"], ModelWarning, stacklevel=5)
+            warnings.warn(diagnostic["message"], ModelWarning, stacklevel=4)
     return answer
 
 
 def _refusal(errors: str) -> Error | None:
-    """With --json, `analyze` or `import` that fails prints one `ErrorDetail` and nothing else, but for wrong usage."""
+    """With --json, a command that fails prints one `ErrorDetail` and nothing else, but for wrong usage."""
     try:
         detail = json_format.Parse(errors, ErrorDetail())
     except json_format.ParseError:

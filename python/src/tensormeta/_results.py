@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
+from . import _html as html
 from ._sizes import Quantity, Shape, Size
 from .v1.tensor_pb2 import TensorSpec
 
@@ -12,6 +13,15 @@ class Range(NamedTuple):
 
     min: int | None
     max: int | None
+
+
+def _stated_ranges(symbols: dict[str, Range]) -> list[str]:
+    """Those that say more than that a size is not negative."""
+    return [
+        f"{name} >= {low}" if high is None else f"{low} <= {name} <= {high}"
+        for name, (low, high) in symbols.items()
+        if low or high is not None
+    ]
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,13 @@ class Tensor:
     storage_offset: Size
     symbols: dict[str, Range]
     spec: TensorSpec = field(repr=False, compare=False)
+
+    def _facts(self) -> list[tuple[str, object]]:
+        layout = [("strides", html.form("", self.strides)), ("offset", self.storage_offset)]
+        return [*layout, *(("where", rule) for rule in _stated_ranges(self.symbols))]
+
+    def _repr_html_(self) -> str:
+        return html.document(html.table(html.form(self.dtype, self.shape), ("", ""), self._facts()))
 
 
 @dataclass(frozen=True)
@@ -45,6 +62,11 @@ class Description(Tensor):
     is_contiguous: bool | None
     is_channels_last: bool | None
     is_non_overlapping_and_dense: bool | None
+
+    def _facts(self) -> list[tuple[str, object]]:
+        contiguous = {True: "yes", False: "no", None: "depends on the symbols"}[self.is_contiguous]
+        nbytes = "unknown" if self.nbytes is None else self.nbytes
+        return [*super()._facts(), ("elements", self.numel), ("bytes", nbytes), ("contiguous", contiguous)]
 
 
 @dataclass(frozen=True)
@@ -69,6 +91,23 @@ class Checked:
     unchecked: tuple[str, ...]
     unchecked_values: tuple[str, ...]
     working_nbytes: Quantity | None = None
+
+    def _repr_html_(self) -> str:
+        outputs = [
+            (name, html.form(one.dtype, one.shape), html.nbytes(one.nbytes)) for name, one in self.outputs.items()
+        ]
+        memory = {
+            "inputs": self.input_nbytes,
+            "outputs": self.output_nbytes,
+            "peak": self.peak_nbytes,
+            "working": self.working_nbytes,
+        }
+        return html.document(
+            html.heading("Accepted, but not proved to run" if self.unchecked else "Accepted"),
+            html.notes([*self.unchecked, *(f"the values of {name} matter too" for name in self.unchecked_values)]),
+            html.table("Outputs", ("output", "tensor", ">bytes"), outputs),
+            html.table("Memory", ("part", ">size"), [(name, html.nbytes(size)) for name, size in memory.items()]),
+        )
 
 
 @dataclass(frozen=True)
@@ -136,6 +175,12 @@ class Port:
     max_value: int | None
     is_range_assumed: bool
 
+    def _remarks(self) -> str:
+        remarks = ["optional"] if self.is_optional else []
+        if self.min_value is not None and self.max_value is not None:
+            remarks.append(f"values from {self.min_value} to {self.max_value}")
+        return ", ".join(remarks)
+
 
 @dataclass(frozen=True)
 class ValueLimit:
@@ -176,6 +221,26 @@ class Signature:
     peak_nbytes: tuple[Size, ...]
     working_nbytes: tuple[Size, ...] = ()
 
+    def _repr_html_(self) -> str:
+        ports = [
+            (role, name, html.form(port.dtype, port.shape), port._remarks())
+            for role, ports in (("input", self.inputs), ("output", self.outputs))
+            for name, port in ports.items()
+        ]
+        limits = [
+            ("runs only if" if finding.is_required else "assuming", finding.condition, finding.node or "")
+            for finding in self.findings
+        ]
+        limits += [("where", rule, "") for rule in (*_stated_ranges(self.symbols), *self.constraints)]
+        limits += [
+            ("unchecked", entry.cause + (f", unless {entry.unless}" if entry.unless else ""), entry.node or "")
+            for entry in self.unchecked
+        ]
+        return html.document(
+            html.table("Limits", ("", "condition", "node"), limits),
+            html.table("Inputs and outputs", ("", "name", "tensor", ""), ports),
+        )
+
 
 @dataclass(frozen=True)
 class GraphValue:
@@ -210,11 +275,15 @@ class Analysis:
     warnings: tuple[str, ...]
     diagnostics: tuple[Diagnostic, ...] = ()
 
-
-@dataclass(frozen=True)
-class Imported:
-    """How many tensors were stored, and the signatures by name: one, or a Triton repository's several."""
-
-    stored: int
-    signatures: dict[str, Signature]
-    diagnostics: tuple[Diagnostic, ...] = ()
+    def _repr_html_(self) -> str:
+        memory = [("weights", html.nbytes(self.weight_nbytes)), ("peak", html.nbytes(self.peak_nbytes))]
+        values = [
+            (name, value.op, f"unknown: {value.unknown}" if value.unknown else html.form(value.dtype, value.shape))
+            for name, value in self.values.items()
+        ]
+        return html.document(
+            html.table("Memory", ("part", ">size"), memory),
+            self.signature._repr_html_() if self.signature else "",
+            html.table("Values", ("value", "op", "tensor"), values),
+            html.notes(self.warnings),
+        )

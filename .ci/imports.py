@@ -24,7 +24,8 @@ LAYERS: dict[Module, list[str]] = {
         *("methods config", "decoded_size hosts", "error", "limits"),
     ],
     ("engine",): [
-        *("memory triton", "totals", "descriptor", "onnx exported", "signature", "python", "graph", "syntax", "torch"),
+        *("memory triton", "checkpoint", "totals", "descriptor", "onnx exported", "signature", "python", "graph"),
+        *("syntax", "torch"),
         *("shape", "tensor", "context", "symbolic", "budget", "meter", "error", "size limits wording diagnostic"),
     ],
 }

@@ -1,4 +1,4 @@
-"""Compares the cache that `fit` reports with the keys and values that transformers keeps, for each kind it knows."""
+"""Compares the cache that `fit` reports with the keys, values and states that transformers keeps, for each decoder."""
 
 import json
 import re
@@ -8,10 +8,11 @@ from typing import Any
 import gguf
 import torch
 import transformers
-from command import answer, expect
+from command import expect, run
 from gguf_files import finish
+from torch.utils._pytree import tree_leaves
 
-TABLE = Path(__file__).parents[2] / "src/engine/memory/cache/families.rs"
+TABLE = Path(__file__).parents[2] / "src/engine/checkpoint/config/families.rs"
 BATCH, LENGTHS, WINDOW = 2, (3, 20), 8
 SIZES = {"num_hidden_layers": 6, "hidden_size": 768, "num_attention_heads": 4}
 WINDOWS = {"sliding_window": WINDOW, "use_sliding_window": True, "max_window_layers": 3, "attention_chunk_size": WINDOW}
@@ -64,6 +65,11 @@ def small(kind: str, changes: dict[str, Any]) -> dict[str, Any]:
     return {"model_type": kind, "dtype": "bfloat16", **settings, **NEEDED.get(kind, {}), **changes}
 
 
+def layer_bytes(layer: Any) -> int:
+    kept = [getattr(layer, name, None) for name in ("keys", "values", "conv_states", "recurrent_states")]
+    return sum(tensor.nbytes for tensor in tree_leaves(kept) if tensor is not None)
+
+
 def cached_bytes(config: Any) -> list[int]:
     with torch.device("meta"), torch.no_grad():
         model = transformers.AutoModel.from_config(config.get_text_config(), dtype=torch.bfloat16).eval()
@@ -71,15 +77,12 @@ def cached_bytes(config: Any) -> list[int]:
         if hasattr(config, "num_experts_per_tok") or hasattr(config, "moe_topk"):
             model.set_experts_implementation("batched_mm")
         outputs = (model(torch.zeros(BATCH, length, dtype=torch.long), use_cache=True) for length in LENGTHS)
-        return [
-            sum(layer.keys.nbytes + layer.values.nbytes for layer in layers if getattr(layer, "keys", None) is not None)
-            for layers in (output.past_key_values.layers for output in outputs)
-        ]
+        return [sum(map(layer_bytes, output.past_key_values.layers)) for output in outputs]
 
 
 def reported_bytes(path: Path, lengths: tuple[int, ...] = LENGTHS) -> list[int]:
     bindings = (["--bind", f"batch={BATCH}", "--bind", f"seq={length}"] for length in lengths)
-    return [answer("fit", path, "--runtime", "ideal", "--memory", "1PiB", *flags)["cache"] for flags in bindings]
+    return [run("fit", path, "--runtime", "ideal", "--memory", "1PiB", *flags)[1]["cache"] for flags in bindings]
 
 
 def loaded(folder: Path, settings: dict[str, Any]) -> Any:
@@ -121,12 +124,13 @@ def check_gguf(folder: Path, kind: str, architecture: str, keys: dict[str, int])
 
 def check(scratch: Path) -> str:
     transformers.logging.set_verbosity_error()
-    (scratch / "model.safetensors").write_bytes((2).to_bytes(8, "little") + b"{}")
-    rows = re.findall(r'^    "(\w+)" \d.* (\S+);$', TABLE.read_text(), re.MULTILINE)
+    # Mamba has no heads to size. `.ci/transformers` checks its state.
+    listed = re.findall(r"^    \(&\[(.*?)\],\s+Decoder,", TABLE.read_text(), re.MULTILINE)
+    rows = [kind for row in listed for kind in json.loads(f"[{row}]") if "mamba" not in kind]
     expect("the table of kinds was found", len(rows) > 50, True)
-    for kind, pattern in rows:
+    for kind in rows:
         check_config(scratch, small(kind, {}))
-        if pattern != "Stated":
+        if kind != "deepseek_v2":
             check_defaults(scratch, kind)
     for kind, changes in VARIANTS:
         check_config(scratch, small(kind, changes))

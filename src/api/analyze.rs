@@ -6,10 +6,10 @@ use std::path::Path;
 
 use same_file::is_same_file;
 
-use super::model::{Model, take_diagnostics};
+use super::model::{Model, ModelError, take_diagnostics};
 use crate::engine::limits::MAX_SYMBOLS;
 use crate::engine::onnx::{self, Allowance, Analysis, Details};
-use crate::engine::{Diagnostic, DiagnosticCode, Error, Overrides, Quantity, Signature};
+use crate::engine::{Budget, Diagnostic, DiagnosticCode, Error, Overrides, Quantity, Signature};
 use crate::formats::{self, OnnxFile, Shaped, in_file, invalid, parse_onnx};
 
 /// Analyses the bytes of an ONNX model. The result's `diagnostics` include its renamed labels.
@@ -33,11 +33,21 @@ pub(crate) fn analyze_graph(
     Ok(analysis)
 }
 
+/// Analyses a checkpoint, which was read under the user's overrides, with their bindings as ranges.
+pub(crate) fn analyze_checkpoint(model: &Model, details: Details) -> Result<Analysis, ModelError> {
+    let (Some(Ok(network)), Some(signature)) = (&model.network, &model.signature) else {
+        return Err(ModelError::no_answer(model.lack_of_signature()));
+    };
+    let weight_nbytes = model.weight_nbytes()?.map_or(Quantity::UNKNOWN, Quantity::from);
+    let analysis = network.analyze(signature.to_spec().resolve(&Budget::default())?, weight_nbytes, details)?;
+    Ok(Analysis { diagnostics: model.diagnostics.clone(), ..analysis })
+}
+
 /// The figures of an analysis for a model of any format, whose reader has done the work already.
 pub(crate) struct ModelTotals {
     /// Absent if the files state only a signature.
     pub(crate) weight_nbytes: Option<i64>,
-    /// Absent for a checkpoint.
+    /// Absent if the model has no signature.
     pub(crate) peak_nbytes: Option<Quantity>,
 }
 

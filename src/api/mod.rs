@@ -32,7 +32,7 @@ mod stated;
 #[cfg(feature = "server")]
 mod tensor;
 
-pub(crate) use analyze::{ModelTotals, analyze_graph, write_annotated_copy};
+pub(crate) use analyze::{ModelTotals, analyze_checkpoint, analyze_graph, write_annotated_copy};
 pub(crate) use check::{CheckReport, CheckRequest, InputText, RangeRefusal, RequestedInput};
 pub(crate) use compare::{CompareOptions, Version, compare_within_values};
 pub use compare::{Comparison, Compatibility, Growth};

@@ -26,16 +26,17 @@ pub(crate) struct Overview<'a> {
 
 impl<'a> Overview<'a> {
     pub(crate) fn of(model: &'a Model) -> Result<Self, Error> {
-        let Some(weights) = &model.weights else { return Ok(Self::default()) };
-        let settings = model.settings.iter().flatten().next();
+        if model.weights.is_none() && !model.is_checkpoint() {
+            return Ok(Self::default());
+        }
         let mut overview = Self {
-            total: Some(weights.totals()?),
-            unnamed: Some(weights.unnamed.clone()),
             weight_nbytes: model.weight_nbytes()?,
             runtimes: Runtime::ALL.iter().copied().filter(|runtime| runtime.loads(model)).collect(),
-            context_length: settings.and_then(|settings| settings.cache().ok()?.context_length),
+            context_length: model.network.as_ref().and_then(|network| network.as_ref().ok()?.context_length()),
             ..Self::default()
         };
+        let Some(weights) = &model.weights else { return Ok(overview) };
+        (overview.total, overview.unnamed) = (Some(weights.totals()?), Some(weights.unnamed.clone()));
         for (name, tensor) in &weights.tensors {
             overview.by_dtype.entry(tensor.dtype().name()).or_default().add(tensor)?;
             let layer = layer_of(name);

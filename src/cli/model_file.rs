@@ -1,6 +1,6 @@
 //! The model file of the commands that read one.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ const SPINNER_STEP: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub(super) struct ModelFile {
-    /// A path, hf://ORG/NAME or a link: ONNX, safetensors, GGUF, a .pt2, a Triton config or model, or a signature as JSON
+    /// A path, hf://ORG/NAME or a link: ONNX, safetensors, config.json, GGUF, a .pt2, a Triton config or model, or a signature as JSON
     file: PathBuf,
     #[command(flatten)]
     overrides: OverrideFlags,
@@ -126,6 +126,11 @@ impl ModelFile {
         Ok(self.location.get_or_init(|| location))
     }
 
+    /// As the user typed it, so it may be a link with a secret.
+    pub(super) fn path(&self) -> &Path {
+        &self.file
+    }
+
     pub(super) fn overrides(&self) -> Result<Overrides> {
         self.overrides.parse()
     }
@@ -139,13 +144,13 @@ impl ModelFile {
     pub(super) fn read_under(&self, out: &mut Output, overrides: &Overrides) -> Result<Model> {
         let model = self.read_any_model(out, overrides)?;
         if model.signature.is_none() && !overrides.is_empty() {
-            let advice = "a checkpoint has no signature, so symbols, constraints and inputs do not apply";
+            let advice = format!("symbols, constraints and inputs do not apply, since {}", model.lack_of_signature());
             return Err(Error::failed(format!("{}: {advice}", without_secrets(&self.file))));
         }
         Ok(model)
     }
 
-    /// Like `read_under`, but a checkpoint with overrides is no error. The caller must apply them itself.
+    /// Like `read_under`, but overrides of a model with no signature are no error. The caller must apply them itself.
     pub(super) fn read_any_model(&self, out: &mut Output, overrides: &Overrides) -> Result<Model> {
         let model = self.reading(|location, progress| api::read_model(location, overrides, progress))?;
         out.diagnose(&model.diagnostics);

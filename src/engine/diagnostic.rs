@@ -23,6 +23,8 @@ macro_rules! diagnostic_codes {
 
 diagnostic_codes! {
     // From reading files.
+    ConfigDefaults = "CONFIG_DEFAULTS",
+    UnknownHead = "UNKNOWN_HEAD",
     OneShard = "ONE_SHARD",
     ShardNotInIndex = "SHARD_NOT_IN_INDEX",
     ModuleNotCounted = "MODULE_NOT_COUNTED",
@@ -57,8 +59,8 @@ diagnostic_codes! {
     HeapHoles = "HEAP_HOLES",
     CacheDtype = "CACHE_DTYPE",
     NoCache = "NO_CACHE",
-    StateNotCounted = "STATE_NOT_COUNTED",
-    ActivationsNotCounted = "ACTIVATIONS_NOT_COUNTED",
+    TransformersCall = "TRANSFORMERS_CALL",
+    TextOnly = "TEXT_ONLY",
     PastContextLength = "PAST_CONTEXT_LENGTH",
     // From the store.
     RequestsBroken = "REQUESTS_BROKEN",

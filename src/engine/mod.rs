@@ -1,6 +1,8 @@
 //! The rules. No I/O, clock, async or protobuf.
 
 mod budget;
+#[cfg(feature = "models")]
+pub(crate) mod checkpoint;
 mod context;
 mod descriptor;
 mod diagnostic;

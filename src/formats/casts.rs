@@ -118,7 +118,7 @@ const KEPT_IN_FLOAT32: &[(Names, Names, Names)] = &[
 #[derive(Default)]
 pub(super) struct Casts {
     /// The type that the model is loaded in unless the user names one. Absent if there is no config.
-    default: Option<Dtype>,
+    pub(super) default: Option<Dtype>,
     is_quantized: bool,
     kept_in_16_bits: Names,
     kept_in_float16: Names,

@@ -4,13 +4,14 @@ use std::io::BufRead;
 
 use super::candidates;
 use super::error::{Problem, invalid};
+use super::settings::CONFIG;
 use super::shards::ShardSet;
 use crate::source::{Location, OpenFile};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Format {
     Safetensors,
-    /// An index of shards, or a signature.
+    /// An index of shards, a signature, or the config of a checkpoint.
     Json,
     Onnx,
     Gguf,
@@ -57,6 +58,19 @@ const FOREIGN: &[(usize, &[u8], &str)] = &[
 
 pub(super) fn has_model_file(folder: &Location) -> Result<bool, Problem> {
     Ok(folder.list()?.iter().any(|name| MODEL_NAMES.iter().any(|is_model| is_model(&name.to_ascii_lowercase()))))
+}
+
+/// The `config.json` of a folder that has no model's file, at its top or in a subfolder that the user may have meant.
+pub(super) fn lone_config(folder: &Location) -> Result<Option<Location>, Problem> {
+    if !folder.is_folder() || has_model_file(folder)? || !folder.join(CONFIG).is_listed() {
+        return Ok(None);
+    }
+    for subfolder in folder.list()?.iter().map(|name| folder.join(name)).filter(Location::is_folder) {
+        if has_model_file(&subfolder)? {
+            return Ok(None);
+        }
+    }
+    Ok(Some(folder.join(CONFIG)))
 }
 
 pub(super) struct FoundModel {

@@ -8,8 +8,15 @@ use serde::de::IgnoredAny;
 use super::error::{Problem, invalid};
 use crate::engine::hint;
 
-/// Whether the text is a signature. If not, it is read as an index of shards.
-pub(super) fn is_signature(text: &str) -> Result<bool, Problem> {
+pub(super) enum Kind {
+    /// The `config.json` of transformers.
+    Config,
+    Signature,
+    /// An index of shards, which anything else is read as.
+    Index,
+}
+
+pub(super) fn kind(text: &str) -> Result<Kind, Problem> {
     let keys: BTreeMap<String, IgnoredAny> = match serde_json::from_str(&without_infinities(text, "null")) {
         Ok(keys) => keys,
         Err(error) if error.is_eof() => return invalid("the file is cut short; download or copy it again"),
@@ -17,11 +24,11 @@ pub(super) fn is_signature(text: &str) -> Result<bool, Problem> {
     };
     let has = |key| keys.contains_key(key);
     if has("model_type") {
-        return invalid("this is the config of a checkpoint; name the folder that holds both");
+        return Ok(Kind::Config);
     }
     // A key with a slip in it counts too, so that the signature's reader can name the right one.
     let is_of_signature = |key: &String| !hint(key, ["signature", "inputs", "outputs"]).is_empty();
-    Ok(!has("weight_map") && keys.keys().any(is_of_signature))
+    Ok(if !has("weight_map") && keys.keys().any(is_of_signature) { Kind::Signature } else { Kind::Index })
 }
 
 /// Python writes `NaN` and `Infinity` for floats, though JSON has no such words. This puts `stand_in` in their place.

@@ -7,7 +7,7 @@ use super::pt2::{self, ExportedProgram};
 use super::shards::Progress;
 use super::text::read_text;
 use super::weights::Checkpoint;
-use super::{gguf, json, modules, safetensors, triton};
+use super::{gguf, json, modules, safetensors, settings, triton};
 use crate::source::Location;
 
 /// What a model's files hold.
@@ -62,6 +62,9 @@ pub(crate) fn read(location: &Location, progress: Progress) -> Result<ModelFile,
         let whole = modules::read_subfolders(location, &mut |part| read_checkpoint(part, progress))?;
         return Ok(ModelFile::Checkpoint(whole));
     }
+    if let Some(file) = in_file(location, || detect::lone_config(location))? {
+        return read_file(FoundModel { file, has_all_shards: false }, progress);
+    }
     let mut model = read_file(in_file(location, || detect::model_in(location))?, progress)?;
     if let ModelFile::Checkpoint(top) = &mut model
         && top.weights.is_safetensors()
@@ -99,10 +102,10 @@ fn read_file(
         Format::Json => {
             in_file(&location, || safetensors::check_length("index", file.length))?;
             let json = in_file(&location, || read_text(file.reader, file.length))?;
-            if in_file(&location, || json::is_signature(&json))? {
-                ModelFile::Signature { location, json }
-            } else {
-                ModelFile::Checkpoint(safetensors::read_indexed(&location, &json, progress)?)
+            match in_file(&location, || json::kind(&json))? {
+                json::Kind::Config => ModelFile::Checkpoint(in_file(&location, || settings::alone(&json))?),
+                json::Kind::Signature => ModelFile::Signature { location, json },
+                json::Kind::Index => ModelFile::Checkpoint(safetensors::read_indexed(&location, &json, progress)?),
             }
         }
     })

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::casts::Casts;
 use super::error::{Problem, invalid};
-use crate::engine::memory::CheckpointSettings;
+use crate::engine::checkpoint::CheckpointSettings;
 use crate::engine::{self, Budget, Descriptor, Diagnostic, Dtype, Totals};
 
 /// Tensors in one model. It is more than an import has room for, whatever their names.
 pub(super) const MAX_TENSORS: usize = 4_000_000;
 
-/// Weights with no graph, as safetensors and GGUF hold them.
+/// Weights with no graph, as safetensors and GGUF hold them. A config alone has no tensors.
 pub(crate) struct Checkpoint {
     pub(crate) weights: Weights,
     /// What it says about its architecture, or why that could not be read, in words for the user.
@@ -69,7 +69,6 @@ impl Weights {
 
     /// The bytes of the tied weights that safetensors store again. transformers loads each to compare it with its
     /// original, and keeps it if any element differs, which samples cannot rule out.
-    #[expect(dead_code, reason = "the runtime `transformers` counts it")]
     pub(crate) fn stored_copies_nbytes(&self, asked: Option<Dtype>) -> Result<i64, engine::Error> {
         let copies = self.tensors.iter().filter(|(name, _)| self.without_own_bytes.contains(*name));
         self.with_tensors(Totals::default(), copies, asked)
@@ -94,6 +93,11 @@ impl Weights {
             }
         }
         Ok(totals.nbytes.bounds.lower.unwrap_or_default())
+    }
+
+    /// The float type that transformers loads safetensors in, unless it is asked for another.
+    pub(crate) fn loading_dtype(&self) -> Option<Dtype> {
+        self.casts.as_ref()?.default
     }
 
     pub(crate) fn is_safetensors(&self) -> bool {

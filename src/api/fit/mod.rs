@@ -3,6 +3,7 @@
 //! `needs` turns a model into its bytes in one `runtime` as a function of its sizes, `solve` asks `engine::memory` for
 //! the largest size, and `report` is the answer.
 
+mod checkpoint;
 mod dtypes;
 mod needs;
 mod report;

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use super::checkpoint::{self, about_cache_dtype};
 use super::request::FitRequest;
 use super::runtime::Runtime;
 use crate::api::model::{Model, ModelError};
+use crate::engine::checkpoint::{BATCH, CheckpointSettings, Network, PROMPT, SEQ, TARGET};
 use crate::engine::memory::llama_cpp::{CACHE_DTYPES, DEFAULT_CHUNK, LlamaCpp, MAX_CHUNK};
-use crate::engine::memory::{Cache, CheckpointSettings, ContextLength, Part, Parts, onnxruntime, pytorch};
+use crate::engine::memory::{ContextLength, Parts, onnxruntime, pytorch};
 use crate::engine::{
-    Budget, Declaration, Diagnostic, DiagnosticCode, Dtype, Error, Footprint, Name, Overrides, Range, Scope, Signature,
+    Budget, Declaration, Diagnostic, DiagnosticCode, Dtype, Error, Footprint, Name, Range, Scope, Signature,
     SignatureSpec, check_declared,
 };
 use crate::formats::Weights;
@@ -36,43 +38,26 @@ struct Estimate {
 impl Needs {
     /// The runtime is one that loads the model.
     pub(super) fn of(model: &Model, runtime: Runtime, request: &FitRequest) -> Result<Self, ModelError> {
-        let Some(weights) = &model.weights else {
+        if model.is_checkpoint() {
+            return Self::of_checkpoint(model, runtime, request);
+        }
+        let (Some(weights), Some(signature)) = (&model.weights, &model.signature) else {
             return Err(ModelError::no_answer(
                 "this states a signature and no weights; name the model's own file, or each step of an ensemble",
             ));
         };
-        if model.signature.is_some() && request.cache_dtype.is_some() {
+        if request.cache_dtype.is_some() {
             return Err(ModelError::Misuse(
                 "--cache-dtype is for a checkpoint; a graph's cache is among its inputs".into(),
             ));
         }
-        if request.dtype.is_some() && !weights.is_safetensors() {
-            return Err(ModelError::Misuse(
-                "--dtype is for safetensors; this format is loaded in the types that it stores, so convert the file"
-                    .into(),
-            ));
-        }
-        if model.signature.is_none() && !request.overrides.inputs.is_empty() {
-            return Err(ModelError::Misuse("a checkpoint has no inputs for --input to replace".into()));
-        }
-        if request.chunk.is_some() && runtime != Runtime::LlamaCpp {
-            return Err(ModelError::Misuse(format!("--chunk is for llama.cpp, and the runtime is {}", runtime.name())));
-        }
-        let estimate = match (runtime, &model.signature) {
-            (Runtime::OnnxRuntime, _) => in_onnxruntime(model, weights)?,
-            (Runtime::PyTorch, _) => in_pytorch(model, weights)?,
-            (Runtime::LlamaCpp, _) => in_llama_cpp(model, weights, request)?,
-            (Runtime::Ideal, Some(signature)) => ideal_graph(weights, signature)?,
-            (Runtime::Ideal, None) => ideal_checkpoint(weights, model.settings.as_ref(), request)?,
+        check_options(model, runtime, request)?;
+        let estimate = match runtime {
+            Runtime::OnnxRuntime => in_onnxruntime(model, weights)?,
+            Runtime::PyTorch => in_pytorch(model, weights)?,
+            Runtime::Transformers | Runtime::LlamaCpp | Runtime::Ideal => ideal_graph(weights, signature)?,
         };
-        Ok(match &model.signature {
-            Some(signature) => Self::of_graph(estimate, signature)?,
-            None if runtime == Runtime::LlamaCpp => {
-                let needs = Self::of_checkpoint(estimate, &request.overrides)?;
-                Self { footprint: needs.footprint.with_limits(LlamaCpp::limits()?), ..needs }
-            }
-            None => Self::of_checkpoint(estimate, &request.overrides)?,
-        })
+        Ok(Self::of_graph(estimate, signature)?)
     }
 
     fn of_graph(Estimate { parts, diagnostics, .. }: Estimate, signature: &Signature) -> Result<Self, Error> {
@@ -88,19 +73,57 @@ impl Needs {
         })
     }
 
-    fn of_checkpoint(estimate: Estimate, overrides: &Overrides) -> Result<Self, Error> {
-        let Estimate { parts, context_length, diagnostics } = estimate;
-        let signature = checkpoint_signature(overrides)?;
-        let [batch, seq] = Cache::SYMBOLS.map(Name::from);
+    fn of_checkpoint(model: &Model, runtime: Runtime, request: &FitRequest) -> Result<Self, ModelError> {
+        check_options(model, runtime, request)?;
+        if !request.overrides.inputs.is_empty() {
+            return Err(ModelError::Misuse("--input is not for fitting a checkpoint; bound its sizes instead".into()));
+        }
+        let network = model.network.as_ref().and_then(|network| network.as_ref().ok());
+        let (Estimate { parts, context_length, diagnostics }, limits) = match &model.weights {
+            Some(weights) if runtime == Runtime::LlamaCpp => {
+                (in_llama_cpp(model, weights, request)?, LlamaCpp::limits()?.into())
+            }
+            _ => {
+                let (parts, diagnostics) = checkpoint::sized(model, runtime, request)?;
+                let estimate =
+                    Estimate { parts, context_length: network.and_then(Network::context_length), diagnostics };
+                (estimate, network.map(Network::limits).transpose()?.unwrap_or_default())
+            }
+        };
+        let signature = checkpoint_signature(network, request)?;
+        let is_free = |name: &str| !request.mentions(name) || request.largest.as_deref() == Some(name);
+        // Where nothing is said of `seq`, the answer is a trade over it, which ends at the context by itself.
+        let is_traded =
+            !request.mentions(SEQ) && is_free(BATCH) && request.largest.as_deref().is_none_or(|name| name == BATCH);
+        let limits = limits
+            .into_iter()
+            .filter(|limit| runtime == Runtime::LlamaCpp || !is_traded || !limit.condition.symbols().contains(SEQ));
+        let request_symbols =
+            [BATCH, SEQ, PROMPT, TARGET].into_iter().filter(|name| signature.scope.contains_key(*name));
         Ok(Self {
-            footprint: Footprint::new(&signature, parts.beside_weights()?).with_plan(parts.plan()),
+            footprint: Footprint::new(&signature, parts.beside_weights()?).with_plan(parts.plan()).with_limits(limits),
             parts,
-            context_length: context_length.map(|tokens| ContextLength { symbol: seq.clone(), tokens }),
-            request_symbols: vec![batch, seq],
+            context_length: context_length.map(|tokens| ContextLength { symbol: SEQ.into(), tokens }),
+            request_symbols: request_symbols.map(Name::from).collect(),
             scope: signature.scope,
             diagnostics,
         })
     }
+}
+
+fn check_options(model: &Model, runtime: Runtime, request: &FitRequest) -> Result<(), ModelError> {
+    if request.dtype.is_some() && !model.is_for_transformers() {
+        return Err(ModelError::Misuse(
+            "--dtype is for safetensors; this format is loaded in the types that it stores, so convert the file".into(),
+        ));
+    }
+    if request.chunk.is_some() && !(model.is_checkpoint() && matches!(runtime, Runtime::LlamaCpp | Runtime::Ideal)) {
+        return Err(ModelError::Misuse(format!(
+            "--chunk is for llama.cpp, or a checkpoint with --runtime ideal, and the runtime is {}",
+            runtime.name()
+        )));
+    }
+    Ok(())
 }
 
 fn in_onnxruntime(model: &Model, weights: &Weights) -> Result<Estimate, ModelError> {
@@ -132,36 +155,6 @@ fn ideal_graph(weights: &Weights, signature: &Signature) -> Result<Estimate, Err
     })
 }
 
-fn ideal_checkpoint(
-    weights: &Weights,
-    settings: Option<&Result<CheckpointSettings, String>>,
-    request: &FitRequest,
-) -> Result<Estimate, Error> {
-    let cache = match settings {
-        Some(Ok(settings)) => settings.cache(),
-        Some(Err(reason)) => Err(reason.clone()),
-        None => Err("the file does not describe one".into()),
-    };
-    let mut context_length = None;
-    let mut diagnostics = Vec::new();
-    let cache = match cache {
-        Ok(cache) => {
-            let dtype =
-                request.cache_dtype.or(request.dtype).or(cache.dtype).unwrap_or_else(|| main_float_dtype(weights));
-            context_length = cache.context_length;
-            diagnostics = about_cache(&cache, dtype);
-            Part::of(cache.nbytes(dtype)?)
-        }
-        Err(reason) => Part::Unknown(reason),
-    };
-    diagnostics.extend(weights.assumptions.iter().cloned());
-    let omission = "activations are not counted, so what fits here is an upper limit";
-    diagnostics.push(Diagnostic::new(DiagnosticCode::ActivationsNotCounted, "", omission));
-    let activations = Part::LeftOut("not counted");
-    let parts = Parts { weights: weights.nbytes_as(request.dtype)?, cache, activations, overhead: Part::of(0) };
-    Ok(Estimate { parts, context_length, diagnostics })
-}
-
 fn in_llama_cpp(model: &Model, weights: &Weights, request: &FitRequest) -> Result<Estimate, ModelError> {
     let Some(Ok(CheckpointSettings::Gguf(keys))) = &model.settings else {
         return Err(ModelError::Misuse("llama.cpp loads only GGUF".into()));
@@ -182,43 +175,19 @@ fn in_llama_cpp(model: &Model, weights: &Weights, request: &FitRequest) -> Resul
     Ok(Estimate { parts: context.parts(weights.nbytes()?)?, context_length: context.context_length(), diagnostics })
 }
 
-/// A signature with no ports, which holds the cache's symbols under the user's ranges and constraints.
-fn checkpoint_signature(overrides: &Overrides) -> Result<Signature, Error> {
-    let names = Cache::SYMBOLS.map(Name::from);
-    let known = names.iter().map(|name| (name.clone(), Range { min: 1, max: None })).collect();
-    check_declared(&known, overrides.symbols.iter().map(|symbol| symbol.name.clone()), "the model")?;
-    let symbols = names.into_iter().map(Declaration::bare).chain(overrides.symbols.iter().cloned()).collect();
-    SignatureSpec { symbols, constraints: overrides.constraints.clone(), ..Default::default() }
-        .build(&Budget::default())
-}
-
-fn about_cache(cache: &Cache, dtype: Dtype) -> Vec<Diagnostic> {
-    let mut diagnostics = Vec::new();
-    if cache.widths.is_empty() {
-        diagnostics.push(Diagnostic::new(DiagnosticCode::NoCache, "", "this model caches no keys or values"));
-    } else {
-        diagnostics.push(about_cache_dtype(dtype));
-    }
-    if cache.has_other_state {
-        let message = "the state of recurrent layers is not counted";
-        diagnostics.push(Diagnostic::new(DiagnosticCode::StateNotCounted, "", message));
-    }
-    diagnostics
-}
-
-fn about_cache_dtype(dtype: Dtype) -> Diagnostic {
-    let message = format!("the cache holds {dtype}; --cache-dtype sets another");
-    Diagnostic::new(DiagnosticCode::CacheDtype, dtype.name(), message)
-}
-
-/// The dtype of most of the weights. transformers computes in it where the config names none.
-fn main_float_dtype(weights: &Weights) -> Dtype {
-    let elements_of = |dtype: &Dtype| {
-        let tensors = weights.tensors.values().filter(|tensor| tensor.dtype() == *dtype);
-        tensors.filter_map(|tensor| tensor.numel().ok()?.as_int()).fold(0, i64::saturating_add)
+/// A signature with no ports, which holds a checkpoint's sizes under the user's ranges and constraints.
+fn checkpoint_signature(network: Option<&Network>, request: &FitRequest) -> Result<Signature, Error> {
+    let mut symbols = match network {
+        Some(network) => network.symbols(request.optional_sizes()),
+        None => {
+            let optional = [PROMPT, TARGET].into_iter().filter(|name| request.mentions(name));
+            [BATCH, SEQ].into_iter().chain(optional).map(|name| Declaration::bare(name.into())).collect()
+        }
     };
-    [Dtype::Float64, Dtype::Float16, Dtype::Bfloat16, Dtype::Float32]
-        .into_iter()
-        .max_by_key(elements_of)
-        .unwrap_or(Dtype::Float32)
+    let known: Scope = symbols.iter().map(|symbol| (symbol.name.clone(), Range::ANY)).collect();
+    check_declared(&known, request.overrides.symbols.iter().map(|symbol| symbol.name.clone()), "the model")?;
+    symbols.extend(request.overrides.symbols.iter().cloned());
+    let mut constraints = request.overrides.constraints.clone();
+    constraints.extend(known.contains_key(PROMPT).then(|| format!("{PROMPT} <= {SEQ}")));
+    SignatureSpec { symbols, constraints, ..Default::default() }.build(&Budget::default())
 }

@@ -11,7 +11,10 @@ use crate::engine::{Capacity, Diagnostic, Name, Size};
 pub(crate) struct FitReport<'a> {
     pub(crate) memory: i64,
     pub(crate) runtime: Runtime,
+    /// 0 unless `has_weights`.
     pub(crate) weights: i64,
+    /// False for a lone config that does not give its weights.
+    pub(crate) has_weights: bool,
     pub(crate) cache: PartReport,
     pub(crate) activations: PartReport,
     pub(crate) overhead: PartReport,
@@ -62,6 +65,9 @@ impl FitReport<'_> {
 
     /// The sum of the parts, at the sizes of the answer.
     pub(crate) fn total_bytes(&self) -> Option<i64> {
+        if !self.has_weights {
+            return None;
+        }
         self.growing_parts().into_iter().try_fold(self.weights, |total, (_, report)| match report.part {
             Part::LeftOut(_) => Some(total),
             Part::Bytes(_) | Part::Planned(_) | Part::Rest(_) | Part::Unknown(_) => total.checked_add(report.bytes?),

@@ -10,7 +10,7 @@ pub(crate) struct FitRequest {
     pub(crate) memory: i64,
     /// By default the model's format chooses it.
     pub(crate) runtime: Option<Runtime>,
-    /// Those that the model was read with. A checkpoint has no signature to hold them, so they apply to its cache here.
+    /// Those that the model was read with. A checkpoint's sizes are not quite its signature's, so they apply again here.
     pub(crate) overrides: Overrides,
     pub(crate) bindings: BTreeMap<String, i64>,
     /// The size to solve for. By default it is the first size of the inputs that has no value, usually the batch.

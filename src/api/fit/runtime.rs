@@ -1,13 +1,15 @@
 //! The runtimes whose memory is known, and the models that each loads.
 
 use crate::api::model::{Model, ModelError};
-use crate::engine::memory::CheckpointSettings;
+use crate::engine::checkpoint::CheckpointSettings;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Runtime {
     /// A session with default options on a CPU, loaded and warm.
     #[expect(clippy::enum_variant_names, reason = "that is its name")]
     OnnxRuntime,
+    /// `generate`, or another model's forward pass, for a padded batch on one GPU.
+    Transformers,
     /// A context on a CPU, with `-c batch*seq -np batch`.
     LlamaCpp,
     /// The module that `torch.export.load` gives, run op by op on a CPU.
@@ -18,11 +20,13 @@ pub(crate) enum Runtime {
 
 impl Runtime {
     /// A model's default is the first of these that loads it.
-    pub(crate) const ALL: &[Self] = &[Self::OnnxRuntime, Self::LlamaCpp, Self::PyTorch, Self::Ideal];
+    pub(crate) const ALL: &[Self] =
+        &[Self::OnnxRuntime, Self::Transformers, Self::LlamaCpp, Self::PyTorch, Self::Ideal];
 
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::OnnxRuntime => "onnxruntime",
+            Self::Transformers => "transformers",
             Self::LlamaCpp => "llama.cpp",
             Self::PyTorch => "pytorch",
             Self::Ideal => "ideal",
@@ -32,6 +36,7 @@ impl Runtime {
     pub(in crate::api) fn loads(self, model: &Model) -> bool {
         match self {
             Self::OnnxRuntime => model.loading_nbytes.is_some(),
+            Self::Transformers => model.is_for_transformers(),
             Self::LlamaCpp => matches!(model.settings, Some(Ok(CheckpointSettings::Gguf(_)))),
             Self::PyTorch => model.eager_loading_nbytes.is_some(),
             Self::Ideal => true,

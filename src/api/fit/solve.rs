@@ -62,6 +62,7 @@ pub(crate) fn fit<'a>(model: &'a Model, request: &FitRequest) -> Result<FitRepor
         memory: request.memory,
         runtime,
         weights: needs.parts.weights,
+        has_weights: model.weight_nbytes()?.is_some(),
         cache,
         activations,
         overhead,
@@ -110,6 +111,9 @@ fn part_reports(
 
 /// Says which weights the model is known to have beyond those that were read, if any.
 fn uncounted_weights(model: &Model) -> Option<String> {
+    if let (None, Some(Ok(network))) = (&model.weights, &model.network) {
+        return network.undescribed_weights().map(|reason| format!("the weights are not known: {reason}"));
+    }
     let omission = model.diagnostics.iter().find(|diagnostic| diagnostic.code == DiagnosticCode::ModuleNotCounted)?;
     Some(format!("the weights are not known: {}", omission.message))
 }

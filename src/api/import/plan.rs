@@ -32,7 +32,7 @@ impl ImportPlan {
     ) -> Result<Self, ModelError> {
         if !values.is_empty() {
             let Some(signature) = &model.signature else {
-                return Err(ModelError::no_answer("--values: a checkpoint has no inputs"));
+                return Err(ModelError::no_answer(format!("--values: {}", model.lack_of_signature())));
             };
             let narrowed = signature.with_values(values);
             model.signature = Some(narrowed.map_err(|error| ModelError::no_answer(format!("--values: {error}")))?);
@@ -99,8 +99,8 @@ impl PlannedModel {
         Ok(Self { name, signature: model.signature, total, tensors: model.weights.unwrap_or_default().tensors })
     }
 
-    /// The user of a graph is after its signature, so a tensor's name must not fail the import. A checkpoint has only
-    /// its names, so they are never changed, and the store refuses a bad one.
+    /// The user of a graph is after its signature, so a tensor's name must not fail the import. A model with none has
+    /// only its names, so they are never changed, and the store refuses a bad one.
     fn replacement_name(&self, name: &str) -> Option<String> {
         if self.signature.is_some() { storable(name) } else { None }
     }

@@ -1,5 +1,6 @@
 //! Reads a model's files, and analyses whatever graph they hold.
 
+mod checkpoint;
 mod contents;
 mod error;
 mod graph;

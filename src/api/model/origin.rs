@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::contents::Model;
 use super::graph::OnnxGraph;
-use crate::engine::memory::CheckpointSettings;
+use crate::engine::checkpoint::{CheckpointSettings, Network};
 use crate::engine::{Descriptor, Diagnostic, Overrides, Signature};
 use crate::formats::{Error, Problem};
 use crate::source::{Access, Location, Pinned, Reading, without_secrets};
@@ -52,7 +52,7 @@ pub(crate) struct LoadedModel {
 impl LoadedModel {
     /// About what it takes in memory.
     pub(crate) fn estimated_bytes(&self) -> u64 {
-        let Model { weights, signature, settings, diagnostics, onnx_graph, .. } = &self.model;
+        let Model { weights, signature, settings, network, diagnostics, onnx_graph, .. } = &self.model;
         // A name is held up to twice, and a tree's nodes are about half full.
         let names = weights.iter().flat_map(|weights| weights.tensors.keys());
         let tensors: usize = names.map(|name| 2 * (name.len() + size_of::<(String, Descriptor)>())).sum();
@@ -61,10 +61,11 @@ impl LoadedModel {
             Some(Ok(CheckpointSettings::Gguf(keys))) => keys.iter().map(entry_bytes).sum(),
             Some(Err(_)) | None => 0,
         };
+        let layers: usize = network.iter().flatten().map(Network::heap_bytes).sum();
         let texts = diagnostics.iter().map(|diagnostic| &diagnostic.message).chain(&self.overrides.constraints);
         let texts: usize = texts.map(|text| 2 * text.len() + size_of::<Diagnostic>()).sum();
         let graph = onnx_graph.as_ref().map_or(0, OnnxGraph::nbytes);
-        (size_of::<Self>() + tensors + settings + texts + graph) as u64
+        (size_of::<Self>() + tensors + settings + layers + texts + graph) as u64
             + signature.as_ref().map_or(0, Signature::estimated_bytes)
     }
 }

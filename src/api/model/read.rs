@@ -3,13 +3,11 @@
 use super::contents::Model;
 use super::error::ModelError;
 use super::onnx::{self, NewAllowance};
-use super::triton;
+use super::{checkpoint, triton};
 use crate::encoding::saved::signature_from_json;
 use crate::engine::onnx::Allowance;
 use crate::engine::{Diagnostic, DiagnosticCode, Overrides, exported};
-use crate::formats::{
-    self, Checkpoint, Error, ExportedProgram, ModelFile, Problem, Progress, in_file, unless_source_failed,
-};
+use crate::formats::{self, Error, ExportedProgram, ModelFile, Problem, Progress, in_file, unless_source_failed};
 use crate::source::Location;
 
 /// Reads a model file, or the one model in a folder. The overrides go into its signature, if it has one.
@@ -42,9 +40,7 @@ pub(crate) fn load(file: ModelFile, overrides: &Overrides) -> Result<Model, Erro
 
 pub(super) fn load_within(file: ModelFile, overrides: &Overrides, new_allowance: NewAllowance) -> Result<Model, Error> {
     match file {
-        ModelFile::Checkpoint(Checkpoint { weights, settings, diagnostics }) => {
-            Ok(Model { weights: Some(weights), settings: Some(settings), diagnostics, ..Model::default() })
-        }
+        ModelFile::Checkpoint(file) => in_file(&"the checkpoint", || Ok(checkpoint::load(file, overrides)?)),
         ModelFile::Onnx(file) => onnx::load(&file, overrides, &new_allowance()),
         ModelFile::Exported(program) => load_exported(*program, overrides),
         ModelFile::Signature { location, json } => in_file(&location, || {

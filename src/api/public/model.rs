@@ -12,7 +12,7 @@ use crate::engine::{Descriptor, Diagnostic, Overrides};
 /// ```no_run
 /// use tensormeta::{Dtype, Input, Model};
 ///
-/// let signature = Model::read("model.onnx")?.signature.ok_or("a checkpoint has no signature")?;
+/// let signature = Model::read("model.onnx")?.signature.ok_or("this kind of model is not known")?;
 /// let checked = signature.check(&[Input::new("input_ids", Dtype::Int64, &[2, 7])])?;
 /// println!("at most {:?} bytes", checked.working_nbytes.bounds.upper);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -20,7 +20,7 @@ use crate::engine::{Descriptor, Diagnostic, Overrides};
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Model {
-    /// What it takes and gives. A checkpoint has none.
+    /// What it takes and gives. A checkpoint has none if its family is not known.
     pub signature: Option<Signature>,
     /// The weights that have names.
     pub weights: BTreeMap<String, Descriptor>,

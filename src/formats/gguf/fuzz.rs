@@ -1,8 +1,9 @@
-//! Seeded fuzzing of the header and of the keys that size a cache.
+//! Seeded fuzzing of the header and of the keys that describe a network.
 
 use proptest::prelude::*;
 use proptest::sample::Index;
 
+use crate::engine::checkpoint::Network;
 use crate::formats::error::Problem;
 use crate::formats::fuzz::{config, damaged};
 use crate::formats::weights::Checkpoint;
@@ -49,7 +50,7 @@ proptest! {
         let file = file(&rows);
         let model = read(&file)?;
         prop_assert_eq!(model.weights.nbytes()?.unsigned_abs(), 34 * rows.iter().sum::<u64>());
-        prop_assert!(model.settings.unwrap().cache().is_ok());
+        prop_assert!(Network::of(&model.settings.unwrap(), &model.weights.tensors, None).is_ok());
         prop_assert!(matches!(read(&file[..cut.index(file.len())]), Err(Problem::CutShort { .. })), "it was read");
     }
 

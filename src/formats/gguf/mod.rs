@@ -8,7 +8,7 @@ mod types;
 use super::error::{Error, Problem, in_file, invalid};
 use super::shards::{Progress, ShardSet};
 use super::weights::{Checkpoint, Weights};
-use crate::engine::memory::CheckpointSettings;
+use crate::engine::checkpoint::CheckpointSettings;
 use crate::source::{Location, OpenFile};
 use header::Header;
 

@@ -14,7 +14,7 @@ use super::json::without_infinities;
 use super::settings;
 use super::shards::{Progress, ShardSet, path_within};
 use super::weights::{Checkpoint, Weights};
-use crate::engine::memory::CheckpointSettings;
+use crate::engine::checkpoint::CheckpointSettings;
 use crate::engine::{Descriptor, Diagnostic, DiagnosticCode};
 use crate::source::{Location, OpenFile};
 pub(super) use header::check_length;

@@ -1,6 +1,6 @@
 //! `AnalyzeModel`.
 
-use crate::api::{Model, ModelError, ModelTotals, Runner};
+use crate::api::{Model, ModelError, ModelTotals, Runner, analyze_checkpoint};
 use crate::encoding::pb;
 use crate::encoding::signature::encode_signature;
 use crate::encoding::values::{encode_diagnostic, encode_quantity};
@@ -8,7 +8,7 @@ use crate::engine::Overrides;
 use crate::engine::onnx::Details;
 use crate::formats::OnnxFile;
 use crate::wire::failure::Failure;
-use crate::wire::graph::{answer_graph, encode_graph_request};
+use crate::wire::graph::{answer_graph, encode_analysis, encode_graph_request};
 
 /// `has_room` is as for `Runner::graph_allowance`.
 pub(crate) fn answer_analyze_onnx(
@@ -30,13 +30,18 @@ pub(crate) fn answer_analyze_onnx(
     Ok(analysis)
 }
 
-/// For a model whose reader has done the work already, and has kept no nodes.
+/// For a model whose reader has done the work already. Only a checkpoint can still list its nodes.
 pub(crate) fn answer_analyze_totals(
     request: &pb::AnalyzeModelRequest,
     model: &Model,
 ) -> Result<pb::AnalyzeGraphResponse, Failure> {
+    if model.is_checkpoint() && (model.signature.is_some() || request.include_values) {
+        let details =
+            Details { values: request.include_values, memory: request.include_memory, stops_at_failure: false };
+        return Ok(encode_analysis(analyze_checkpoint(model, details)?)?);
+    }
     if request.include_values {
-        let message = "--values lists the nodes of an ONNX file, and this model has none".into();
+        let message = "--values lists the nodes of an ONNX file or a checkpoint, and this model has none".into();
         return Err(ModelError::NoAnswer { message, advice: None }.into());
     }
     let totals = ModelTotals::of(model)?;

@@ -67,7 +67,7 @@ pub(crate) fn encode_fit_report(report: &FitReport) -> pb::FitModelResponse {
     let mut response = pb::FitModelResponse {
         runtime: report.runtime.name().into(),
         memory_nbytes: report.memory,
-        weight_nbytes: report.weights,
+        weight_nbytes: report.has_weights.then_some(report.weights),
         cache_nbytes: report.cache.bytes,
         activation_nbytes: report.activations.bytes,
         overhead_nbytes: report.overhead.bytes,
@@ -100,7 +100,7 @@ pub(crate) fn encode_fit_report(report: &FitReport) -> pb::FitModelResponse {
 fn add_outcome(response: &mut pb::FitModelResponse, outcome: &FitOutcome) {
     match outcome {
         FitOutcome::Verdict { bytes, .. } => {
-            let room = response.memory_nbytes.saturating_sub(response.weight_nbytes);
+            let room = response.memory_nbytes.saturating_sub(response.weight_nbytes());
             response.spare_nbytes = Some(room.saturating_sub(*bytes));
         }
         FitOutcome::Largest { symbol, capacity, limit, .. } => {
@@ -135,6 +135,9 @@ fn formula_or_remark(report: &PartReport) -> Result<String, String> {
 
 /// The sum of the parts. One that is more than a single formula stands in it by name.
 fn total_formula(report: &FitReport) -> Result<String, String> {
+    if !report.has_weights {
+        return Err("unknown".into());
+    }
     let mut terms = Vec::new();
     let mut sum = Size::from(report.weights);
     for (name, PartReport { part, .. }) in report.growing_parts() {

@@ -45,7 +45,7 @@ fn import_replaces_a_model_and_a_refused_one_changes_nothing() {
 
     import(&onnx[..onnx.len() / 2], &["--name", "m"]).fails(1, "cut short");
     import(&onnx, &["--name", "m", "--constraint", "n < 0"]).fails(1, "n < 0");
-    import(&weights, &["--name", "m", "--symbol", "n<=2"]).fails(1, "a checkpoint has no signature");
+    import(&weights, &["--name", "m", "--symbol", "n<=2"]).fails(1, "this checkpoint has no signature");
     import(&weights, &["--name", "/"]).fails(2, "--name");
     assert_eq!(stored(&server), ["m-large/old", "m/old"]);
     assert_eq!(remote(&server, &["list", "--signatures"]).ok(), "");

@@ -1,5 +1,6 @@
 //! Writes small model files.
 
+use flate2::read::GzDecoder;
 use prost::encoding;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -29,6 +30,14 @@ impl Folder {
         std::io::Write::write_all(&mut file, end).unwrap();
         path
     }
+}
+
+/// The models of a recording in `conformance/memory`.
+pub fn recording(name: &str) -> Vec<Value> {
+    let file =
+        std::fs::File::open(format!("{}/conformance/memory/{name}.jsonl.gz", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let lines = std::io::read_to_string(GzDecoder::new(file)).unwrap();
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 pub fn with_header(header: &str, data_bytes: usize) -> Vec<u8> {

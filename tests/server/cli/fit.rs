@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::files::{Folder, gguf, onnx, safetensors};
+use super::files::{Folder, gguf, onnx};
 use super::run::{Ran, assert_rows, local};
 use crate::graphs::text::model;
 
@@ -10,7 +10,8 @@ use crate::graphs::text::model;
 fn llama() -> Value {
     json!({
         "model_type": "llama", "torch_dtype": "bfloat16", "num_hidden_layers": 4, "hidden_size": 64,
-        "num_attention_heads": 8, "num_key_value_heads": 2, "max_position_embeddings": 512,
+        "num_attention_heads": 8, "num_key_value_heads": 2, "max_position_embeddings": 512, "intermediate_size": 32,
+        "vocab_size": 10,
     })
 }
 
@@ -19,12 +20,11 @@ fn with(mut config: Value, changes: Value) -> Value {
     config
 }
 
-/// The weights take 1,024 bytes.
+/// For the ideal runtime, in steps of one token, so that beside the cache only the inputs grow with the length.
 fn fit_file(config: impl AsRef<[u8]>, args: &str) -> Ran {
     let folder = Folder::new();
-    folder.write("model.safetensors", safetensors(&[("w", "F32", &[256], 1024)]));
-    folder.write("config.json", config);
-    local(&[&["fit", &folder.path("")], &args.split(' ').collect::<Vec<_>>()[..]].concat())
+    let path = folder.write("config.json", config);
+    local(&[&["fit", &path, "--runtime=ideal", "--chunk=1"], &args.split(' ').collect::<Vec<_>>()[..]].concat())
 }
 
 fn fit(config: &Value, args: &str) -> Ran {
@@ -34,30 +34,30 @@ fn fit(config: &Value, args: &str) -> Ran {
 #[test]
 fn the_largest_batch_comes_with_the_formulas() {
     insta::assert_snapshot!(fit(&llama(), "--memory 1MiB --bind seq=128").ok(), @"
-    largest: batch = 31 fits in 1.00 MiB
+    largest: batch = 25 fits in 1.00 MiB
 
-    part         at batch = 31  bytes
-    weights           1.00 KiB  1024
-    cache           992.00 KiB  32768*batch
-    activations                 not counted
+    part         at batch = 25  bytes
+    weights         131.62 KiB  134784
+    cache           800.00 KiB  32768*batch
+    activations      60.94 KiB  2496*batch
     overhead               0 B  0
-    total           993.00 KiB  32768*batch + 1024
+    total           992.56 KiB  35264*batch + 134784
 
     runtime: ideal
     note: the cache holds bfloat16; --cache-dtype sets another
-    note: activations are not counted, so what fits here is an upper limit
+    note: this is a floor, with one kernel for each block and no spare memory; a real runtime takes more
     ");
     let report = fit(&llama(), "--memory 1MiB --symbol seq<=128 --json").json();
     let figures = ["weights", "cache", "activations", "largest"].map(|key| report[key].as_i64());
-    assert_eq!(figures, [Some(1024), Some(31 * 32768), None, Some(31)]);
+    assert_eq!(figures, [Some(134_784), Some(25 * 32768), Some(25 * 2496), Some(25)]);
     assert_eq!([&report["runtime"], &report["overhead"]], [&json!("ideal"), &json!(0)]);
-    assert_eq!(report["total"], 1024 + 31 * 32768);
+    assert_eq!(report["total"], 134_784 + 25 * 35264);
 }
 
 #[test]
 fn the_symbol_that_has_no_value_is_the_one_to_find() {
     let report = fit(&llama(), "--memory 1MiB --bind batch=16 --json").json();
-    assert_eq!((&report["symbol"], &report["largest"]), (&json!("seq"), &json!(255)));
+    assert_eq!((&report["symbol"], &report["largest"]), (&json!("seq"), &json!(208)));
     fit(&llama(), "--memory 1MiB --bind seq_len=2").fails(1, "no symbol `seq_len`; the nearest is `seq`");
     fit(&llama(), "--memory 1MiB --bind seq=2 --largest seq").fails(2, "keep one");
 }
@@ -69,7 +69,7 @@ fn the_largest_sequence_is_within_the_models_context() {
     assert_eq!(report["cache"], 2 * 512 * 256);
     let printed = fit(&llama(), "--memory 1MiB --bind batch=2 --symbol seq<=4096").ok();
     assert!(printed.contains("seq = 512 fits") && printed.contains("a context length of 512 tokens"), "{printed}");
-    assert_eq!(fit(&llama(), "--memory 1MiB --largest seq --json").json()["trade"][0]["largest"], 255);
+    assert_eq!(fit(&llama(), "--memory 1MiB --largest seq --json").json()["trade"][0]["largest"], 418);
     fit(&llama(), "--memory 1MiB --bind batch=2 --symbol seq>=600").fails(1, "give it a value with --bind");
 
     let report = fit(&llama(), "--memory 1MiB --bind seq=1024 --json").json();
@@ -78,18 +78,20 @@ fn the_largest_sequence_is_within_the_models_context() {
 
 #[test]
 fn a_runtime_is_one_of_those_that_are_known() {
-    assert_eq!(fit(&llama(), "--memory 1MiB --runtime ideal"), fit(&llama(), "--memory 1MiB"));
-    fit(&llama(), "--memory 1MiB --runtime other").fails(2, "is none of the runtimes");
+    local(&["fit", "config.json", "--memory", "1MiB", "--runtime", "other"]).fails(2, "is none of the runtimes");
 }
 
 #[test]
 fn open_symbols_give_a_trade_and_bound_ones_a_verdict() {
-    assert_rows(&fit(&llama(), "--memory 1MiB").ok(), &["seq up to largest batch in 1.00 MiB", "4 1,023", "512 7"]);
+    assert_rows(&fit(&llama(), "--memory 1MiB").ok(), &["seq up to largest batch in 1.00 MiB", "4 594", "512 6"]);
     assert_eq!(fit(&llama(), "--memory 1MiB --json").json()["largest"], Value::Null);
-    assert_rows(&fit(&llama(), "--memory 2048 --bind batch=2 --bind seq=2").ok(), &["fits: 0 B of 2.00 KiB is left"]);
+    assert_rows(
+        &fit(&llama(), "--memory 136768 --bind batch=2 --bind seq=2").ok(),
+        &["fits: 0 B of 133.56 KiB is left"],
+    );
     for (args, line) in [
-        ("--memory 2047 --bind batch=2 --bind seq=2", "does not fit: it needs 1 B more than 2.00 KiB"),
-        ("--memory 1100 --bind seq=2", "does not fit: even the smallest batch needs more than 1.07 KiB"),
+        ("--memory 136767 --bind batch=2 --bind seq=2", "does not fit: it needs 1 B more than 133.56 KiB"),
+        ("--memory 135000 --bind seq=2", "does not fit: even the smallest batch needs more than 131.84 KiB"),
         ("--memory 1000", "does not fit: the weights alone take more than 1000 B"),
     ] {
         let ran = fit(&llama(), args);
@@ -100,7 +102,7 @@ fn open_symbols_give_a_trade_and_bound_ones_a_verdict() {
 
 #[test]
 fn each_kind_of_attention_has_its_formula() {
-    let sliding = json!(["sliding_attention", "full_attention", "linear_attention", "sliding_attention"]);
+    let sliding = json!(["sliding_attention", "full_attention", "full_attention", "sliding_attention"]);
     for (changes, formula) in [
         (json!({ "num_key_value_heads": null }), "1024*batch*seq"),
         (json!({ "head_dim": 32 }), "1024*batch*seq"),
@@ -108,12 +110,14 @@ fn each_kind_of_attention_has_its_formula() {
         (json!({ "model_type": "falcon" }), "128*batch*seq"),
         (json!({ "model_type": "mistral", "sliding_window": 16 }), "256*batch*min(seq, 15)"),
         (json!({ "model_type": "qwen2", "sliding_window": 16, "use_sliding_window": false }), "256*batch*seq"),
-        (json!({ "sliding_window": 16, "layer_types": sliding }), "64*batch*seq + 128*batch*min(seq, 15)"),
+        (json!({ "sliding_window": 16, "layer_types": sliding }), "128*batch*seq + 128*batch*min(seq, 15)"),
         (json!({ "model_type": "deepseek_v3", "kv_lora_rank": 24, "qk_rope_head_dim": 8 }), "256*batch*seq"),
         (json!({ "model_type": "llava", "text_config": { "model_type": "llama" } }), "524288*batch*seq"),
+        (json!({ "model_type": "lfm2", "full_attn_idxs": [1] }), "64*batch*seq + 1152*batch"),
         (json!({ "model_type": "bert" }), "0"),
     ] {
-        let report = fit(&with(llama(), changes.clone()), "--memory 1GiB --json").json();
+        let report: Value =
+            serde_json::from_str(&fit(&with(llama(), changes.clone()), "--memory 1GiB --json").out).unwrap();
         assert_eq!(report["formula"], formula, "{changes}");
     }
     assert_eq!(fit(&llama(), "--memory 1GiB --cache-dtype q8_0 --json").json()["formula"], "136*batch*seq");
@@ -123,17 +127,17 @@ fn each_kind_of_attention_has_its_formula() {
 #[test]
 fn a_cache_that_is_not_known_is_not_guessed() {
     for (changes, reason) in [
-        (json!({ "model_type": "novel" }), "does not know the model_type `novel`"),
+        (json!({ "model_type": "novel" }), "does not know the model_type"),
         (json!({ "is_encoder_decoder": true }), "encoder's output"),
         (json!({ "layer_types": ["a", "b", "c", "d"] }), "does not know the layer type"),
         (json!({ "num_hidden_layers": 1_u64 << 40 }), "the limit is 4096"),
-        (json!({ "num_attention_heads": 0 }), "no attention heads"),
-        (json!({ "head_dim": 1_u64 << 62 }), "63 bits"),
+        (json!({ "num_attention_heads": 0 }), "its num_attention_heads is 0"),
+        (json!({ "head_dim": 1_u64 << 62 }), "the limit is 16777216"),
     ] {
         let ran = fit(&with(llama(), changes), "--memory 1GiB --bind seq=8 --json");
         assert!(ran.code == Some(1) && ran.err.contains(reason), "{ran:?}");
         let report: Value = serde_json::from_str(&ran.out).unwrap();
-        assert_eq!(["weights", "cache", "largest"].map(|key| report[key].as_i64()), [Some(1024), None, None]);
+        assert_eq!(["weights", "cache", "largest"].map(|key| report[key].as_i64()), [None; 3]);
     }
 }
 
@@ -185,7 +189,7 @@ fn the_formula_leaves_out_sums_that_are_never_the_largest() {
 #[test]
 fn bytes_may_have_units() {
     let folder = Folder::new();
-    let path = folder.write("m.gguf", gguf::file(&json!({ "general.architecture": "bert" }), &[]));
+    let path = folder.write("m.onnx", model("input x f32[1]; output y f32[1]; y = Relu(x);"));
     let fit = |memory| local(&["fit", &path, "--runtime", "ideal", "--memory", memory, "--json"]);
     for (text, bytes) in [
         ("24GiB", 24_i64 << 30),

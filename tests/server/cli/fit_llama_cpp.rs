@@ -1,22 +1,13 @@
 //! `fit` for llama.cpp, against what llama.cpp itself planned.
 
-use std::fs::File;
-
-use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
-use super::files::{Folder, gguf};
+use super::files::{Folder, gguf, recording};
 use super::run::{Ran, local};
 
 const MIB: i64 = 1 << 20;
 /// llama.cpp logs each of up to three caches to a hundredth of a MiB.
 const LOG_ROUNDING: i64 = 3 * MIB / 200;
-
-fn recording(name: &str) -> Vec<Value> {
-    let file = File::open(format!("{}/conformance/memory/{name}.jsonl.gz", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let lines = std::io::read_to_string(GzDecoder::new(file)).unwrap();
-    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
 
 fn recorded(name: &str) -> Value {
     recording("llama-cpp").into_iter().find(|model| model["name"] == name).unwrap()
@@ -205,5 +196,5 @@ fn flags_that_llama_cpp_has_no_use_for_are_refused() {
     let file = ModelFile::new(&recorded("lfm2-1b"));
     file.fit("--memory 8GiB --cache-dtype fp8").fails(2, "--cache-dtype takes f32, f16, bf16, q8_0");
     file.fit("--memory 8GiB --chunk 0").fails(2, "--chunk takes from 1 to");
-    file.fit("--memory 8GiB --chunk 64 --runtime ideal").fails(2, "--chunk is for llama.cpp");
+    file.fit("--memory 8GiB --chunk 0 --runtime ideal").fails(2, "--chunk takes");
 }

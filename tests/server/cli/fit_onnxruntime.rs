@@ -228,7 +228,7 @@ fn a_checkpoint_is_not_for_onnx_runtime() {
     let folder = Folder::new();
     let path = folder.write("model.safetensors", safetensors(&[("w", "F32", &[256], 1024)]));
     local(&["fit", &path, "--memory", "1GiB", "--runtime", "onnxruntime"])
-        .fails(2, "onnxruntime does not load a model of this format; give --runtime ideal");
+        .fails(2, "onnxruntime does not load a model of this format; give --runtime transformers or ideal");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod analyze;
 mod brevity;
 mod catalog;
+mod checkpoints;
 mod connection;
 mod diff;
 mod exported;
@@ -12,6 +13,7 @@ mod fit;
 mod fit_llama_cpp;
 mod fit_onnxruntime;
 mod fit_pytorch;
+mod fit_transformers;
 mod gguf;
 #[cfg(target_os = "linux")]
 mod headers;

@@ -149,7 +149,9 @@ fn dtype_is_that_of_the_cache_unless_it_has_its_own() {
     };
     assert_eq!(figures(&[]), (json!(20_096), json!("64*batch*seq")));
     assert_eq!(figures(&["--dtype", "float32"]), (json!(40_192), json!("128*batch*seq")));
-    assert_eq!(figures(&["--dtype", "f32", "--cache-dtype", "fp8"]), (json!(40_192), json!("32*batch*seq")));
+    assert_eq!(figures(&["--dtype", "f32", "--cache-dtype", "fp8", "--runtime", "ideal"]).1, "32*batch*seq");
+    // transformers has no cache of another type.
+    assert_eq!(figures(&["--cache-dtype", "fp8"]), figures(&[]));
 }
 
 #[test]
@@ -209,7 +211,7 @@ fn a_router_has_its_weights_in_subfolders_alone() {
     folder.write("document_0/config.json", r#"{"model_type": "bert"}"#);
     folder.write("document_0/model.safetensors", copies(&["w"], 64));
     folder.write("query_0/model.safetensors", copies(&["w"], 32));
-    assert_eq!(fit(&folder.path(""), &[]).json()["weights"], 96);
+    assert_eq!(report(&folder.path(""), &[])["weights"], 96);
     write_routes(json!({ "../other": "Transformer" }));
     fit(&folder.path(""), &[]).fails(1, "lies outside the model's folder");
 }

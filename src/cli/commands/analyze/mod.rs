@@ -18,6 +18,7 @@ use crate::cli::output::{Output, show_diagnostics};
 use crate::engine::onnx::{Allowance, Details};
 use crate::engine::{Diagnostic, Overrides};
 use crate::formats::{OnnxFile, Shaped, find_onnx};
+use crate::source::without_secrets;
 use crate::wire::{self, pb};
 
 #[derive(clap::Args)]
@@ -45,8 +46,7 @@ impl Analyze {
         let Some(file) =
             self.file.reading(|location, _| find_onnx(location).as_ref().map(OnnxFile::read).transpose())?
         else {
-            let wants_nodes = self.values || self.output.is_some() || self.chart.is_some();
-            return stated::run(out, &self.file, &overrides, wants_nodes);
+            return self.run_on_other_format(out, &overrides);
         };
         if let Some(chart) = &self.chart
             && !file.location.is_remote()
@@ -91,6 +91,33 @@ impl Analyze {
             show_diagnostics(&response.diagnostics);
             report::print(out, &response)
         })
+    }
+
+    fn run_on_other_format(&self, out: &mut Output, overrides: &Overrides) -> Result {
+        let model = self.file.read_under(out, &overrides.with_bindings_as_ranges())?;
+        let wants_nodes = self.values || self.chart.is_some();
+        if self.output.is_some() || (wants_nodes && !model.is_checkpoint()) {
+            return Err(Error::Usage(
+                "--output needs an ONNX file, and --values and --chart that or a checkpoint".into(),
+            ));
+        }
+        if !model.is_checkpoint() || (model.signature.is_none() && !wants_nodes) {
+            return stated::run(out, model);
+        }
+        let details =
+            Details { values: self.values, memory: self.chart.is_some() || !out.is_json(), stops_at_failure: false };
+        // Reading the model has reported its diagnostics.
+        let response = pb::AnalyzeGraphResponse {
+            diagnostics: Vec::new(),
+            ..wire::encode_analysis(api::analyze_checkpoint(&model, details)?)?
+        };
+        if let (Some(path), Some(memory)) = (&self.chart, &response.memory) {
+            if is_same_file(self.file.path(), path).unwrap_or(false) {
+                return Err(Error::Usage("--chart names the model itself; write the chart to another file".into()));
+            }
+            write_chart(path, &without_secrets(self.file.path()), memory)?;
+        }
+        out.response(&response, |out| report::print(out, &response))
     }
 }
 

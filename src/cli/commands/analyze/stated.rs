@@ -1,19 +1,14 @@
-//! `analyze` of a model that is not an ONNX file, whose reader already gives all that there is to know.
+//! `analyze` of a model with no graph to list, whose reader already gives all that there is to know.
 
 use super::report;
-use crate::api::ModelTotals;
-use crate::cli::error::{Error, Result};
-use crate::cli::model_file::ModelFile;
+use crate::api::{Model, ModelTotals};
+use crate::cli::error::Result;
 use crate::cli::output::units::exact_bytes;
 use crate::cli::output::{FAINT, Output, PLAIN};
-use crate::engine::Overrides;
 use crate::wire::{encode_quantity, encode_signature, pb};
 
-pub(super) fn run(out: &mut Output, file: &ModelFile, overrides: &Overrides, wants_nodes: bool) -> Result {
-    let model = file.read_under(out, &overrides.with_bindings_as_ranges())?;
-    if wants_nodes {
-        return Err(Error::Usage("--values, --output and --chart need an ONNX file".into()));
-    }
+pub(super) fn run(out: &mut Output, model: Model) -> Result {
+    let lack_of_signature = model.lack_of_signature();
     let totals = ModelTotals::of(&model)?;
     let response = pb::AnalyzeGraphResponse {
         signature: model.signature.as_ref().map(encode_signature),
@@ -27,6 +22,6 @@ pub(super) fn run(out: &mut Output, file: &ModelFile, overrides: &Overrides, wan
             return report::print(out, &response);
         }
         out.line(PLAIN, &format!("weights  {}", exact_bytes(totals.weight_nbytes.unwrap_or_default())))?;
-        out.labelled(FAINT, "note", "a checkpoint has no graph; `fit` sizes its cache")
+        out.labelled(FAINT, "note", &lack_of_signature)
     })
 }

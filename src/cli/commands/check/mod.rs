@@ -107,13 +107,8 @@ impl Check {
 
     fn signature_in_file(&self, out: &mut Output) -> Result<Signature> {
         let model = ModelFile::new(self.name.clone().into(), self.overrides.clone()).read(out)?;
-        let missing = || {
-            Error::failed(format!(
-                "{}: a checkpoint has no signature to check against",
-                without_secrets(self.name.as_ref())
-            ))
-        };
-        model.signature.ok_or_else(missing)
+        let missing = Error::failed(format!("{}: {}", without_secrets(self.name.as_ref()), model.lack_of_signature()));
+        model.signature.ok_or(missing)
     }
 
     fn check_stored(&self, out: &mut Output, request: CheckRequest) -> Result<pb::CheckInputsResponse> {

@@ -39,7 +39,7 @@ pub(crate) struct Fit {
     /// The dtype of a checkpoint's key-value cache, such as f16, fp8 or q8_0. By default it is --dtype, or the config's
     #[arg(long, value_name = "DTYPE", value_parser = cache_dtype)]
     cache_dtype: Option<Dtype>,
-    /// The tokens of one prefill step in llama.cpp, which is its --ubatch-size. By default it is 512
+    /// The tokens of one prefill step in llama.cpp, where it is --ubatch-size and 512 by default, or in the ideal runtime
     #[arg(long, value_name = "TOKENS")]
     chunk: Option<i64>,
     /// For the Python package: with --json, print the FitModelResponse

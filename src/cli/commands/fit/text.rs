@@ -30,7 +30,10 @@ fn print_parts(out: &mut Output, answer: &pb::FitModelResponse) -> Result {
     // The first two columns: the longest name of a part, and a size or its heading.
     let indent = "activations  ".len() + (heading.len() - 1).max("1023.99 MiB".len()) + 2;
     let mut table = Table::new(&["part", &heading, "bytes"]);
-    table.row(["weights", &bytes(answer.weight_nbytes), &answer.weight_nbytes.to_string()]);
+    match answer.weight_nbytes {
+        Some(nbytes) => table.row(["weights", &bytes(nbytes), &nbytes.to_string()]),
+        None => table.row(["weights", "", "unknown"]),
+    }
     for (name, nbytes) in [
         ("cache", answer.cache_nbytes),
         ("activations", answer.activation_nbytes),
@@ -50,7 +53,7 @@ fn print_parts(out: &mut Output, answer: &pb::FitModelResponse) -> Result {
 fn print_verdict(out: &mut Output, answer: &pb::FitModelResponse) -> Result {
     let memory = bytes(answer.memory_nbytes);
     let symbol = &answer.symbol;
-    if answer.weight_nbytes > answer.memory_nbytes {
+    if answer.weight_nbytes() > answer.memory_nbytes {
         return out.labelled(BAD, "does not fit", &format!("the weights alone take more than {memory}"));
     }
     match (answer.fits, answer.spare_nbytes.map(bytes), answer.largest) {

@@ -11,7 +11,7 @@ use super::compute::ComputeBuffer;
 use super::file::{File, Unknown};
 use super::model::Model;
 use super::overhead;
-use crate::engine::memory::cache::Cache;
+use crate::engine::checkpoint::{BATCH, SEQ};
 use crate::engine::memory::parts::{Part, Parts};
 use crate::engine::{Condition, Descriptor, Dtype, Error, Limit, Name, Size};
 
@@ -48,7 +48,7 @@ impl LlamaCpp<'_> {
         let cells = Cells::new(&model, self.chunk);
         let activations = match ComputeBuffer::new(&model, cells, self.chunk, self.cache_dtype) {
             Ok(buffer) => Part::Planned(Rc::new(move |sizes: &BTreeMap<Name, i64>| {
-                let [batch, seq] = Cache::SYMBOLS.map(|name| sizes.get(name).copied());
+                let [batch, seq] = [BATCH, SEQ].map(|name| sizes.get(name).copied());
                 buffer.bytes(batch?, seq?)
             })),
             Err(reason) => Part::Unknown(reason),
@@ -65,7 +65,7 @@ impl LlamaCpp<'_> {
 
     /// The sizes that llama.cpp makes a context for.
     pub fn limits() -> Result<[Limit; 2], Error> {
-        let [batch, seq] = Cache::SYMBOLS.map(|name| Size::symbol(name.into()));
+        let [batch, seq] = [BATCH, SEQ].map(|name| Size::symbol(name.into()));
         let required = |condition, text| Limit { condition, is_required: true, text };
         Ok([
             required(

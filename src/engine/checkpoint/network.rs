@@ -1,0 +1,307 @@
+//! A checkpoint's architecture once it is checked against its tensors, and what that allocates.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value};
+
+use super::architecture::{Architecture, Head, Input, Unknown};
+use super::blocks::{Mode, Tally, Trace, cache_nbytes, trace};
+use super::config::{self, Reading};
+use super::gguf;
+use super::sizes::{BATCH, Lengths, OptionalSizes, PROMPT, SEQ, TARGET, symbol};
+use super::stored::Stored;
+use super::style::{Qkv, Routing, Scores, Table};
+use crate::engine::graph::{self, Precision};
+use crate::engine::wording::joined;
+use crate::engine::{Budget, Context, Descriptor, Diagnostic, DiagnosticCode, Dtype, Error, Range, Size, quoted};
+
+/// The steps of work for one run and its peak, which are about a second's worth.
+const MAX_STEPS: u64 = 50_000_000;
+/// The methods whose weights stay packed in transformers on any device.
+const PACKED_METHODS: &[&str] = &["awq", "bitsandbytes", "gptq"];
+/// Parts of the names of counts that no tensor's shape confirms.
+const UNCONFIRMED: &[&str] = &["chunk", "head", "moe_k", "per_tok", "position", "top", "window"];
+/// The tokens with which Whisper's decoder starts: its own start, a language, a task, and whether to give times.
+const AUDIO_PROMPT: i64 = 4;
+
+/// What a checkpoint says about its architecture.
+pub(crate) enum CheckpointSettings {
+    /// The `config.json` of transformers.
+    Transformers(Map<String, Value>),
+    /// The keys of a GGUF file.
+    Gguf(BTreeMap<String, Value>),
+}
+
+pub(crate) struct Network {
+    pub(super) architecture: Architecture,
+    /// What it computes in, unless it is loaded in another type.
+    pub dtype: Dtype,
+    pub is_gguf: bool,
+    is_quantized: bool,
+    uses_cache: bool,
+    pub(super) has_padding_token: bool,
+    /// Why the files may not run as their settings describe.
+    pub doubt: Option<Unknown>,
+    /// Why it is not known what transformers makes of its quantized weights.
+    pub unknown_quantization: Option<Unknown>,
+    /// What was taken on trust in reading it.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// How a runtime serves a network.
+#[derive(Clone, Copy)]
+pub(crate) struct Serving {
+    /// With one kernel for each block and the least cache, or else as transformers does.
+    pub is_fused: bool,
+    pub dtype: Dtype,
+    pub cache_dtype: Dtype,
+    /// The most tokens of one prefill step. It is for a fused decoder.
+    pub chunk: Option<i64>,
+    pub sizes: OptionalSizes,
+    /// Whether an encoder-decoder is given all of its target at once, as a request's inputs give it.
+    pub is_target_given: bool,
+}
+
+/// The bytes that serving takes beside the weights.
+pub(crate) struct Demand {
+    /// At its largest.
+    pub cache: Size,
+    /// The most that is live at once, with the cache as it is by then, is the largest of these.
+    pub peaks: Vec<Size>,
+}
+
+impl Network {
+    /// With no `tensors`, a config is taken at its word. `stored_dtype` is the type that transformers loads them in.
+    pub fn of(
+        settings: &CheckpointSettings,
+        tensors: &BTreeMap<String, Descriptor>,
+        stored_dtype: Option<Dtype>,
+    ) -> Result<Self, Unknown> {
+        match settings {
+            CheckpointSettings::Gguf(keys) => {
+                let architecture = gguf::read(keys, tensors)?;
+                let doubt = (architecture.vocabulary == 0).then(|| "the file has no token_embd.weight".into());
+                Ok(Self { is_gguf: true, doubt, ..Self::plain(architecture, Dtype::Float32) })
+            }
+            CheckpointSettings::Transformers(config) => Self::of_config(config::read(config)?, tensors, stored_dtype),
+        }
+    }
+
+    fn plain(architecture: Architecture, dtype: Dtype) -> Self {
+        Self {
+            architecture,
+            dtype,
+            is_gguf: false,
+            is_quantized: false,
+            uses_cache: true,
+            has_padding_token: true,
+            doubt: None,
+            unknown_quantization: None,
+            diagnostics: Vec::new(),
+        }
+    }
+
+    fn of_config(
+        reading: Reading,
+        tensors: &BTreeMap<String, Descriptor>,
+        stored_dtype: Option<Dtype>,
+    ) -> Result<Self, Unknown> {
+        let Reading { architecture, mut defaulted, quantization, doubt, uses_cache, has_padding_token, .. } = reading;
+        let is_computed_in =
+            |dtype: &Dtype| matches!(dtype, Dtype::Float16 | Dtype::Bfloat16 | Dtype::Float32 | Dtype::Float64);
+        let dtype = reading.dtype.filter(is_computed_in).or(stored_dtype).unwrap_or(Dtype::Float32);
+        let stored = Stored::of(tensors);
+        let is_quantized = quantization.is_some() || stored.is_packed;
+        let mut network =
+            Self { is_quantized, doubt, uses_cache, has_padding_token, ..Self::plain(architecture, dtype) };
+        network.unknown_quantization = network.unknown_method(quantization.as_deref(), stored.is_packed);
+
+        let tally = network.tally(dtype).map_err(|error| error.to_string())?;
+        if stored.has_layers() {
+            let forbids_more_layers = defaulted.iter().any(|key| key.ends_with("layers") || key.ends_with("layer"));
+            match stored.compare(&network.architecture, &tally, forbids_more_layers) {
+                Ok(()) => defaulted.retain(|key| UNCONFIRMED.iter().any(|part| key.contains(part))),
+                // A method may pack its matrices in any way.
+                Err(difference) if is_quantized => network.doubt = Some(difference),
+                Err(difference) => return Err(disagreement(&difference, &defaulted)),
+            }
+        } else if !tensors.is_empty() {
+            let doubt =
+                "the checkpoint has none of the layers that config.json describes; name that file to size those";
+            network.doubt = Some(doubt.into());
+            defaulted.clear();
+        }
+        if !defaulted.is_empty() {
+            let keys = joined(&defaulted);
+            let message = format!("config.json leaves out {keys}, so transformers' defaults count");
+            network.diagnostics.push(Diagnostic::new(DiagnosticCode::ConfigDefaults, keys.to_string(), message));
+        }
+        if let Some(class) = reading.unknown_class {
+            let loader = if network.generates() { "AutoModelForCausalLM" } else { "AutoModel" };
+            let message =
+                format!("the class {} is not known, so the model counts as {loader} loads it", quoted(&class));
+            network.diagnostics.push(Diagnostic::new(DiagnosticCode::UnknownHead, class, message));
+        }
+        Ok(network)
+    }
+
+    fn unknown_method(&self, method: Option<&str>, is_packed: bool) -> Option<Unknown> {
+        let has_experts = self.architecture.decoder.iter().any(|layer| layer.experts.is_some());
+        match method {
+            Some(method) if PACKED_METHODS.contains(&method) && !has_experts => None,
+            Some(method) => Some(format!("transformers may unpack these weights of {}, by the device", quoted(method))),
+            None => is_packed.then(|| "the checkpoint has packed weights, and no quantization_config".into()),
+        }
+    }
+
+    pub(super) fn mode(&self, serving: &Serving) -> Mode {
+        Mode {
+            is_fused: serving.is_fused,
+            is_abridged: true,
+            decodes: true,
+            chunk: serving.chunk,
+            repeats_prefill: !self.uses_cache,
+            is_quantized: self.is_quantized,
+            dtype: serving.dtype,
+            cache_dtype: serving.cache_dtype,
+        }
+    }
+
+    /// One pass over a request's inputs, with one kernel for each block.
+    pub fn one_pass(&self) -> Serving {
+        Serving {
+            is_fused: true,
+            dtype: self.dtype,
+            // The file states no dtype for it, and this is llama.cpp's default.
+            cache_dtype: if self.is_gguf { Dtype::Float16 } else { self.dtype },
+            chunk: None,
+            sizes: OptionalSizes { has_prompt: false, has_target: self.takes_target() },
+            is_target_given: true,
+        }
+    }
+
+    pub(super) fn lengths(&self, cx: &Context, serving: &Serving) -> Result<Lengths, Error> {
+        let model = &self.architecture;
+        let seq = symbol(SEQ);
+        let source = match (model.input, model.context) {
+            (Input::Image { .. } | Input::Audio { .. }, Some(positions)) => positions.into(),
+            _ => seq.clone(),
+        };
+        // With no cache, each step reads the whole sequence as a prompt.
+        let is_all_prompt = !serving.is_fused && !self.uses_cache;
+        if !model.is_encoder_decoder() {
+            let total = source.clone();
+            let prompt = if serving.sizes.has_prompt && !is_all_prompt { symbol(PROMPT) } else { seq };
+            return Ok(Lengths { source, prompt, total });
+        }
+        let total = match model.target_context {
+            _ if serving.sizes.has_target => symbol(TARGET),
+            Some(most) if model.input != Input::Tokens => cx.min(&source, &most.into())?,
+            _ => seq,
+        };
+        let prompt = match model.input {
+            _ if serving.is_target_given || is_all_prompt || !self.generates() => total.clone(),
+            Input::Audio { .. } => AUDIO_PROMPT.into(),
+            Input::Tokens | Input::Image { .. } => Size::ONE,
+        };
+        Ok(Lengths { source, prompt, total })
+    }
+
+    /// Does some work on sizes that are each at least 1.
+    pub(super) fn with_context<T>(work: impl FnOnce(&Context) -> Result<T, Error>) -> Result<T, Error> {
+        let scope = [BATCH, SEQ, PROMPT, TARGET].map(|name| (name.into(), Range { min: 1, max: None }));
+        work(&Context::over(scope.into(), &Budget::new(MAX_STEPS)))
+    }
+
+    /// The run that a signature describes.
+    pub(super) fn first_pass(&self, cx: &Context, dtype: Dtype, is_abridged: bool) -> Result<Trace, Error> {
+        let serving = Serving { dtype, ..self.one_pass() };
+        let mode = Mode { is_abridged, decodes: false, ..self.mode(&serving) };
+        trace(cx, &self.architecture, mode, &self.lengths(cx, &serving)?)
+    }
+
+    fn tally(&self, dtype: Dtype) -> Result<Tally, Error> {
+        Self::with_context(|cx| Ok(self.first_pass(cx, dtype, true)?.tally))
+    }
+
+    /// The bytes of the parameters that its settings describe, loaded in this type.
+    pub fn weight_nbytes(&self, dtype: Dtype) -> Result<i64, Error> {
+        i64::try_from(self.tally(dtype)?.nbytes()).map_err(|_| Error::overflow("the bytes of the weights"))
+    }
+
+    /// Why `weight_nbytes` is not what the model's weights take.
+    pub fn undescribed_weights(&self) -> Option<&'static str> {
+        if self.architecture.is_multimodal {
+            Some("config.json does not give those of the parts for images or sound; name the checkpoint's folder")
+        } else {
+            self.is_quantized.then_some("config.json does not give their packed size; name the checkpoint's folder")
+        }
+    }
+
+    pub fn demand(&self, serving: &Serving) -> Result<Demand, Error> {
+        Self::with_context(|cx| {
+            let (model, mode, lengths) = (&self.architecture, self.mode(serving), self.lengths(cx, serving)?);
+            let cache = cache_nbytes(cx, model, mode, &lengths)?;
+            let recording = trace(cx, model, mode, &lengths)?.recording;
+            let peaks = graph::peak(cx, &recording.graph(serving.is_fused), Precision::Close)?.sums;
+            Ok(Demand { cache, peaks })
+        })
+    }
+
+    /// About what it keeps on the heap.
+    pub fn heap_bytes(&self) -> usize {
+        size_of_val(&*self.architecture.encoder) + size_of_val(&*self.architecture.decoder)
+    }
+
+    pub fn generates(&self) -> bool {
+        self.architecture.head == Head::NextToken
+    }
+
+    pub fn has_decoder(&self) -> bool {
+        !self.architecture.decoder.is_empty()
+    }
+
+    pub fn is_multimodal(&self) -> bool {
+        self.architecture.is_multimodal
+    }
+
+    /// Whether a request has tokens for a decoder beside those for its encoder. A classifier's decoder reads the same.
+    pub(super) fn takes_target(&self) -> bool {
+        self.architecture.is_encoder_decoder() && matches!(self.architecture.head, Head::NextToken | Head::Absent)
+    }
+
+    /// The tokens that it chooses among, or 0.
+    pub fn choices(&self) -> i64 {
+        if self.generates() { self.architecture.vocabulary } else { 0 }
+    }
+
+    /// The bytes of the tables that transformers computes as it loads the model.
+    pub fn buffer_nbytes(&self) -> i64 {
+        let Architecture { style, hidden, context, decoder, .. } = &self.architecture;
+        let positions = context.filter(|_| style.table != Table::Absent).unwrap_or(0);
+        // GPT-Neo has a triangle of booleans in each layer, and GPT-BigCode one for all.
+        let triangles =
+            if style.scores == Scores::Float32 { decoder.len() as i64 } else { (style.qkv == Qkv::Fused).into() };
+        let sinusoids = if style.table == Table::Sinusoidal { 4 * positions * hidden } else { 0 };
+        triangles * positions * positions + sinusoids
+    }
+
+    /// For the largest layer of grouped experts: their count, those chosen for a token, and the elements of one.
+    pub fn largest_experts(&self) -> Option<[i64; 3]> {
+        let model = &self.architecture;
+        let experts =
+            model.decoder.iter().filter_map(|layer| layer.experts).filter(|_| model.style.routing != Routing::ToAll);
+        experts
+            .map(|experts| [experts.count, experts.chosen, 3 * experts.width * model.hidden])
+            .reduce(|most, other| std::array::from_fn(|place| most[place].max(other[place])))
+    }
+}
+
+fn disagreement(difference: &str, defaulted: &BTreeSet<&str>) -> Unknown {
+    let advice = if defaulted.is_empty() {
+        "give the config.json that was saved with it".into()
+    } else {
+        format!("state {}, which config.json leaves out", joined(defaulted))
+    };
+    format!("config.json disagrees with the checkpoint: {difference}; {advice}")
+}

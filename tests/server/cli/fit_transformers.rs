@@ -1,0 +1,259 @@
+//! `fit` for transformers, against traces of transformers itself.
+
+use serde_json::{Value, json};
+
+use super::files::{Folder, recording, with_header};
+use super::run::{Ran, local, remote};
+use crate::support::Server;
+
+fn recorded(name: &str) -> Value {
+    recording("transformers").into_iter().find(|model| model["name"] == name).unwrap()
+}
+
+/// A recorded model as a folder whose weights are a hole.
+fn checkpoint(model: &Value) -> Folder {
+    let tensors: Vec<(String, String, Vec<u64>)> = serde_json::from_value(model["tensors"].clone()).unwrap();
+    let mut header = json!({});
+    let mut end = 0;
+    for (name, dtype, shape) in tensors {
+        let (dtype, width) = match dtype.as_str() {
+            "float32" => ("F32", 4),
+            "float16" => ("F16", 2),
+            "bfloat16" => ("BF16", 2),
+            "uint8" => ("U8", 1),
+            other => panic!("no size for {other}"),
+        };
+        let start = end;
+        end += width * shape.iter().product::<u64>();
+        header[name] = json!({ "dtype": dtype, "shape": shape, "data_offsets": [start, end] });
+    }
+    let folder = Folder::new();
+    folder.write_sparse("model.safetensors", &with_header(&header.to_string(), 0), end, &[]);
+    folder.write("config.json", model["config"].to_string());
+    folder
+}
+
+fn fit(path: &str, flags: &str) -> Ran {
+    local(&[&["fit", path, "--json"], &flags.split_whitespace().collect::<Vec<_>>()[..]].concat())
+}
+
+fn number(value: &Value) -> i64 {
+    value.as_i64().unwrap_or_else(|| panic!("{value} is no number"))
+}
+
+/// The report of a `fit` that has no verdict, and says these words.
+#[track_caller]
+fn without_verdict(ran: Ran, words: &str) -> Value {
+    assert!(ran.code == Some(1) && ran.err.contains(words), "wanted {words:?}: {ran:?}");
+    let report: Value = serde_json::from_str(&ran.out).unwrap();
+    assert_eq!([&report["fits"], &report["total"]], [&Value::Null; 2]);
+    report
+}
+
+fn bindings(model: &Value, request: &Value) -> String {
+    let mut flags = format!("--memory 1PiB --bind batch={}", request["batch"]);
+    if model["config"].get("image_size").is_none() {
+        flags += &format!(" --bind seq={}", request["seq"]);
+    }
+    let new = request["new"].as_i64();
+    if model["task"] == "seq2seq" || model["task"] == "speech" {
+        flags += &format!(" --bind target={}", new.unwrap_or(2) + 1);
+    } else if let Some(new) = new {
+        flags += &format!(" --bind prompt={}", number(&request["seq"]) - new);
+    }
+    flags
+}
+
+fn replay(name: &str, least_requests: usize) {
+    let mut ratios = Vec::new();
+    for model in recording(name) {
+        let folder = checkpoint(&model);
+        for request in model["requests"].as_array().unwrap() {
+            let report = fit(&folder.path(""), &bindings(&model, request)).json();
+            assert_eq!([&report["runtime"], &report["weights"]], [&json!("transformers"), &model["weights"]]);
+            let ours = number(&report["cache"]) + number(&report["activations"]);
+            let traced = number(&request["allocated"]) - number(&model["weights"]);
+            assert!(ours >= traced, "{} takes {traced} bytes for {request}, and fit gives {ours}", model["name"]);
+            assert_eq!(number(&report["total"]), number(&model["weights"]) + ours + number(&report["overhead"]));
+            ratios.push(ours as f64 / traced as f64);
+        }
+    }
+    ratios.sort_by(f64::total_cmp);
+    assert!(ratios.len() >= least_requests);
+    let [middle, ninth] = [ratios.len() / 2, ratios.len() * 9 / 10].map(|place| ratios[place]);
+    assert!(middle <= 1.1 && ninth <= 1.3, "the median is {middle}, and nine in ten are within {ninth}");
+}
+
+#[test]
+fn well_known_models_are_never_under_their_traces_and_not_far_over() {
+    replay("transformers", 100);
+}
+
+#[test]
+fn nor_is_a_model_of_any_family_at_random_sizes() {
+    replay("transformers-families", 200);
+}
+
+#[test]
+fn a_config_alone_gives_the_same_answer_as_its_checkpoint() {
+    for model in recording("transformers") {
+        let folder = checkpoint(&model);
+        let flags = "--memory 80GiB --bind batch=2 --bind seq=500";
+        let figures = |path| {
+            let report = fit(&folder.path(path), flags).json();
+            ["weights", "cache", "activations", "overhead"].map(|key| number(&report[key]))
+        };
+        let whole = figures("");
+        assert_eq!(figures("config.json"), whole, "{}", model["name"]);
+        std::fs::remove_file(folder.path("model.safetensors")).unwrap();
+        assert_eq!(figures(""), whole);
+    }
+}
+
+#[test]
+fn the_ideal_runtime_is_a_floor() {
+    for model in recording("transformers") {
+        let folder = checkpoint(&model);
+        let request = &model["requests"][1];
+        let report = fit(&folder.path(""), &format!("{} --runtime ideal", bindings(&model, request))).json();
+        let floor = number(&report["total"]);
+        assert!(number(&report["activations"]) > 0 && floor <= number(&request["allocated"]), "{}", model["name"]);
+    }
+}
+
+#[test]
+fn the_largest_batch_fits_and_the_next_does_not() {
+    for name in ["llama-1b", "gemma3-4b", "qwen3-next-4-layers", "bert-base"] {
+        let folder = checkpoint(&recorded(name));
+        let largest = number(&fit(&folder.path(""), "--memory 16GiB --bind seq=500").json()["largest"]);
+        let code = |batch| fit(&folder.path(""), &format!("--memory 16GiB --bind seq=500 --bind batch={batch}")).code;
+        assert_eq!([code(largest), code(largest + 1)], [Some(0), Some(1)], "{name}");
+    }
+}
+
+#[test]
+fn a_shorter_prompt_or_a_chunk_takes_less() {
+    let folder = checkpoint(&recorded("mistral-7b"));
+    let figures = |flags: &str| {
+        let report = fit(&folder.path(""), &format!("--memory 80GiB --bind batch=2 --bind seq=16384 {flags}")).json();
+        ["cache", "activations"].map(|key| number(&report[key]))
+    };
+    // A token takes 128 KiB, and the window is 4,096. transformers holds the whole prompt until its first step.
+    let tokens = |[cache, _]: [i64; 2]| cache / (2 << 17);
+    assert_eq!(["", "--bind prompt=8000", "--bind prompt=512"].map(figures).map(tokens), [16384, 8000, 4096]);
+    assert!(figures("--bind prompt=512")[1] < figures("")[1] / 10);
+    let [whole, chunked] = ["--runtime ideal", "--runtime ideal --chunk 512"].map(figures);
+    assert!(tokens(whole) == 4095 && chunked[0] == whole[0] && chunked[1] < whole[1] / 10);
+
+    fit(&folder.path(""), "--memory 80GiB --bind seq=8 --bind prompt=9").fails(1, "prompt <= seq");
+    fit(&folder.path(""), "--memory 80GiB --chunk 512").fails(2, "--chunk is for llama.cpp, or a checkpoint with");
+    assert_eq!(fit(&folder.path(""), "--memory 80GiB --bind batch=1 --symbol prompt<=512").json()["largest"], 32768);
+}
+
+#[test]
+fn an_encoder_decoder_caches_its_source_and_its_target() {
+    let folder = Folder::new();
+    let path = folder.write("config.json", json!({ "model_type": "bart", "dtype": "float16" }).to_string());
+    let tokens = |flags: &str| {
+        let report = fit(&path, &format!("--memory 8GiB --bind batch=1 --bind seq=100 {flags}")).json();
+        number(&report["cache"]) / (12 * 2 * 1024 * 2)
+    };
+    assert_eq!(["", "--bind target=7", "--symbol target<=30"].map(tokens), [200, 107, 130]);
+    fit(&path, "--memory 8GiB --bind target=1025").fails(1, "1024");
+}
+
+#[test]
+fn a_config_that_its_tensors_contradict_gives_no_verdict() {
+    for (key, value, words) in [
+        ("num_key_value_heads", Some(Value::Null), "has 100925440 elements in its matrices"),
+        ("head_dim", Some(json!(64)), "give the config.json that was saved with it"),
+        ("intermediate_size", None, "state intermediate_size, which config.json leaves out"),
+        ("hidden_size", Some(Value::Null), "its hidden_size has no value"),
+        ("vocab_size", Some(json!(1000)), "gives the embeddings the shape [1000, 2560]"),
+    ] {
+        let mut model = recorded("qwen3-4b");
+        let config = model["config"].as_object_mut().unwrap();
+        config.remove(key);
+        config.extend(value.map(|value| (key.into(), value)));
+        let folder = checkpoint(&model);
+        for runtime in ["transformers", "ideal"] {
+            let report = without_verdict(fit(&folder.path(""), &format!("--memory 80GiB --runtime {runtime}")), words);
+            assert_eq!(report["weights"], model["weights"]);
+        }
+    }
+}
+
+#[test]
+fn a_shard_is_not_taken_for_its_model_and_a_missing_head_is_counted() {
+    let without = |part: &str| {
+        let mut model = recorded("llama-8b");
+        model["tensors"].as_array_mut().unwrap().retain(|tensor| !tensor[0].as_str().unwrap().contains(part));
+        fit(&checkpoint(&model).path(""), "--memory 80GiB --bind batch=1 --bind seq=8")
+    };
+    without_verdict(without("layers.31."), "is not in the checkpoint");
+    without_verdict(without("layers."), "has none of the layers");
+    let [whole, headless] = ["nothing", "lm_head"].map(|part| without(part).json());
+    assert!(number(&headless["weights"]) < number(&whole["weights"]));
+    assert!(number(&headless["total"]) > number(&whole["total"]) * 999 / 1000);
+}
+
+#[test]
+fn only_a_quantization_that_stays_packed_has_a_verdict() {
+    let quantized = |settings: Value| {
+        let mut model = recorded("llama-1b");
+        for tensor in model["tensors"].as_array_mut().unwrap() {
+            if tensor[0].as_str().unwrap().contains("_proj.") {
+                *tensor = json!([tensor[0], "uint8", [number(&tensor[2][0]) * number(&tensor[2][1]) / 2, 1]]);
+            }
+        }
+        model["config"]["quantization_config"] = settings;
+        checkpoint(&model)
+    };
+    let flags = "--memory 80GiB --bind batch=1 --bind seq=512";
+    let packed = quantized(json!({ "quant_method": "bitsandbytes" }));
+    let [plain, unpacking] =
+        [&checkpoint(&recorded("llama-1b")), &packed].map(|folder| fit(&folder.path(""), flags).json());
+    assert!(number(&unpacking["activations"]) > number(&plain["activations"]));
+    let report = without_verdict(fit(&packed.path("config.json"), flags), "name the checkpoint's folder");
+    assert_eq!(report["weights"], Value::Null);
+
+    for (settings, words) in [(json!({ "quant_method": "novel" }), "novel"), (Value::Null, "no quantization_config")] {
+        let folder = quantized(settings);
+        assert_eq!(without_verdict(fit(&folder.path(""), flags), words)["cache"], plain["cache"]);
+        assert_eq!(fit(&folder.path(""), &format!("{flags} --runtime ideal")).json()["fits"], true);
+    }
+}
+
+#[test]
+fn a_vision_tower_counts_as_weights_and_the_answer_says_so() {
+    let mut model = recorded("llama-1b");
+    model["config"] = json!({ "model_type": "llava", "text_config": model["config"] });
+    model["tensors"].as_array_mut().unwrap().push(json!(["vision_tower.layers.0.weight", "bfloat16", [1000, 1000]]));
+    let report = fit(&checkpoint(&model).path(""), "--memory 80GiB --bind seq=512").json();
+    assert_eq!(number(&report["weights"]), number(&model["weights"]) + 2_000_000);
+    assert!(report["notes"].to_string().contains("images and sound are left out"));
+
+    model["config"]["model_type"] = json!("novel_vl");
+    without_verdict(fit(&checkpoint(&model).path(""), "--memory 80GiB"), "does around its text part");
+}
+
+#[test]
+fn a_check_of_a_stored_checkpoint_gives_what_the_request_adds() {
+    let server = Server::start();
+    let model = recorded("llama-1b");
+    let folder = checkpoint(&model);
+    remote(&server, &["import", &folder.path(""), "--name", "m"]).ok();
+    for request in model["requests"].as_array().unwrap() {
+        let ids = format!("input_ids=i64[{}, {}]", request["batch"], request["seq"]);
+        let traced = number(&request["allocated"]) - number(&model["weights"]);
+        let stored = remote(&server, &["check", "@m", &ids, "--json"]).json();
+        let working: i64 = stored["workingNbytes"]["value"].as_str().unwrap().parse().unwrap();
+        assert!(traced < working && working < traced * 3 / 2, "{working} for {request}");
+        assert_eq!(
+            local(&["check", &folder.path(""), &ids, "--json"]).json()["workingNbytes"],
+            stored["workingNbytes"]
+        );
+        let capped = |most: i64| remote(&server, &["check", "@m", &ids, "--max-working-bytes", &most.to_string()]).code;
+        assert_eq!([capped(working), capped(working - 1)], [Some(0), Some(1)]);
+    }
+}

@@ -4,7 +4,7 @@
 //! | Feature | Adds | Start at |
 //! |---|---|---|
 //! | none | One tensor and the ops on it | [`Descriptor`] |
-//! | `models` | Reading a model, and checking requests against it, with no tokio | `Model` |
+//! | `models` | Reading a model here or on the hub, sizing it and checking requests against it, with no tokio | `Model` |
 //! | `client` | The generated gRPC client | `client` |
 //! | `server`, the default | Both of those, and the whole `tensormeta` program | `run` |
 
@@ -43,7 +43,7 @@ pub use cli::run;
 pub use engine::{Bounds, Descriptor, Dtype, Error, ErrorDetails, Reason, Size};
 #[cfg(feature = "models")]
 pub use {
-    api::public::{Checked, Finding, Input, Model, Port, ReadError, Signature},
+    api::public::{Checked, Finding, Fit, FitOptions, Input, Model, Port, ReadError, ReadErrorKind, Signature},
     api::{Comparison, Compatibility, Growth},
     engine::{Change, ChangeKind, Diagnostic, Effect, Example, ExampleInput, Quantity},
 };

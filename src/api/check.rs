@@ -12,6 +12,7 @@ use crate::engine::{
 pub(super) const CHECK_OP: &str = "check_inputs";
 
 /// A request to a model, as a user or a saved body states it.
+#[derive(Default)]
 pub(crate) struct CheckRequest {
     pub(crate) inputs: Vec<RequestedInput>,
     /// Values for symbols that the inputs do not determine.
@@ -44,8 +45,11 @@ pub(crate) struct InputText {
 
 impl InputText {
     /// The dtype and the sizes go unjudged, so that the check reports a bad one among the other violations.
-    pub(crate) fn parse(name: &str, tensor: &str) -> Option<Self> {
-        let (dtype, sizes) = tensor.trim().strip_suffix(']')?.split_once('[')?;
+    pub(crate) fn parse(name: &str, tensor: &str) -> Result<Self, Error> {
+        let Some((dtype, sizes)) = tensor.trim().strip_suffix(']').and_then(|rest| rest.split_once('[')) else {
+            let advice = r#"write a dtype and sizes or their ranges, such as "i64[2, 7]" or "i64[b<=32, 7]""#;
+            return Err(Error::field("text", advice).within("input", name));
+        };
         let number = |size: &str| size.parse::<Size>().ok()?.as_int();
         // A longer list is refused as the text of a range, and at once.
         let shape: Option<Vec<_>> = sizes.trim().split_terminator(',').take(MAX_TUPLE_ITEMS).map(number).collect();
@@ -54,7 +58,7 @@ impl InputText {
         let is_range = shape.is_none();
         let values = ValueRange::default();
         let input = RequestedInput { name: name.into(), dtype_name, shape: shape.unwrap_or_default(), values };
-        Some(Self { input, sizes: sizes.into(), is_range })
+        Ok(Self { input, sizes: sizes.into(), is_range })
     }
 }
 

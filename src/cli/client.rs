@@ -225,9 +225,9 @@ impl Client {
     /// `call`, for one that may have the server read a model first.
     pub(super) fn call_about_model<T>(&self, call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
         self.call_within(TIMEOUTS_PER_MODEL, call).map_err(|error| match error.reason() {
-            Reason::SourceNotAllowed | Reason::SourceDenied => {
-                error.hint("the server was asked to read it; with no --server or TENSORMETA_SERVER it is read here")
-            }
+            Reason::SourceNotAllowed | Reason::SourceDenied => error.hint(
+                "the server was asked to read it; with no --server, TENSORMETA_SERVER or --on-server it is read here",
+            ),
             _ => error,
         })
     }

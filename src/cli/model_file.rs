@@ -10,7 +10,7 @@ use super::arguments::{Symbols, distinct, named_tensor};
 use super::client::ClientOptions;
 use super::error::{Error, Result};
 use super::output::Output;
-use crate::api::{self, Model, Repository};
+use crate::api::{self, Model, Origin, Repository};
 use crate::engine::Overrides;
 use crate::formats::{self, Progress, unless_source_failed};
 use crate::source::{Access, Location, ReadLimits, Reading, is_remote, looks_like_path, without_secrets};
@@ -27,6 +27,8 @@ pub(super) struct ModelFile {
     /// Found once, so that all that a command reads is of one version.
     #[arg(skip)]
     location: OnceLock<Location>,
+    #[arg(skip)]
+    keeps_digest: bool,
     #[arg(skip = ProgressBar::hidden())]
     progress: ProgressBar,
 }
@@ -64,7 +66,29 @@ impl OverrideFlags {
 
 impl ModelFile {
     pub(super) fn new(file: PathBuf, overrides: OverrideFlags) -> Self {
-        Self { file, overrides, location: OnceLock::new(), progress: ProgressBar::hidden() }
+        Self { file, overrides, location: OnceLock::new(), keeps_digest: false, progress: ProgressBar::hidden() }
+    }
+
+    /// Call it before anything is read, for `origin` to have a digest.
+    pub(super) fn keep_digest(&mut self) {
+        self.keeps_digest = true;
+    }
+
+    /// Where the model was read from, in a form that means the same in any folder.
+    pub(super) fn origin(&self) -> Result<Origin> {
+        let location = self.location()?;
+        let mut origin = Origin::of(location);
+        if !location.is_remote()
+            && let Ok(path) = std::path::absolute(location.path())
+        {
+            origin.uri = path.display().to_string();
+        }
+        Ok(origin)
+    }
+
+    /// The source as it was typed, for a server to read even if it is a path.
+    pub(super) fn as_uri(&self) -> Result<pb::ModelSource> {
+        self.overrides.encode(Source::Uri(self.file.to_string_lossy().into()))
     }
 
     /// What to ask a server about, if the model is a stored one, or is remote and the user has named a server.
@@ -122,6 +146,7 @@ impl ModelFile {
             }
             true
         });
+        let reading = if self.keeps_digest { reading.with_digest() } else { reading };
         let location = api::locate_within(&Access::of_user(), &self.file, reading)?;
         Ok(self.location.get_or_init(|| location))
     }

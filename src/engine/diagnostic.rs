@@ -12,6 +12,13 @@ macro_rules! diagnostic_codes {
             #[cfg(test)]
             const NAMES: &[&str] = &[$($name,)*];
 
+            pub(crate) fn named(name: &str) -> Option<Self> {
+                match name {
+                    $($name => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+
             pub(crate) fn name(self) -> &'static str {
                 match self {
                     $(Self::$variant => $name,)*

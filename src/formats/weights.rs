@@ -28,7 +28,7 @@ pub(crate) struct Weights {
     /// The tensors that add no bytes when they are loaded, since they are tied to another or lie in `payload_nbytes`.
     pub(super) without_own_bytes: BTreeSet<String>,
     /// The bytes of what is loaded whole, whatever tensors it holds: a storage, or a pickle.
-    payload_nbytes: i64,
+    pub(super) payload_nbytes: i64,
     /// Present for safetensors, whose loader chooses the type of the floats.
     pub(super) casts: Option<Box<Casts>>,
     /// What `nbytes` takes on trust.

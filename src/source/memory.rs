@@ -16,7 +16,6 @@ pub(crate) struct Memory {
 
 impl Memory {
     /// The location of a file in a source that has no other.
-    #[cfg(test)]
     pub(crate) fn file(path: &str, bytes: impl Into<Vec<u8>>) -> Location {
         Self::default().with(path, bytes).at(path)
     }
@@ -26,7 +25,6 @@ impl Memory {
         self
     }
 
-    #[cfg(test)]
     pub(crate) fn at(self, path: &str) -> Location {
         self.read_at(path, Reading::default())
     }

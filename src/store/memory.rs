@@ -20,7 +20,7 @@ pub(super) struct Memory(RwLock<Contents>);
 
 #[derive(Default)]
 struct Contents {
-    tables: [BTreeMap<Arc<str>, Arc<[u8]>>; 2],
+    tables: [BTreeMap<Arc<str>, Arc<[u8]>>; 3],
     bytes: usize,
 }
 
@@ -59,7 +59,8 @@ impl Contents {
 
     /// Deletes a range and adds rows whose names are free after that, unless the result would not fit.
     fn replace(&mut self, table: Table, deleted: Option<&NameRange>, added: &[(&String, &Vec<u8>)]) -> Result<u64> {
-        let deleted = || deleted.into_iter().flat_map(|names| self.range(table, names));
+        let range = deleted;
+        let deleted = || range.into_iter().flat_map(|names| self.range(table, names));
         let freed: usize = deleted().map(|(name, value)| footprint(name, value)).sum();
         let bytes = self.bytes - freed + added.iter().map(|(name, value)| footprint(name, value)).sum::<usize>();
         check_room(bytes)?;
@@ -70,6 +71,9 @@ impl Contents {
         }
         rows.extend(added.iter().map(|(name, value)| (name.as_str().into(), value.as_slice().into())));
         self.bytes = bytes;
+        if table == Table::Tensors {
+            self.replace(Table::Models, range, &[])?;
+        }
         Ok(deleted.len() as u64)
     }
 }
@@ -128,21 +132,30 @@ impl Backend for Memory {
         self.write().replace(Table::Signatures, Some(&NameRange::only(name)), &[(name, value)]).map(drop)
     }
 
-    fn import(&self, Import { replaces, tensors, signatures }: Import) -> Result<()> {
+    fn import(&self, Import { replaces, tensors, signatures, models }: Import) -> Result<()> {
         // The new tree is built before the lock is taken, and the old one is dropped after, so that readers wait less.
         let tensor_bytes: usize = tensors.iter().map(|(name, value)| footprint(name, value)).sum();
-        let signature_bytes: usize = signatures.iter().map(|(name, value)| footprint(name, value)).sum();
+        let other_bytes: usize = signatures.iter().chain(&models).map(|(name, value)| footprint(name, value)).sum();
         let mut tensors = BTreeMap::from_iter(tensors);
         let mut contents = self.write();
         let old_tensors = replaces.iter().flat_map(|names| contents.range(Table::Tensors, names));
         let old_signatures =
             signatures.keys().filter_map(|name| contents.tables[Table::Signatures as usize].get_key_value(&**name));
-        let freed: usize = old_tensors.chain(old_signatures).map(|(name, value)| footprint(name, value)).sum();
-        let bytes = contents.bytes - freed + tensor_bytes + signature_bytes;
+        let in_range = replaces.iter().flat_map(|names| contents.range(Table::Models, names));
+        let of_same_name =
+            models.keys().filter_map(|name| contents.tables[Table::Models as usize].get_key_value(&**name));
+        let old_models: BTreeMap<_, _> =
+            in_range.chain(of_same_name).map(|(name, value)| (name.clone(), value.clone())).collect();
+        let freed: usize =
+            old_tensors.chain(old_signatures).chain(&old_models).map(|(name, value)| footprint(name, value)).sum();
+        let bytes = contents.bytes - freed + tensor_bytes + other_bytes;
         check_room(bytes)?;
         contents.bytes = bytes;
         contents.tables[Table::Signatures as usize]
             .extend(signatures.into_iter().map(|(name, value)| (name.into(), value.into())));
+        let stored_models = &mut contents.tables[Table::Models as usize];
+        old_models.keys().for_each(|name| drop(stored_models.remove(name)));
+        stored_models.extend(models.into_iter().map(|(name, value)| (name.into(), value.into())));
         // An import that replaces no range has no tensors.
         let Some(names) = replaces else { return Ok(()) };
         let rows = &mut contents.tables[Table::Tensors as usize];

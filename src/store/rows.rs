@@ -9,11 +9,14 @@ use super::limits::MAX_NAME_BYTES;
 /// Sorts before every character that a name may have.
 const BEFORE_ANY_CHARACTER: &str = "\u{1}";
 
-/// Tensors and signatures have separate names.
+/// Each table has its own names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Table {
     Tensors,
     Signatures,
+    /// What an import keeps beside a model's tensors and signature. A row is named as the tensors' prefix is, with its
+    /// slash, and whatever deletes a range of tensors deletes that range of models too.
+    Models,
 }
 
 impl Table {
@@ -22,6 +25,7 @@ impl Table {
         match self {
             Self::Tensors => "tensor",
             Self::Signatures => "signature",
+            Self::Models => "model",
         }
     }
 }
@@ -58,13 +62,14 @@ impl Batch {
 /// A name and a value, which the memory store keeps without a copy.
 pub(crate) type SharedRow = (Arc<str>, Arc<[u8]>);
 
-/// Tensors and signatures to store in one step.
+/// Tensors, signatures and models to store in one step.
 pub(crate) struct Import {
     /// The tensors to delete first. The range holds every name in `tensors`.
     pub(crate) replaces: Option<NameRange>,
     /// Sorted, and distinct in their names.
     pub(crate) tensors: Vec<SharedRow>,
     pub(crate) signatures: BTreeMap<String, Vec<u8>>,
+    pub(crate) models: BTreeMap<String, Vec<u8>>,
 }
 
 /// The names from `start` up to but not including `end`, in byte order. Unlike a pattern, a range has no

@@ -12,6 +12,7 @@ use super::rows::{Key, Table};
 pub(crate) struct StoredNames<'a> {
     pub(crate) tensors: Vec<&'a str>,
     pub(crate) signatures: Vec<&'a str>,
+    pub(crate) models: Vec<&'a str>,
 }
 
 impl<'a> StoredNames<'a> {
@@ -20,21 +21,26 @@ impl<'a> StoredNames<'a> {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.tensors.len() + self.signatures.len()
+        self.tensors.len() + self.signatures.len() + self.models.len()
     }
 
     /// Leaves out names that cannot be stored: a NUL would make PostgreSQL refuse the other names too.
     pub(super) fn keys(&self) -> impl Iterator<Item = Key<'a>> {
         let tensors = self.tensors.iter().map(|name| (Table::Tensors, *name));
         let signatures = self.signatures.iter().map(|name| (Table::Signatures, *name));
-        tensors.chain(signatures).filter(|(_, name)| name.len() <= MAX_NAME_BYTES && !name.contains('\0'))
+        let models = self.models.iter().map(|name| (Table::Models, *name));
+        // A model's row has a slash after its name.
+        tensors
+            .chain(signatures)
+            .chain(models)
+            .filter(|(_, name)| name.len() <= MAX_NAME_BYTES + 1 && !name.contains('\0'))
     }
 }
 
-/// Encoded `TensorSpec` and `Signature` messages by name.
+/// Encoded tensors, signatures and models by name.
 #[derive(Debug, Default)]
 pub(crate) struct Snapshot {
-    tables: [BTreeMap<Box<str>, Arc<[u8]>>; 2],
+    tables: [BTreeMap<Box<str>, Arc<[u8]>>; 3],
     /// How many more bytes of values may be added.
     room: usize,
 }
@@ -46,6 +52,10 @@ impl Snapshot {
 
     pub(crate) fn signature(&self, name: &str) -> Option<&Arc<[u8]>> {
         self.tables[Table::Signatures as usize].get(name)
+    }
+
+    pub(crate) fn model(&self, name: &str) -> Option<&Arc<[u8]>> {
+        self.tables[Table::Models as usize].get(name)
     }
 
     pub(super) fn with_room(room: usize) -> Self {

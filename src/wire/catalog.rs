@@ -53,6 +53,7 @@ pub(crate) async fn add_to_import(
         replace_prefix: &message.replace_prefix,
         tensors: message.tensors.iter().map(new_tensor).collect(),
         signatures: message.signatures.iter().map(new_signature).collect(),
+        models: message.models.iter().map(|model| (&*model.name, &*model.record)).collect(),
         is_last: message.commit,
     };
     Ok(import.add(context, part).await?)

@@ -2,9 +2,10 @@
 
 use tensormeta::client::tensor_service_client::TensorServiceClient;
 use tensormeta::client::{self, GetShapeRequest, error_detail};
-use tensormeta::{Dtype, Input, Model, Reason, Signature};
+use tensormeta::{Dtype, FitOptions, Input, Model, ReadErrorKind, Reason, Signature};
 
-use crate::support::Server;
+use crate::cli::run::local;
+use crate::support::{Host, Server};
 
 const BERT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/conformance/graphs/models/bert.ts14.onnx");
 
@@ -57,6 +58,39 @@ fn a_constraint_bounds_the_peak() {
 #[test]
 fn a_read_error_names_the_file() {
     assert!(Model::read("absent.onnx").unwrap_err().to_string().starts_with("absent.onnx: "));
+}
+
+#[test]
+fn a_model_is_sized_as_the_command_sizes_it() {
+    let printed = local(&["fit", BERT, "--memory", "1GiB", "--bind", "seq=64", "--json"]).json();
+    for model in [Model::read(BERT), Model::from_onnx(&std::fs::read(BERT).unwrap())] {
+        let fit = model.unwrap().fit(&FitOptions::new(1 << 30).bind("seq", 64)).unwrap();
+        assert_eq!((fit.fits, fit.symbol.as_deref(), fit.is_limited_by_memory), (Some(true), Some("batch"), true));
+        assert_eq!((fit.largest, fit.total_nbytes), (printed["largest"].as_i64(), printed["total"].as_i64()));
+    }
+    let mut options = FitOptions::new(1 << 30);
+    options.runtime = Some("llama.cpp".into());
+    assert_eq!(Model::read(BERT).unwrap().fit(&options).unwrap_err().kind(), ReadErrorKind::Invalid);
+}
+
+#[test]
+fn a_range_is_checked() {
+    let signature = Model::read(BERT).unwrap().signature.unwrap();
+    let check = |text| signature.check_range(&[("input_ids", text), ("attention_mask", text)]);
+    assert!(check("i64[b<=8, s<=512]").unwrap().working_nbytes.bounds.upper.is_some());
+    assert_eq!(check("i64[b<=8, s<=513]").unwrap_err().details().fails_at["s"], 513);
+}
+
+#[test]
+fn a_model_is_read_from_a_link() {
+    let host = Host::start();
+    host.copy(BERT, "two/a.onnx");
+    host.copy(BERT, "two/b.onnx");
+    let model = Model::read(format!("{}?signature=1", host.link("two/a.onnx"))).unwrap();
+    assert_eq!((model.origin, model.weights), (host.link("two/a.onnx"), Model::read(BERT).unwrap().weights));
+    assert_eq!(Model::read(host.link("absent.onnx")).unwrap_err().kind(), ReadErrorKind::NotFound);
+    let several = Model::read(host.path("two")).unwrap_err();
+    assert_eq!((several.kind(), several.candidates()[1].0), (ReadErrorKind::SeveralModels, &*host.path("two/b.onnx")));
 }
 
 #[tokio::test]

@@ -8,5 +8,6 @@ mod library;
 mod proxy;
 mod questions;
 mod serving;
+mod sources;
 mod stores;
 mod support;

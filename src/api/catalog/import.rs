@@ -8,6 +8,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::context::Context;
 use super::create::{NewTensor, check_member, fetch_sources, tensor_row};
 use super::limits::{IMPORT_ROW_OVERHEAD, MAX_IMPORT_BYTES, TENSORS_PER_RUN, too_much_work};
+use super::models::{check_record, record_row};
 use super::replaced::compare_with_stored;
 use super::rows::check_row_size;
 use super::signatures::{NewSignature, signature_row};
@@ -27,6 +28,8 @@ pub(crate) struct ImportPart<'a> {
     pub(crate) replace_prefix: &'a str,
     pub(crate) tensors: Vec<NewTensor<'a>>,
     pub(crate) signatures: Vec<NewSignature<'a>>,
+    /// Each model's name and record.
+    pub(crate) models: Vec<(&'a str, &'a [u8])>,
     /// Whether it asks for the commit.
     pub(crate) is_last: bool,
 }
@@ -37,6 +40,8 @@ pub(crate) struct OpenImport {
     replace_prefix: String,
     tensors: Vec<SharedRow>,
     signatures: BTreeMap<String, Vec<u8>>,
+    /// By the models' names.
+    records: BTreeMap<String, Vec<u8>>,
     has_commit: bool,
     room: Option<SemaphorePermit<'static>>,
 }
@@ -46,6 +51,7 @@ impl OpenImport {
     pub(crate) fn of_plan(plan: ImportPlan) -> Result<Self, Error> {
         let mut import = Self { replace_prefix: plan.replace_prefix(), has_commit: true, ..Self::default() };
         for model in &plan.models {
+            import.add_record(&model.name, &model.record)?;
             let Some(signature) = &model.signature else { continue };
             let row = SavedSignature::of(signature).to_row();
             check_row_size(Table::Signatures, &row)?;
@@ -63,7 +69,7 @@ impl OpenImport {
     }
 
     pub(crate) async fn add(&mut self, context: &Context, part: ImportPart<'_>) -> Result<(), Error> {
-        let ImportPart { replace_prefix, tensors, signatures, is_last } = part;
+        let ImportPart { replace_prefix, tensors, signatures, models, is_last } = part;
         if self.has_commit {
             return Err(invalid(
                 "commit",
@@ -95,6 +101,7 @@ impl OpenImport {
             signatures.into_iter().try_for_each(|signature| self.add_signature(signature, session))?;
             tensors.into_iter().try_for_each(|tensor| self.add_tensor(tensor, session))
         })?;
+        models.into_iter().try_for_each(|(name, record)| self.add_record(name, record))?;
         self.has_commit = is_last;
         if is_last { self.sort() } else { Ok(()) }
     }
@@ -105,6 +112,15 @@ impl OpenImport {
         self.hold(&row.name, &row.value)?;
         match self.signatures.insert(row.name, row.value) {
             Some(_) => Err(invalid("signatures", format!("{place} comes twice"))),
+            None => Ok(()),
+        }
+    }
+
+    fn add_record(&mut self, name: &str, record: &[u8]) -> Result<(), Error> {
+        check_record(name, record)?;
+        self.hold(name, record)?;
+        match self.records.insert(name.into(), record.into()) {
+            Some(_) => Err(invalid("models", format!("the model {name:?} comes twice"))),
             None => Ok(()),
         }
     }
@@ -166,11 +182,14 @@ impl OpenImport {
         if !self.has_commit {
             return Err(invalid("commit", "the stream ended with no message that sets commit, so nothing is stored"));
         }
-        let Self { replace_prefix, tensors, signatures, room, .. } = self;
+        let Self { replace_prefix, tensors, signatures, records, room, .. } = self;
+        let row =
+            |(name, record): (String, Vec<u8>)| record_row(&name, &record, signatures.get(&name).map(Vec::as_slice));
+        let models = records.into_iter().map(row).collect();
         let stored = tensors.len();
         let comparisons = compare_with_stored(context, &signatures, &replace_prefix, &tensors).await?;
         let replaces = (!replace_prefix.is_empty()).then(|| NameRange::with_prefix(&replace_prefix));
-        context.store.import(Import { replaces, tensors, signatures }, room).await?;
+        context.store.import(Import { replaces, tensors, signatures, models }, room).await?;
         Ok((stored, comparisons))
     }
 }

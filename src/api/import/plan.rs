@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use super::names::storable;
-use crate::api::model::{Model, ModelError};
+use crate::api::model::{LoadedModel, Model, ModelError, Origin, save};
 use crate::api::stated::SignatureFields;
 use crate::engine::limits::MAX_STEPS;
-use crate::engine::{Budget, Descriptor, Diagnostic, DiagnosticCode, Error, Signature, Totals, counted};
+use crate::engine::{Budget, Descriptor, Diagnostic, DiagnosticCode, Error, Overrides, Signature, Totals, counted};
 
 pub(crate) struct ImportPlan {
     name: String,
@@ -20,6 +20,8 @@ pub(crate) struct PlannedModel {
     pub(crate) signature: Option<Signature>,
     /// Absent if the files state only a signature.
     pub(crate) total: Option<Totals>,
+    /// All else that the stored name needs to answer as the files do.
+    pub(crate) record: Vec<u8>,
     tensors: BTreeMap<String, Descriptor>,
 }
 
@@ -27,9 +29,10 @@ impl ImportPlan {
     /// `values` narrows inputs to a least and a greatest element.
     pub(crate) fn of_model(
         name: &str,
-        mut model: Model,
+        mut loaded: LoadedModel,
         values: &BTreeMap<String, RangeInclusive<i64>>,
     ) -> Result<Self, ModelError> {
+        let model = &mut loaded.model;
         if !values.is_empty() {
             let Some(signature) = &model.signature else {
                 return Err(ModelError::no_answer(format!("--values: {}", model.lack_of_signature())));
@@ -37,11 +40,17 @@ impl ImportPlan {
             let narrowed = signature.with_values(values);
             model.signature = Some(narrowed.map_err(|error| ModelError::no_answer(format!("--values: {error}")))?);
         }
-        Ok(Self { name: name.into(), models: vec![PlannedModel::new(name.into(), model)?] })
+        Ok(Self { name: name.into(), models: vec![PlannedModel::new(name.into(), loaded)?] })
     }
 
-    pub(crate) fn of_repository(name: &str, models: Vec<(String, Model)>) -> Result<Self, Error> {
-        let planned = models.into_iter().map(|(folder, model)| PlannedModel::new(format!("{name}/{folder}"), model));
+    pub(crate) fn of_repository(name: &str, models: Vec<(String, Model)>, origin: &Origin) -> Result<Self, Error> {
+        let planned = models.into_iter().map(|(folder, model)| {
+            let origin = Origin { uri: format!("{}/{folder}", origin.uri.trim_end_matches('/')), ..origin.clone() };
+            PlannedModel::new(
+                format!("{name}/{folder}"),
+                LoadedModel { model, overrides: Overrides::default(), origin },
+            )
+        });
         Ok(Self { name: name.into(), models: planned.collect::<Result<_, _>>()? })
     }
 
@@ -94,9 +103,11 @@ impl ImportPlan {
 }
 
 impl PlannedModel {
-    fn new(name: String, model: Model) -> Result<Self, Error> {
+    fn new(name: String, loaded: LoadedModel) -> Result<Self, Error> {
+        let record = save(&loaded)?;
+        let model = loaded.model;
         let total = model.weights.as_ref().map(|weights| weights.named_totals()).transpose()?;
-        Ok(Self { name, signature: model.signature, total, tensors: model.weights.unwrap_or_default().tensors })
+        Ok(Self { name, signature: model.signature, total, record, tensors: model.weights.unwrap_or_default().tensors })
     }
 
     /// The user of a graph is after its signature, so a tensor's name must not fail the import. A model with none has

@@ -7,6 +7,7 @@ mod graph;
 mod onnx;
 mod origin;
 mod read;
+mod record;
 mod served;
 #[cfg(test)]
 mod tests;
@@ -21,4 +22,5 @@ pub(crate) use origin::{LoadedModel, Origin, locate, locate_within};
 #[cfg(test)]
 pub(crate) use read::load;
 pub(crate) use read::{Repository, read_model, read_model_within, read_repository};
+pub(super) use record::{MAX_RECORD_BYTES, Restored, save};
 pub(crate) use served::{Scheduling, ServedVersion, read_served};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::signature::Signature;
-use crate::api::check::CheckReport;
+use crate::api::check::{CheckReport, CheckRequest, InputText};
 use crate::engine::{Budget, Descriptor, Dtype, Error, GivenInput, InputCheck, Quantity, ValueRange};
 
 /// One tensor of a request.
@@ -68,8 +68,25 @@ impl Signature {
             max_peak_nbytes: None,
             max_working_nbytes: None,
         };
-        let checked = CheckReport::from(self.0.check(&request, &Budget::default())?);
-        Ok(Checked {
+        Ok(Checked::of(self.0.check(&request, &Budget::default())?.into()))
+    }
+
+    /// Checks every request in a range. Each input is a name and text such as `i64[b<=32, s<=512]`, and they share
+    /// their symbols.
+    ///
+    /// A refusal has the symbols' values in a request that fails, in [`fails_at`](crate::ErrorDetails::fails_at).
+    pub fn check_range(&self, inputs: &[(&str, &str)]) -> Result<Checked, Error> {
+        let texts = inputs.iter().map(|(name, text)| InputText::parse(name, text)).collect::<Result<Vec<_>, _>>()?;
+        let request =
+            CheckRequest { inputs: texts.iter().map(|text| text.input.clone()).collect(), ..Default::default() };
+        let sizes: Vec<_> = texts.iter().map(|text| text.sizes.as_str()).collect();
+        request.check_range(&self.0, &sizes).map(Checked::of).map_err(|refusal| refusal.error)
+    }
+}
+
+impl Checked {
+    fn of(checked: CheckReport) -> Self {
+        Self {
             bindings: checked.bindings,
             outputs: checked.outputs.into_iter().map(|output| (output.name, output.tensor)).collect(),
             output_nbytes: checked.output_nbytes,
@@ -77,6 +94,6 @@ impl Signature {
             working_nbytes: checked.working_nbytes.unwrap_or(Quantity::UNKNOWN),
             unchecked: checked.unchecked,
             unchecked_values: checked.unchecked_values,
-        })
+        }
     }
 }

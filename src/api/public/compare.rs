@@ -27,6 +27,6 @@ impl Model {
 
     fn version(&self) -> Version<'_> {
         let signature = self.signature.as_ref().map(|signature| &signature.0);
-        Version { signature, graph: self.onnx_graph.as_ref(), weight_nbytes: self.weight_nbytes }
+        Version { signature, graph: self.as_read.model.onnx_graph.as_ref(), weight_nbytes: self.weight_nbytes }
     }
 }

@@ -2,9 +2,13 @@
 
 mod check;
 mod compare;
+mod error;
+mod fit;
 mod model;
 mod signature;
 
 pub use check::{Checked, Input};
-pub use model::{Model, ReadError};
+pub use error::{ReadError, ReadErrorKind};
+pub use fit::{Fit, FitOptions};
+pub use model::Model;
 pub use signature::{Finding, Port, Signature};

@@ -1,11 +1,14 @@
 //! Reading a model.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::Path;
 
+use super::error::ReadError;
 use super::signature::Signature;
-use crate::api::model::{ModelError, OnnxGraph, locate, read_model};
+use crate::api::model::{LoadedModel, ModelError, Origin, locate, read_model};
 use crate::engine::{Descriptor, Diagnostic, Overrides};
+use crate::source::{Location, Memory};
 
 /// What a model's files say, with its graph analysed and none of its weights read.
 ///
@@ -17,7 +20,6 @@ use crate::engine::{Descriptor, Diagnostic, Overrides};
 /// println!("at most {:?} bytes", checked.working_nbytes.bounds.upper);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Debug)]
 #[non_exhaustive]
 pub struct Model {
     /// What it takes and gives. A checkpoint has none if its family is not known.
@@ -30,16 +32,27 @@ pub struct Model {
     pub diagnostics: Vec<Diagnostic>,
     /// The messages of [`diagnostics`](Self::diagnostics).
     pub warnings: Vec<String>,
-    pub(super) onnx_graph: Option<OnnxGraph>,
+    /// Where it was read from. On the hub this names the commit, and a link has no query.
+    pub origin: String,
+    /// Callers may take or change the fields above, so the jobs on it have their own.
+    pub(super) as_read: LoadedModel,
 }
 
-/// Why a model could not be read. It displays as a message for people, which names the file.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct ReadError(ModelError);
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model")
+            .field("origin", &self.origin)
+            .field("signature", &self.signature)
+            .field("weights", &self.weights)
+            .field("weight_nbytes", &self.weight_nbytes)
+            .field("diagnostics", &self.diagnostics)
+            .finish_non_exhaustive()
+    }
+}
 
 impl Model {
-    /// Reads any file or folder that `tensormeta inspect` does.
+    /// Reads any file, folder, `hf://` address or link that `tensormeta inspect` does, with the same `HF_` variables.
+    /// It blocks while it waits for the network.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, ReadError> {
         Self::read_constrained(path, &[])
     }
@@ -48,18 +61,31 @@ impl Model {
     pub fn read_constrained(path: impl AsRef<Path>, constraints: &[&str]) -> Result<Self, ReadError> {
         let constraints = constraints.iter().map(|&constraint| constraint.to_owned()).collect();
         let overrides = Overrides { constraints, ..Overrides::default() };
-        Self::read_under(path.as_ref(), &overrides).map_err(ReadError)
+        let location = locate(path.as_ref()).map_err(|error| ReadError(error.into()))?;
+        Self::read_at(&location, overrides).map_err(ReadError)
     }
 
-    fn read_under(path: &Path, overrides: &Overrides) -> Result<Self, ModelError> {
-        let model = read_model(&locate(path)?, overrides, &mut |_, _| ())?;
+    /// Reads the bytes of an ONNX model.
+    pub fn from_onnx(bytes: &[u8]) -> Result<Self, ReadError> {
+        Self::read_at(&Memory::file("model.onnx", bytes), Overrides::default()).map_err(ReadError)
+    }
+
+    /// Reads the text of a `config.json` of transformers.
+    pub fn from_config_json(text: &str) -> Result<Self, ReadError> {
+        Self::read_at(&Memory::file("config.json", text), Overrides::default()).map_err(ReadError)
+    }
+
+    fn read_at(location: &Location, overrides: Overrides) -> Result<Self, ModelError> {
+        let model = read_model(location, &overrides, &mut |_, _| ())?;
+        let origin = Origin::of(location);
         Ok(Self {
             weight_nbytes: model.weight_nbytes()?,
-            signature: model.signature.map(Signature),
-            weights: model.weights.unwrap_or_default().tensors,
+            signature: model.signature.clone().map(Signature),
+            weights: model.weights.as_ref().map(|weights| weights.tensors.clone()).unwrap_or_default(),
             warnings: model.diagnostics.iter().map(|diagnostic| diagnostic.message.clone()).collect(),
-            diagnostics: model.diagnostics,
-            onnx_graph: model.onnx_graph,
+            diagnostics: model.diagnostics.clone(),
+            origin: origin.uri.clone(),
+            as_read: LoadedModel { model, overrides, origin },
         })
     }
 }

@@ -131,6 +131,7 @@ impl<'a> Session<'a> {
         let row = match table {
             Table::Tensors => snapshot.tensor(name),
             Table::Signatures => snapshot.signature(name),
+            Table::Models => snapshot.model(name),
         };
         if let Some(bytes) = row {
             return Ok(bytes);

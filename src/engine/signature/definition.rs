@@ -52,6 +52,7 @@ pub(crate) struct SignatureSpec<'a> {
     pub graph_digest: String,
 }
 
+#[derive(Clone)]
 pub(crate) struct Port {
     pub name: Substr,
     pub is_optional: bool,
@@ -71,11 +72,13 @@ pub(crate) struct Port {
 /// Equal ports share a tensor. A decoder's hundreds of copies would push other models out of the CPU's caches.
 type SharedTensors = HashMap<Arc<Tensor>, Arc<TensorSpec>>;
 
+#[derive(Clone)]
 pub(crate) struct Constraint {
     pub text: String,
     pub(super) condition: Condition,
 }
 
+#[derive(Clone)]
 pub(crate) struct Signature {
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,

@@ -79,8 +79,8 @@ impl Handlers {
         self.use_store("fetch", async { Ok(self.store.fetch(&names).await?) }).await
     }
 
-    pub(super) async fn fetch_model(&self, name: &str) -> Result<StoredModel, api::Error> {
-        self.use_store("fetch", StoredModel::fetch(&self.store, name)).await
+    pub(super) async fn fetch_model(&self, name: &str, wants_record: bool) -> Result<StoredModel, api::Error> {
+        self.use_store("fetch", StoredModel::fetch(&self.store, name, wants_record)).await
     }
 
     /// Awaits a call to the store, and reports its time and outcome to the metrics.

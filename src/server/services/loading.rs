@@ -10,6 +10,7 @@ use tonic::Extensions;
 use super::graph_share::GraphShare;
 use super::handlers::Handlers;
 use super::sources::ModelKey;
+use crate::api::catalog::StoredModel;
 use crate::api::{self, LoadedModel, NewAllowance, Origin, Runner};
 use crate::engine::Overrides;
 use crate::server::layers::middleware::extension;
@@ -27,6 +28,9 @@ const READ_LIMITS: ReadLimits = ReadLimits {
     time: MAX_SOURCE_TIME,
 };
 
+/// About how many times its stored bytes a model's record takes in memory.
+const RECORD_GROWTH: usize = 50;
+
 impl Handlers {
     /// The model that a request names in `field`. The call must be on a worker, and is on such a one afterwards.
     pub(super) async fn model(
@@ -35,12 +39,33 @@ impl Handlers {
         source: Option<&pb::ModelSource>,
         field: &str,
     ) -> Result<Arc<LoadedModel>, Failure> {
+        self.load(call, source, field, true).await
+    }
+
+    /// The same, for a job that needs only the signature. A stored name then has the one that `CheckInputs` takes.
+    pub(super) async fn model_to_check(
+        &self,
+        call: &Extensions,
+        source: Option<&pb::ModelSource>,
+    ) -> Result<Arc<LoadedModel>, Failure> {
+        self.load(call, source, "model", false).await
+    }
+
+    async fn load(
+        &self,
+        call: &Extensions,
+        source: Option<&pb::ModelSource>,
+        field: &str,
+        wants_record: bool,
+    ) -> Result<Arc<LoadedModel>, Failure> {
         let stated = Sha256::new_with_prefix(source.map(Message::encode_to_vec).unwrap_or_default());
         let (source, overrides) = decode_source(source, field)?;
         let loader = Loader::new(self, call);
         let loading = async {
             if let ModelSource::Stored(name) = source {
-                return loader.stored(name, overrides).await.map(Arc::new);
+                let stored = self.fetch_model(name, wants_record).await?;
+                let key = stored.rows().iter().fold(stated, |key, row| key.chain_update(Sha256::digest(row)));
+                return loader.cached(key.finalize().into(), || loader.restore(&stored, overrides));
             }
             let location = loader.locate(source)?;
             let key = match (source, location.pinned()) {
@@ -133,7 +158,14 @@ impl<'a> Loader<'a> {
     }
 
     pub(super) async fn stored(&self, name: &str, overrides: Overrides) -> Result<LoadedModel, Failure> {
-        let stored = self.handlers.fetch_model(name).await?;
+        self.restore(&self.handlers.fetch_model(name, true).await?, overrides)
+    }
+
+    fn restore(&self, stored: &StoredModel, overrides: Overrides) -> Result<LoadedModel, Failure> {
+        let [_, record] = stored.rows();
+        if !self.share.has_room(RECORD_GROWTH * record.len()) {
+            self.share.check_not_refused()?;
+        }
         Ok(stored.load(overrides)?)
     }
 

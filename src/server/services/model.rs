@@ -4,6 +4,7 @@ use tonic::{Request, Response};
 
 use super::handlers::{Handlers, Outcome};
 use super::loading::Loader;
+use crate::api::LoadedModel;
 use crate::api::catalog::model_name;
 use crate::engine::{Error, Overrides};
 use crate::formats::{OnnxFile, find_onnx, unless_source_failed};
@@ -37,7 +38,7 @@ impl ModelService for Handlers {
 
     async fn check_model(&self, request: Request<pb::CheckModelRequest>) -> Outcome<pb::CheckModelResponse> {
         let (_, call, request) = request.into_parts();
-        let loaded = self.model(&call, request.model.as_ref(), "model").await?;
+        let loaded = self.model_to_check(&call, request.model.as_ref()).await?;
         let response =
             self.runner(&call).run(Ok(&Snapshot::default()), |session| model::answer_check(session, &loaded, &request));
         Ok(Response::new(response?))
@@ -87,12 +88,17 @@ async fn analyze(loader: &Loader<'_>, request: &pb::AnalyzeModelRequest) -> Resu
                 let file = unless_source_failed(&location, OnnxFile::read(&onnx))?;
                 let analysis =
                     model::answer_analyze_onnx(&loader.runner, request, &file, &overrides, loader.has_room())?;
-                return Ok((analysis, Loader::origin(source, &location)));
+                let origin = Some(encode_origin(&Loader::origin(source, &location)));
+                return Ok(pb::AnalyzeModelResponse { analysis: Some(analysis), origin, ..Default::default() });
             }
             loader.read(source, &location, overrides.with_bindings_as_ranges())?
         };
-        Ok((model::answer_analyze_totals(request, &loaded.model)?, loaded.origin))
+        let LoadedModel { model, origin, .. } = &loaded;
+        Ok(pb::AnalyzeModelResponse {
+            analysis: Some(model::answer_analyze_totals(request, model)?),
+            origin: Some(encode_origin(origin)),
+            no_signature_cause: if model.signature.is_none() { model.lack_of_signature() } else { String::new() },
+        })
     };
-    let (analysis, origin) = loader.on_worker_for(source, analysing).await?;
-    Ok(pb::AnalyzeModelResponse { analysis: Some(analysis), origin: Some(encode_origin(&origin)) })
+    loader.on_worker_for(source, analysing).await
 }

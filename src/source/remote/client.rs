@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use ureq::http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::unversioned::transport::DefaultConnector;
 use ureq::{Agent, Body};
 use url::{Origin, Url};
 
 use super::prefix::AllowedLinks;
+use super::resolver::RememberingResolver;
 use super::retry::{Setback, asked_pause, with_retries};
 use crate::source::error::SourceError;
 use crate::source::error::SourceErrorKind::{NotAllowed, Unavailable};
@@ -51,7 +53,7 @@ fn new_agent() -> Agent {
         .timeout_connect(silence)
         .timeout_per_read(silence)
         .timeout_per_write(silence);
-    config.build().new_agent()
+    Agent::with_parts(config.build(), DefaultConnector::default(), RememberingResolver::default())
 }
 
 pub(super) struct Client {

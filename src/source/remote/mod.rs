@@ -7,6 +7,7 @@ mod hub_path;
 mod link;
 mod prefix;
 mod repository;
+mod resolver;
 mod retry;
 mod snapshot;
 

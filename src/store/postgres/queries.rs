@@ -34,6 +34,8 @@ type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 pub(crate) struct Postgres {
     pool: Pool,
     driver: Driver,
+    /// If not, imports keep only tensors and signatures.
+    has_models: bool,
 }
 
 /// Owns the pool's sockets and timers, so that they depend on no caller's runtime.
@@ -61,13 +63,27 @@ impl Postgres {
         let runtime = runtime.map_err(|error| StoreError::Internal(error.to_string()))?;
         let driver = Driver { handle: runtime.handle().clone(), runtime: Some(runtime) };
         let pool = Pool::new(settings)?;
-        driver.handle.block_on(async {
+        let has_models = driver.handle.block_on(async {
             let connection = pool.take(START_TIMEOUT).await?;
             within(START_TIMEOUT, schema::prepare(&connection.client)).await?;
+            let has_models = within(START_TIMEOUT, schema::prepare_models(&connection.client)).await?;
             pool.keep(connection);
-            Ok::<_, StoreError>(())
+            Ok::<_, StoreError>(has_models)
         })?;
-        Ok(Self { pool, driver })
+        if !has_models {
+            tracing::warn!(
+                "this user can neither create nor write the table tensormeta_models, so a stored model is only its \
+                 signature; start once as the tables' owner, and grant the rights that the other tables have"
+            );
+        }
+        Ok(Self { pool, driver, has_models })
+    }
+
+    async fn delete_range(&self, client: &Client, table: Table, names: &NameRange) -> Result<u64> {
+        if table == Table::Tensors && self.has_models && !names.is_one_name() {
+            delete(client, Table::Models, names).await?;
+        }
+        delete(client, table, names).await
     }
 
     /// Runs `call` on a connection of the pool. After a failure of the database the connection is closed, which rolls
@@ -114,6 +130,7 @@ async fn delete(client: &Client, table: Table, names: &NameRange) -> Result<u64>
     let delete = match table {
         Table::Tensors => "DELETE FROM tensormeta_tensors WHERE name >= $1 AND name < $2",
         Table::Signatures => "DELETE FROM tensormeta_signatures WHERE name >= $1 AND name < $2",
+        Table::Models => "DELETE FROM tensormeta_models WHERE name >= $1 AND name < $2",
     };
     Ok(client.execute_typed(delete, &bounds(names)).await?)
 }
@@ -126,14 +143,23 @@ async fn put_signature(client: &Client, name: &str, value: &[u8]) -> Result<()> 
 
 impl Backend for Postgres {
     fn fetch(&self, keys: &[Key], snapshot: &mut Snapshot) -> Result<()> {
-        const SELECT: &str = "SELECT true, name, value FROM tensormeta_tensors WHERE name = ANY ($1) UNION ALL
-            SELECT false, name, value FROM tensormeta_signatures WHERE name = ANY ($2)";
+        const TABLES: [Table; 3] = [Table::Tensors, Table::Signatures, Table::Models];
+        const SELECT: &str = "SELECT 0, name, value FROM tensormeta_tensors WHERE name = ANY ($1) UNION ALL
+            SELECT 1, name, value FROM tensormeta_signatures WHERE name = ANY ($2)";
+        const AND_MODELS: &str = " UNION ALL SELECT 2, name, value FROM tensormeta_models WHERE name = ANY ($3)";
         let names_in = |table| keys.iter().filter(|key| key.0 == table).map(|key| key.1).collect::<Vec<_>>();
-        let names = [Table::Tensors, Table::Signatures].map(|table| (names_in(table), Type::TEXT_ARRAY));
+        let mut names = Vec::from(TABLES.map(|table| (names_in(table), Type::TEXT_ARRAY)));
+        let wants_models = self.has_models && keys.iter().any(|key| key.0 == Table::Models);
+        let select = if wants_models {
+            [SELECT, AND_MODELS].concat()
+        } else {
+            names.pop();
+            SELECT.into()
+        };
         self.connected(READ_TIMEOUT, async |client| {
-            let mut rows = pin!(client.query_typed_raw(SELECT, names).await?);
+            let mut rows = pin!(client.query_typed_raw(&select, names).await?);
             while let Some(row) = rows.try_next().await? {
-                let table = if row.try_get(0)? { Table::Tensors } else { Table::Signatures };
+                let table = TABLES[row.try_get::<_, i32>(0)? as usize];
                 snapshot.add((table, row.try_get(1)?), row.try_get::<_, &[u8]>(2)?)?;
             }
             Ok(())
@@ -188,7 +214,7 @@ impl Backend for Postgres {
         };
         self.write(&begin, async |client| {
             if let Some(names) = &batch.replaces {
-                delete(client, Table::Tensors, names).await?;
+                self.delete_range(client, Table::Tensors, names).await?;
             }
             let mut rest = batch.rows.iter();
             while rest.len() > 0 {
@@ -209,16 +235,21 @@ impl Backend for Postgres {
 
     fn import(&self, import: Import) -> Result<()> {
         const INSERT: &str = "INSERT INTO tensormeta_tensors SELECT * FROM unnest($1, $2)";
+        const PUT_MODEL: &str =
+            "INSERT INTO tensormeta_models VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value";
         let begin = begin_import(import.replaces.as_ref().map_or("", |names| &names.start));
         let limit = WRITE_TIMEOUT.mul_f64(1.0 + import.tensors.len() as f64 / ROWS_PER_TIMEOUT);
         self.write_within(limit, &begin, async |client| {
             if let Some(names) = &import.replaces {
-                delete(client, Table::Tensors, names).await?;
+                self.delete_range(client, Table::Tensors, names).await?;
             }
             for rows in import.tensors.chunks(ROWS_PER_INSERT) {
                 let (names, values): (Vec<&str>, Vec<&[u8]>) =
                     rows.iter().map(|(name, value)| (&**name, &**value)).unzip();
                 client.execute_typed(INSERT, &[(&names, Type::TEXT_ARRAY), (&values, Type::BYTEA_ARRAY)]).await?;
+            }
+            for (name, value) in import.models.iter().filter(|_| self.has_models) {
+                client.execute_typed(PUT_MODEL, &[(name, Type::TEXT), (value, Type::BYTEA)]).await?;
             }
             for (name, value) in &import.signatures {
                 put_signature(client, name, value).await?;
@@ -229,6 +260,6 @@ impl Backend for Postgres {
 
     fn delete(&self, table: Table, names: &NameRange) -> Result<u64> {
         let begin = if names.is_one_name() { begin_among([names.start.as_str()]) } else { BEGIN_ALONE.into() };
-        self.write(&begin, async |client| delete(client, table, names).await)
+        self.write(&begin, async |client| self.delete_range(client, table, names).await)
     }
 }

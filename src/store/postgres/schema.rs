@@ -13,6 +13,29 @@ const SCHEMA: &str = r#"
     CREATE TABLE tensormeta_tensors (name text COLLATE "C" PRIMARY KEY, value bytea NOT NULL);
     CREATE TABLE tensormeta_signatures (name text COLLATE "C" PRIMARY KEY, value bytea NOT NULL);"#;
 
+/// A database of format 1 may lack this table, and a release that does not know it passes it by.
+const MODELS: &str =
+    r#"CREATE TABLE IF NOT EXISTS tensormeta_models (name text COLLATE "C" PRIMARY KEY, value bytea NOT NULL)"#;
+
+/// Adds the table of models if it is missing. Says whether this user can use it, which one with few rights may not.
+pub(super) async fn prepare_models(client: &Client) -> Result<bool> {
+    const IS_USABLE: &str = "SELECT bool_and(has_table_privilege(to_regclass('tensormeta_models'), privilege))
+        FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) AS privilege";
+    let is_usable = async || Ok::<Option<bool>, StoreError>(client.query_typed_one(IS_USABLE, &[]).await?.try_get(0)?);
+    if let Some(is_usable) = is_usable().await? {
+        return Ok(is_usable);
+    }
+    client.batch_execute(BEGIN_ALONE).await?;
+    match client.batch_execute(MODELS).await {
+        Ok(()) => client.batch_execute("COMMIT").await?,
+        Err(error) if error.code() == Some(&SqlState::INSUFFICIENT_PRIVILEGE) => {
+            client.batch_execute("ROLLBACK").await?
+        }
+        Err(error) => return Err(error.into()),
+    }
+    Ok(is_usable().await? == Some(true))
+}
+
 pub(super) async fn prepare(client: &Client) -> Result<()> {
     if count_tables(client).await? == 0 {
         client.batch_execute(BEGIN_ALONE).await?;

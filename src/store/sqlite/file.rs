@@ -18,6 +18,9 @@ const SCHEMA: &str = "
     CREATE TABLE tensors (name TEXT PRIMARY KEY, value BLOB NOT NULL) STRICT, WITHOUT ROWID;
     CREATE TABLE signatures (name TEXT PRIMARY KEY, value BLOB NOT NULL) STRICT;";
 
+/// A file of format 1 may lack this table, and a release that does not know it passes it by.
+const MODELS: &str = "CREATE TABLE IF NOT EXISTS models (name TEXT PRIMARY KEY, value BLOB NOT NULL) STRICT";
+
 /// How long a write waits for another process that is writing.
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -35,6 +38,7 @@ pub(super) fn open_writer(path: &Path) -> Result<Connection> {
     }
     check_format(format_of(&connection)?)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+    connection.execute_batch(MODELS)?;
     use_log(&connection)?;
     Ok(connection)
 }

@@ -54,9 +54,13 @@ impl Sqlite {
 }
 
 fn delete(connection: &Connection, table: Table, names: &NameRange) -> Result<u64> {
+    if table == Table::Tensors {
+        delete(connection, Table::Models, names)?;
+    }
     let mut delete = connection.prepare_cached(match table {
         Table::Tensors => "DELETE FROM tensors WHERE name >= ? AND name < ?",
         Table::Signatures => "DELETE FROM signatures WHERE name >= ? AND name < ?",
+        Table::Models => "DELETE FROM models WHERE name >= ? AND name < ?",
     })?;
     Ok(delete.execute([&names.start, &names.end])? as u64)
 }
@@ -129,6 +133,9 @@ impl Backend for Sqlite {
             let mut insert = connection.prepare_cached("INSERT INTO tensors VALUES (?, ?)")?;
             for (name, value) in &import.tensors {
                 insert.execute(params![name, value])?;
+            }
+            for (name, value) in &import.models {
+                connection.execute("INSERT OR REPLACE INTO models VALUES (?, ?)", params![name, value])?;
             }
             import.signatures.iter().try_for_each(|(name, value)| put_signature(connection, name, value))
         })

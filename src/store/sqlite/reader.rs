@@ -25,6 +25,7 @@ pub(super) fn with_value(
     let mut select = connection.prepare_cached(match table {
         Table::Tensors => "SELECT value FROM tensors WHERE name = ?",
         Table::Signatures => "SELECT value FROM signatures WHERE name = ?",
+        Table::Models => "SELECT value FROM models WHERE name = ?",
     })?;
     let mut rows = select.query([name])?;
     match rows.next()? {

@@ -62,10 +62,7 @@ pub(crate) fn encode_model_check(
 }
 
 fn decode_input(input: &pb::InputText) -> Result<InputText, Error> {
-    let Some(mut text) = InputText::parse(&input.name, &input.text) else {
-        let advice = r#"write a dtype and sizes or their ranges, such as "i64[2, 7]" or "i64[b<=32, 7]""#;
-        return Err(Error::field("text", advice).within("input", &input.name));
-    };
+    let mut text = InputText::parse(&input.name, &input.text)?;
     text.input.values = ValueRange { min: input.min_value, max: input.max_value };
     Ok(text)
 }

@@ -24,12 +24,12 @@ pub(crate) struct PlannedImport {
 pub(crate) async fn plan_import(
     context: &Context,
     request: &pb::ImportFromSourceRequest,
-    LoadedModel { mut model, origin, .. }: LoadedModel,
+    loaded: LoadedModel,
     name: &str,
 ) -> Result<PlannedImport, Failure> {
     let values = decode_values(&request.values)?;
-    let mut diagnostics = std::mem::take(&mut model.diagnostics);
-    let plan = ImportPlan::of_model(name, model, &values)?;
+    let (mut diagnostics, origin) = (loaded.model.diagnostics.clone(), loaded.origin.clone());
+    let plan = ImportPlan::of_model(name, loaded, &values)?;
     diagnostics.extend(plan.renamed_tensors());
     let mut response = pb::ImportFromSourceResponse { origin: Some(encode_origin(&origin)), ..Default::default() };
     for planned in &plan.models {

@@ -7,7 +7,7 @@ mod connections;
 mod discovery;
 mod exposure;
 mod graphs;
-mod http1;
+pub mod http1;
 mod json;
 mod overload;
 mod profiler;

@@ -24,6 +24,7 @@ mod calls;
 mod durability;
 mod imports;
 mod listing;
+mod models;
 mod network;
 pub mod postgres;
 mod races;
@@ -80,13 +81,18 @@ impl Place {
         refusal(&self.url())
     }
 
-    /// Runs SQL behind the server's back. `{tensors}` stands for the table of tensors.
+    /// Runs SQL behind the server's back. `{tensors}` and `{models}` stand for those tables.
     fn execute(&self, sql: &str) {
+        let named = |prefix| {
+            ["tensors", "models"]
+                .iter()
+                .fold(sql.to_owned(), |sql, table| sql.replace(&format!("{{{table}}}"), &format!("{prefix}{table}")))
+        };
         match self {
-            Self::Postgres(database) => database.execute(&sql.replace("{tensors}", "tensormeta_tensors")),
+            Self::Postgres(database) => database.execute(&named("tensormeta_")),
             _ => {
                 let connection = rusqlite::Connection::open(self.file()).unwrap();
-                connection.execute_batch(&sql.replace("{tensors}", "tensors")).unwrap();
+                connection.execute_batch(&named("")).unwrap();
             }
         }
     }

@@ -1,9 +1,11 @@
-//! What the tests share: the contract, a running server and certificates.
+//! What the tests share: the contract, a running server, certificates and a hub.
 
 mod certificates;
+mod host;
 mod process;
 
 pub use certificates::Certificates;
+pub use host::{Host, Reply, SIGNATURE};
 pub use process::{Server, command};
 use prost::Message;
 

@@ -147,10 +147,19 @@ impl Server {
         assert!(self.exit().await.success(), "{}", self.log());
     }
 
-    /// Sends SIGTERM, expects exit code 1, and gives the whole log.
+    /// Sends SIGTERM, expects a clean exit, and gives the whole log.
+    pub async fn stop_for_log(&mut self) -> String {
+        self.stop_with_code(0).await
+    }
+
+    /// The same, but expects exit code 1.
     pub async fn fail_to_stop(&mut self) -> String {
+        self.stop_with_code(1).await
+    }
+
+    async fn stop_with_code(&mut self, code: i32) -> String {
         self.signal(Signal::TERM);
-        assert_eq!(self.exit().await.code(), Some(1), "{}", self.log());
+        assert_eq!(self.exit().await.code(), Some(code), "{}", self.log());
         self.log_reader.take().unwrap().join().unwrap();
         self.log()
     }

@@ -225,12 +225,14 @@ class AnalyzeModelRequest(_message.Message):
     def __init__(self, model: _Optional[_Union[ModelSource, _Mapping]] = ..., bindings: _Optional[_Mapping[str, int]] = ..., include_values: bool = ..., include_memory: bool = ..., stop_at_failure: bool = ...) -> None: ...
 
 class AnalyzeModelResponse(_message.Message):
-    __slots__ = ("analysis", "origin")
+    __slots__ = ("analysis", "origin", "no_signature_cause")
     ANALYSIS_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    NO_SIGNATURE_CAUSE_FIELD_NUMBER: _ClassVar[int]
     analysis: _graph_service_pb2.AnalyzeGraphResponse
     origin: ModelOrigin
-    def __init__(self, analysis: _Optional[_Union[_graph_service_pb2.AnalyzeGraphResponse, _Mapping]] = ..., origin: _Optional[_Union[ModelOrigin, _Mapping]] = ...) -> None: ...
+    no_signature_cause: str
+    def __init__(self, analysis: _Optional[_Union[_graph_service_pb2.AnalyzeGraphResponse, _Mapping]] = ..., origin: _Optional[_Union[ModelOrigin, _Mapping]] = ..., no_signature_cause: _Optional[str] = ...) -> None: ...
 
 class CheckModelRequest(_message.Message):
     __slots__ = ("model", "inputs", "bindings", "outputs", "max_output_nbytes", "max_peak_nbytes", "max_working_nbytes")

@@ -41,16 +41,26 @@ class BatchCreateTensorsResponse(_message.Message):
     def __init__(self, stored: _Optional[int] = ...) -> None: ...
 
 class ImportModelRequest(_message.Message):
-    __slots__ = ("replace_prefix", "tensors", "signatures", "commit")
+    __slots__ = ("replace_prefix", "tensors", "signatures", "commit", "models")
     REPLACE_PREFIX_FIELD_NUMBER: _ClassVar[int]
     TENSORS_FIELD_NUMBER: _ClassVar[int]
     SIGNATURES_FIELD_NUMBER: _ClassVar[int]
     COMMIT_FIELD_NUMBER: _ClassVar[int]
+    MODELS_FIELD_NUMBER: _ClassVar[int]
     replace_prefix: str
     tensors: _containers.RepeatedCompositeFieldContainer[CreateTensorRequest]
     signatures: _containers.RepeatedCompositeFieldContainer[_signature_service_pb2.PutSignatureRequest]
     commit: bool
-    def __init__(self, replace_prefix: _Optional[str] = ..., tensors: _Optional[_Iterable[_Union[CreateTensorRequest, _Mapping]]] = ..., signatures: _Optional[_Iterable[_Union[_signature_service_pb2.PutSignatureRequest, _Mapping]]] = ..., commit: bool = ...) -> None: ...
+    models: _containers.RepeatedCompositeFieldContainer[ModelRecord]
+    def __init__(self, replace_prefix: _Optional[str] = ..., tensors: _Optional[_Iterable[_Union[CreateTensorRequest, _Mapping]]] = ..., signatures: _Optional[_Iterable[_Union[_signature_service_pb2.PutSignatureRequest, _Mapping]]] = ..., commit: bool = ..., models: _Optional[_Iterable[_Union[ModelRecord, _Mapping]]] = ...) -> None: ...
+
+class ModelRecord(_message.Message):
+    __slots__ = ("name", "record")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    RECORD_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    record: bytes
+    def __init__(self, name: _Optional[str] = ..., record: _Optional[bytes] = ...) -> None: ...
 
 class ImportModelResponse(_message.Message):
     __slots__ = ("stored", "comparisons")

@@ -2,6 +2,7 @@
 
 mod chart;
 mod report;
+mod served;
 mod stated;
 
 use std::borrow::Cow;
@@ -20,6 +21,7 @@ use crate::engine::{Diagnostic, Overrides};
 use crate::formats::{OnnxFile, Shaped, find_onnx};
 use crate::source::without_secrets;
 use crate::wire::{self, pb};
+use served::Served;
 
 #[derive(clap::Args)]
 pub(crate) struct Analyze {
@@ -43,6 +45,11 @@ pub(crate) struct Analyze {
 impl Analyze {
     pub(super) fn run(self, out: &mut Output) -> Result {
         let overrides = Overrides { bindings: self.bindings.to_map()?, ..self.file.overrides()? };
+        if let Some(model) = self.file.for_server(&self.client)? {
+            let request =
+                pb::AnalyzeModelRequest { model: Some(model), bindings: overrides.bindings, ..Default::default() };
+            return self.run_on_server(out, &Served { client: self.client.connect()?, request });
+        }
         let Some(file) =
             self.file.reading(|location, _| find_onnx(location).as_ref().map(OnnxFile::read).transpose())?
         else {
@@ -55,27 +62,8 @@ impl Analyze {
             return Err(Error::Usage("--chart names the model itself; write the chart to another file".into()));
         }
         let onnx = file.bytes(&overrides).map_err(Error::failed)?;
-        let details = Details {
-            values: self.values || self.output.is_some(),
-            memory: self.chart.is_some() || !out.is_json(),
-            stops_at_failure: false,
-        };
-        let mut response = match analyze(&self.client, &onnx, &overrides, details) {
-            Ok(response) => response,
-            Err(error) => {
-                // Where a node cannot run, the values before it show why.
-                let may_be_of_a_node = error.reason() != pb::Reason::Unspecified;
-                let up_to_failure = Details { stops_at_failure: true, ..details };
-                if self.values
-                    && !out.is_json()
-                    && may_be_of_a_node
-                    && let Ok(partial) = analyze(&self.client, &onnx, &overrides, up_to_failure)
-                {
-                    report::print_values(out, &partial.values)?;
-                }
-                return Err(error);
-            }
-        };
+        let ask = |details| analyze(&self.client, &onnx, &overrides, details);
+        let mut response = ask(self.details(out)).or_else(|error| self.show_values_before(out, error, ask))?;
         add_diagnostic(&mut response, file.diagnostic.clone());
         if let Some(copy) = &self.output {
             let diagnostic = api::write_annotated_copy(&file, &shapes(&response), copy).map_err(Error::failed)?;
@@ -93,6 +81,44 @@ impl Analyze {
         })
     }
 
+    fn details(&self, out: &Output) -> Details {
+        let values = self.values || self.output.is_some();
+        Details { values, memory: self.chart.is_some() || !out.is_json(), stops_at_failure: false }
+    }
+
+    /// Where a node cannot run, the values before it show why. It then fails with the error.
+    fn show_values_before<T>(
+        &self,
+        out: &mut Output,
+        error: Error,
+        ask: impl Fn(Details) -> Result<pb::AnalyzeGraphResponse>,
+    ) -> Result<T> {
+        let may_be_of_a_node = error.reason() != pb::Reason::Unspecified;
+        if self.values
+            && !out.is_json()
+            && may_be_of_a_node
+            && let Ok(partial) = ask(Details { stops_at_failure: true, ..self.details(out) })
+        {
+            report::print_values(out, &partial.values)?;
+        }
+        Err(error)
+    }
+
+    fn run_on_server(&self, out: &mut Output, served: &Served) -> Result {
+        if self.output.is_some() {
+            return Err(Error::Usage("--output needs an ONNX file on this machine".into()));
+        }
+        let ask = |details| Ok(served.analyze(details)?.analysis.unwrap_or_default());
+        let response = served.analyze(self.details(out)).or_else(|error| self.show_values_before(out, error, ask))?;
+        if let Some(path) = &self.chart {
+            let Some(memory) = response.analysis.as_ref().and_then(|analysis| analysis.memory.as_ref()) else {
+                return Err(Error::Usage("--chart needs an ONNX file or a checkpoint".into()));
+            };
+            write_chart(path, &without_secrets(self.file.path()), memory)?;
+        }
+        served::print(out, response)
+    }
+
     fn run_on_other_format(&self, out: &mut Output, overrides: &Overrides) -> Result {
         let model = self.file.read_under(out, &overrides.with_bindings_as_ranges())?;
         let wants_nodes = self.values || self.chart.is_some();
@@ -104,8 +130,7 @@ impl Analyze {
         if !model.is_checkpoint() || (model.signature.is_none() && !wants_nodes) {
             return stated::run(out, model);
         }
-        let details =
-            Details { values: self.values, memory: self.chart.is_some() || !out.is_json(), stops_at_failure: false };
+        let details = self.details(out);
         // Reading the model has reported its diagnostics.
         let response = pb::AnalyzeGraphResponse {
             diagnostics: Vec::new(),

@@ -3,7 +3,7 @@
 use super::report;
 use crate::api::{Model, ModelTotals};
 use crate::cli::error::Result;
-use crate::cli::output::units::exact_bytes;
+use crate::cli::output::units::{exact_bytes, quantity};
 use crate::cli::output::{FAINT, Output, PLAIN};
 use crate::wire::{encode_quantity, encode_signature, pb};
 
@@ -21,7 +21,12 @@ pub(super) fn run(out: &mut Output, model: Model) -> Result {
         if response.signature.is_some() {
             return report::print(out, &response);
         }
-        out.line(PLAIN, &format!("weights  {}", exact_bytes(totals.weight_nbytes.unwrap_or_default())))?;
-        out.labelled(FAINT, "note", &lack_of_signature)
+        print_weights(out, &response, &lack_of_signature)
     })
+}
+
+/// All that is known of a model with no signature.
+pub(super) fn print_weights(out: &mut Output, response: &pb::AnalyzeGraphResponse, lack_of_signature: &str) -> Result {
+    out.line(PLAIN, &format!("weights  {}", quantity(response.weight_nbytes.as_ref(), exact_bytes)))?;
+    out.labelled(FAINT, "note", lack_of_signature)
 }

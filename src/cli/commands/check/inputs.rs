@@ -14,7 +14,7 @@ pub(super) fn input_argument(argument: &str) -> Result<InputText, &'static str> 
     const ADVICE: &str =
         "write a name, a dtype and sizes or their ranges, in quotes: 'ids=i64[2, 7]' or 'ids=i64[b<=32, 7]'";
     let (name, tensor) = named_tensor(argument).or(Err(ADVICE))?;
-    InputText::parse(&name, &tensor).ok_or(ADVICE)
+    InputText::parse(&name, &tensor).or(Err(ADVICE))
 }
 
 /// The inputs and the wanted outputs of a KServe request. `-` is standard input.

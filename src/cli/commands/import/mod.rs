@@ -4,6 +4,7 @@ mod upload;
 
 use serde_json::Value;
 
+use crate::api::LoadedModel;
 use crate::api::import::{ImportPlan, PlannedModel, lost_limits};
 use crate::cli::arguments::{value_range, value_ranges};
 use crate::cli::ask::{signature_names, stored_signature};
@@ -14,6 +15,7 @@ use crate::cli::output::comparison::print_comparison;
 use crate::cli::output::tensors::{print_signature, totals};
 use crate::cli::output::{GOOD, Output, STRONG, to_json};
 use crate::engine::Diagnostic;
+use crate::wire::model::encode_origin;
 use crate::wire::{encode_signature, encode_totals, pb, stricter_models};
 use upload::upload;
 
@@ -27,6 +29,9 @@ pub(crate) struct Import {
     /// Refuse an input's elements outside this range, such as input_ids=0..30521. Repeatable
     #[arg(long, value_name = "INPUT=MIN..MAX", value_parser = value_range)]
     values: Vec<(String, (i64, i64))>,
+    /// Have the server read the model: from its hub, from a link that it allows, or from a path in its --models
+    #[arg(long)]
+    on_server: bool,
     #[command(flatten)]
     client: ClientOptions,
 }
@@ -39,18 +44,27 @@ fn model_name(text: &str) -> Result<String, &'static str> {
 }
 
 impl Import {
-    pub(super) fn run(self, out: &mut Output) -> Result {
+    pub(super) fn run(mut self, out: &mut Output) -> Result {
         let client = self.client.connect()?;
+        if self.on_server {
+            return self.run_on_server(out, &client);
+        }
+        self.file.keep_digest();
         let repository = self.file.read_repository(out)?;
         let is_repository = repository.is_some();
         let plan = match repository {
             Some(_) if !self.values.is_empty() => {
                 return Err(Error::Usage("--values is about one model's inputs; name its folder".into()));
             }
-            Some(models) => ImportPlan::of_repository(&self.name, models)?,
+            Some(models) => ImportPlan::of_repository(&self.name, models, &self.file.origin()?)?,
             None => {
                 let values = value_ranges(&self.values)?;
-                ImportPlan::of_model(&self.name, self.file.read(out)?, &values)?
+                let (model, overrides) = (self.file.read(out)?, self.file.overrides()?);
+                ImportPlan::of_model(
+                    &self.name,
+                    LoadedModel { model, overrides, origin: self.file.origin()? },
+                    &values,
+                )?
             }
         };
         // These compare the import with what is stored now, and are true only once it has succeeded.
@@ -66,14 +80,40 @@ impl Import {
         let response = upload(&client, plan, imported.iter().filter_map(Imported::signature_request).collect())?;
         changes.extend(stricter_models(&response.comparisons));
         out.diagnose(&changes);
+        Self::show(out, &response, &imported, is_repository, &encode_origin(&self.file.origin()?))
+    }
 
+    fn run_on_server(&self, out: &mut Output, client: &Client) -> Result {
+        let values = value_ranges(&self.values)?.into_iter();
+        let values = values.map(|(input, range)| (input, pb::ElementRange { min: *range.start(), max: *range.end() }));
+        let request = pb::ImportFromSourceRequest {
+            model: Some(self.file.as_uri()?),
+            name: self.name.clone(),
+            values: values.collect(),
+        };
+        let pb::ImportFromSourceResponse { stored, total, signature, origin, diagnostics, comparisons } =
+            client.call_about_model(client.models().import_from_source(request))?;
+        out.diagnose_encoded(diagnostics);
+        let imported = [Imported { name: self.name.clone(), total, signature }];
+        Self::show(out, &pb::ImportModelResponse { stored, comparisons }, &imported, false, &origin.unwrap_or_default())
+    }
+
+    fn show(
+        out: &mut Output,
+        response: &pb::ImportModelResponse,
+        imported: &[Imported],
+        is_repository: bool,
+        origin: &pb::ModelOrigin,
+    ) -> Result {
         if out.is_json() {
-            return out.json(report(&response, &imported, is_repository)?);
+            let mut json = report(response, imported, is_repository)?;
+            json["origin"] = to_json(origin)?;
+            return out.json(json);
         }
-        for model in &imported {
+        for model in imported {
             model.print(out)?;
         }
-        if let [Imported { signature: Some(signature), .. }] = &imported[..]
+        if let [Imported { signature: Some(signature), .. }] = imported
             && !is_repository
         {
             out.blank()?;

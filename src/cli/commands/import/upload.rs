@@ -26,6 +26,10 @@ pub(super) fn upload(
     let opening = pb::ImportModelRequest { replace_prefix: plan.replace_prefix(), ..Default::default() };
     let signatures =
         signatures.into_iter().map(|one| pb::ImportModelRequest { signatures: vec![one], ..Default::default() });
+    let records =
+        plan.models.iter().map(|model| pb::ModelRecord { name: model.name.clone(), record: model.record.clone() });
+    let records: Vec<_> =
+        records.map(|one| pb::ImportModelRequest { models: vec![one], ..Default::default() }).collect();
     let mut unsent = plan.into_tensors().map(|(name, tensor)| create(name, &tensor));
     let sending = bar.clone();
     let tensors = iter::from_fn(move || {
@@ -38,7 +42,8 @@ pub(super) fn upload(
         Some(pb::ImportModelRequest { tensors, ..Default::default() })
     });
     let commit = pb::ImportModelRequest { commit: true, ..Default::default() };
-    let messages = tokio_stream::iter(iter::once(opening).chain(signatures).chain(tensors).chain([commit]));
+    let messages =
+        tokio_stream::iter(iter::once(opening).chain(signatures).chain(records).chain(tensors).chain([commit]));
     let timeouts = u32::try_from(1 + count / TENSORS_PER_TIMEOUT).unwrap_or(u32::MAX);
     let response = client.call_within(timeouts, client.tensors().import_model(messages));
     bar.finish_and_clear();

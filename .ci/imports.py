@@ -11,8 +11,8 @@ Module = tuple[str, ...]
 # For each folder, its entries from the top down. Those in one string may not import each other.
 LAYERS: dict[Module, list[str]] = {
     (): [
-        *("cli", "server proxy", "serving", "client", "wire", "api", "formats encoding", "source store", "tls"),
-        "engine",
+        *("cli", "server proxy", "serving", "notation", "client", "wire", "api", "formats encoding"),
+        *("source store", "tls", "engine"),
     ],
     ("serving",): ["lifecycle", "transport probes signals", "resources", "telemetry", "settings grpc", "error limits"],
     ("proxy",): [

@@ -88,3 +88,17 @@ start_server() {
   eventually grep -q "$bound" "$folder.log" || fail "the server did not start: $(<"$folder.log")"
   address=$(grep -o -m 1 "$bound" "$folder.log" | cut -d ' ' -f 3)
 }
+
+# Fails unless the server at HOST:PORT has the page's files, and answers for one of its examples.
+expect_page() {
+  local path words
+  while read -r path words; do
+    [[ $(curl --silent --fail -H 'accept: text/html' -H 'sec-fetch-site: none' "$1$path") == *"$words"* ]] ||
+      fail "the page's $path does not have: $words"
+  done <<'PATHS'
+/ Will your model fit?
+/page.css prefers-color-scheme
+/page.js addEventListener
+/fit?model=example:bert-base fits in 24 GiB
+PATHS
+}

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the image with buildah: sees it refuse to start with no tokens, stores a descriptor, sends SIGTERM, starts a new
-# container on the same volume and reads the descriptor back. Needs root, grpcurl and jq: test-image.sh [TAG]
+# container on the same volume and reads the descriptor back. Needs root, curl, grpcurl and jq: test-image.sh [TAG]
 set -euo pipefail
 export BUILDAH_ISOLATION=chroot STORAGE_DRIVER=vfs
 
@@ -71,6 +71,8 @@ refusal=$(timeout 60 buildah run --volume "$scratch/volume:/data" "$container" -
 
 start
 [[ $(token=wrong call ListTensors '{}' 2>&1) == *Unauthenticated* ]] || fail "a wrong token is not refused"
+page=$(curl --silent -H 'accept: text/html' 127.0.0.1:50051/ 127.0.0.1:50051/page.css)
+[[ $page == *'Will your model fit?'*prefers-color-scheme* ]] || fail "the image does not serve the page"
 call CreateTensor '{"name": "kept", "tensor": {"text": "f32[3, 4]"}}' >/dev/null
 stop
 ! buildah run "${containers[0]}" -- "${health_check[@]}" 2>/dev/null || fail "the health check passes with no server"

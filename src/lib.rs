@@ -24,6 +24,8 @@ mod encoding;
 #[cfg(feature = "models")]
 mod formats;
 #[cfg(feature = "server")]
+mod notation;
+#[cfg(feature = "server")]
 mod proxy;
 #[cfg(feature = "server")]
 mod server;

@@ -44,7 +44,7 @@ pub(crate) use model::load;
 pub(crate) use model::{
     LoadedModel, Model, ModelError, Origin, Repository, locate_within, read_model, read_model_within, read_repository,
 };
-pub(crate) use overview::{Overview, named_tensors};
+pub(crate) use overview::{Overview, example_inputs, named_tensors};
 pub(crate) use printable::printable;
 #[cfg(feature = "server")]
 pub(crate) use {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::fit::Runtime;
 use super::inspect::NamedTensor;
 use super::model::Model;
-use crate::engine::{Budget, Error, Totals};
+use crate::engine::{Budget, Dtype, Error, Totals};
 
 /// An ONNX exporter may give every weight a name of its own kind, so their number must be bounded.
 const MAX_LAYERS: usize = 1000;
@@ -51,6 +51,15 @@ impl<'a> Overview<'a> {
 pub(crate) fn named_tensors(model: &Model) -> impl Iterator<Item = Result<NamedTensor, Error>> {
     let tensors = model.weights.iter().flat_map(|weights| &weights.tensors);
     tensors.map(|(name, tensor)| NamedTensor::measure(name.clone(), tensor.clone(), &Budget::default()))
+}
+
+/// A request to start from, as each input's name and tensor text. Empty if none is found.
+pub(crate) fn example_inputs(model: &Model) -> Result<Vec<(String, String)>, Error> {
+    let Some(signature) = &model.signature else { return Ok(Vec::new()) };
+    let budget = Budget::default();
+    let inputs = budget.unless_too_hard(signature.usual_request(&budget))?.flatten().unwrap_or_default();
+    let text = |dtype: Option<Dtype>, shape: &[i64]| format!("{}{shape:?}", dtype.map_or("", Dtype::short_name));
+    Ok(inputs.iter().map(|(port, shape)| (port.name.to_string(), text(port.dtype, shape))).collect())
 }
 
 /// `h.0` for `h.0.attn.weight`, and `wte` for `wte.weight`.

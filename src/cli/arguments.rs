@@ -4,17 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::error::{Error, Result};
-use crate::engine::{Declaration, Size};
+use crate::engine::Declaration;
+pub(super) use crate::notation::typed::{byte_count, integer, tensor_ref};
 use crate::wire::{self, pb};
-
-/// Tensor text if it has a bracket, and otherwise a stored name. A leading `@` forces a name.
-pub(super) fn tensor_ref(argument: &str) -> pb::TensorRef {
-    let source = match argument.strip_prefix('@') {
-        None if argument.contains(['[', ']', '(', ')']) => pb::tensor_ref::Source::Text(argument.into()),
-        name => pb::tensor_ref::Source::Name(name.unwrap_or(argument).into()),
-    };
-    pb::TensorRef { source: Some(source), ..Default::default() }
-}
 
 /// Splits `NAME=VALUE`.
 pub(super) fn named(argument: &str) -> Result<(String, String), &'static str> {
@@ -36,12 +28,6 @@ pub(super) fn named_tensor(argument: &str) -> Result<(String, String), &'static 
         }
         _ => Err("write a name, `=` and a tensor, in quotes: 'x=f32[batch, 3]'"),
     }
-}
-
-/// A number, which may be written like `1_024` or `8 * 2**30`.
-pub(super) fn integer(text: &str) -> Result<i64, &'static str> {
-    let size = text.parse::<Size>().ok();
-    size.and_then(|size| size.as_int()).ok_or("write a whole number, such as 4096 or 8*2**30")
 }
 
 /// Splits `NAME=MIN..MAX`.
@@ -75,16 +61,6 @@ pub(super) fn percentage(text: &str) -> Result<f64, &'static str> {
     let percent = number.and_then(|number| number.trim().parse::<f64>().ok());
     let is_valid = |percent: &f64| percent.is_finite() && *percent >= 0.0;
     percent.filter(is_valid).ok_or("write a percentage of 0 or more, with its sign, such as 10% or 2.5%")
-}
-
-/// Bytes, as a number or with a unit: `16MiB`, `1.5 GB`.
-pub(super) fn byte_count(text: &str) -> Result<i64, &'static str> {
-    const ADVICE: &str = "write bytes like 24GiB, '24 GB', 16MiB or 8*2**30";
-    let text = text.trim();
-    // A comma may mark thousands or a fraction, and a lone G is 2**30 to Docker and 10**9 to Kubernetes.
-    let is_ambiguous = text.contains(',') || text.ends_with(|unit: char| "kmgtpe".contains(unit.to_ascii_lowercase()));
-    let with_unit = || parse_size::parse_size(text).ok().filter(|_| !is_ambiguous)?.try_into().ok();
-    integer(text).ok().or_else(with_unit).filter(|bytes| *bytes >= 0).ok_or(ADVICE)
 }
 
 /// The pairs as a map, since a request cannot say that a name was given twice.

@@ -28,7 +28,7 @@ pub(crate) struct Config {
     #[arg(long, env = "TENSORMETA_NO_AUTH", value_parser = switch)]
     pub(super) no_auth: bool,
 
-    /// On loopback with no tokens, answer to this host name as well as localhost. Repeatable
+    /// With no tokens, answer to this host name as well as localhost. Repeatable
     #[arg(long, env = "TENSORMETA_ALLOW_HOST", value_name = "NAME", value_delimiter = ',', value_parser = host_name)]
     pub(super) allow_host: Vec<String>,
 

@@ -37,6 +37,15 @@ impl Config {
         if self.identifies_callers() { AllowedHosts::Any } else { self.hosts_of_open_port(self.listen) }
     }
 
+    /// The names under which the page reads anything. A site can point its own name at this server, and its requests
+    /// then look like the page's own. A token or a certificate for another name stops that, and `--no-auth` does not.
+    pub(super) fn hosts_of_page(&self) -> AllowedHosts {
+        if self.token_file.is_some() || self.serving.tls_cert.is_some() {
+            return AllowedHosts::Any;
+        }
+        AllowedHosts::AddressesAnd(self.named_hosts().cloned().collect())
+    }
+
     /// The names that a port answers to if it asks for no token. The metrics port never asks for one.
     pub(super) fn hosts_of_open_port(&self, address: SocketAddr) -> AllowedHosts {
         if self.no_auth || !is_loopback(address) {
@@ -53,10 +62,10 @@ impl Config {
         if self.token_file.is_none() && self.allow_origin.iter().any(|origin| origin == "*") {
             tracing::warn!("any web page can call, and with no --token-file every caller is admin");
         }
-        let checks_names = |hosts| matches!(hosts, AllowedHosts::LoopbackAnd(_));
+        let checks_names = |hosts| !matches!(hosts, AllowedHosts::Any);
         let metrics_port_checks =
             self.serving.metrics_listen.is_some_and(|address| checks_names(self.hosts_of_open_port(address)));
-        let main_port_checks = checks_names(self.hosts_of_calls());
+        let main_port_checks = checks_names(self.hosts_of_calls()) || checks_names(self.hosts_of_page());
         if self.named_hosts().next().is_some() && !metrics_port_checks && !main_port_checks {
             tracing::warn!("--allow-host has no effect, since these settings serve every name");
         }

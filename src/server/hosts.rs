@@ -1,4 +1,4 @@
-//! The names under which a loopback port with no tokens answers.
+//! The names under which a port with no tokens answers.
 //!
 //! A web page can point its own name at 127.0.0.1, and a browser then takes the port for part of that site. Only
 //! `Host` shows the difference.
@@ -18,37 +18,43 @@ pub(crate) enum AllowedHosts {
     Any,
     /// The names are as `host_name` gives them.
     LoopbackAnd(Arc<[String]>),
+    /// Also any IP address, since no site can point one elsewhere.
+    AddressesAnd(Arc<[String]>),
 }
 
 impl AllowedHosts {
     /// A request that names no host passes, since every browser names one.
     pub(super) fn check<B>(&self, request: &Request<B>) -> Result<(), Failure> {
-        let Self::LoopbackAnd(named) = self else { return Ok(()) };
+        if matches!(self, Self::Any) {
+            return Ok(());
+        }
         // HTTP/2 gives its `:authority` as part of the URI.
         if let Some(host) = request.uri().host() {
-            check_name(host, named)?;
+            self.check_name(host)?;
         }
         for header in request.headers().get_all(HOST) {
             let Ok(authority) = Authority::try_from(header.as_bytes()) else {
                 return Err(refusal(&String::from_utf8_lossy(header.as_bytes())));
             };
-            check_name(authority.host(), named)?;
+            self.check_name(authority.host())?;
         }
         Ok(())
     }
-}
 
-fn check_name(host: &str, named: &[String]) -> Result<(), Failure> {
-    let name = host.trim_end_matches('.');
-    let is_allowed = is_loopback(name) || named.iter().any(|allowed| allowed.eq_ignore_ascii_case(name));
-    if is_allowed { Ok(()) } else { Err(refusal(host)) }
-}
-
-fn is_loopback(name: &str) -> bool {
-    let address = name.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(name);
-    match address.parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback(),
-        Err(_) => name.rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case("localhost")),
+    fn check_name(&self, host: &str) -> Result<(), Failure> {
+        let name = host.trim_end_matches('.');
+        let address = name.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(name).parse::<IpAddr>();
+        let is_loopback = match address {
+            Ok(address) => address.to_canonical().is_loopback(),
+            Err(_) => name.rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case("localhost")),
+        };
+        let is_among = |named: &[String]| named.iter().any(|allowed| allowed.eq_ignore_ascii_case(name));
+        let is_allowed = match self {
+            Self::Any => true,
+            Self::LoopbackAnd(named) => is_loopback || is_among(named),
+            Self::AddressesAnd(named) => is_loopback || address.is_ok() || is_among(named),
+        };
+        if is_allowed { Ok(()) } else { Err(refusal(host)) }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Starting, serving and stopping.
 
 use std::io::{self, Write};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use tokio::runtime::{Handle, Runtime};
@@ -12,7 +13,7 @@ use super::layers::auth::Tokens;
 use super::services::{self, Sources};
 use super::stack::Stack;
 use super::telemetry::Metrics;
-use super::web::{self, AllowedOrigins};
+use super::web::{self, AllowedOrigins, Site};
 use crate::serving::transport::{self, Buffering};
 use crate::serving::{self, Port, Shutdown};
 use crate::store::Store;
@@ -46,19 +47,36 @@ async fn listen(
     let metrics = Arc::new(Metrics::new(config.serving.metrics_listen.is_some()));
     let shutdown = Shutdown::default();
     let origins = AllowedOrigins(config.allow_origin.iter().filter(|origin| !origin.is_empty()).cloned().collect());
+    let site = Site {
+        hosts: config.hosts_of_page(),
+        has_tls: tls.is_some(),
+        needs_token: tokens.is_some(),
+        needs_certificate: config.serving.tls_client_ca.is_some(),
+    };
     let stack = Stack::new(tokens, config.hosts_of_calls(), metrics.clone(), shutdown.clone());
     let services = services::routes(store, sources, &shutdown, metrics.clone());
-    let router = web::router(stack, services, origins);
+    let router = web::router(stack, services, origins, site);
 
     let port = Port::bind(config.listen, &config.serving, &metrics.registry, &shutdown).await?;
     port.serve_metrics(|address, probes| web::metrics_router(config.hosts_of_open_port(address), probes)).await?;
     config.warn_of_exposure();
     let version = env!("CARGO_PKG_VERSION");
     tracing::info!(version, store = %config.store, tls = tls.is_some(), "listening on {}", port.address);
+    tracing::info!("the page is at {}", page_address(port.address, tls.is_some()));
     if config.attached {
         writeln!(io::stdout(), "{}", port.address)?;
         serving::cancel_when_input_closes(port.stop.clone())?;
     }
     port.serve(threads, tls, Buffering::MESSAGES, || router.clone()).await;
     Ok(())
+}
+
+/// What to open in a browser on this machine.
+fn page_address(bound: SocketAddr, has_tls: bool) -> String {
+    let scheme = if has_tls { "https" } else { "http" };
+    // A browser does not open 0.0.0.0, and a certificate is more often for a name than for 127.0.0.1.
+    if bound.ip().is_unspecified() || (has_tls && bound.ip().is_loopback()) {
+        return format!("{scheme}://localhost:{}/", bound.port());
+    }
+    format!("{scheme}://{bound}/")
 }

@@ -19,6 +19,9 @@ pub(super) const MAX_LIST_ITEMS: usize = 100_000;
 /// The estimated size of a request once it is decoded.
 pub(super) const MAX_DECODED_BYTES: usize = 96 * MIB;
 
+/// The responses that one screen of the page is drawn from.
+pub(super) const MAX_PAGE_ANSWER_BYTES: usize = 8 * MIB;
+
 /// Requests being received or waiting, and responses not yet read, of all callers together.
 pub(super) const MAX_BUFFERED_BYTES: usize = 128 * MIB;
 /// The part of `MAX_BUFFERED_BYTES` that resting streams may keep. A buffer is counted at less than twice its largest
@@ -82,6 +85,7 @@ pub(super) fn reported() -> impl Iterator<Item = (&'static str, i64)> {
         ("max_list_items", MAX_LIST_ITEMS as i64),
         ("max_decoded_bytes", MAX_DECODED_BYTES as i64),
         ("max_header_bytes", MAX_HEADER_BYTES.into()),
+        ("max_page_answer_bytes", MAX_PAGE_ANSWER_BYTES as i64),
         ("max_trailer_bytes", crate::wire::MAX_TRAILER_BYTES as i64),
         ("max_buffered_bytes", MAX_BUFFERED_BYTES as i64),
         ("max_stream_buffer_bytes", MAX_STREAM_BUFFER_BYTES as i64),

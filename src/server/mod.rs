@@ -1,7 +1,7 @@
 //! The server.
 //!
-//! `serving` accepts a connection and serves the router of `web` on it. The router answers pages itself, and turns
-//! each call into gRPC. The call then passes through `layers`, in the order that `stack` gives, to `services`.
+//! `serving` accepts a connection and serves the router of `web` on it. The router turns each call into gRPC, and
+//! the page makes calls of its own. A call then passes through `layers`, in the order that `stack` gives, to `services`.
 
 mod config;
 mod decoded_size;

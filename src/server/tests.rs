@@ -61,7 +61,8 @@ async fn connect(
         let routes = Routes::new(StandIn(Arc::new(handler)));
         let metrics = Arc::new(Metrics::new(false));
         let stack = Stack::new(None, AllowedHosts::Any, metrics, Shutdown::default());
-        let router = web::router(stack, routes, web::AllowedOrigins::default());
+        let site = web::Site { hosts: AllowedHosts::Any, has_tls: false, needs_token: false, needs_certificate: false };
+        let router = web::router(stack, routes, web::AllowedOrigins::default(), site);
         let draining = stack.shutdown.draining.clone();
         let connections = Connections {
             service: router,

@@ -16,4 +16,4 @@ pub(crate) use dtypes::{cache_dtype, loading_dtype};
 pub(crate) use report::{FitReport, PartReport};
 pub(crate) use request::FitRequest;
 pub(crate) use runtime::Runtime;
-pub(crate) use solve::fit;
+pub(crate) use solve::{curve, fit, usual_bindings};

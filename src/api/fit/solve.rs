@@ -7,7 +7,7 @@ use super::report::{FitReport, PartReport};
 use super::request::FitRequest;
 use super::runtime::Runtime;
 use crate::api::model::{Model, ModelError};
-use crate::engine::memory::{ContextLength, FitOutcome, FitProblem, Part, Parts};
+use crate::engine::memory::{ContextLength, Curve, FitOutcome, FitProblem, Part, Parts};
 use crate::engine::{
     Capacity, Diagnostic, DiagnosticCode, Error, Footprint, Limit, Reason, Size, check_declared, mismatch,
 };
@@ -22,14 +22,7 @@ pub(crate) fn fit<'a>(model: &'a Model, request: &FitRequest) -> Result<FitRepor
     }
     let runtime = Runtime::chosen(model, request.runtime)?;
     let needs = Needs::of(model, runtime, request)?;
-    let named = request.bindings.keys().map(|name| name.as_str().into()).chain(request.largest.clone());
-    check_declared(&needs.scope, named, "the model")?;
-    let problem = FitProblem {
-        room: request.memory.saturating_sub(needs.parts.weights),
-        symbols: needs.request_symbols.clone(),
-        largest: request.largest.clone(),
-        context_length: needs.context_length.clone(),
-    };
+    let problem = problem(&needs, request)?;
     let bound = with_bindings(&needs.footprint, &request.bindings)?;
     let outcome = match uncounted_weights(model).or_else(|| needs.parts.unknown()) {
         Some(unknown) => Err(unknown),
@@ -69,6 +62,32 @@ pub(crate) fn fit<'a>(model: &'a Model, request: &FitRequest) -> Result<FitRepor
         outcome,
         diagnostics,
         unbounded: &model.unbounded,
+    })
+}
+
+/// The largest batch at each length. `None` if the model has no such sizes, or its bytes are not known.
+pub(crate) fn curve(model: &Model, request: &FitRequest) -> Result<Option<Curve>, ModelError> {
+    let needs = Needs::of(model, Runtime::chosen(model, request.runtime)?, request)?;
+    if uncounted_weights(model).or_else(|| needs.parts.unknown()).is_some() {
+        return Ok(None);
+    }
+    Ok(problem(&needs, request)?.curve(&needs.footprint, &request.bindings)?)
+}
+
+/// Bindings for the curve's usual length, unless the request says anything of the curve's sizes.
+pub(crate) fn usual_bindings(curve: &Curve, request: &FitRequest) -> BTreeMap<String, i64> {
+    let is_open = curve.lengths.iter().chain([&curve.symbol]).all(|name| !request.bindings.contains_key(&**name));
+    curve.usual_point().filter(|_| is_open).map(|point| point.sizes.clone()).unwrap_or_default()
+}
+
+fn problem(needs: &Needs, request: &FitRequest) -> Result<FitProblem, Error> {
+    let named = request.bindings.keys().map(|name| name.as_str().into()).chain(request.largest.clone());
+    check_declared(&needs.scope, named, "the model")?;
+    Ok(FitProblem {
+        room: request.memory.saturating_sub(needs.parts.weights),
+        symbols: needs.request_symbols.clone(),
+        largest: request.largest.clone(),
+        context_length: needs.context_length.clone(),
     })
 }
 

@@ -13,13 +13,13 @@ use crate::cli::client::ClientOptions;
 use crate::cli::error::{Error, Result};
 use crate::cli::output::findings::print_findings;
 use crate::cli::output::formulas::amount;
-use crate::cli::output::tensors::{brief, dtype_name, offset, range, strides};
-use crate::cli::output::units::{bytes, exact_bytes, quantity};
+use crate::cli::output::units::{bytes, exact_bytes};
 use crate::cli::output::{FAINT, NOTICE, Output, PLAIN, Table};
 use crate::engine::limits::MAX_PROGRAM_BYTES;
 use crate::engine::op_computes;
+use crate::notation::tensors::{offset, range, strides, tensor_of, value_text};
 use crate::wire::Failure;
-use crate::wire::pb::{self, answer, question, value};
+use crate::wire::pb::{self, answer, question};
 
 #[derive(clap::Args)]
 pub(crate) struct Eval {
@@ -122,8 +122,8 @@ fn print(out: &mut Output, program: &str, response: &pb::EvaluateResponse) -> Re
 }
 
 fn print_values(out: &mut Output, response: &pb::EvaluateResponse) -> Result {
-    if response.values.iter().all(|value| tensor(value).is_none()) {
-        let texts: Vec<_> = response.values.iter().map(text).collect();
+    if response.values.iter().all(|value| tensor_of(value).is_none()) {
+        let texts: Vec<_> = response.values.iter().map(value_text).collect();
         // A shape reads best as a tuple, but bounds bring commas of their own.
         if (response.is_tuple || texts.len() != 1) && !texts.iter().any(|text| text.contains(',')) {
             return out.line(PLAIN, &format!("({}{})", texts.join(", "), if texts.len() == 1 { "," } else { "" }));
@@ -132,7 +132,7 @@ fn print_values(out: &mut Output, response: &pb::EvaluateResponse) -> Result {
     }
     let mut table = Table::new(&["value", "strides", ">offset"]);
     for value in &response.values {
-        let mark = match tensor(value).map(|_| value.aliases_input()) {
+        let mark = match tensor_of(value).map(|_| value.aliases_input()) {
             Some(pb::Truth::Always) => "view of an input",
             Some(pb::Truth::Never) => "storage of its own",
             Some(pb::Truth::Depends) => "may be a view of an input",
@@ -141,14 +141,15 @@ fn print_values(out: &mut Output, response: &pb::EvaluateResponse) -> Result {
         table.marked_row(cells(value), FAINT, mark);
     }
     table.print(out)?;
-    let symbols = response.values.iter().filter_map(tensor).flat_map(|spec| &spec.symbols);
+    let symbols = response.values.iter().filter_map(tensor_of).flat_map(|spec| &spec.symbols);
     let ranges: BTreeSet<_> = symbols.map(range).collect();
     ranges.iter().try_for_each(|range| out.spans(&[(FAINT, "where "), (PLAIN, range)]))
 }
 
 /// The ops that give tensors, under the lines that they are written on.
 fn print_steps(out: &mut Output, program: &str, steps: &[pb::Step]) -> Result {
-    let steps: Vec<_> = steps.iter().filter(|step| step.outputs.iter().any(|value| tensor(value).is_some())).collect();
+    let steps: Vec<_> =
+        steps.iter().filter(|step| step.outputs.iter().any(|value| tensor_of(value).is_some())).collect();
     if steps.is_empty() {
         return Ok(());
     }
@@ -170,39 +171,20 @@ fn print_steps(out: &mut Output, program: &str, steps: &[pb::Step]) -> Result {
     table.print(out).and_then(|()| out.blank())
 }
 
-fn tensor(value: &pb::Value) -> Option<&pb::TensorSpec> {
-    if let Some(value::Kind::Tensor(spec)) = &value.kind { Some(spec) } else { None }
-}
-
 fn cells(value: &pb::Value) -> [String; 3] {
-    let spec = tensor(value);
-    [text(value), spec.map(strides).unwrap_or_default(), spec.map(offset).unwrap_or_default()]
-}
-
-fn text(value: &pb::Value) -> String {
-    match &value.kind {
-        Some(value::Kind::Tensor(spec)) => brief(spec),
-        Some(value::Kind::Integer(integer)) => quantity(Some(integer), |number| number.to_string()),
-        Some(value::Kind::Truth(truth)) => match pb::Truth::try_from(*truth) {
-            Ok(pb::Truth::Always) => "True".into(),
-            Ok(pb::Truth::Never) => "False".into(),
-            _ => "depends on the symbols".into(),
-        },
-        Some(value::Kind::Dtype(dtype)) => dtype_name(pb::Dtype::try_from(*dtype).unwrap_or_default()),
-        Some(value::Kind::Real(real)) => format!("{real:?}"),
-        None => "None".into(),
-    }
+    let spec = tensor_of(value);
+    [value_text(value), spec.map(strides).unwrap_or_default(), spec.map(offset).unwrap_or_default()]
 }
 
 fn copy_mark(step: &pb::Step, output: &pb::Value) -> (Style, String) {
-    let Some(spec) = tensor(output) else { return (PLAIN, String::new()) };
+    let Some(spec) = tensor_of(output) else { return (PLAIN, String::new()) };
     let size = match spec.buffer_nbytes {
         _ if !spec.sym_buffer_nbytes.is_empty() => format!(", {} bytes", spec.sym_buffer_nbytes),
         Some(count) => format!(", {}", bytes(count)),
         None => String::new(),
     };
     let is_filled = ["zeros", "ones", "full", "empty"].iter().any(|word| step.op.contains(word));
-    let is_new = op_computes(&step.op) || is_filled || step.inputs.iter().all(|input| tensor(input).is_none());
+    let is_new = op_computes(&step.op) || is_filled || step.inputs.iter().all(|input| tensor_of(input).is_none());
     match step.copies() {
         pb::Truth::Never if step.op.ends_with('_') || step.op == "setitem" => (FAINT, "in place".into()),
         pb::Truth::Never => (FAINT, "view".into()),

@@ -52,7 +52,7 @@ impl Inspect {
     fn ask_server(&self, out: &mut Output, model: pb::ModelSource) -> Result<pb::InspectModelResponse> {
         let is_stored = matches!(model.source, Some(pb::model_source::Source::Name(_)));
         let client = self.client.connect()?;
-        let request = pb::InspectModelRequest { model: Some(model), include_tensors: true };
+        let request = pb::InspectModelRequest { model: Some(model), include_tensors: true, ..Default::default() };
         let mut contents = client.call_about_model(client.models().inspect_model(request))?;
         out.diagnose_encoded(std::mem::take(&mut contents.diagnostics));
         // Only a stored model's name does not say where it is from.

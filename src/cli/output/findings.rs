@@ -4,8 +4,9 @@ use crate::cli::error::Result;
 use crate::cli::output::formulas::condition;
 use crate::cli::output::units::counted;
 use crate::cli::output::{FAINT, NOTICE, Output, PLAIN};
-use crate::engine::{Budget, assignments};
-use crate::wire::{decode_unchecked, pb};
+use crate::engine::assignments;
+use crate::notation::tensors::unsettled;
+use crate::wire::pb;
 
 /// With more conditions than this, the rest wait for `--all`.
 pub(crate) const MOST_CONDITIONS: usize = 16;
@@ -48,19 +49,9 @@ pub(crate) fn print_rest(out: &mut Output, count: usize, noun: &str) -> Result {
     out.line(FAINT, &format!("and {}; --all lists them", counted(count as i64, noun)))
 }
 
-/// One line for each thing that the analysis could not check, unless a value in its port's range settles it.
+/// One line for each thing that the analysis could not check.
 pub(crate) fn print_unchecked(out: &mut Output, signature: &pb::Signature) -> Result {
-    for entry in &signature.unchecked {
-        let entry = decode_unchecked(entry, &Budget::default())?;
-        let is_in_port = entry.values.as_ref().is_some_and(|limit| {
-            let port = signature.inputs.iter().find(|port| port.name == limit.input);
-            let ends = port.and_then(|port| port.min_value.zip(port.max_value));
-            ends.zip(limit.min.as_int().zip(limit.max.as_int()))
-                .is_some_and(|(own, (min, max))| own.0 >= min && own.1 <= max)
-        });
-        if is_in_port {
-            continue;
-        }
+    for entry in unsettled(signature)? {
         let (text, unless) = (entry.to_string(), entry.unless.to_string());
         let text = match text.strip_suffix(&unless) {
             Some(start) => format!("{start}{}", condition(out, 0, &unless)),

@@ -2,11 +2,9 @@
 
 pub(super) mod comparison;
 pub(super) mod findings;
-mod fold;
 pub(super) mod formulas;
 mod table;
 pub(super) mod tensors;
-pub(super) mod units;
 
 use std::cell::Cell;
 use std::io::{self, BufWriter, Write};
@@ -20,8 +18,10 @@ use unicode_width::UnicodeWidthStr;
 use super::error::{Error, Result};
 pub(super) use crate::api::printable;
 use crate::engine::{Diagnostic, DiagnosticCode};
+use crate::notation::fold;
+pub(super) use crate::notation::fold::Folded;
+pub(super) use crate::notation::units;
 use crate::wire::{self, pb};
-pub(super) use fold::Folded;
 pub(super) use table::Table;
 
 pub(super) const PLAIN: Style = Style::new();

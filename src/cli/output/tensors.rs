@@ -1,4 +1,4 @@
-//! The contract's tensors and signatures as text.
+//! The contract's tensors and signatures as tables.
 
 use std::cmp::Reverse;
 
@@ -6,60 +6,14 @@ use super::findings::{MOST_CONDITIONS, print_model_findings, print_rest, print_u
 use super::formulas::{amount, condition, sizes};
 use super::table::Table;
 pub(crate) use super::units::list;
-use super::units::{bytes, count, counted, exact_bytes, quantity};
+use super::units::{bytes, count, counted, quantity};
 use super::{FAINT, Folded, Output};
 use crate::cli::error::Result;
-use crate::engine::Dtype;
+use crate::notation::tensors::port_form;
+pub(crate) use crate::notation::tensors::{
+    brief, dtype_name, offset, range, shape, short_dtype_name, strides, totals, truth,
+};
 use crate::wire::pb;
-
-/// `float32`
-pub(crate) fn dtype_name(dtype: pb::Dtype) -> String {
-    dtype.as_str_name().trim_start_matches("DTYPE_").to_lowercase()
-}
-
-/// `f32`
-pub(crate) fn short_dtype_name(dtype: pb::Dtype) -> String {
-    let name = dtype_name(dtype);
-    name.parse::<Dtype>().map_or(name, |dtype| dtype.short_name().into())
-}
-
-pub(crate) fn shape(spec: &pb::TensorSpec) -> String {
-    if spec.sym_shape.is_empty() { list(&spec.shape) } else { list(&spec.sym_shape) }
-}
-
-pub(crate) fn strides(spec: &pb::TensorSpec) -> String {
-    if spec.sym_strides.is_empty() { list(&spec.strides) } else { list(&spec.sym_strides) }
-}
-
-pub(crate) fn offset(spec: &pb::TensorSpec) -> String {
-    if spec.sym_storage_offset.is_empty() { spec.storage_offset.to_string() } else { spec.sym_storage_offset.clone() }
-}
-
-/// `f32[batch, 3]`, without the layout and the ranges.
-pub(crate) fn brief(spec: &pb::TensorSpec) -> String {
-    short_dtype_name(spec.dtype()) + &shape(spec)
-}
-
-/// `0 <= seq <= 512`
-pub(crate) fn range(symbol: &pb::SymbolRange) -> String {
-    let name = &symbol.name;
-    let min = symbol.min.unwrap_or(1);
-    symbol.max.map_or_else(|| format!("{name} >= {min}"), |max| format!("{min} <= {name} <= {max}"))
-}
-
-pub(crate) fn truth(truth: pb::Truth) -> &'static str {
-    match truth {
-        pb::Truth::Always => "yes",
-        pb::Truth::Never => "no",
-        pb::Truth::Depends | pb::Truth::Unspecified => "depends on the symbols",
-    }
-}
-
-/// `82 tensors, 88,204,032 elements, 352,816,128 bytes (336.47 MiB)`
-pub(crate) fn totals(totals: &pb::TensorTotals) -> String {
-    let elements = quantity(totals.numel.as_ref(), |number| counted(number, "element"));
-    format!("{}, {elements}, {}", counted(totals.count, "tensor"), quantity(totals.nbytes.as_ref(), exact_bytes))
-}
 
 /// Rows for a table of labels and values.
 pub(crate) fn add_layout(table: &mut Table, spec: &pb::TensorSpec) {
@@ -152,12 +106,5 @@ fn fitted(out: &Output, spec: &pb::TensorSpec) -> String {
 }
 
 fn form(out: &Output, port: &pb::Port) -> String {
-    match &port.source {
-        Some(pb::port::Source::Spec(spec)) => fitted(out, spec),
-        Some(pb::port::Source::Text(text)) => text.clone(),
-        Some(pb::port::Source::Unranked(dtype @ 1..)) => {
-            format!("{} of any shape", short_dtype_name(pb::Dtype::try_from(*dtype).unwrap_or_default()))
-        }
-        Some(pb::port::Source::Unranked(_)) | None => "any value".into(),
-    }
+    if let Some(pb::port::Source::Spec(spec)) = &port.source { fitted(out, spec) } else { port_form(port) }
 }

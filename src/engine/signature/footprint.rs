@@ -226,7 +226,8 @@ impl Footprint {
         Ok(!self.allows(Condition::at_least(&Size::symbol(name.clone()), &FAR.into())?)?)
     }
 
-    fn largest_valid(&self, name: &Name, most: i64) -> Result<Option<i64>> {
+    /// The largest value up to `most` at which the model may run.
+    pub fn largest_valid(&self, name: &Name, most: i64) -> Result<Option<i64>> {
         let Range { min, max } = self.range(name);
         let most = max.unwrap_or(most).min(most);
         last_passing(min, most, |min| self.within(name, Range { min, max: Some(most) }).can_run())

@@ -6,6 +6,7 @@ mod conditions;
 mod definition;
 mod demands;
 mod digest;
+mod example;
 mod footprint;
 mod inputs;
 mod limit;

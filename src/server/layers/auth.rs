@@ -2,8 +2,11 @@
 
 use std::path::Path;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
+use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::middleware::{HttpRequest, HttpResult, Next};
@@ -25,7 +28,11 @@ pub(crate) async fn authorize(
     hosts.check(&request)?;
     let Some(tokens) = tokens else { return next.run(request).await };
     let method = Method::of(&request);
-    let held = if method.permission == Public { Public } else { tokens.scope_of(request.headers())? };
+    let held = match request.extensions().get::<PageKey>() {
+        _ if method.permission == Public => Public,
+        Some(key) => tokens.scope_of_key(key)?,
+        None => tokens.scope_of(request.headers())?,
+    };
     if held < method.permission {
         let needed = scope_name(method.permission);
         let held = scope_name(held);
@@ -33,6 +40,17 @@ pub(crate) async fn authorize(
         return Err(Failure::new(Reason::PermissionDenied, message).into());
     }
     next.run(request).await
+}
+
+/// What a browser keeps in place of a token. A cookie goes to every port of its host, so it must not be the token itself.
+/// The key is a request extension, which only the page's own calls can have, and it never allows more than reading.
+#[derive(Clone)]
+pub(crate) struct PageKey(pub(crate) String);
+
+impl PageKey {
+    pub(crate) fn of(token: &str) -> Self {
+        Self(URL_SAFE_NO_PAD.encode(Sha256::new().chain_update("tensormeta page key ").chain_update(token).finalize()))
+    }
 }
 
 /// Not `Debug`, and no message quotes a line of the file: any word of it may be a token.
@@ -75,14 +93,23 @@ impl Tokens {
     }
 
     fn scope_of(&self, headers: &HeaderMap) -> Result<Permission, Failure> {
-        let refuse = |message| Failure::new(Reason::Unauthenticated, message);
         let Some(offered) = bearer_token(headers) else {
-            return Err(refuse("this server needs a token; send the header \"authorization: Bearer TOKEN\""));
+            let message = "this server needs a token; send the header \"authorization: Bearer TOKEN\"";
+            return Err(Failure::new(Reason::Unauthenticated, message));
         };
         // `max` looks at every token, so the time taken does not say which one matched.
         let matches = self.0.iter().filter(|(_, token)| token.as_bytes().ct_eq(offered.as_bytes()).into());
-        matches.map(|(scope, _)| *scope).max().ok_or_else(|| refuse("the token is not one that this server knows"))
+        matches.map(|(scope, _)| *scope).max().ok_or_else(unknown_token)
     }
+
+    fn scope_of_key(&self, key: &PageKey) -> Result<Permission, Failure> {
+        let matches = self.0.iter().filter(|(_, token)| PageKey::of(token).0.as_bytes().ct_eq(key.0.as_bytes()).into());
+        matches.map(|_| Read).max().ok_or_else(unknown_token)
+    }
+}
+
+fn unknown_token() -> Failure {
+    Failure::new(Reason::Unauthenticated, "the token is not one that this server knows")
 }
 
 fn bearer_token(headers: &HeaderMap) -> Option<&str> {

@@ -20,7 +20,7 @@ impl ModelService for Handlers {
         let loaded = self.model(&call, request.model.as_ref(), "model").await?;
         let response = self
             .runner(&call)
-            .run(Ok(&Snapshot::default()), |session| model::answer_inspect(session, &loaded, request.include_tensors));
+            .run(Ok(&Snapshot::default()), |session| model::answer_inspect(session, &loaded, &request));
         Ok(Response::new(response?))
     }
 
@@ -28,7 +28,7 @@ impl ModelService for Handlers {
         let (_, call, request) = request.into_parts();
         let question = model::decode_fit_request(&request).map_err(Failure::from)?;
         let loaded = self.model(&call, request.model.as_ref(), "model").await?;
-        Ok(Response::new(model::answer_fit(&loaded, question)?))
+        Ok(Response::new(model::answer_fit(&loaded, question, &request)?))
     }
 
     async fn analyze_model(&self, request: Request<pb::AnalyzeModelRequest>) -> Outcome<pb::AnalyzeModelResponse> {

@@ -7,7 +7,6 @@ use axum::response::{IntoResponse, Response};
 use http::header::CONTENT_TYPE;
 use http::{HeaderValue, StatusCode, Version};
 use tonic::body::Body;
-use tonic::service::Routes;
 
 use super::protocol::Protocol;
 use super::{connect, grpc_web, json};
@@ -26,8 +25,8 @@ pub(super) struct Calls {
 }
 
 impl Calls {
-    pub(super) fn new(stack: &'static Stack, services: Routes) -> Self {
-        Self { stack, grpc: stack.around(services) }
+    pub(super) fn new(stack: &'static Stack, grpc: Next<Infallible>) -> Self {
+        Self { stack, grpc }
     }
 
     /// Refuses a request that never became a call. A host that is not allowed learns nothing but that.

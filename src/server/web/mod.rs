@@ -1,13 +1,14 @@
-//! The HTTP front: the router, its pages, and the translation of Connect and gRPC-Web into gRPC.
+//! The HTTP front: the router, the page, and the translation of Connect and gRPC-Web into gRPC.
 
 mod calls;
 mod connect;
 mod grpc_web;
 mod json;
 mod origins;
-mod pages;
+mod page;
 mod protocol;
 mod router;
 
 pub(super) use origins::AllowedOrigins;
+pub(super) use page::Site;
 pub(super) use router::{metrics_router, router};

@@ -1,4 +1,4 @@
-//! The routes of the server's two ports. A new page is one more `route` here.
+//! The routes of the server's two ports.
 
 use axum::Router;
 use axum::extract::{Request, State};
@@ -9,17 +9,18 @@ use http::StatusCode;
 use tonic::service::Routes;
 
 use super::calls::{self, Calls};
+use super::json;
 use super::origins::{AllowedOrigins, check_origin};
-use super::{json, pages};
+use super::page::{self, Site};
 use crate::server::hosts::AllowedHosts;
 use crate::server::methods::Method;
 use crate::server::stack::Stack;
 use crate::serving::health;
 
-/// The main port. Pages need no token, so they must show nothing that is stored.
-pub(crate) fn router(stack: &'static Stack, services: Routes, origins: AllowedOrigins) -> Router {
-    let mut router = Router::new()
-        .route("/", get(pages::usage))
+/// The main port.
+pub(crate) fn router(stack: &'static Stack, services: Routes, origins: AllowedOrigins, site: Site) -> Router {
+    let grpc = stack.around(services);
+    let mut router = page::screen_routes(site, stack, grpc.clone())
         .route("/healthz", get(health).with_state(stack.shutdown.clone()))
         // This covers the routes above. A call has its host checked in `stack`, which refuses it in its own protocol.
         .route_layer(from_fn_with_state(&stack.hosts, check_host));
@@ -30,7 +31,8 @@ pub(crate) fn router(stack: &'static Stack, services: Routes, origins: AllowedOr
         .method_not_allowed_fallback(calls::serve_unrouted)
         .fallback(calls::serve_unrouted)
         .layer(from_fn_with_state(origins, check_origin))
-        .with_state(Calls::new(stack, services))
+        .merge(page::sign_in_route().route_layer(from_fn_with_state(&stack.hosts, check_host)))
+        .with_state(Calls::new(stack, grpc))
 }
 
 /// The routes of `--metrics-listen`, for these hosts only.

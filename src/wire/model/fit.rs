@@ -1,12 +1,16 @@
 //! `FitModel`.
 
+use std::collections::BTreeMap;
+
 use super::source::encode_origin;
-use crate::api::fit::{FitReport, FitRequest, PartReport, Runtime, cache_dtype, fit, loading_dtype};
+use crate::api::fit::{
+    FitReport, FitRequest, PartReport, Runtime, cache_dtype, curve, fit, loading_dtype, usual_bindings,
+};
 use crate::api::{LoadedModel, ModelError};
 use crate::encoding::pb::{self, FitLimit};
 use crate::encoding::values::encode_diagnostic;
 use crate::engine::limits::MAX_SYMBOLS;
-use crate::engine::memory::{FitOutcome, Part};
+use crate::engine::memory::{Curve, FitOutcome, Part};
 use crate::engine::{Capacity, Dtype, Error, Name, Overrides, Size};
 use crate::wire::failure::Failure;
 
@@ -51,16 +55,45 @@ pub(crate) fn encode_fit_request(model: pb::ModelSource, request: &FitRequest) -
         dtype: request.dtype.map_or("", Dtype::name).into(),
         cache_dtype: request.cache_dtype.map_or("", Dtype::name).into(),
         chunk: request.chunk,
+        include_curve: false,
+        choose_length: false,
     }
 }
 
-pub(crate) fn answer_fit(loaded: &LoadedModel, request: FitRequest) -> Result<pb::FitModelResponse, Failure> {
-    let report = fit(&loaded.model, &FitRequest { overrides: loaded.overrides.clone(), ..request })?;
+/// `request` is what `decode_fit_request` made of `message`.
+pub(crate) fn answer_fit(
+    loaded: &LoadedModel,
+    request: FitRequest,
+    message: &pb::FitModelRequest,
+) -> Result<pb::FitModelResponse, Failure> {
+    let mut request = FitRequest { overrides: loaded.overrides.clone(), ..request };
+    let curve = if message.include_curve || message.choose_length { curve(&loaded.model, &request)? } else { None };
+    let chosen_bindings = match &curve {
+        Some(curve) if message.choose_length => usual_bindings(curve, &request),
+        _ => BTreeMap::new(),
+    };
+    request.bindings.extend(chosen_bindings.clone());
+    let report = fit(&loaded.model, &request)?;
     Ok(pb::FitModelResponse {
+        curve: curve.filter(|_| message.include_curve).map(encode_curve),
+        chosen_bindings,
         diagnostics: loaded.model.diagnostics.iter().cloned().map(encode_diagnostic).collect(),
         origin: Some(encode_origin(&loaded.origin)),
         ..encode_fit_report(&report)
     })
+}
+
+fn encode_curve(Curve { symbol, lengths, points }: Curve) -> pb::FitCurve {
+    let points = points.into_iter().map(|point| pb::FitPoint {
+        length: point.length,
+        bindings: point.sizes,
+        largest: point.capacity.largest(),
+    });
+    pb::FitCurve {
+        symbol: symbol.to_string(),
+        lengths: lengths.iter().map(ToString::to_string).collect(),
+        points: points.collect(),
+    }
 }
 
 pub(crate) fn encode_fit_report(report: &FitReport) -> pb::FitModelResponse {

@@ -3,7 +3,7 @@
 use prost::Message;
 
 use super::source::encode_origin;
-use crate::api::{LoadedModel, Model, Overview, Session, named_tensors};
+use crate::api::{LoadedModel, Model, Overview, Session, example_inputs, named_tensors};
 use crate::encoding::pb;
 use crate::encoding::signature::encode_signature;
 use crate::encoding::values::{encode_diagnostic, encode_totals};
@@ -14,15 +14,18 @@ use crate::wire::failure::Failure;
 pub(crate) fn answer_inspect(
     session: &Session,
     LoadedModel { model, origin, .. }: &LoadedModel,
-    includes_tensors: bool,
+    request: &pb::InspectModelRequest,
 ) -> Result<pb::InspectModelResponse, Failure> {
+    let example = if request.include_example { example_inputs(model)? } else { Vec::new() };
+    let example = example.into_iter().map(|(name, text)| pb::InputText { name, text, ..Default::default() });
     let mut response = pb::InspectModelResponse {
+        example_inputs: example.collect(),
         origin: Some(encode_origin(origin)),
         diagnostics: model.diagnostics.iter().cloned().map(encode_diagnostic).collect(),
         ..encode_overview(model)?
     };
     session.reserve(response.encoded_len() as u64)?;
-    if includes_tensors {
+    if request.include_tensors {
         for tensor in named_tensors(model) {
             let tensor = encode_named_tensor(tensor?);
             session.start_question()?;

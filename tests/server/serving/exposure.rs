@@ -127,7 +127,12 @@ async fn other_names_are_served_if_they_are_allowed_however_they_were_typed() {
 
     let open = Server::with(&["--no-auth", "--allow-host=meta.test", WITH_METRICS[0], WITH_METRICS[1]]);
     assert!(answers_to(&open, "site.test").await);
-    assert!(open.log().contains("--allow-host has no effect"));
+    // The page still goes by its names.
+    assert!(!open.log().contains("--allow-host has no effect"));
+
+    let folder = tempfile::tempdir().unwrap();
+    let guarded = Server::with(&[&token_flag(&folder), "--allow-host=meta.test"]);
+    assert!(guarded.log().contains("--allow-host has no effect"));
 }
 
 #[tokio::test]

@@ -10,6 +10,7 @@ mod graphs;
 pub mod http1;
 mod json;
 mod overload;
+mod page;
 mod profiler;
 mod protocol;
 mod raw;

@@ -59,15 +59,17 @@ class ModelOrigin(_message.Message):
     def __init__(self, uri: _Optional[str] = ..., commit: _Optional[str] = ..., digest: _Optional[str] = ...) -> None: ...
 
 class InspectModelRequest(_message.Message):
-    __slots__ = ("model", "include_tensors")
+    __slots__ = ("model", "include_tensors", "include_example")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_TENSORS_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_EXAMPLE_FIELD_NUMBER: _ClassVar[int]
     model: ModelSource
     include_tensors: bool
-    def __init__(self, model: _Optional[_Union[ModelSource, _Mapping]] = ..., include_tensors: bool = ...) -> None: ...
+    include_example: bool
+    def __init__(self, model: _Optional[_Union[ModelSource, _Mapping]] = ..., include_tensors: bool = ..., include_example: bool = ...) -> None: ...
 
 class InspectModelResponse(_message.Message):
-    __slots__ = ("tensors", "total", "signature", "unnamed", "by_dtype", "by_layer", "weight_nbytes", "runtimes", "context_length", "origin", "diagnostics")
+    __slots__ = ("tensors", "total", "signature", "unnamed", "by_dtype", "by_layer", "weight_nbytes", "runtimes", "context_length", "origin", "diagnostics", "example_inputs")
     class ByDtypeEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -93,6 +95,7 @@ class InspectModelResponse(_message.Message):
     CONTEXT_LENGTH_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
     DIAGNOSTICS_FIELD_NUMBER: _ClassVar[int]
+    EXAMPLE_INPUTS_FIELD_NUMBER: _ClassVar[int]
     tensors: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.NamedTensor]
     total: _tensor_service_pb2.TensorTotals
     signature: _signature_service_pb2.Signature
@@ -104,10 +107,11 @@ class InspectModelResponse(_message.Message):
     context_length: int
     origin: ModelOrigin
     diagnostics: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Diagnostic]
-    def __init__(self, tensors: _Optional[_Iterable[_Union[_tensor_pb2.NamedTensor, _Mapping]]] = ..., total: _Optional[_Union[_tensor_service_pb2.TensorTotals, _Mapping]] = ..., signature: _Optional[_Union[_signature_service_pb2.Signature, _Mapping]] = ..., unnamed: _Optional[_Union[_tensor_service_pb2.TensorTotals, _Mapping]] = ..., by_dtype: _Optional[_Mapping[str, _tensor_service_pb2.TensorTotals]] = ..., by_layer: _Optional[_Mapping[str, _tensor_service_pb2.TensorTotals]] = ..., weight_nbytes: _Optional[int] = ..., runtimes: _Optional[_Iterable[str]] = ..., context_length: _Optional[int] = ..., origin: _Optional[_Union[ModelOrigin, _Mapping]] = ..., diagnostics: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ...) -> None: ...
+    example_inputs: _containers.RepeatedCompositeFieldContainer[InputText]
+    def __init__(self, tensors: _Optional[_Iterable[_Union[_tensor_pb2.NamedTensor, _Mapping]]] = ..., total: _Optional[_Union[_tensor_service_pb2.TensorTotals, _Mapping]] = ..., signature: _Optional[_Union[_signature_service_pb2.Signature, _Mapping]] = ..., unnamed: _Optional[_Union[_tensor_service_pb2.TensorTotals, _Mapping]] = ..., by_dtype: _Optional[_Mapping[str, _tensor_service_pb2.TensorTotals]] = ..., by_layer: _Optional[_Mapping[str, _tensor_service_pb2.TensorTotals]] = ..., weight_nbytes: _Optional[int] = ..., runtimes: _Optional[_Iterable[str]] = ..., context_length: _Optional[int] = ..., origin: _Optional[_Union[ModelOrigin, _Mapping]] = ..., diagnostics: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ..., example_inputs: _Optional[_Iterable[_Union[InputText, _Mapping]]] = ...) -> None: ...
 
 class FitModelRequest(_message.Message):
-    __slots__ = ("model", "memory_nbytes", "bindings", "runtime", "largest", "dtype", "cache_dtype", "chunk")
+    __slots__ = ("model", "memory_nbytes", "bindings", "runtime", "largest", "dtype", "cache_dtype", "chunk", "include_curve", "choose_length")
     class BindingsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -123,6 +127,8 @@ class FitModelRequest(_message.Message):
     DTYPE_FIELD_NUMBER: _ClassVar[int]
     CACHE_DTYPE_FIELD_NUMBER: _ClassVar[int]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_CURVE_FIELD_NUMBER: _ClassVar[int]
+    CHOOSE_LENGTH_FIELD_NUMBER: _ClassVar[int]
     model: ModelSource
     memory_nbytes: int
     bindings: _containers.ScalarMap[str, int]
@@ -131,10 +137,12 @@ class FitModelRequest(_message.Message):
     dtype: str
     cache_dtype: str
     chunk: int
-    def __init__(self, model: _Optional[_Union[ModelSource, _Mapping]] = ..., memory_nbytes: _Optional[int] = ..., bindings: _Optional[_Mapping[str, int]] = ..., runtime: _Optional[str] = ..., largest: _Optional[str] = ..., dtype: _Optional[str] = ..., cache_dtype: _Optional[str] = ..., chunk: _Optional[int] = ...) -> None: ...
+    include_curve: bool
+    choose_length: bool
+    def __init__(self, model: _Optional[_Union[ModelSource, _Mapping]] = ..., memory_nbytes: _Optional[int] = ..., bindings: _Optional[_Mapping[str, int]] = ..., runtime: _Optional[str] = ..., largest: _Optional[str] = ..., dtype: _Optional[str] = ..., cache_dtype: _Optional[str] = ..., chunk: _Optional[int] = ..., include_curve: bool = ..., choose_length: bool = ...) -> None: ...
 
 class FitModelResponse(_message.Message):
-    __slots__ = ("fits", "largest", "symbol", "runtime", "weight_nbytes", "cache_nbytes", "activation_nbytes", "overhead_nbytes", "total_nbytes", "memory_nbytes", "spare_nbytes", "limit", "limit_cause", "traded_symbols", "trade", "formulas", "remarks", "unknown_cause", "advice", "notes", "diagnostics", "origin")
+    __slots__ = ("fits", "largest", "symbol", "runtime", "weight_nbytes", "cache_nbytes", "activation_nbytes", "overhead_nbytes", "total_nbytes", "memory_nbytes", "spare_nbytes", "limit", "limit_cause", "traded_symbols", "trade", "formulas", "remarks", "unknown_cause", "advice", "notes", "diagnostics", "origin", "curve", "chosen_bindings")
     class FormulasEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -149,6 +157,13 @@ class FitModelResponse(_message.Message):
         key: str
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class ChosenBindingsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     FITS_FIELD_NUMBER: _ClassVar[int]
     LARGEST_FIELD_NUMBER: _ClassVar[int]
     SYMBOL_FIELD_NUMBER: _ClassVar[int]
@@ -171,6 +186,8 @@ class FitModelResponse(_message.Message):
     NOTES_FIELD_NUMBER: _ClassVar[int]
     DIAGNOSTICS_FIELD_NUMBER: _ClassVar[int]
     ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    CURVE_FIELD_NUMBER: _ClassVar[int]
+    CHOSEN_BINDINGS_FIELD_NUMBER: _ClassVar[int]
     fits: bool
     largest: int
     symbol: str
@@ -193,7 +210,36 @@ class FitModelResponse(_message.Message):
     notes: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Diagnostic]
     diagnostics: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Diagnostic]
     origin: ModelOrigin
-    def __init__(self, fits: bool = ..., largest: _Optional[int] = ..., symbol: _Optional[str] = ..., runtime: _Optional[str] = ..., weight_nbytes: _Optional[int] = ..., cache_nbytes: _Optional[int] = ..., activation_nbytes: _Optional[int] = ..., overhead_nbytes: _Optional[int] = ..., total_nbytes: _Optional[int] = ..., memory_nbytes: _Optional[int] = ..., spare_nbytes: _Optional[int] = ..., limit: _Optional[_Union[FitLimit, str]] = ..., limit_cause: _Optional[str] = ..., traded_symbols: _Optional[_Iterable[str]] = ..., trade: _Optional[_Iterable[_Union[FitTrade, _Mapping]]] = ..., formulas: _Optional[_Mapping[str, str]] = ..., remarks: _Optional[_Mapping[str, str]] = ..., unknown_cause: _Optional[str] = ..., advice: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ..., diagnostics: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ..., origin: _Optional[_Union[ModelOrigin, _Mapping]] = ...) -> None: ...
+    curve: FitCurve
+    chosen_bindings: _containers.ScalarMap[str, int]
+    def __init__(self, fits: bool = ..., largest: _Optional[int] = ..., symbol: _Optional[str] = ..., runtime: _Optional[str] = ..., weight_nbytes: _Optional[int] = ..., cache_nbytes: _Optional[int] = ..., activation_nbytes: _Optional[int] = ..., overhead_nbytes: _Optional[int] = ..., total_nbytes: _Optional[int] = ..., memory_nbytes: _Optional[int] = ..., spare_nbytes: _Optional[int] = ..., limit: _Optional[_Union[FitLimit, str]] = ..., limit_cause: _Optional[str] = ..., traded_symbols: _Optional[_Iterable[str]] = ..., trade: _Optional[_Iterable[_Union[FitTrade, _Mapping]]] = ..., formulas: _Optional[_Mapping[str, str]] = ..., remarks: _Optional[_Mapping[str, str]] = ..., unknown_cause: _Optional[str] = ..., advice: _Optional[str] = ..., notes: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ..., diagnostics: _Optional[_Iterable[_Union[_tensor_pb2.Diagnostic, _Mapping]]] = ..., origin: _Optional[_Union[ModelOrigin, _Mapping]] = ..., curve: _Optional[_Union[FitCurve, _Mapping]] = ..., chosen_bindings: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
+class FitCurve(_message.Message):
+    __slots__ = ("symbol", "lengths", "points")
+    SYMBOL_FIELD_NUMBER: _ClassVar[int]
+    LENGTHS_FIELD_NUMBER: _ClassVar[int]
+    POINTS_FIELD_NUMBER: _ClassVar[int]
+    symbol: str
+    lengths: _containers.RepeatedScalarFieldContainer[str]
+    points: _containers.RepeatedCompositeFieldContainer[FitPoint]
+    def __init__(self, symbol: _Optional[str] = ..., lengths: _Optional[_Iterable[str]] = ..., points: _Optional[_Iterable[_Union[FitPoint, _Mapping]]] = ...) -> None: ...
+
+class FitPoint(_message.Message):
+    __slots__ = ("length", "bindings", "largest")
+    class BindingsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    LENGTH_FIELD_NUMBER: _ClassVar[int]
+    BINDINGS_FIELD_NUMBER: _ClassVar[int]
+    LARGEST_FIELD_NUMBER: _ClassVar[int]
+    length: int
+    bindings: _containers.ScalarMap[str, int]
+    largest: int
+    def __init__(self, length: _Optional[int] = ..., bindings: _Optional[_Mapping[str, int]] = ..., largest: _Optional[int] = ...) -> None: ...
 
 class FitTrade(_message.Message):
     __slots__ = ("bound", "largest")

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::cli::output::printable;
-use crate::cli::output::units::{bytes, count};
+use crate::cli::output::units::{bytes, count, round_step};
 use crate::engine::assignments;
 use crate::wire::pb;
 
@@ -32,12 +32,6 @@ fn escaped(text: &str, most: usize) -> String {
         false => chars.into_iter().collect(),
     };
     short.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
-}
-
-/// The least of 1, 2 and 5 times a power of ten that cuts `range` into at most `most` parts.
-fn round_step(range: f64, most: f64) -> f64 {
-    let steps = (0..20).flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10_f64.powi(power)));
-    steps.into_iter().find(|step| range / step <= most).unwrap_or(range)
 }
 
 struct Plot {

@@ -56,6 +56,12 @@ pub(crate) fn bar(part: i64, whole: i64) -> String {
     "█".repeat(eighths / 8) + EIGHTHS[eighths % 8]
 }
 
+/// The least of 1, 2 and 5 times a power of ten that cuts `range` into at most `most` parts.
+pub(crate) fn round_step(range: f64, most: f64) -> f64 {
+    let steps = (0..20).flat_map(|power| [1.0, 2.0, 5.0].map(|digit| digit * 10_f64.powi(power)));
+    steps.into_iter().find(|step| range / step <= most).unwrap_or(range)
+}
+
 /// A sort key that puts `h.2` before `h.10`.
 pub(crate) fn natural_order(name: &str) -> Vec<(usize, Vec<u8>)> {
     let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());

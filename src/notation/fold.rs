@@ -54,7 +54,7 @@ impl<const CELLS: usize> Folded<CELLS> {
 }
 
 /// The rows as they are, for `--all`.
-pub(super) fn unfolded<const CELLS: usize>(
+pub(crate) fn unfolded<const CELLS: usize>(
     rows: impl IntoIterator<Item = (String, [String; CELLS])>,
 ) -> Vec<Folded<CELLS>> {
     let row = |(first, (name, cells))| Folded { name, cells, count: 1, first, number: 0..0 };
@@ -62,7 +62,7 @@ pub(super) fn unfolded<const CELLS: usize>(
 }
 
 /// Folds rows, each a name and its other cells. A folded row stands where the first of its rows did.
-pub(super) fn fold<const CELLS: usize>(
+pub(crate) fn fold<const CELLS: usize>(
     rows: impl IntoIterator<Item = (String, [String; CELLS])>,
 ) -> Vec<Folded<CELLS>> {
     let mut rows = unfolded(rows);
@@ -91,6 +91,41 @@ pub(super) fn fold<const CELLS: usize>(
     finished.extend(rows);
     finished.sort_by_key(|row| row.first);
     finished
+}
+
+/// The names that a folded one stands for. `None` if it is no such name, is abridged, or stands for more than `most`.
+pub(crate) fn unfold(pattern: &str, most: usize) -> Option<Vec<String>> {
+    let mut names = vec![String::new()];
+    let mut rest = pattern;
+    while let Some((before, from_set)) = rest.split_once('{') {
+        let set;
+        (set, rest) = from_set.split_once('}')?;
+        let numbers = numbers_in(set, most / names.len())?;
+        names =
+            names.iter().flat_map(|name| numbers.iter().map(move |number| format!("{name}{before}{number}"))).collect();
+    }
+    Some(names.into_iter().map(|name| name + rest).collect())
+}
+
+/// From 1 to `most` numbers, which `number_set` has written.
+fn numbers_in(set: &str, most: usize) -> Option<Vec<String>> {
+    let mut numbers = Vec::new();
+    for run in set.split(',') {
+        let ends: Vec<u32> = run.split("..").map(|end| end.parse().ok()).collect::<Option<_>>()?;
+        let (first, last, step) = match ends[..] {
+            [only] => (only, only, 1),
+            [first, last] if first <= last => (first, last, 1),
+            [first, last, step @ (1..)] if first <= last => (first, last, step),
+            _ => return None,
+        };
+        // Zeros in front of the first number pad them all.
+        let width = run.find('.').unwrap_or(run.len());
+        numbers.extend((first..=last).step_by(step as usize).take(most + 1).map(|number| format!("{number:0width$}")));
+        if numbers.len() > most {
+            return None;
+        }
+    }
+    Some(numbers)
 }
 
 /// The sets of indexes with equal keys that are large enough to fold.
@@ -230,15 +265,14 @@ mod tests {
         assert_eq!(rows(|layer| format!("f32[n{}]", layer + 1)).len(), 3);
     }
 
-    /// The names that a pattern stands for.
-    fn expanded(pattern: &str) -> Vec<String> {
-        let Some((before, rest)) = pattern.split_once('{') else { return vec![pattern.into()] };
-        let (set, after) = rest.split_once('}').unwrap();
-        let numbers = set.split(',').flat_map(|run| {
-            let ends: Vec<usize> = run.split("..").map(|end| end.parse().unwrap()).collect();
-            (ends[0]..=*ends.get(1).unwrap_or(&ends[0])).step_by(*ends.get(2).unwrap_or(&1))
-        });
-        numbers.flat_map(|number| expanded(&format!("{before}{number}{after}"))).collect()
+    #[test]
+    fn only_a_small_and_whole_pattern_unfolds() {
+        assert_eq!(unfold("a{08..10}.{1,3}", 6).unwrap(), ["a08.1", "a08.3", "a09.1", "a09.3", "a10.1", "a10.3"]);
+        for pattern in
+            ["a{0..6}", "{0..2}{0..2}", "a{0..4000000000}", "a{0,2,…,10}", "a{2..1}", "a{0..4..0}", "a{}", "a{1"]
+        {
+            assert_eq!(unfold(pattern, 6), None, "{pattern}");
+        }
     }
 
     proptest! {
@@ -252,7 +286,7 @@ mod tests {
                 sizes.iter().map(|((layer, part), size)| (format!("h.{layer}.w{part}"), [format!("[{size}]")])).collect();
             let mut found = Vec::new();
             for row in fold(given.clone()) {
-                let names = expanded(&row.name);
+                let names = unfold(&row.name, 32).unwrap();
                 prop_assert_eq!(names.len(), row.count);
                 found.extend(names.into_iter().map(|name| (name, row.cells.clone())));
             }

@@ -71,7 +71,7 @@ def fit(json: dict[str, Any]) -> reports.Fit:
         limit_cause=response.limit_cause or None,
         runtime=response.runtime,
         memory_nbytes=response.memory_nbytes,
-        weight_nbytes=response.weight_nbytes if "weightNbytes" in json else None,
+        weight_nbytes=optional(response, "weight_nbytes"),
         cache_nbytes=optional(response, "cache_nbytes"),
         activation_nbytes=optional(response, "activation_nbytes"),
         overhead_nbytes=optional(response, "overhead_nbytes"),

@@ -1,9 +1,11 @@
 //! A checkpoint's weights, and the signature of the network that its settings describe.
 
+use std::collections::BTreeMap;
+
 use super::contents::Model;
 use crate::engine::checkpoint::{CheckpointSettings, Network};
 use crate::engine::memory::Transformers;
-use crate::engine::{Diagnostic, DiagnosticCode, Error, Overrides, Signature};
+use crate::engine::{Diagnostic, DiagnosticCode, Error, GraphDigest, Overrides, Signature};
 use crate::formats::{Checkpoint, Weights};
 
 /// A checkpoint whose network is not known still gives a model, with no signature. The error is the overrides' fault.
@@ -43,5 +45,28 @@ fn describe(
     let network = Network::of(settings, &weights.tensors, weights.loading_dtype())?;
     let working_nbytes = Transformers { network: &network, dtype: network.dtype }.working_nbytes();
     let signature = working_nbytes.and_then(|working_nbytes| network.signature(working_nbytes, overrides));
-    Ok((network, signature.map_err(|error| error.to_string())?))
+    let mut signature = signature.map_err(|error| error.to_string())?;
+    // An entry that no size settles is about something that the settings do not describe.
+    if signature.unchecked.iter().all(|entry| entry.unless != false.into()) {
+        signature.graph_digest = digest_of(settings);
+    }
+    Ok((network, signature))
+}
+
+/// The settings choose the code that runs, and no weight of a known network decides whether it does.
+fn digest_of(settings: &CheckpointSettings) -> String {
+    let (format, entries): (_, BTreeMap<_, _>) = match settings {
+        CheckpointSettings::Transformers(config) => ("transformers 1", config.iter().collect()),
+        CheckpointSettings::Gguf(keys) => ("gguf 1", keys.iter().collect()),
+    };
+    let is_about_the_file = |key: &str| {
+        matches!(key, "_name_or_path" | "transformers_version")
+            || (key.starts_with("general.") && key != "general.architecture")
+    };
+    let mut digest = GraphDigest::new(format);
+    for (key, value) in entries.into_iter().filter(|(key, _)| !is_about_the_file(key.as_str())) {
+        digest.add_bytes(key);
+        digest.add_bytes(value.to_string());
+    }
+    digest.finish()
 }

@@ -307,6 +307,22 @@ fn a_checkpoint_with_no_signature_has_only_its_weights_compared() {
 }
 
 #[test]
+fn checkpoints_are_compared_by_their_settings() {
+    let config = json!({
+        "model_type": "bert", "architectures": ["BertModel"], "_name_or_path": "first", "vocab_size": 1000,
+        "max_position_embeddings": 512, "hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+    });
+    let old = config.to_string();
+    let edited = |from, to| Pair::of_files(("old/config.json", &old), ("new/config.json", old.replace(from, to)));
+    assert_eq!(edited("first", "second").summary(&[]), "compatible");
+    assert!(edited("512", "256").summary(&[]).starts_with("broken size_limit"));
+    // Nothing is known of other values in a mask.
+    assert_eq!(edited("512", "1024").summary(&[]), "undecided input_values?");
+    assert_eq!(edited("512", "1024").summary(&["--values", "attention_mask=0..1"]), "compatible");
+}
+
+#[test]
 fn a_triton_model_keeps_its_graph_under_another_batch_limit() {
     let folder = Folder::new();
     let served = |name: &str, most: u32| {

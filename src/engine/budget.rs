@@ -65,7 +65,7 @@ impl Budget {
     /// starts.
     #[inline]
     pub(crate) fn spend(&self, steps: u64) -> bool {
-        self.used.set(self.used().saturating_add(steps).min(self.ceiling.get() + 1));
+        self.used.set(self.used().saturating_add(steps).min(self.ceiling.get().saturating_add(1)));
         !self.is_spent()
     }
 

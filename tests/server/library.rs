@@ -62,9 +62,9 @@ fn a_read_error_names_the_file() {
 
 #[test]
 fn a_model_is_sized_as_the_command_sizes_it() {
-    let printed = local(&["fit", BERT, "--memory", "1GiB", "--bind", "seq=64", "--json"]).json();
+    let printed = local(&["fit", BERT, "--memory", "1GiB", "--bind", "sequence=64", "--json"]).json();
     for model in [Model::read(BERT), Model::from_onnx(&std::fs::read(BERT).unwrap())] {
-        let fit = model.unwrap().fit(&FitOptions::new(1 << 30).bind("seq", 64)).unwrap();
+        let fit = model.unwrap().fit(&FitOptions::new(1 << 30).bind("sequence", 64)).unwrap();
         assert_eq!((fit.fits, fit.symbol.as_deref(), fit.is_limited_by_memory), (Some(true), Some("batch"), true));
         assert_eq!((fit.largest, fit.total_nbytes), (printed["largest"].as_i64(), printed["total"].as_i64()));
     }

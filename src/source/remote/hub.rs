@@ -147,6 +147,10 @@ impl Hub {
     pub(super) fn explain(&self, reply: &Reply, about: &HubPath) -> SourceError {
         let HubPath { repository, revision, path } = about;
         let (host, status, setting) = (reply.host(), reply.status, self.token_setting);
+        if reply.url.origin() != self.endpoint.origin() {
+            let kind = if matches!(status.as_u16(), 401 | 403) { Denied } else { Unavailable };
+            return kind.error(format!("the hub redirects to {host}, which answers {status}"));
+        }
         let token_advice = match self.authorization {
             Some(_) => format!("check that the token from {setting} is valid, and may read it"),
             None => format!("give a token that may read it, with {setting}"),

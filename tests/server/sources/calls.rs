@@ -28,9 +28,9 @@ fn a_server_gives_what_the_commands_do_alone() {
     }
     let model = "org/sharded/onnx/model.onnx";
     for arguments in [
-        &["analyze", "--values", "--bind", "seq=513"][..],
+        &["analyze", "--values", "--bind", "sequence=513"][..],
         &["analyze", "--values", "--symbol", "batch<=4"],
-        &["fit", "--memory", "1GiB", "--largest", "seq", "--bind", "batch=2", "--runtime", "ideal"],
+        &["fit", "--memory", "1GiB", "--largest", "sequence", "--bind", "batch=2", "--runtime", "ideal"],
         &["check", "input_ids=i64[2,7]", "attention_mask=[2,7]", "--values", "input_ids=0..9"],
         &["check", "input_ids=i64[b<=8,s<=600]", "attention_mask=i64[b,s]"],
     ] {

@@ -103,7 +103,7 @@ fn whatever_fails_once_is_tried_again() {
         }
         let length = reply.body.len();
         reply.body.truncate(length / 2);
-        reply.cut_short(length + 1)
+        reply.cut_short(length.max(1))
     });
     let fit = |source: &str| run(&host, &[&FIT[..], &[source]].concat()).ok();
     assert_eq!(fit("hf://org/m"), fit(&host.path("org/m")));

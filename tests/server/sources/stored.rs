@@ -59,10 +59,10 @@ fn what_an_import_narrowed_stays_narrowed() {
     let host = Host::start();
     write_checkpoint(&host, "org/m");
     let server = serve(&host, &[]);
-    for path in [BERT.into(), host.path("org/m")] {
+    for (path, length) in [(BERT.into(), "sequence=8"), (host.path("org/m"), "seq=8")] {
         remote(&server, &["import", &path, "--name", "m", "--symbol", "batch<=3"]).ok();
         let largest = |flags: &[&str]| {
-            let command = ["fit", "m", "--memory", "100GiB", "--bind", "seq=8", "--json"];
+            let command = ["fit", "m", "--memory", "100GiB", "--bind", length, "--json"];
             remote(&server, &[&command, flags].concat()).json()["largest"].clone()
         };
         assert_eq!([largest(&[]), largest(&["--symbol", "batch<=2"])], [3, 2], "{path}");

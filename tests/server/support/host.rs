@@ -253,6 +253,7 @@ impl Shared {
             // The hub serves small files itself, and has another host for large ones.
             _ if rest.ends_with(".json") => range_of(&repository.join(rest), request),
             _ => {
+                let rest = rest.replace(' ', "%20").replace('#', "%23");
                 let link = format!("{}/bucket/{commit}/{org}/{name}/{rest}?Signature={SIGNATURE}", self.store_url);
                 Reply::new(302, &[("location", &link)])
             }

@@ -168,7 +168,7 @@ fn verdict(fit: &Fit) -> Markup {
         Some(false) => "card bad",
         None => "card open",
     };
-    let sizes: Vec<_> = fit.sizes.iter().map(|(symbol, size)| html! { (code(symbol)) " at " (count(*size)) }).collect();
+    let sizes: Vec<_> = fit.sizes.iter().map(|(symbol, size)| size_in_words(symbol, *size)).collect();
     let is_open = |symbol: &String| !fit.sizes.contains_key(symbol) && *symbol != response.symbol;
     let has_open_sizes = response.largest.is_some() && fit.curve.lengths.iter().any(is_open);
     let trade = response.trade.iter().map(|row| (row.bound, row.largest));
@@ -182,6 +182,16 @@ fn verdict(fit: &Fit) -> Markup {
             }
             (parts(response))
             @if !response.trade.is_empty() { (points(&response.symbol, &format!("{} up to", response.traded_symbols.join(" and ")), trade)) }
+        }
+    }
+}
+
+fn size_in_words(symbol: &str, size: i64) -> Markup {
+    html! {
+        @match symbol {
+            "batch" | "batch_size" => { "a batch of " (count(size)) }
+            "seq" | "sequence_length" => { "sequences of length " (count(size)) }
+            _ => { (code(symbol)) " at " (count(size)) }
         }
     }
 }

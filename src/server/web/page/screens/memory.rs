@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use super::subject::{Subject, bindings, framed, model_field, size_fields};
+use crate::notation::fold::fold;
 use crate::notation::tensors::short_dtype_name;
 use crate::notation::units::{bytes, count, counted, list};
 use crate::server::web::page::address::{Address, Screen};
@@ -135,17 +136,34 @@ fn value_cells(value: &pb::GraphValue) -> Markup {
     }
 }
 
+/// Tensors that differ only in their number, as the layers' caches do, share a row.
 fn at_peak(memory: &pb::MemoryProfile) -> Markup {
-    let sum = |values: &[pb::LiveValue]| values.iter().fold(0_i64, |sum, live| sum.saturating_add(live.nbytes));
-    let whole = sum(&memory.live_at_peak);
-    let (largest, others) = memory.live_at_peak.split_at(memory.live_at_peak.len().min(MAX_AT_PEAK));
+    let live = &memory.live_at_peak;
+    let value_of = |live: &pb::LiveValue| live.value.clone().unwrap_or_default();
+    let folded = fold(live.iter().map(|live| {
+        let value = value_of(live);
+        (value.name.clone(), [format!("{} {} {}", value.op, form_of(&value), live.nbytes)])
+    }));
+    let mut groups: Vec<(pb::GraphValue, i64, i64)> = Vec::new();
+    for row in folded {
+        let (first, tensors) = (&live[row.first], row.count as i64);
+        groups.push((
+            pb::GraphValue { name: row.name, ..value_of(first) },
+            tensors,
+            first.nbytes.saturating_mul(tensors),
+        ));
+    }
+    groups.sort_by_key(|&(_, _, nbytes)| std::cmp::Reverse(nbytes));
+    let sum =
+        |groups: &[(pb::GraphValue, i64, i64)]| groups.iter().fold(0_i64, |sum, group| sum.saturating_add(group.2));
+    let whole = sum(&groups);
+    let (largest, others) = groups.split_at(groups.len().min(MAX_AT_PEAK));
+    let other_tensors: i64 = others.iter().map(|(_, tensors, _)| tensors).sum();
     let size_cells = |nbytes| html! { td.number { (bytes(nbytes)) } td.share { (plot::bar(nbytes, whole)) } };
     let rows = html! {
-        @for live in largest {
-            tr { (value_cells(&live.value.clone().unwrap_or_default())) (size_cells(live.nbytes)) }
-        }
+        @for (value, _, nbytes) in largest { tr { (value_cells(value)) (size_cells(*nbytes)) } }
         @if !others.is_empty() {
-            tr { td.name { (counted(others.len() as i64, "more tensor")) } td {} (size_cells(sum(others))) }
+            tr { td.name { (counted(other_tensors, "more tensor")) } td {} (size_cells(sum(others))) }
         }
     };
     html! { section { h2 { "The tensors at the peak" } (table("At the peak", &["Value", "Tensor", ">Size", ""], rows)) } }
@@ -170,7 +188,7 @@ fn values(address: &Address, values: &[pb::GraphValue]) -> Markup {
             h2 { "Every value" }
             form.row action={ (Screen::Memory.link()) "#values" } role="search" {
                 (hidden_fields(&address.clone().with("find", "").with("page", "")))
-                label.field.wide { span { "Search by name, op or shape" } (input(address, "find", "softmax")) }
+                label.field.wide { span { "Search by name, op or shape" } (input(address, "find", "layers.0")) }
                 button { "Search" }
             }
             p.aside {

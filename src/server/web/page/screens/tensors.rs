@@ -125,8 +125,8 @@ fn description(heading: &str, tensor: &pb::DescribeResponse) -> Markup {
             (dimensions(spec))
             dl.facts {
                 dt { "Elements" } dd { (name(&quantity(tensor.numel.as_ref(), count))) }
-                dt { "As a dense copy" } dd { (name(&quantity(tensor.nbytes.as_ref(), exact_bytes))) }
-                dt { "Storage it needs" } dd { (name(&quantity(tensor.storage_nbytes.as_ref(), exact_bytes))) }
+                dt { "Bytes" } dd { (name(&quantity(tensor.nbytes.as_ref(), exact_bytes))) }
+                dt { "Bytes of storage" } dd { (name(&quantity(tensor.storage_nbytes.as_ref(), exact_bytes))) }
                 dt { "Contiguous" } dd { (truth(tensor.is_contiguous())) }
                 @if offset(spec) != "0" { dt { "Offset" } dd { (name(&offset(spec))) } }
                 @if !spec.symbols.is_empty() {

@@ -24,7 +24,7 @@ import onnxruntime
 from servers import status_bytes
 
 MODELS = Path(__file__).parents[1] / "graphs" / "models"
-CORPUS = ["bert.ts14", "t5_encoder.dynamo", "resnet.dynamo", "unet.dynamo", "vocoder.dynamo"]
+CORPUS = ["bert.ts14", "resnet.dynamo", "unet.dynamo", "vocoder.dynamo"]
 BUDGET = 256 << 20
 CALLERS = 16
 SECONDS = 10

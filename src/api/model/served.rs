@@ -21,6 +21,8 @@ pub(crate) struct ServedVersion {
 pub(crate) struct Scheduling {
     /// The largest batch into which the dynamic batcher joins requests, if there is one.
     pub(crate) joined_batch: Option<i64>,
+    /// Each has a session of its own, and so an arena.
+    pub(crate) instances: i64,
     pub(crate) has_sequences: bool,
     pub(crate) is_ensemble: bool,
 }
@@ -41,6 +43,7 @@ fn read_versions(location: &Location) -> Result<Vec<ServedVersion>, Error> {
     let files = formats::triton::read(&location, None)?;
     let scheduling = Some(Scheduling {
         joined_batch: Some(files.config.max_batch_size).filter(|most| *most > 1 && files.config.has_dynamic_batching),
+        instances: files.config.instances(),
         has_sequences: files.config.has_sequence_batching,
         is_ensemble: !files.config.steps.is_empty(),
     });

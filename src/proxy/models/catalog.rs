@@ -64,6 +64,14 @@ impl Catalog {
         tracing::info!(model = name, version, "loaded a model");
         if self.admits_by_memory && !screen.has_memory_formula() {
             tracing::warn!(model = name, "this model has no formula for its memory, so each request to it runs alone");
+        } else if self.admits_by_memory
+            && let Some(instances @ 2..) = screen.scheduling.map(|scheduling| scheduling.instances)
+        {
+            tracing::warn!(
+                model = name,
+                instances,
+                "each instance's arena may grow to --memory, unless Triton shrinks it"
+            );
         }
         Listing { version, model: Arc::new(Model { screen, series: self.metrics.of_model(name) }) }
     }

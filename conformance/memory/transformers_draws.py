@@ -156,6 +156,9 @@ def requests_for(rng: random.Random, kind: str, task: str, config: Json) -> list
     requests = [{"batch": batch, "seq": seq, "padded": batch > 1} for batch, seq in rng.sample(shapes, 2)]
     if task in ("decoder", "seq2seq") and rng.random() < 0.2:
         requests.append({"batch": rng.choice([8, 128]), "seq": 14, "new": 10, "padded": True})
+    if "mamba_chunk_size" in config or "chunk_size" in config:
+        # Each sequence takes a whole chunk, which is gigabytes for a large batch.
+        return [request | {"batch": min(request["batch"], 16)} for request in requests]
     if task == "speech":
         frames = 2 * config["max_source_positions"]
         return [request | {"batch": min(request["batch"], 8), "seq": frames} for request in requests]

@@ -8,7 +8,7 @@ use super::run::{Mode, Phase, Run, Step, Tally};
 use super::tape::{Recording, Tape, Tensor, shape};
 use crate::engine::checkpoint::architecture::{Architecture, Head, Input, Keys, Layer};
 use crate::engine::checkpoint::sizes::{BATCH, Lengths, symbol};
-use crate::engine::checkpoint::style::{Routing, ScoreBias, Wiring};
+use crate::engine::checkpoint::style::{PastContext, Routing, ScoreBias, Table, Wiring};
 use crate::engine::error::Result;
 use crate::engine::{Context, Dtype, Size};
 
@@ -55,6 +55,8 @@ impl Run<'_> {
         let (model, lengths) = (self.model, self.lengths);
         let first_input = self.first_input()?;
         let _small = (!self.mode.is_fused).then(|| self.small_tensors());
+        let _sinusoids = self.narrowed_sinusoids();
+        // `generate` holds it to the end.
         let mut encoded = None;
         if !model.encoder.is_empty() {
             let step = self.step(Phase::Encoding, &lengths.source, None)?;
@@ -78,7 +80,7 @@ impl Run<'_> {
         };
         // A decoder that was saved without a head is often loaded with one.
         if self.mode.decodes && !model.decoder.is_empty() && matches!(model.head, Head::NextToken | Head::Absent) {
-            self.decode(&ids, &Size::ONE, encoded)?;
+            self.decode(&ids, &Size::ONE, encoded.clone())?;
         }
         Ok(outputs)
     }
@@ -116,6 +118,13 @@ impl Run<'_> {
             for_each(source),
             self.tape.op("Scalars", &[], Dtype::Uint8, &shape![SMALL_NBYTES]),
         ]
+    }
+
+    /// CTRL converts its table of positions to the model's dtype in its first request.
+    fn narrowed_sinusoids(&self) -> Option<Tensor> {
+        let is_ctrl = self.style.table == Table::Sinusoidal && self.style.past_context == PastContext::Fails;
+        let rows = self.model.context.filter(|_| is_ctrl && !self.mode.is_fused && self.mode.dtype != F32)?;
+        Some(self.tape.op("Cast", &[], self.mode.dtype, &shape![rows, self.model.hidden]))
     }
 
     fn step(&self, phase: Phase, seen: &Size, encoded: Option<Tensor>) -> Result<Step> {

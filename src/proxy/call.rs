@@ -5,6 +5,8 @@ use axum::response::Response;
 use http::request::Parts;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use scopeguard::{ScopeGuard, guard_on_success};
+use tracing::Instrument;
 
 use super::gate::Gate;
 use super::upstream::Upstream;
@@ -33,4 +35,12 @@ pub(super) fn holding(response: Response, guard: impl Send + 'static) -> Respons
             let _owned = &guard;
         }))
     })
+}
+
+/// Awaits an exchange with the server. If the caller leaves, it goes on as a task of its own, since the model does too.
+pub(super) async fn outliving_the_caller<T: Send + 'static>(exchange: impl Future<Output = T> + Send + 'static) -> T {
+    let mut exchange = guard_on_success(Box::pin(exchange.in_current_span()), |rest| drop(tokio::spawn(rest)));
+    let outcome = (&mut *exchange).await;
+    drop(ScopeGuard::into_inner(exchange));
+    outcome
 }

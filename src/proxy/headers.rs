@@ -1,16 +1,15 @@
 //! Which headers go on to the other side.
 
-use http::header::{
-    CONNECTION, CONTENT_LENGTH, COOKIE, EXPECT, HOST, HeaderName, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION, TE,
-    TRANSFER_ENCODING, UPGRADE,
-};
+use http::header::{CONNECTION, CONTENT_LENGTH, COOKIE, EXPECT, HOST, HeaderName, TE, TRANSFER_ENCODING};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Version};
+use smallvec::SmallVec;
 
-fn is_hop_by_hop(name: &HeaderName) -> bool {
-    [CONNECTION, PROXY_AUTHENTICATE, PROXY_AUTHORIZATION, TE, TRANSFER_ENCODING, UPGRADE].contains(name)
-        || matches!(name.as_str(), "keep-alive" | "proxy-connection")
-}
+#[rustfmt::skip]
+const HOP_BY_HOP: [&str; 8] = [
+    "connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection", "te",
+    "transfer-encoding", "upgrade",
+];
 
 fn items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
     headers
@@ -22,11 +21,14 @@ fn items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &[u8]> {
 
 /// Removes the headers that are about one connection, as RFC 9110 asks of a proxy.
 pub(super) fn remove_hop_by_hop(headers: &mut HeaderMap) {
-    let mut names: Vec<_> = headers.keys().filter(|name| is_hop_by_hop(name)).cloned().collect();
+    let mut names: SmallVec<[HeaderName; 4]> =
+        headers.keys().filter(|name| HOP_BY_HOP.contains(&name.as_str())).cloned().collect();
     if names.is_empty() {
         return;
     }
-    names.extend(items(headers, CONNECTION).filter_map(|name| HeaderName::from_bytes(name).ok()));
+    // Nearly always the only one is `keep-alive`, which is found above.
+    let listed = items(headers, CONNECTION).filter(|name| !name.eq_ignore_ascii_case(b"keep-alive"));
+    names.extend(listed.filter_map(|name| HeaderName::from_bytes(name).ok()));
     // The body was read by its chunks, so a length beside them says nothing.
     if names.contains(&TRANSFER_ENCODING) {
         names.push(CONTENT_LENGTH);

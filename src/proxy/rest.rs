@@ -5,14 +5,12 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::response::Response;
 use http::header::{CONTENT_ENCODING, HeaderName};
-use tracing::Instrument;
 
-use super::call::{Call, holding};
+use super::call::{Call, holding, outliving_the_caller};
 use super::intake::Buffer;
 use super::judge::{Case, Compression, Form, Ruling, Verdict};
 use super::models::Model;
 use super::reader::Reader;
-use super::refusal::internal_fault;
 use super::route::Endpoint;
 use crate::wire::Failure;
 
@@ -41,7 +39,6 @@ pub(super) async fn infer(call: Call, model: Option<Arc<Model>>, endpoint: Endpo
     let lease = gate.admit(ruling, bytes.len(), None).await?;
     let body = reader.rewind(bytes);
     let Some(lease) = lease else { return Ok(upstream.send(head, body).await?.map(Body::new)) };
-    // A task of its own, which goes on if the caller leaves, since the model does too.
     let exchange = async move {
         let response = upstream.send(head, body).await?.map(Body::new);
         if endpoint == Endpoint::Events {
@@ -50,5 +47,5 @@ pub(super) async fn infer(call: Call, model: Option<Arc<Model>>, endpoint: Endpo
         lease.release();
         Ok(response)
     };
-    tokio::spawn(exchange.in_current_span()).await.map_err(|_panic| internal_fault())?
+    outliving_the_caller(exchange).await
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::Deserialize;
-use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::datatype::Extremes;
 
@@ -61,7 +61,9 @@ impl Elements {
     pub(super) fn add(&mut self, Self { count, depth, extremes, has_fraction, kinds }: Self) {
         self.count += count;
         self.depth = self.depth.max(depth);
-        self.extremes = self.extremes.into_iter().chain(extremes).reduce(Extremes::with);
+        if let Some(new) = extremes {
+            self.extremes = Some(self.extremes.map_or(new, |known| known.with(new)));
+        }
         self.has_fraction |= has_fraction;
         self.kinds |= kinds;
     }
@@ -88,49 +90,74 @@ impl Elements {
 
 impl<'de> Deserialize<'de> for Elements {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self::default())
+        let mut elements = Self::default();
+        Tally { elements: &mut elements, depth: 0 }.deserialize(deserializer)?;
+        Ok(elements)
     }
 }
 
-impl<'de> Visitor<'de> for Elements {
-    type Value = Self;
+/// Adds one JSON value to `elements` in place, since a tensor may have millions.
+struct Tally<'a> {
+    elements: &'a mut Elements,
+    /// How many lists the value is in.
+    depth: u32,
+}
+
+impl Tally<'_> {
+    fn add<E>(self, element: Elements) -> Result<(), E> {
+        self.elements.add(element);
+        Ok(())
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Tally<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Tally<'_> {
+    type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str("any value")
     }
 
-    fn visit_i64<E>(self, number: i64) -> Result<Self, E> {
-        Ok(Self::one(JsonKind::Integer, Some(Extremes::of(number))))
+    fn visit_i64<E>(self, number: i64) -> Result<(), E> {
+        self.add(Elements::one(JsonKind::Integer, Some(Extremes::of(number))))
     }
 
-    fn visit_u64<E>(self, number: u64) -> Result<Self, E> {
-        Ok(Self::one(JsonKind::Integer, Some(Extremes::of(number))))
+    fn visit_u64<E>(self, number: u64) -> Result<(), E> {
+        self.add(Elements::one(JsonKind::Integer, Some(Extremes::of(number))))
     }
 
-    fn visit_f64<E>(self, number: f64) -> Result<Self, E> {
-        Ok(Self::float(number))
+    fn visit_f64<E>(self, number: f64) -> Result<(), E> {
+        self.add(Elements::float(number))
     }
 
-    fn visit_bool<E>(self, flag: bool) -> Result<Self, E> {
-        Ok(Self::one(JsonKind::Boolean, Some(Extremes::of(flag))))
+    fn visit_bool<E>(self, flag: bool) -> Result<(), E> {
+        self.add(Elements::one(JsonKind::Boolean, Some(Extremes::of(flag))))
     }
 
-    fn visit_str<E>(self, _: &str) -> Result<Self, E> {
-        Ok(Self::one(JsonKind::String, None))
+    fn visit_str<E>(self, _: &str) -> Result<(), E> {
+        self.add(Elements::one(JsonKind::String, None))
     }
 
-    fn visit_unit<E>(self) -> Result<Self, E> {
-        Ok(Self::one(JsonKind::Null, None))
+    fn visit_unit<E>(self) -> Result<(), E> {
+        self.add(Elements::one(JsonKind::Null, None))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Self, A::Error> {
-        IgnoredAny.visit_map(fields).map(|_| Self::one(JsonKind::Object, None))
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<(), A::Error> {
+        IgnoredAny.visit_map(fields)?;
+        self.add(Elements::one(JsonKind::Object, None))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
-        while let Some(item) = items.next_element()? {
-            self.add(item);
-        }
-        Ok(Self { depth: self.depth + 1, ..self })
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        let depth = self.depth + 1;
+        self.elements.depth = self.elements.depth.max(depth);
+        while items.next_element_seed(Tally { elements: &mut *self.elements, depth })?.is_some() {}
+        Ok(())
     }
 }

@@ -7,14 +7,13 @@ use futures_util::{StreamExt, stream};
 use http_body::{Body as _, Frame};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::body::Incoming;
-use tracing::Instrument;
 
 use super::deadline::Deadline;
-use crate::proxy::call::Call;
+use crate::proxy::call::{Call, outliving_the_caller};
 use crate::proxy::intake::Buffer;
 use crate::proxy::judge::{Case, Compression, Form, Ruling, Verdict};
 use crate::proxy::reader::Reader;
-use crate::proxy::refusal::{grpc_status, grpc_trailers, internal_fault};
+use crate::proxy::refusal::{grpc_status, grpc_trailers};
 use crate::proxy::upstream::broke_off;
 use crate::wire::Failure;
 
@@ -47,7 +46,6 @@ pub(in crate::proxy) async fn infer(Call { mut head, body, gate, upstream }: Cal
     let blame_deadline = move |failure| if is_late() { Deadline::expired() } else { failure };
     let sent = upstream.send(head, reader.rewind(bytes));
     let Some(lease) = lease else { return sent.await.map(relayed).map_err(blame_deadline) };
-    // A task of its own, which goes on if the caller leaves, since the model does too.
     let exchange = async move {
         let outcome = async { first_frame(sent.await?).await }.await;
         match &outcome {
@@ -57,7 +55,7 @@ pub(in crate::proxy) async fn infer(Call { mut head, body, gate, upstream }: Cal
         }
         outcome.map(|(first, response)| resumed(first, response)).map_err(blame_deadline)
     };
-    tokio::spawn(exchange.in_current_span()).await.map_err(|_panic| internal_fault())?
+    outliving_the_caller(exchange).await
 }
 
 /// A server may send its headers before it has run the model. `None` if they hold the call's whole outcome.

@@ -151,7 +151,7 @@ def test_a_tensor_an_expand_and_a_program(page: Page, site: str) -> None:
 
 def test_a_program_too_long_for_an_address_is_kept(page: Page, site: str) -> None:
     page.goto(site + "tensors")
-    page.get_by_label("PyTorch").fill("x = x + 1\n" * 2000)
+    page.get_by_label("PyTorch").fill("x" + " + 1" * 3000)
     page.get_by_role("button", name="Show").click()
     assert "too long" in page.get_by_label("PyTorch").evaluate("field => field.validationMessage")
     assert page.url == site + "tensors"

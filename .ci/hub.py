@@ -1,4 +1,4 @@
-"""Usage: hub.py BINARY. Checks that models on the hub give the answers of their local copies, for few of their bytes."""
+"""Usage: hub.py BINARY. Checks that models on the hub give the answers of their copies, for few of their bytes."""
 
 import os
 import subprocess

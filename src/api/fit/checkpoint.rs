@@ -56,7 +56,11 @@ fn in_transformers(model: &Model, network: &Network, weights: i64, request: &Fit
     let unlisted = missing.saturating_add(copies.unwrap_or(0));
     let parts = Transformers { network, dtype }.parts(weights, unlisted, request.optional_sizes())?;
 
-    let call = if network.generates() { "generate with one beam" } else { "a forward pass" };
+    let call = match (network.generates(), network.beams) {
+        (false, _) => "a forward pass".into(),
+        (true, 1) => "generate with one beam".into(),
+        (true, beams) => format!("generate with the {beams} beams of its settings"),
+    };
     let message = format!("for {call} in {dtype} on one GPU, with a padded batch; the overhead is an estimate");
     let mut notes = vec![Diagnostic::new(DiagnosticCode::TransformersCall, dtype.name(), message)];
     if request.cache_dtype.is_some_and(|asked| asked != dtype) {

@@ -93,8 +93,12 @@ impl Needs {
         let signature = checkpoint_signature(network, request)?;
         let is_free = |name: &str| !request.mentions(name) || request.largest.as_deref() == Some(name);
         // Where nothing is said of `seq`, the answer is a trade over it, which ends at the context by itself.
-        let is_traded =
-            !request.mentions(SEQ) && is_free(BATCH) && request.largest.as_deref().is_none_or(|name| name == BATCH);
+        let has_long_prompt =
+            request.bindings.get(PROMPT).zip(context_length).is_some_and(|(&prompt, most)| prompt > most);
+        let is_traded = !request.mentions(SEQ)
+            && !has_long_prompt
+            && is_free(BATCH)
+            && request.largest.as_deref().is_none_or(|name| name == BATCH);
         let limits = limits
             .into_iter()
             .filter(|limit| runtime == Runtime::LlamaCpp || !is_traded || !limit.condition.symbols().contains(SEQ));

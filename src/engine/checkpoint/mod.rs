@@ -14,5 +14,6 @@ mod sizes;
 mod stored;
 mod style;
 
+pub(crate) use config::GENERATION_KEYS;
 pub(crate) use network::{CheckpointSettings, Demand, Network, Serving};
 pub(crate) use sizes::{BATCH, OptionalSizes, PROMPT, SEQ, TARGET};

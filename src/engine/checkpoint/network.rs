@@ -39,6 +39,8 @@ pub(crate) struct Network {
     pub is_gguf: bool,
     is_quantized: bool,
     uses_cache: bool,
+    /// The sequences that transformers follows for each one of the batch, as its settings ask.
+    pub beams: i64,
     pub(super) has_padding_token: bool,
     /// Why the files may not run as their settings describe.
     pub doubt: Option<Unknown>,
@@ -94,6 +96,7 @@ impl Network {
             is_gguf: false,
             is_quantized: false,
             uses_cache: true,
+            beams: 1,
             has_padding_token: true,
             doubt: None,
             unknown_quantization: None,
@@ -106,14 +109,15 @@ impl Network {
         tensors: &BTreeMap<String, Descriptor>,
         stored_dtype: Option<Dtype>,
     ) -> Result<Self, Unknown> {
-        let Reading { architecture, mut defaulted, quantization, doubt, uses_cache, has_padding_token, .. } = reading;
+        let Reading { architecture, mut defaulted, quantization, doubt, uses_cache, beams, has_padding_token, .. } =
+            reading;
         let is_computed_in =
             |dtype: &Dtype| matches!(dtype, Dtype::Float16 | Dtype::Bfloat16 | Dtype::Float32 | Dtype::Float64);
         let dtype = reading.dtype.filter(is_computed_in).or(stored_dtype).unwrap_or(Dtype::Float32);
         let stored = Stored::of(tensors);
         let is_quantized = quantization.is_some() || stored.is_packed;
         let mut network =
-            Self { is_quantized, doubt, uses_cache, has_padding_token, ..Self::plain(architecture, dtype) };
+            Self { is_quantized, doubt, uses_cache, beams, has_padding_token, ..Self::plain(architecture, dtype) };
         network.unknown_quantization = network.unknown_method(quantization.as_deref(), stored.is_packed);
 
         let tally = network.tally(dtype).map_err(|error| error.to_string())?;
@@ -161,6 +165,7 @@ impl Network {
             decodes: true,
             chunk: serving.chunk,
             repeats_prefill: !self.uses_cache,
+            beams: if serving.is_fused { 1 } else { self.beams },
             is_quantized: self.is_quantized,
             dtype: serving.dtype,
             cache_dtype: serving.cache_dtype,

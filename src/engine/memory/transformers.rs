@@ -66,7 +66,7 @@ impl Transformers<'_> {
 
     /// Sums of which the largest is what a request takes on a device.
     fn on_device(&self, demand: &Demand) -> Result<Vec<Size>> {
-        let batch = Size::symbol(BATCH.into());
+        let batch = Size::symbol(BATCH.into()).mul(&self.network.beams.into())?;
         let mut sums: Vec<_> = demand.peaks.iter().map(|sum| percent(sum, WITH_SLACK_PERCENT)).collect();
         if let Some(gathered) = self.gathered_experts(&batch)? {
             sums.push(percent(&demand.cache, WITH_SLACK_PERCENT).add(&gathered)?);

@@ -163,6 +163,56 @@ fn an_encoder_decoder_caches_its_source_and_its_target() {
 }
 
 #[test]
+fn generate_follows_the_beams_of_the_models_own_settings() {
+    let mut model = recorded("llama-1b");
+    let cache = |model: &Value, generation: Option<Value>, runtime: &str| {
+        let folder = checkpoint(model);
+        if let Some(generation) = generation {
+            folder.write("generation_config.json", generation.to_string());
+        }
+        let flags = format!("--memory 80GiB --bind batch=2 --bind seq=100 --runtime {runtime}");
+        number(&fit(&folder.path(""), &flags).json()["cache"])
+    };
+    let one = cache(&model, None, "transformers");
+    model["config"]["num_beams"] = json!(4);
+    assert_eq!(cache(&model, None, "transformers"), 4 * one);
+    assert_eq!(cache(&model, None, "ideal"), one);
+    assert_eq!(cache(&model, Some(json!({ "num_beams": 5 })), "transformers"), 5 * one);
+    assert_eq!(cache(&model, Some(json!({ "num_return_sequences": 3 })), "transformers"), 3 * one);
+    assert_eq!(cache(&model, Some(json!({})), "transformers"), one);
+}
+
+#[test]
+fn settings_that_are_not_followed_give_no_verdict() {
+    let folder = Folder::new();
+    let fitted = |config: Value| fit(&folder.write("config.json", config.to_string()), "--memory 80GiB --bind seq=8");
+    let with_code = |class: &str| json!({ "model_type": "bert", "architectures": [class], "auto_map": {} });
+    without_verdict(fitted(with_code("JinaBertForMaskedLM")), "code of its own");
+    assert_eq!(fitted(with_code("BertForMaskedLM")).json()["fits"], true);
+    without_verdict(fitted(json!({ "model_type": "gpt2", "output_scores": true })), "output_scores");
+    without_verdict(fitted(json!({ "model_type": "gpt2", "cache_implementation": "static" })), "static cache");
+}
+
+#[test]
+fn mamba_takes_its_stated_width_over_its_expansion() {
+    // As in Falcon Mamba 7B, whose weights transformers counts as below.
+    let config = json!({
+        "model_type": "falcon_mamba", "hidden_size": 4096, "expand": 16, "intermediate_size": 8192,
+        "num_hidden_layers": 64, "time_step_rank": 256, "vocab_size": 65024, "tie_word_embeddings": false,
+    });
+    let folder = Folder::new();
+    let report = fit(&folder.write("config.json", config.to_string()), "--memory 80GiB --bind seq=8").json();
+    assert_eq!(report["weights"], 29_090_660_352_i64);
+}
+
+#[test]
+fn a_prompt_past_the_positions_is_not_blamed_on_the_memory() {
+    let folder = Folder::new();
+    let path = folder.write("config.json", json!({ "model_type": "gpt2" }).to_string());
+    fit(&path, "--memory 80GiB --bind prompt=3000").fails(1, "run at these sizes");
+}
+
+#[test]
 fn a_config_that_its_tensors_contradict_gives_no_verdict() {
     for (key, value, words) in [
         ("num_key_value_heads", Some(Value::Null), "has 100925440 elements in its matrices"),

@@ -97,7 +97,8 @@ pub(in crate::engine::checkpoint) fn cache_nbytes(
     for (layer, count) in counts {
         for Cached { dtype, shape: [rows, width], .. } in plan.of_layer(layer)? {
             let element_bytes = i64::from(dtype.bits().unwrap_or(0) / 8);
-            total = cx.add(&total, &cx.product(&shape![count * element_bytes, symbol(BATCH), rows, width])?)?;
+            total =
+                cx.add(&total, &cx.product(&shape![count * element_bytes * mode.beams, symbol(BATCH), rows, width])?)?;
         }
     }
     Ok(total)

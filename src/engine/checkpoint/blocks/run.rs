@@ -18,6 +18,8 @@ pub(in crate::engine::checkpoint) struct Mode {
     pub chunk: Option<i64>,
     /// Whether `generate` reads the whole sequence again for each token.
     pub repeats_prefill: bool,
+    /// The sequences for each one of the batch. An encoder counts with all of them, though it runs before they part.
+    pub beams: i64,
     pub is_quantized: bool,
     pub dtype: Dtype,
     pub cache_dtype: Dtype,

@@ -15,6 +15,8 @@ use crate::engine::{Context, Dtype, Size};
 /// The int64 tensors with an element for each token that an eager run may hold: positions, masks, and longer copies of
 /// them and of the ids.
 const TOKEN_TENSORS: i64 = 12;
+/// Those that a beam search adds: its running, finished and candidate sequences, and the beams that each came from.
+const BEAM_TOKEN_TENSORS: i64 = 48;
 /// The bytes of all the scalars and other tensors that are too small to follow.
 const SMALL_NBYTES: i64 = 16 << 10;
 
@@ -38,7 +40,7 @@ pub(in crate::engine::checkpoint) fn trace(
         model,
         style: model.style,
         mode,
-        batch: symbol(BATCH),
+        batch: cx.mul(&symbol(BATCH), &mode.beams.into())?,
         lengths,
         tape: Tape::default(),
         place: String::new(),
@@ -110,8 +112,8 @@ impl Run<'_> {
     }
 
     fn small_tensors(&self) -> [Tensor; 3] {
-        let for_each =
-            |tokens: &Size| self.tape.op("Range", &[], Dtype::Int64, &shape![self.batch, tokens, TOKEN_TENSORS]);
+        let count = if self.mode.beams > 1 { TOKEN_TENSORS + BEAM_TOKEN_TENSORS } else { TOKEN_TENSORS };
+        let for_each = |tokens: &Size| self.tape.op("Range", &[], Dtype::Int64, &shape![self.batch, tokens, count]);
         let source = if self.model.is_encoder_decoder() { &self.lengths.source } else { &Size::ZERO };
         [
             for_each(&self.lengths.total),
@@ -179,6 +181,19 @@ impl Run<'_> {
         if !self.mode.is_fused {
             self.choose_token(previous);
         }
+        if self.mode.beams > 1 {
+            self.reorder_beams()?;
+        }
+        Ok(())
+    }
+
+    /// A beam search copies the cache into its new order, one tensor at a time, while it holds its scores.
+    fn reorder_beams(&self) -> Result<()> {
+        let attentions = self.model.decoder.iter().filter_map(|layer| layer.attention);
+        let width = attentions.flat_map(|attention| attention.cached_widths()).max().unwrap_or(0);
+        let tokens = self.cx.max(&self.lengths.source, &self.lengths.total)?;
+        let _scores = self.previous_scores(true);
+        let _copy = self.tape.op("Gather", &[], self.mode.cache_dtype, &shape![self.batch, tokens, width]);
         Ok(())
     }
 

@@ -228,7 +228,8 @@ pub(super) const MULTIMODAL: &[(&str, &str)] = &[
     ("gemma3", "gemma3_text"), ("gemma3n", "gemma3n_text"), ("gemma4", "gemma4_text"), ("llama4", "llama4_text"),
     ("llava", "llama"), ("mistral3", "mistral"), ("qwen2_5_vl", "qwen2_5_vl_text"), ("qwen2_vl", "qwen2_vl_text"),
     ("qwen3_5", "qwen3_5_text"), ("qwen3_5_moe", "qwen3_5_moe_text"), ("qwen3_vl", "qwen3_vl_text"),
-    ("qwen3_vl_moe", "qwen3_vl_moe_text"),
+    ("qwen3_vl_moe", "qwen3_vl_moe_text"), ("idefics3", "llama"), ("internvl", "qwen2"), ("llava_next", "llama"),
+    ("llava_onevision", "qwen2"), ("smolvlm", "llama"),
 ];
 
 /// Models whose attention to an image is cached beside their text part's keys.

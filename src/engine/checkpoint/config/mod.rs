@@ -6,4 +6,5 @@ mod layers;
 mod read;
 mod recurrence;
 
+pub(crate) use read::GENERATION_KEYS;
 pub(super) use read::{Reading, read};

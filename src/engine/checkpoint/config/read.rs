@@ -27,6 +27,13 @@ const ACTIVATIONS: &[(&[&str], &str, usize)] = &[
     (&["xielu"], "Xielu", 5),
 ];
 
+/// The keys on which the memory of `generate` depends. A `generation_config.json` overrides them.
+pub(crate) const GENERATION_KEYS: &[&str] =
+    &["cache_implementation", "num_beams", "num_return_sequences", "output_logits", "output_scores"];
+/// Switches that keep tensors of every layer or step.
+const UNCOUNTED_OUTPUTS: [&str; 3] = ["output_attentions", "output_logits", "output_scores"];
+const MAX_BEAMS: i64 = 1024;
+
 /// An architecture, with what else its config says.
 pub(in crate::engine::checkpoint) struct Reading {
     pub architecture: Architecture,
@@ -40,6 +47,8 @@ pub(in crate::engine::checkpoint) struct Reading {
     /// The method that its `quantization_config` names.
     pub quantization: Option<String>,
     pub uses_cache: bool,
+    /// The sequences that `generate` follows for each one of the batch.
+    pub beams: i64,
     pub has_padding_token: bool,
 }
 
@@ -91,9 +100,20 @@ pub(in crate::engine::checkpoint) fn read(outer: &Map<String, Value>) -> Result<
     }
     let doubt = if is_multimodal && usual_part.is_none() {
         Some(format!("this release does not know what a {} does around its text part", quoted(outer_type)))
+    } else if outer.contains_key("auto_map") && !is_named_after(class, outer_type) {
+        Some(format!("its class {} comes with code of its own, which may differ from transformers'", quoted(class)))
+    } else if either("cache_implementation").is_some_and(|kind| kind == "static") {
+        Some("its settings ask for a static cache, which is not counted".into())
     } else {
-        is_on("output_attentions").then(|| "its config asks for output_attentions, which are not counted".into())
+        let asked = UNCOUNTED_OUTPUTS.into_iter().find(|&key| is_on(key));
+        asked.map(|key| format!("its config asks for {key}, which are not counted"))
     };
+    let mut beams: i64 = 1;
+    for key in ["num_beams", "num_return_sequences"] {
+        if let (Some(count), Head::NextToken) = (either(key), architecture.head) {
+            beams = beams.max(checked_count(key, count, MAX_BEAMS)?);
+        }
+    }
     let method = |settings: &Value| match settings["quant_method"].as_str() {
         Some(method) => method.to_ascii_lowercase(),
         None if settings.get("load_in_8bit").is_some() => "bitsandbytes".into(),
@@ -105,10 +125,17 @@ pub(in crate::engine::checkpoint) fn read(outer: &Map<String, Value>) -> Result<
         unknown_class: head.is_none().then(|| class.into()),
         doubt,
         quantization: either("quantization_config").or_else(|| either("quantization")).map(method),
-        uses_cache: !config.is_off("use_cache"),
+        uses_cache: !config.is_off("use_cache") && either("use_cache").and_then(Value::as_bool) != Some(false),
+        beams,
         has_padding_token: config.get("pad_token_id").or_else(|| either("pad_token_id")).is_some_and(Value::is_number),
         defaulted: config.into_defaulted(),
     })
+}
+
+/// Whether the class may be the family's own. For `bert`, `JinaBertModel` is not.
+fn is_named_after(class: &str, model_type: &str) -> bool {
+    let first_word = model_type.split(['_', '-']).next().unwrap_or_default();
+    class.is_empty() || class.to_ascii_lowercase().starts_with(first_word)
 }
 
 /// Absent for a class that is not one of transformers' usual ones.

@@ -16,8 +16,11 @@ pub(super) fn recurrence(config: &Config, hidden: i64) -> Result<Recurrence, Unk
         return Err("it lists a recurrent layer, and its model_type has none".into());
     }
     let expanded = || times("expand", config.count(config.one_of(&["mamba_expand", "expand"]))?, hidden);
+    // Mamba takes a stated width over `expand`, with which Falcon Mamba's own config disagrees.
+    let is_first_mamba = config.declares("state_size") && !config.declares("chunk_size");
+    let width = if is_first_mamba { config.any_count("intermediate_size")? } else { config.optional("mamba_d_ssm")? };
     let common = StateSpace {
-        width: config.optional("mamba_d_ssm")?.map_or_else(expanded, Ok)?,
+        width: width.map_or_else(expanded, Ok)?,
         state: config.count(state)?,
         kernel: config.count(config.one_of(&["mamba_d_conv", "conv_kernel"]))?,
         has_bias: config.is_on("mamba_proj_bias") || config.is_on("use_bias"),

@@ -49,9 +49,7 @@ def random_request(rng: np.random.Generator) -> Tensors:
             # Only 0, since other values make the outputs NaN, which MLServer cannot write in typed contents.
             tensors["attention_mask"][place] = 0
         case 5:
-            # Both sizes are over 1. ONNX Runtime would broadcast a 1, against the shapes that the model declares.
-            shape = [batch + 1, length + 1]
-            tensors = tokens(shape[0], shape[1], rng)
+            shape = [batch, length]
             shape[rng.integers(2)] += 1
             tensors[name] = np.zeros(shape, np.int64)
         case 6:
@@ -66,6 +64,10 @@ def random_request(rng: np.random.Generator) -> Tensors:
             return dict(reversed(tensors.items()))
         case 11 if rng.integers(4) == 0:
             return tokens(0, length, rng) if rng.integers(2) else tokens(batch, 0, rng)
+        case 12:
+            # ONNX Runtime broadcasts most sizes of 1, whatever shapes the model declares.
+            for key, array in tensors.items():
+                tensors[key] = array[: rng.choice([1, batch]), : rng.choice([1, length])].copy()
     return tensors
 
 

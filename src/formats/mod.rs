@@ -26,7 +26,7 @@ mod weights;
 
 pub(crate) use casts::LOADING_DTYPES;
 pub(crate) use error::{Error, Problem, in_file, invalid, unless_source_failed};
-pub(crate) use onnx::{OnnxFile, Shaped, parse_onnx};
+pub(crate) use onnx::{OnnxFile, Shaped, parse_onnx, with_ports};
 pub(crate) use pt2::ExportedProgram;
 pub(crate) use read::{ModelFile, find_onnx, read, repository};
 pub(crate) use request::{Address, Dialect, Reading, Request, RequestInput, StreamAnswer, read_body};

@@ -88,9 +88,7 @@ impl Calls {
         };
         // Those of gRPC are boxed, or every call would be moved about at their size.
         let response = match route {
-            Route::Http { model, version, endpoint } => {
-                rest::infer(call, gate.catalog.find(model, version), endpoint).await?
-            }
+            Route::Http { model, version, endpoint } => rest::infer(call, model, version, endpoint).await?,
             Route::GrpcUnary => grpc::infer(call).boxed().await?,
             Route::GrpcStream => grpc::stream(call, shutdown.closing.child_token()).boxed().await?,
             Route::Other if is_grpc => grpc::relayed(call.pass_on().await?),

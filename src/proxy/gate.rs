@@ -73,6 +73,7 @@ impl Gate {
         let Policy { unchecked, only_observes } = self.policy;
         let nbytes = match ruling.verdict {
             Verdict::UnknownModel => return Ok(None),
+            Verdict::UnknownVersion => None,
             Verdict::Refused(_) if only_observes => return Ok(None),
             Verdict::Refused(failure) => return Err(failure),
             Verdict::Accepted(Accepted { doubt: Some(doubt), .. })
@@ -101,7 +102,7 @@ impl Gate {
 /// Tells the metrics, the span and the log.
 fn report(series: &ModelSeries, verdict: &Verdict) {
     let (verdict, reason, cause) = match verdict {
-        Verdict::UnknownModel => ("unknown_model", "", ""),
+        Verdict::UnknownModel | Verdict::UnknownVersion => ("unknown_model", "", ""),
         Verdict::Accepted(Accepted { doubt: None, .. }) => ("proved", "", ""),
         Verdict::Accepted(Accepted { doubt: Some(doubt), .. }) => {
             let reason = match doubt.kind {

@@ -67,6 +67,8 @@ pub(super) struct Ruling {
 
 pub(super) enum Verdict {
     UnknownModel,
+    /// Of a model that is known, so it takes from the same memory, by how much nobody can say.
+    UnknownVersion,
     Accepted(Accepted),
     Refused(Failure),
 }
@@ -144,7 +146,9 @@ impl Judge<'_> {
         let Address { model, version, id } = Address::of(&message).map_err(|error| mismatch(vec![error]))?;
         ruling.id = id[..id.floor_char_boundary(MAX_ID_BYTES)].into();
         ruling.model = if model.is_empty() { stream_model.cloned() } else { self.catalog.find(model, version) };
-        let Some(model) = ruling.model.clone() else { return Ok(Verdict::UnknownModel) };
+        let Some(model) = ruling.model.clone() else {
+            return Ok(if self.catalog.knows(model) { Verdict::UnknownVersion } else { Verdict::UnknownModel });
+        };
         let request = model.screen.read(|reading| Request::of_message(&message, reading))?;
         self.check(&model, &request, ruling)
     }
@@ -153,9 +157,10 @@ impl Judge<'_> {
         let has_sequences = model.screen.scheduling.is_some_and(|scheduling| scheduling.has_sequences);
         ruling.continues_sequence = has_sequences && request.continues_sequence;
         let accepted = model.screen.check(request, self.budget)?;
-        match (accepted.working_nbytes, self.memory) {
+        let arenas = model.screen.arenas();
+        match (accepted.working_nbytes, self.memory.map(|memory| memory / arenas)) {
             (Some(nbytes), Some(memory)) if nbytes > memory => {
-                Err(never_fits(nbytes, memory, model.screen.largest_batch(request, memory, self.budget)))
+                Err(never_fits(nbytes, memory, arenas, model.screen.largest_batch(request, memory, self.budget)))
             }
             _ => Ok(Verdict::Accepted(accepted)),
         }

@@ -6,8 +6,8 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use crate::engine::onnx::{Allowance, analyze_case};
-use crate::engine::{Condition, Overrides, Signature};
-use crate::formats::parse_onnx;
+use crate::engine::{Condition, Overrides, PortShape, Signature};
+use crate::formats::{parse_onnx, with_ports};
 
 /// A larger graph is not kept. It would take seconds for each of its cases.
 const MOST_BYTES: usize = 16 << 20;
@@ -24,8 +24,13 @@ impl OnnxGraph {
     /// `None` if there is nothing to gain from it, since its analysis assumed nothing.
     pub(super) fn kept_for(signature: &Signature, bytes: &[u8], overrides: &Overrides) -> Option<Self> {
         let has_cases = signature.findings.iter().any(|finding| !finding.is_required);
-        let is_kept = has_cases && bytes.len() <= MOST_BYTES;
-        is_kept.then(|| Self { bytes: bytes.into(), overrides: overrides.clone(), values: BTreeMap::new() })
+        if has_cases { Self::kept(bytes, overrides) } else { None }
+    }
+
+    /// `None` if it is too large.
+    pub(super) fn kept(bytes: &[u8], overrides: &Overrides) -> Option<Self> {
+        let is_small = bytes.len() <= MOST_BYTES;
+        is_small.then(|| Self { bytes: bytes.into(), overrides: overrides.clone(), values: BTreeMap::new() })
     }
 
     pub(in crate::api) fn nbytes(&self) -> usize {
@@ -44,6 +49,14 @@ impl OnnxGraph {
         let mut graph = parse_onnx(&self.bytes, allowance).ok()?;
         let signature = analyze_case(&mut graph, &overrides, allowance).ok()?;
         if self.values.is_empty() { Some(signature) } else { signature.with_values(&self.values).ok() }
+    }
+
+    /// The signature that it would have if it declared these inputs. `None` if that analysis gives no answer.
+    pub(in crate::api) fn signature_with(&self, inputs: Vec<PortShape>, allowance: &Allowance) -> Option<Signature> {
+        let overrides = Overrides { inputs, ..self.overrides.clone() };
+        let bytes = with_ports(&self.bytes, &overrides).ok()?;
+        let mut graph = parse_onnx(&bytes, allowance).ok()?;
+        analyze_case(&mut graph, &overrides, allowance).ok()
     }
 }
 

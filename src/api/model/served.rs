@@ -1,6 +1,7 @@
 //! A model as an inference server runs it, which may be in several versions.
 
 use super::contents::Model;
+use super::graph::OnnxGraph;
 use super::read::load_within;
 use super::triton;
 use crate::engine::onnx::Allowance;
@@ -12,6 +13,8 @@ pub(crate) struct ServedVersion {
     /// Absent if the files have no versions.
     pub(crate) number: Option<i64>,
     pub(crate) model: Model,
+    /// Present for an ONNX file that is served as it is.
+    pub(crate) graph: Option<OnnxGraph>,
     /// Absent unless it is a Triton model.
     pub(crate) scheduling: Option<Scheduling>,
 }
@@ -21,8 +24,8 @@ pub(crate) struct ServedVersion {
 pub(crate) struct Scheduling {
     /// The largest batch into which the dynamic batcher joins requests, if there is one.
     pub(crate) joined_batch: Option<i64>,
-    /// Each has a session of its own, and so an arena.
-    pub(crate) instances: i64,
+    /// Each instance has one, which keeps what it once took. 0 if the config has them give memory back.
+    pub(crate) arenas: u64,
     pub(crate) has_sequences: bool,
     pub(crate) is_ensemble: bool,
 }
@@ -36,14 +39,19 @@ fn read_versions(location: &Location) -> Result<Vec<ServedVersion>, Error> {
     let location = match formats::read(location, &mut |_, _| ())? {
         ModelFile::Triton(location) => location,
         file => {
-            let model = load_within(file, &Overrides::default(), &Allowance::unlimited)?;
-            return Ok(vec![ServedVersion { number: None, model, scheduling: None }]);
+            let overrides = Overrides::default();
+            let graph = match &file {
+                ModelFile::Onnx(file) => OnnxGraph::kept(&file.bytes(&overrides)?, &overrides),
+                _ => None,
+            };
+            let model = load_within(file, &overrides, &Allowance::unlimited)?;
+            return Ok(vec![ServedVersion { number: None, model, graph, scheduling: None }]);
         }
     };
     let files = formats::triton::read(&location, None)?;
     let scheduling = Some(Scheduling {
         joined_batch: Some(files.config.max_batch_size).filter(|most| *most > 1 && files.config.has_dynamic_batching),
-        instances: files.config.instances(),
+        arenas: if files.config.frees_memory { 0 } else { files.config.instances().unsigned_abs() },
         has_sequences: files.config.has_sequence_batching,
         is_ensemble: !files.config.steps.is_empty(),
     });
@@ -54,7 +62,7 @@ fn read_versions(location: &Location) -> Result<Vec<ServedVersion>, Error> {
     let read = |number| {
         let mut model = triton::load_version(&location, number, &Overrides::default(), &Allowance::unlimited)?;
         model.diagnostics.retain(|diagnostic| diagnostic.code != DiagnosticCode::SeveralVersions);
-        Ok(ServedVersion { number, model, scheduling })
+        Ok(ServedVersion { number, model, graph: None, scheduling })
     };
     numbers.into_iter().map(read).collect()
 }

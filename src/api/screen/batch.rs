@@ -58,9 +58,11 @@ impl Screen {
             symbols.extend(dims.filter_map(|(dim, symbol)| Some((symbol?, (index, dim)))));
         }
         let named = symbols.iter().find(|(symbol, _)| symbol.to_ascii_lowercase().contains("batch"));
-        let &(symbol, (index, dim)) = named.or_else(|| symbols.iter().find(|(_, (_, dim))| *dim == 0))?;
-        let places = symbols.iter().filter(|(other, _)| *other == symbol).map(|(_, place)| *place).collect();
-        Some(Batch { symbol, size: *request.inputs[index].shape.get(dim)?, places })
+        let &(symbol, _) = named.or_else(|| symbols.iter().find(|(_, (_, dim))| *dim == 0))?;
+        let places: Vec<_> = symbols.iter().filter(|(other, _)| *other == symbol).map(|(_, place)| *place).collect();
+        // They differ if a size of 1 is broadcast.
+        let size = *places.iter().filter_map(|&(index, dim)| request.inputs[index].shape.get(dim)).max()?;
+        Some(Batch { symbol, size, places })
     }
 
     /// `None` if that batch is refused, or has no bound.

@@ -2,18 +2,22 @@
 
 mod accepted;
 mod batch;
+mod broadcast;
+mod judgement;
 mod memo;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use super::check::CHECK_OP;
-use super::model::Scheduling;
-use crate::engine::{Budget, Error, GivenInput, InputCheck, Reason, Signature, ValueRange, mismatch};
+use super::model::{OnnxGraph, Scheduling};
+use crate::engine::{Budget, Error, Reason, Signature, ValueRange, mismatch};
 use crate::formats::{Dialect, Reading, Request};
 pub(crate) use accepted::{Accepted, Doubt, DoubtKind};
 pub(crate) use batch::LargestBatch;
+use broadcast::Broadcasts;
+use judgement::judge;
 use memo::Memo;
 
 pub(crate) struct Screen {
@@ -22,6 +26,7 @@ pub(crate) struct Screen {
     pub(crate) scheduling: Option<Scheduling>,
     /// The inputs whose values the signature says anything about.
     valued_inputs: HashSet<String, foldhash::fast::RandomState>,
+    broadcasts: Broadcasts,
     memo: Memo,
 }
 
@@ -30,7 +35,17 @@ impl Screen {
         let ranged = signature.inputs.iter().filter(|port| port.values != ValueRange::default());
         let limited = signature.unchecked.iter().flat_map(|entry| &entry.values).map(|limit| limit.input.clone());
         let valued_inputs = ranged.map(|port| port.name.to_string()).chain(limited).collect();
-        Self { signature, scheduling, valued_inputs, memo: Memo::new() }
+        Self { signature, scheduling, valued_inputs, broadcasts: Broadcasts::new(None), memo: Memo::new() }
+    }
+
+    /// With the graph that the signature is of, sizes of 1 are proved to broadcast or not. Otherwise they are unchecked.
+    pub(crate) fn with_graph(self, graph: Option<OnnxGraph>) -> Self {
+        Self { broadcasts: Broadcasts::new(graph), ..self }
+    }
+
+    /// How many arenas may each grow to the model's largest request, and keep that memory.
+    pub(crate) fn arenas(&self) -> u64 {
+        self.scheduling.map_or(1, |scheduling| scheduling.arenas.max(1))
     }
 
     pub(crate) fn has_memory_formula(&self) -> bool {
@@ -60,35 +75,16 @@ impl Screen {
         if let Some(share) = self.share_of_full_batch(request, budget) {
             accepted.share_nbytes = accepted.working_nbytes.map(|alone| alone.max(share));
         }
+        accepted.share_nbytes = accepted.share_nbytes.and_then(|share| share.checked_mul(self.arenas()));
         Ok(accepted)
     }
 
     fn check_alone(&self, request: &Request, budget: &Budget) -> Result<Accepted, Error> {
-        let mut inputs = Vec::with_capacity(request.inputs.len());
-        for input in &request.inputs {
-            let (min, max) = input.range.unzip();
-            let dtype = Some(input.datatype.parse()?);
-            inputs.push(GivenInput { name: &input.name, dtype, shape: &input.shape, values: ValueRange { min, max } });
+        match judge(&self.signature, request, budget) {
+            Err(refusal) if refusal.reason() == Reason::SignatureMismatch => {
+                self.broadcasts.excuse(&self.signature, request, budget)?.ok_or(refusal)
+            }
+            outcome => outcome,
         }
-        let check = InputCheck {
-            inputs,
-            bindings: &BTreeMap::new(),
-            outputs: &request.outputs,
-            max_output_nbytes: None,
-            max_peak_nbytes: None,
-            max_working_nbytes: None,
-        };
-        let checked = self.signature.check(&check, budget)?;
-        let doubt = if !checked.unchecked.is_empty() {
-            Some(Doubt { kind: DoubtKind::Model, cause: checked.unchecked.join("; ").into() })
-        } else if !checked.unchecked_values.is_empty() {
-            let inputs = checked.unchecked_values.join(", ");
-            let cause = format!("the values of {inputs} matter, and are not in the request");
-            Some(Doubt { kind: DoubtKind::Values, cause: cause.into() })
-        } else {
-            None
-        };
-        let working_nbytes = checked.working_nbytes.and_then(|nbytes| nbytes.bounds.upper?.try_into().ok());
-        Ok(Accepted { doubt, working_nbytes, share_nbytes: working_nbytes })
     }
 }

@@ -27,6 +27,8 @@ pub(crate) struct Config {
     pub model_filename: Option<String>,
     pub version_policy: VersionPolicy,
     pub instance_groups: Vec<InstanceGroup>,
+    /// ONNX Runtime is told to have no arena, or to shrink it after each run.
+    pub frees_memory: bool,
 }
 
 /// Copies of the model that run at the same time.

@@ -13,4 +13,5 @@ mod tensors;
 mod wire;
 
 pub(crate) use annotate::Shaped;
+pub(crate) use ports::with_ports;
 pub(crate) use read::{OnnxFile, parse_onnx};

@@ -9,7 +9,7 @@ use crate::engine::{Overrides, PortShape};
 use crate::formats::error::{Problem, invalid};
 
 /// A copy of the model with the ports of the overrides. They go into its bytes, so that a server can be sent them too.
-pub(super) fn with_ports(bytes: &[u8], overrides: &Overrides) -> Result<Vec<u8>, Problem> {
+pub(crate) fn with_ports(bytes: &[u8], overrides: &Overrides) -> Result<Vec<u8>, Problem> {
     let model = parse(bytes)?;
     overrides.check_inputs(model.graph.inputs.iter().map(|input| model.name(input.id)))?;
     let mut shapes = Vec::new();

@@ -91,6 +91,7 @@ fn add_field(config: &mut Config, field: &Field) -> Result<(), Problem> {
         }
         "ensemble_scheduling" => config.steps = below(field, &["step"], step)?,
         "instance_group" => config.instance_groups.push(instance_group(field)?),
+        "parameters" => config.frees_memory |= frees_memory(field).unwrap_or(false),
         "dynamic_batching" => config.has_dynamic_batching = true,
         "sequence_batching" => {
             config.has_sequence_batching = true;
@@ -127,6 +128,16 @@ fn instance_group(group: &Field) -> Result<InstanceGroup, Problem> {
     Ok(InstanceGroup {
         count: below(group, &["count"], count)?.pop().unwrap_or(0),
         needs_gpu: below(group, &["kind"], is_gpu)?.contains(&true),
+    })
+}
+
+/// Whether this parameter of the ONNX Runtime backend keeps its arena from holding on to memory.
+fn frees_memory(parameter: &Field) -> Result<bool, Problem> {
+    let value = below(parameter, &["value", "string_value"], Field::text)?.pop().unwrap_or_default();
+    Ok(match text_in(parameter, "key")?.as_str() {
+        "enable_mem_arena" => matches!(value.to_ascii_lowercase().as_str(), "0" | "false" | "off"),
+        "memory.enable_memory_arena_shrinkage" => !value.is_empty(),
+        _ => false,
     })
 }
 

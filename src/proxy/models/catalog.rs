@@ -55,6 +55,11 @@ impl Catalog {
         self.models.iter().find_map(|models| Some(models.read().get(name)?.find(version).cloned()))?
     }
 
+    /// Whether it has any version of the model.
+    pub(in crate::proxy) fn knows(&self, name: &str) -> bool {
+        self.models.iter().any(|models| models.read().contains_key(name))
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.models.iter().all(|models| models.read().is_empty())
     }
@@ -64,13 +69,11 @@ impl Catalog {
         tracing::info!(model = name, version, "loaded a model");
         if self.admits_by_memory && !screen.has_memory_formula() {
             tracing::warn!(model = name, "this model has no formula for its memory, so each request to it runs alone");
-        } else if self.admits_by_memory
-            && let Some(instances @ 2..) = screen.scheduling.map(|scheduling| scheduling.instances)
-        {
-            tracing::warn!(
+        } else if self.admits_by_memory && screen.arenas() > 1 {
+            tracing::info!(
                 model = name,
-                instances,
-                "each instance's arena may grow to --memory, unless Triton shrinks it"
+                instances = screen.arenas(),
+                "--memory is divided among the instances' arenas"
             );
         }
         Listing { version, model: Arc::new(Model { screen, series: self.metrics.of_model(name) }) }

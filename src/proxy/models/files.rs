@@ -174,7 +174,7 @@ impl Followed {
             served = vec![served.swap_remove(index)];
         }
         let mut listings = Vec::new();
-        for ServedVersion { number, model, scheduling } in served {
+        for ServedVersion { number, model, graph, scheduling } in served {
             let Some(signature) = model.signature else {
                 return Err("its files give no signature to check requests against".into());
             };
@@ -186,7 +186,7 @@ impl Followed {
                 self.watched = model_folder(&self.source).join("..");
             }
             let version = self.version.clone().or(number.map(|number| number.to_string()));
-            listings.push(catalog.listing(&self.name, version, Screen::new(signature, scheduling)));
+            listings.push(catalog.listing(&self.name, version, Screen::new(signature, scheduling).with_graph(graph)));
         }
         Ok(listings)
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use tonic::Code;
 
-use super::protocol::{INFER, UNARY, frame, framed, json_body, request, signature};
+use super::protocol::{INFER, InferRequest, UNARY, frame, framed, json_body, request, signature};
 use super::rig::{Pending, Rig, folder_with};
 use crate::serving::watching::metric;
 use crate::support::detail;
@@ -150,6 +150,23 @@ async fn a_request_with_no_bound_runs_alone() {
         rig.passes_post("/v2/repository/index", &[], "{}").await;
         assert_eq!(running.echo().await, json_body([batch, 1], 1));
         running = rig.server.next().await;
+    }
+}
+
+#[tokio::test]
+async fn an_unknown_version_of_a_known_model_runs_alone() {
+    let mut rig = Rig::in_folder(folder_with(&signature(8)), &["--model", "m/1=m.json", "--memory", "10000"]).await;
+    for is_grpc in [false, true] {
+        let _before = rows(&rig, 1);
+        let running = rig.server.next().await;
+        let _unknown = if is_grpc {
+            rig.infer(&InferRequest { model_version: "2".into(), ..request("", [1, 99], 1) })
+        } else {
+            rig.post("/v2/models/m/versions/2/infer", &[], json_body([1, 99], 1))
+        };
+        rig.wait_until_queued(1).await;
+        running.echo().await;
+        rig.server.next().await.echo().await;
     }
 }
 

@@ -35,6 +35,56 @@ fn config(largest_batch: i64) -> String {
     format!(r#"max_batch_size: {largest_batch} input {{ name: "ids" data_type: TYPE_INT64 dims: [-1] }}"#)
 }
 
+fn corpus_model(name: &str) -> Vec<u8> {
+    fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("conformance/graphs/models").join(name)).unwrap()
+}
+
+fn bert_body(ids: [usize; 2], mask: [usize; 2]) -> String {
+    let input = |name: &str, shape: [usize; 2]| {
+        let data = vec![1; shape[0] * shape[1]];
+        json!({ "name": name, "datatype": "INT64", "shape": shape, "data": data })
+    };
+    json!({ "inputs": [input("input_ids", ids), input("attention_mask", mask)] }).to_string()
+}
+
+#[tokio::test]
+async fn a_size_of_one_is_refused_only_where_it_is_known_not_to_broadcast() {
+    let folder = TempDir::new().unwrap();
+    write(folder.path(), "served/1/model.onnx", corpus_model("bert.ts14.onnx"));
+    write(folder.path(), "served/config.pbtxt", "max_batch_size: 0");
+    let mut rig = Rig::in_folder(folder, &["--model", "m=served/1/model.onnx", "--repository", "."]).await;
+    for path in [INFER, "/v2/models/served/infer"] {
+        assert!(rig.lets_through(path, bert_body([1, 3], [2, 3])).await);
+        assert!(!rig.lets_through(path, bert_body([2, 3], [3, 3])).await);
+        assert!(!rig.lets_through(path, bert_body([1, 513], [2, 513])).await);
+    }
+    // ONNX Runtime fails on both.
+    assert!(!rig.lets_through(INFER, bert_body([2, 1], [2, 3])).await);
+    assert!(!rig.lets_through(INFER, bert_body([2, 3], [1, 3])).await);
+    assert_eq!((rig.verdicts("m", "proved", ""), rig.verdicts("served", "unchecked", "MODEL")), (1.0, 1.0));
+}
+
+#[tokio::test]
+async fn tritons_instances_divide_the_memory_unless_their_arenas_give_it_back() {
+    let folder = TempDir::new().unwrap();
+    for (name, key, value) in [
+        ("m", "enable_mem_arena", "1"),
+        ("off", "enable_mem_arena", "0"),
+        ("shrunk", "memory.enable_memory_arena_shrinkage", "cpu:0"),
+    ] {
+        let parameter = format!(r#"parameters {{ key: "{key}" value: {{ string_value: "{value}" }} }}"#);
+        write(folder.path(), &format!("{name}/config.pbtxt"), format!("instance_group {{ count: 64 }} {parameter}"));
+        write(folder.path(), &format!("{name}/1/model.onnx"), corpus_model("bert.ts14.onnx"));
+    }
+    let mut rig = Rig::in_folder(folder, &["--repository", ".", "--memory", "64MiB"]).await;
+    let body = bert_body([1, 512], [1, 512]);
+    let error = rig.post(INFER, &[], body.clone()).answer().await.error(413).await;
+    assert!(error.contains("1.00 MiB for each of the model's 64 instances"), "{error}");
+    for name in ["off", "shrunk"] {
+        assert!(rig.lets_through(&format!("/v2/models/{name}/infer"), body.clone()).await);
+    }
+}
+
 #[tokio::test]
 async fn a_changed_file_takes_effect_and_a_broken_one_does_not() {
     let mut rig = Rig::start(&[]).await;
@@ -73,16 +123,12 @@ async fn a_flag_may_name_a_version() {
 #[tokio::test]
 async fn a_repository_gives_each_version_that_triton_serves() {
     let folder = TempDir::new().unwrap();
-    let corpus = Path::new(env!("CARGO_MANIFEST_DIR")).join("conformance/graphs/models");
     for (version, model) in [(1, "bert.ts14.onnx"), (2, "resnet.ts14.onnx")] {
-        write(folder.path(), &format!("m/{version}/model.onnx"), fs::read(corpus.join(model)).unwrap());
+        write(folder.path(), &format!("m/{version}/model.onnx"), corpus_model(model));
     }
     write(folder.path(), "m/config.pbtxt", "version_policy { all {} }");
     let mut rig = Rig::in_folder(folder, &["--repository", "."]).await;
-    let tokens = |count: usize| {
-        let input = |name| json!({ "name": name, "datatype": "INT64", "shape": [1, count], "data": vec![1; count] });
-        json!({ "inputs": [input("input_ids"), input("attention_mask")] }).to_string()
-    };
+    let tokens = |count| bert_body([1, count], [1, count]);
     assert!(rig.lets_through("/v2/models/m/versions/1/infer", tokens(512)).await);
     assert!(!rig.lets_through("/v2/models/m/versions/1/infer", tokens(513)).await);
     for path in [INFER, "/v2/models/m/versions/2/infer"] {

@@ -80,8 +80,8 @@ def cached_bytes(config: Any) -> list[int]:
         return [sum(map(layer_bytes, output.past_key_values.layers)) for output in outputs]
 
 
-def reported_bytes(path: Path, lengths: tuple[int, ...] = LENGTHS) -> list[int]:
-    bindings = (["--bind", f"batch={BATCH}", "--bind", f"seq={length}"] for length in lengths)
+def reported_bytes(path: Path) -> list[int]:
+    bindings = (["--bind", f"batch={BATCH}", "--bind", f"seq={length}"] for length in LENGTHS)
     return [run("fit", path, "--runtime", "ideal", "--memory", "1PiB", *flags)[1]["cache"] for flags in bindings]
 
 
@@ -99,12 +99,18 @@ def check_config(folder: Path, settings: dict[str, Any]) -> None:
     expect(f"the cache of {settings}, saved", reported_bytes(folder), expected)
 
 
+def formula(folder: Path) -> str:
+    text = run("fit", folder, "--runtime", "ideal", "--memory", "1PiB")[1]["formula"]
+    expect(f"the cache of {(folder / 'config.json').read_text()} is known", text is not None, True)
+    return str(text)
+
+
 def check_defaults(folder: Path, kind: str) -> None:
     """A config that states nothing means the same as one that states every default."""
     config = loaded(folder, {"model_type": kind, "dtype": "bfloat16"})
-    implied = reported_bytes(folder, (100_000,))
+    implied = formula(folder)
     config.save_pretrained(folder)
-    expect(f"the defaults of {kind}", implied, reported_bytes(folder, (100_000,)))
+    expect(f"the defaults of {kind}", formula(folder), implied)
 
 
 def check_gguf(folder: Path, kind: str, architecture: str, keys: dict[str, int]) -> None:

@@ -27,6 +27,8 @@ impl Run<'_> {
             Head::NextToken if is_decoder => vec![("logits", self.logits(&hidden.one_token()))],
             Head::NextToken => vec![("logits", self.logits(hidden))],
             Head::MaskedTokens => {
+                // BERT and its kin hold the head's bias twice, and tie the two along with the embeddings.
+                self.vector(if self.style.has_pooler && !model.is_tied { model.vocabulary } else { 0 });
                 let input = self.transform(hidden);
                 vec![("logits", self.logits(&input))]
             }

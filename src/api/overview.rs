@@ -11,12 +11,12 @@ use crate::engine::{Budget, Dtype, Error, Totals};
 const MAX_LAYERS: usize = 1000;
 
 #[derive(Default)]
-pub(crate) struct Overview<'a> {
+pub(crate) struct Overview {
     /// Absent if the files state only a signature.
     pub(crate) total: Option<Totals>,
     pub(crate) unnamed: Option<Totals>,
     pub(crate) by_dtype: BTreeMap<&'static str, Totals>,
-    pub(crate) by_layer: BTreeMap<&'a str, Totals>,
+    pub(crate) by_layer: BTreeMap<String, Totals>,
     /// Once they are loaded.
     pub(crate) weight_nbytes: Option<i64>,
     /// The default is first.
@@ -24,8 +24,8 @@ pub(crate) struct Overview<'a> {
     pub(crate) context_length: Option<i64>,
 }
 
-impl<'a> Overview<'a> {
-    pub(crate) fn of(model: &'a Model) -> Result<Self, Error> {
+impl Overview {
+    pub(crate) fn of(model: &Model) -> Result<Self, Error> {
         if model.weights.is_none() && !model.is_checkpoint() {
             return Ok(Self::default());
         }
@@ -35,13 +35,20 @@ impl<'a> Overview<'a> {
             context_length: model.network.as_ref().and_then(|network| network.as_ref().ok()?.context_length()),
             ..Self::default()
         };
-        let Some(weights) = &model.weights else { return Ok(overview) };
+        let Some(weights) = &model.weights else {
+            if let (Some(Ok(network)), Some(_)) = (&model.network, overview.weight_nbytes) {
+                let groups = network.weight_groups()?;
+                (overview.by_dtype, overview.by_layer) = (groups.by_dtype, groups.by_layer);
+            }
+            return Ok(overview);
+        };
         (overview.total, overview.unnamed) = (Some(weights.totals()?), Some(weights.unnamed.clone()));
         for (name, tensor) in &weights.tensors {
             overview.by_dtype.entry(tensor.dtype().name()).or_default().add(tensor)?;
             let layer = layer_of(name);
             let has_room = overview.by_layer.len() < MAX_LAYERS || overview.by_layer.contains_key(layer);
-            overview.by_layer.entry(if has_room { layer } else { "" }).or_default().add(tensor)?;
+            let layer = if has_room { layer } else { "" };
+            overview.by_layer.entry(layer.to_owned()).or_default().add(tensor)?;
         }
         Ok(overview)
     }

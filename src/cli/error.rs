@@ -61,7 +61,8 @@ impl From<ModelError> for Error {
 
 impl Error {
     pub(super) fn failed(message: impl Display) -> Self {
-        Failure(Box::new(pb::ErrorDetail { message: message.to_string(), ..Default::default() })).into()
+        let message = without_error_number(message.to_string());
+        Failure(Box::new(pb::ErrorDetail { message, ..Default::default() })).into()
     }
 
     /// A call that got no status from tensormeta. The code tells a script whether to try again.
@@ -97,4 +98,15 @@ impl Error {
     pub(super) fn subject(&self) -> &str {
         if let Self::Failed { detail, .. } = self { &detail.subject } else { "" }
     }
+}
+
+/// An `io::Error` follows its words with a number, as in `(os error 2)`, which tells a reader nothing more.
+fn without_error_number(message: String) -> String {
+    if let Some((before, rest)) = message.rsplit_once(" (os error ")
+        && let Some((number, after)) = rest.split_once(')')
+        && number.parse::<i32>().is_ok()
+    {
+        return format!("{before}{after}");
+    }
+    message
 }

@@ -59,7 +59,10 @@ class Inspection:
         if self.signature is not None:
             parts.append(self.signature._repr_html_())
         for key, groups in (("dtype", self.by_dtype), ("layer", self.by_layer)):
-            rows = [(name, f"{sums.count:,}", html.nbytes(sums.nbytes)) for name, sums in groups.items()]
+            rows = [
+                (name, f"{sums.count:,}" if sums.count else "", html.nbytes(sums.nbytes))
+                for name, sums in groups.items()
+            ]
             parts.append(html.table(f"Weights by {key}", (key, ">tensors", ">bytes"), rows))
         rows = [(name, html.form(one.dtype, one.shape), html.nbytes(one.nbytes)) for name, one in self.tensors.items()]
         parts.append(html.table("Tensors", ("name", "tensor", ">bytes"), rows))

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::runtime::Runtime;
 use crate::engine::{Dtype, Name, Overrides};
 
+#[derive(Default)]
 pub(crate) struct FitRequest {
     /// The bytes to fit in.
     pub(crate) memory: i64,

@@ -65,13 +65,18 @@ pub(crate) fn fit<'a>(model: &'a Model, request: &FitRequest) -> Result<FitRepor
     })
 }
 
-/// The largest batch at each length. `None` if the model has no such sizes, or its bytes are not known.
-pub(crate) fn curve(model: &Model, request: &FitRequest) -> Result<Option<Curve>, ModelError> {
+/// The largest batch at each length. `None` if the model has no such sizes, its bytes are not known, or `may_go_on`
+/// ends the work.
+pub(crate) fn curve(
+    model: &Model,
+    request: &FitRequest,
+    may_go_on: impl Fn() -> bool,
+) -> Result<Option<Curve>, ModelError> {
     let needs = Needs::of(model, Runtime::chosen(model, request.runtime)?, request)?;
     if uncounted_weights(model).or_else(|| needs.parts.unknown()).is_some() {
         return Ok(None);
     }
-    Ok(problem(&needs, request)?.curve(&needs.footprint, &request.bindings)?)
+    Ok(problem(&needs, request)?.curve(&needs.footprint, &request.bindings, may_go_on)?)
 }
 
 /// Bindings for the curve's usual length, unless the request says anything of the curve's sizes.

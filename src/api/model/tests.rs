@@ -1,6 +1,9 @@
 //! Models of several files, read from a source that is not this machine's folders.
 
+use std::cell::Cell;
+
 use super::{read_model, read_repository};
+use crate::api::fit::{FitRequest, curve};
 use crate::engine::Overrides;
 use crate::source::Memory;
 
@@ -35,4 +38,17 @@ fn a_repository_skips_a_model_that_states_no_ports() {
     assert_eq!(names, ["stated"]);
     let diagnostics: Vec<_> = repository.diagnostics.iter().map(|one| (one.code(), &*one.subject)).collect();
     assert_eq!(diagnostics, [("MODEL_SKIPPED", "bare")]);
+}
+
+#[test]
+fn a_curve_ends_once_nobody_waits_for_it() {
+    let config = r#"{"model_type": "gpt2", "n_layer": 1, "n_embd": 16, "n_head": 2, "n_positions": 1024}"#;
+    let file = Memory::default().with("config.json", config).at("config.json");
+    let model = read_model(&file, &Overrides::default(), &mut |_, _| ()).unwrap();
+    let request = FitRequest { memory: 1 << 34, ..FitRequest::default() };
+    assert_eq!(curve(&model, &request, || true).unwrap().unwrap().points.len(), 7);
+
+    let asked = Cell::new(0);
+    assert!(curve(&model, &request, || asked.replace(asked.get() + 1) < 2).unwrap().is_none());
+    assert_eq!(asked.get(), 3);
 }

@@ -7,7 +7,7 @@ use crate::cli::client::ClientOptions;
 use crate::cli::error::Result;
 use crate::cli::model_file::ModelFile;
 use crate::cli::output::tensors::{print_folded_tensors, print_signature, totals};
-use crate::cli::output::units::natural_order;
+use crate::cli::output::units::{exact_bytes, natural_order};
 use crate::cli::output::{ACCENT, FAINT, Output, STRONG, to_json};
 use crate::wire::model::encode_overview;
 use crate::wire::{encode_named_tensor, pb};
@@ -89,9 +89,11 @@ fn contents_of(model: Model) -> Result<pb::InspectModelResponse> {
 }
 
 fn print(out: &mut Output, contents: pb::InspectModelResponse) -> Result {
-    let pb::InspectModelResponse { mut tensors, total, unnamed, signature, origin, .. } = contents;
+    let pb::InspectModelResponse { mut tensors, total, unnamed, signature, origin, weight_nbytes, .. } = contents;
     if let Some(total) = &total {
         out.line(STRONG, &totals(total))?;
+    } else if let Some(nbytes) = weight_nbytes {
+        out.line(STRONG, &format!("its settings describe weights of {}", exact_bytes(nbytes)))?;
     }
     if let Some(unnamed) = unnamed.filter(|unnamed| unnamed.count > 0) {
         out.line(FAINT, &format!("of which in Constant nodes and subgraphs, and not listed: {}", totals(&unnamed)))?;
@@ -100,7 +102,7 @@ fn print(out: &mut Output, contents: pb::InspectModelResponse) -> Result {
         out.labelled(FAINT, "imported from", if uri.is_empty() { "a request" } else { uri })?;
         out.labelled(FAINT, "digest", digest)?;
     }
-    if total.is_some() && signature.is_some() {
+    if (total.is_some() || weight_nbytes.is_some()) && signature.is_some() {
         out.blank()?;
     }
     if let Some(signature) = &signature {

@@ -13,6 +13,7 @@ mod ports;
 mod sizes;
 mod stored;
 mod style;
+mod weights;
 
 pub(crate) use config::GENERATION_KEYS;
 pub(crate) use network::{CheckpointSettings, Demand, Network, Serving};

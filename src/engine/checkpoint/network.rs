@@ -225,7 +225,7 @@ impl Network {
         trace(cx, &self.architecture, mode, &self.lengths(cx, &serving)?)
     }
 
-    fn tally(&self, dtype: Dtype) -> Result<Tally, Error> {
+    pub(super) fn tally(&self, dtype: Dtype) -> Result<Tally, Error> {
         Self::with_context(|cx| Ok(self.first_pass(cx, dtype, true)?.tally))
     }
 

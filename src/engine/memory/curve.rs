@@ -39,8 +39,14 @@ impl Curve {
 
 impl FitProblem {
     /// The batch is the first size of the inputs that may vary, and the length is the next. Any `bindings` of those two
-    /// are set aside. `None` if the model has no such pair, or if its bytes have no bound.
-    pub fn curve(&self, footprint: &Footprint, bindings: &BTreeMap<String, i64>) -> Result<Option<Curve>, Error> {
+    /// are set aside. `None` if the model has no such pair, if its bytes have no bound, or if `may_go_on` says
+    /// no before a point.
+    pub fn curve(
+        &self,
+        footprint: &Footprint,
+        bindings: &BTreeMap<String, i64>,
+        may_go_on: impl Fn() -> bool,
+    ) -> Result<Option<Curve>, Error> {
         let mut lengths = Vec::new();
         for name in &self.symbols {
             if !footprint.is_determined(name)? {
@@ -58,6 +64,9 @@ impl FitProblem {
 
         let mut points = Vec::<CurvePoint>::new();
         for bound in self.bounds_on(&length, &footprint)? {
+            if !may_go_on() {
+                return Ok(None);
+            }
             let Some((sized, sizes)) = at_largest(&footprint, &lengths, bound)? else { continue };
             let length = sizes[&*length];
             if length == 0 || points.last().is_some_and(|last| last.length >= length) {

@@ -28,7 +28,7 @@ impl ModelService for Handlers {
         let (_, call, request) = request.into_parts();
         let question = model::decode_fit_request(&request).map_err(Failure::from)?;
         let loaded = self.model(&call, request.model.as_ref(), "model").await?;
-        Ok(Response::new(model::answer_fit(&loaded, question, &request)?))
+        Ok(Response::new(model::answer_fit(&loaded, question, &request, &self.runner(&call).patience)?))
     }
 
     async fn analyze_model(&self, request: Request<pb::AnalyzeModelRequest>) -> Outcome<pb::AnalyzeModelResponse> {

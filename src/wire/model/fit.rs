@@ -6,7 +6,7 @@ use super::source::encode_origin;
 use crate::api::fit::{
     FitReport, FitRequest, PartReport, Runtime, cache_dtype, curve, fit, loading_dtype, usual_bindings,
 };
-use crate::api::{LoadedModel, ModelError};
+use crate::api::{LoadedModel, ModelError, Patience};
 use crate::encoding::pb::{self, FitLimit};
 use crate::encoding::values::encode_diagnostic;
 use crate::engine::limits::MAX_SYMBOLS;
@@ -65,9 +65,13 @@ pub(crate) fn answer_fit(
     loaded: &LoadedModel,
     request: FitRequest,
     message: &pb::FitModelRequest,
+    patience: &Patience,
 ) -> Result<pb::FitModelResponse, Failure> {
     let mut request = FitRequest { overrides: loaded.overrides.clone(), ..request };
-    let curve = if message.include_curve || message.choose_length { curve(&loaded.model, &request)? } else { None };
+    let needs_curve = message.include_curve || message.choose_length;
+    let curve = if needs_curve { curve(&loaded.model, &request, || !patience.has_run_out())? } else { None };
+    // A curve that was cut short looks like a model that has none.
+    patience.check()?;
     let chosen_bindings = match &curve {
         Some(curve) if message.choose_length => usual_bindings(curve, &request),
         _ => BTreeMap::new(),

@@ -150,7 +150,8 @@ fn other_files_are_told_apart_whatever_their_name() {
     }
     inspect("notes.txt", "hello").fails(1, "not a safetensors file");
     inspect("config.json", r#"{"n_layer": 6}"#).fails(1, "not an index of safetensors shards");
-    local(&["inspect", &Folder::new().path("absent.onnx")]).fails(1, "absent.onnx: No such file");
+    let absent = Folder::new().path("absent.onnx");
+    assert!(!local(&["inspect", &absent]).fails(1, "absent.onnx: No such file").contains("os error"));
 }
 
 /// Reading or loading a terabyte would never end.

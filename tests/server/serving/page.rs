@@ -194,6 +194,36 @@ async fn inputs_are_read_as_people_write_them() {
     assert_has(&bert(lines(|name| format!("{name} = i64[1, 8] 0..99999"))).await, 400, "<strong>refused");
 }
 
+#[tokio::test]
+async fn a_lone_config_has_weights_by_dtype_and_by_layer() {
+    let server = Server::start();
+    let llama = visit(&server, "model", &[("model", "example:llama-3.1-8b")]).await;
+    // The published count, and that of the two tables of 128,256 by 4,096 with the last norm.
+    for words in ["8,030,261,248 elements", "<code>bfloat16</code>", "layers.{0..31}", "1,050,677,248 elements"] {
+        assert_has(&llama, 200, words);
+    }
+
+    // T5 keeps the last projection of each MLP in float32.
+    let t5 = json!({
+        "model_type": "t5", "torch_dtype": "float16", "vocab_size": 100, "d_model": 16, "d_kv": 4, "d_ff": 32,
+        "num_layers": 2, "num_heads": 4,
+    });
+    let request = json!({ "model": { "configJson": t5.to_string() } });
+    let answer = post(&server, "/tensormeta.v1.ModelService/InspectModel", &[JSON], request.to_string()).await.json();
+    let number = |value: &Value| value.as_str().unwrap().parse::<i64>().unwrap();
+    assert_eq!(number(&answer["byDtype"]["float32"]["numel"]["lowerBound"]), 4 * 16 * 32);
+    for (field, count) in [("byDtype", 2), ("byLayer", 5)] {
+        let groups = answer[field].as_object().unwrap();
+        let nbytes: i64 = groups.values().map(|group| number(&group["nbytes"]["lowerBound"])).sum();
+        assert_eq!((groups.len(), nbytes), (count, number(&answer["weightNbytes"])), "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn a_shape_without_brackets_is_shown_how_to_write_it() {
+    assert_has(&visit(&Server::start(), "tensors", &[("tensor", "3,1")]).await, 404, "<code>f32[3, 1]</code>");
+}
+
 async fn fit(server: &Server, model: &str, memory: i64, bindings: Value) -> Value {
     let request =
         json!({ "model": { "uri": model }, "memoryNbytes": memory, "bindings": bindings, "includeCurve": true });

@@ -28,6 +28,8 @@ pub(in crate::engine::checkpoint) struct Mode {
 /// Some of a model's weights.
 #[derive(Clone, Copy, Default)]
 pub(in crate::engine::checkpoint) struct Count {
+    pub elements: i128,
+    pub float32_elements: i128,
     pub matrix_elements: i128,
     pub nbytes: i128,
 }
@@ -44,6 +46,11 @@ pub(in crate::engine::checkpoint) struct Tally {
 }
 
 impl Tally {
+    /// The weights outside the layers, once the run has ended.
+    pub fn outside(&self) -> Count {
+        self.current
+    }
+
     pub fn nbytes(&self) -> i128 {
         let counts = self.encoder.iter().chain(&self.decoder).chain([&self.current]);
         counts.fold(0, |sum, count| sum.saturating_add(count.nbytes))
@@ -102,8 +109,13 @@ impl Run<'_> {
     }
 
     pub fn parameter(&mut self, dtype: Dtype, sizes: &[i64]) {
-        let nbytes = product(sizes).saturating_mul((dtype.bits().unwrap_or(0) / 8).into());
-        self.tally.current.nbytes = self.tally.current.nbytes.saturating_add(nbytes);
+        let (count, elements) = (&mut self.tally.current, product(sizes));
+        let nbytes = elements.saturating_mul((dtype.bits().unwrap_or(0) / 8).into());
+        count.nbytes = count.nbytes.saturating_add(nbytes);
+        count.elements = count.elements.saturating_add(elements);
+        if dtype == Dtype::Float32 {
+            count.float32_elements = count.float32_elements.saturating_add(elements);
+        }
     }
 
     /// A weight that is no matrix, such as a bias.

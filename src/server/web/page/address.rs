@@ -2,6 +2,8 @@
 
 /// What begins the name of a field that gives a symbol its value, as in `size.seq=512`.
 pub(super) const SIZE_PREFIX: &str = "size.";
+/// The tokens of a sequence that come at once. No input has this size, so it is not among a model's symbols.
+pub(super) const PROMPT: &str = "prompt";
 /// The most symbols that an address gives values to.
 pub(super) const MAX_SIZE_FIELDS: usize = 32;
 
@@ -112,9 +114,16 @@ impl Address {
         self.fields().filter_map(|(name, value)| Some((name.strip_prefix(SIZE_PREFIX)?, value)))
     }
 
-    /// Another screen about the same model.
+    /// Another screen about the same model, at the same sizes of its inputs if that screen takes sizes.
     pub(super) fn turn_to(&self, screen: Screen) -> Self {
-        Self::of(screen).with("model", self.typed("model"))
+        let mut address = Self::of(screen).with("model", self.typed("model"));
+        for (symbol, typed) in self.sizes().filter(|(symbol, _)| *symbol != PROMPT) {
+            let field = format!("{SIZE_PREFIX}{symbol}");
+            if screen.has_field(&field) {
+                address = address.with(&field, typed);
+            }
+        }
+        address
     }
 
     pub(super) fn query(&self) -> String {
@@ -145,6 +154,13 @@ mod tests {
             prop_assert_eq!(parsed.sizes().collect::<Vec<_>>(), [(&*symbol, &*size)]);
             prop_assert!(http::HeaderValue::try_from(link).is_ok());
         }
+    }
+
+    #[test]
+    fn the_sizes_of_inputs_go_along_to_a_screen_that_takes_them() {
+        let address = Address::parse(Screen::Fit, "model=m&memory=8GiB&size.seq=64&size.prompt=8");
+        assert_eq!(address.turn_to(Screen::Memory).link(), "./memory?model=m&size.seq=64");
+        assert_eq!(address.turn_to(Screen::Model).link(), "./model?model=m");
     }
 
     #[test]

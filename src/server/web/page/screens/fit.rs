@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::subject::{Subject, bindings, framed, model_field, number, size_fields};
 use crate::notation::typed::byte_count;
 use crate::notation::units::{bytes, count};
-use crate::server::web::page::address::{Address, Screen};
+use crate::server::web::page::address::{Address, PROMPT, Screen};
 use crate::server::web::page::layout::{Content, Context};
 use crate::server::web::page::plot;
 use crate::server::web::page::problem::Problem;
@@ -15,8 +15,6 @@ use crate::server::web::page::visit::Visit;
 use crate::server::web::page::widgets::{assignments, code, input, name, notes, sentence, series, table};
 use crate::wire::pb::{self, FitLimit};
 
-/// The tokens of a sequence that come at once. No input has this size, so it is not among a model's symbols.
-const PROMPT: &str = "prompt";
 const DEFAULT_MEMORY: &str = "24 GiB";
 /// Each size in GiB, with cards that have it.
 const CARDS: [(i64, &str); 6] =

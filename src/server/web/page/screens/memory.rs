@@ -114,7 +114,7 @@ fn profile(memory: &pb::MemoryProfile) -> Markup {
                 (plot::profile(&memory.live_nbytes, usize::try_from(memory.peak_index).unwrap_or(0)))
             }
             p.aside {
-                "This counts the tensors that are alive at each node, without the weights and what a runtime adds."
+                "This counts every tensor that is alive at a node, also a decoder's cache. It leaves out the weights and what a runtime adds."
                 @if memory.is_lower_bound { " Some sizes have no bound, so the true figures may be higher." }
             }
         }

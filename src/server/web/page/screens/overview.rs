@@ -53,7 +53,7 @@ fn overview(facts: &pb::InspectModelResponse) -> Markup {
                 }
             } @else if let Some(nbytes) = facts.weight_nbytes {
                 p.headline { "Its weights take " strong { (bytes(nbytes)) } "." }
-                p { "That follows from its settings. To see them by dtype and by layer, name the model's files." }
+                p { "That follows from its settings." }
             } @else {
                 p.headline { "Its weights are not known." }
             }
@@ -165,6 +165,14 @@ fn ports(label: &str, ports: &[pb::Port]) -> Markup {
     html! { (table(label, &["Name", "Tensor"], cells)) (more_rows(rows.len())) }
 }
 
+/// Settings give no count of tensors, so their groups are counted in elements.
+fn contents(each: &pb::TensorTotals, copies: i64) -> String {
+    match each.numel.as_ref().and_then(|numel| numel.lower_bound) {
+        Some(elements) if each.count == 0 => counted(elements.saturating_mul(copies), "element"),
+        _ => counted(each.count.saturating_mul(copies), "tensor"),
+    }
+}
+
 /// Groups that differ only in their number share a row.
 fn weights(heading: &str, groups: &BTreeMap<String, pb::TensorTotals>) -> Markup {
     let nbytes = |totals: &pb::TensorTotals| totals.nbytes.as_ref().and_then(|nbytes| nbytes.lower_bound).unwrap_or(0);
@@ -176,19 +184,19 @@ fn weights(heading: &str, groups: &BTreeMap<String, pb::TensorTotals>) -> Markup
         .into_iter()
         .map(|row| {
             let (each, copies) = (groups[row.first].1, row.count as i64);
-            (nbytes(each).saturating_mul(copies), each.count.saturating_mul(copies), copies, row.name)
+            (nbytes(each).saturating_mul(copies), contents(each, copies), copies, row.name)
         })
         .collect();
     rows.sort_by_key(|&(nbytes, ..)| std::cmp::Reverse(nbytes));
     let whole = rows.iter().fold(0_i64, |sum, (nbytes, ..)| sum.saturating_add(*nbytes));
     let cells = html! {
-        @for (nbytes, tensors, copies, group) in rows.iter().take(MAX_ROWS) {
+        @for (nbytes, holds, copies, group) in rows.iter().take(MAX_ROWS) {
             tr {
                 td.name {
                     @if group.is_empty() { "All others" } @else { (code(group)) }
                     @if *copies > 1 { " " span.aside.whole { (count(*copies)) " × " (bytes(nbytes / copies)) } }
                 }
-                td.number { (counted(*tensors, "tensor")) }
+                td.number { (holds) }
                 td.number { (bytes(*nbytes)) }
                 td.share { (plot::bar(*nbytes, whole)) }
             }

@@ -42,7 +42,7 @@ async fn fill(answer: &mut Answer, visit: &mut Visit, address: &Address) -> Resu
     let tensor = address.get("tensor").map(tensor_ref);
     if tensor.is_some() {
         let described = visit.ask(&pb::DescribeRequest { tensor: tensor.clone() }).await;
-        answer.tensor = Some(described.map_err(|problem| (problem, "tensor"))?);
+        answer.tensor = Some(described.map_err(|problem| (with_notation(problem), "tensor"))?);
     }
     if let Some(shape) = address.get("expand") {
         answer.expanded = Some(expand(visit, tensor.clone(), shape).await.map_err(|problem| (problem, ""))?);
@@ -62,6 +62,16 @@ async fn fill(answer: &mut Answer, visit: &mut Visit, address: &Address) -> Resu
         }
     }
     Ok(())
+}
+
+/// Text without brackets is taken as a stored name, but a newcomer who types `3, 1` means a shape.
+fn with_notation(mut problem: Problem) -> Problem {
+    if let Problem::Failed(failure) = &mut problem
+        && failure.reason() == pb::Reason::NotFound
+    {
+        failure.0.message.push_str("; to describe one, write its dtype and shape, such as `f32[3, 1]`");
+    }
+    problem
 }
 
 async fn expand(

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::client::{Client, Reply};
 use crate::source::error::SourceError;
-use crate::source::error::SourceErrorKind::{Changed, IgnoresRanges, Unavailable};
+use crate::source::error::SourceErrorKind::{Changed, IgnoresRanges, NotFound, Unavailable};
 use crate::source::parallel::for_each_side_by_side;
 
 /// Holds most headers whole.
@@ -230,7 +230,7 @@ fn content_range(header: &str) -> Option<(u64, u64, u64)> {
 fn ignores_ranges(reply: &Reply) -> SourceError {
     let host = reply.host();
     if reply.header("content-type").is_some_and(|kind| kind.starts_with("text/html")) {
-        return IgnoresRanges.error(format!("{host} sends a web page; give the link of the raw file"));
+        return NotFound.error(format!("{host} sends a web page; give the link of the raw file"));
     }
     IgnoresRanges
         .error(format!("{host} ignores `Range` and would send the whole file; download the file, and give its path"))

@@ -105,12 +105,13 @@ impl Hub {
         if is_commit(&sha) { Ok(sha) } else { Err(not_a_hub(&reply)) }
     }
 
-    /// The paths in a folder, from the repository's top. Empty if there is no such folder.
+    /// The paths in a folder, from the repository's top. Empty if there is no such folder, unless it `must_exist`.
     pub(super) fn tree(
         &self,
         client: &Client,
         folder: &HubPath,
         is_recursive: bool,
+        must_exist: bool,
     ) -> Result<Vec<(String, Listed)>, SourceError> {
         let mut url = self.url(&["api", "models"], "tree", folder);
         url.set_query(if is_recursive { Some("recursive=true") } else { None });
@@ -118,7 +119,7 @@ impl Hub {
         for page in 0.. {
             let reply = client.get(&url, None)?;
             let is_absent = reply.status == 404 && matches!(reply.header("x-error-code"), Some("EntryNotFound") | None);
-            if is_absent && page == 0 && !folder.path.is_empty() {
+            if is_absent && page == 0 && !must_exist {
                 break;
             }
             for TreeEntry { kind, path, size } in self.json::<Vec<_>>(&reply, folder)? {

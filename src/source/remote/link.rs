@@ -14,7 +14,7 @@ use super::file::RemoteFile;
 use super::prefix::AllowedLinks;
 use crate::source::backend::{Entry, Source};
 use crate::source::error::SourceError;
-use crate::source::error::SourceErrorKind::{Denied, IgnoresRanges, NotAllowed, NotFound, Unavailable};
+use crate::source::error::SourceErrorKind::{Denied, NotAllowed, NotFound, Unavailable};
 use crate::source::reading::Reading;
 
 /// Its top is the folder of the named file. Nothing can be listed, so another file is found only by its name.
@@ -91,7 +91,7 @@ impl LinkSource {
             Ok(_) if file.is_same_as(&self.named_file) => Ok(None),
             Ok(_) => Ok(Some(Arc::new(file))),
             // For a name that they lack, buckets answer 403, and many sites send a page of their own.
-            Err(error) if matches!(error.kind, NotFound | Denied | IgnoresRanges) => Ok(None),
+            Err(error) if matches!(error.kind, NotFound | Denied) => Ok(None),
             Err(error) => Err(error),
         }
     }

@@ -73,12 +73,15 @@ impl HubSource {
         let is_known_absent = ancestry(folder).any(|(parent, name)| {
             snapshot.listings.get(parent).is_some_and(|listing| !matches!(listing.get(name), Some(Listed::Folder)))
         });
+        let (parent, name) = split_last(folder);
+        let must_exist =
+            folder.is_empty() || snapshot.listings.get(parent).is_some_and(|listing| listing.contains_key(name));
         drop(snapshot);
         if is_known_absent {
             return Ok(Arc::default());
         }
         // Finding the model in a folder looks into each of its subfolders, so those come in the same round trip.
-        let entries = self.hub.tree(&self.client, &self.at_commit(folder), folder == self.named.path)?;
+        let entries = self.hub.tree(&self.client, &self.at_commit(folder), folder == self.named.path, must_exist)?;
         let mut snapshot = self.snapshot.lock();
         snapshot.listings.extend(by_folder(folder, &entries));
         Ok(snapshot.listings.entry(folder.into()).or_default().clone())

@@ -146,6 +146,32 @@ fn a_file_that_cannot_be_fetched_is_never_taken_for_one_that_is_absent() {
 }
 
 #[test]
+fn a_file_beside_a_link_is_not_taken_for_absent_when_its_host_ignores_ranges() {
+    let host = Host::start();
+    write_checkpoint(&host, "org/m");
+    let link = host.link("org/m/model.safetensors.index.json");
+    let send_config_whole = |kind: &'static str| {
+        host.meddle(move |request, reply| {
+            let whole = Reply::new(200, &[("content-type", kind)]).cut_short(1 << 20);
+            if request.target.ends_with("config.json") { whole } else { reply }
+        });
+    };
+    send_config_whole("application/json");
+    refusal(&host, &link, "SOURCE_IGNORES_RANGES", "ignores `Range`");
+    // A site sends a page for any name that it lacks.
+    send_config_whole("text/html");
+    run(&host, &["inspect", &link]).ok();
+}
+
+#[test]
+fn a_folder_that_the_hub_has_listed_is_never_taken_for_empty() {
+    let host = Host::start();
+    write_checkpoint(&host, "org/m/inner");
+    host.meddle(|request, reply| if request.target.contains("/inner") { Reply::new(404, &[]) } else { reply });
+    refusal(&host, "hf://org/m/inner", "NOT_FOUND", "is not found");
+}
+
+#[test]
 fn a_file_that_changes_in_the_middle_of_a_read_fails_it() {
     let host = Host::start();
     write_long_header(&host, "m.safetensors", 1);

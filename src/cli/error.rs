@@ -4,9 +4,12 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
+use clap::error::{ContextKind, ContextValue};
+
 use crate::api::ModelError;
 use crate::engine;
 use crate::formats::{self, Problem};
+use crate::source::without_secrets;
 use crate::wire::{Failure, pb};
 
 pub(super) type Result<T = (), E = Error> = std::result::Result<T, E>;
@@ -63,6 +66,20 @@ impl Error {
     pub(super) fn failed(message: impl Display) -> Self {
         let message = without_error_number(message.to_string());
         Failure(Box::new(pb::ErrorDetail { message, ..Default::default() })).into()
+    }
+
+    /// The parser quotes the argument at fault, which may be a signed link in the wrong place.
+    pub(super) fn unparsed(mut error: clap::Error) -> Self {
+        for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand] {
+            if let Some(ContextValue::String(typed)) = error.get(kind)
+                && let Some((start, link)) = typed.split_once("://")
+            {
+                let link = without_secrets(Path::new(&format!("https://{link}")));
+                let shown = format!("{start}{}", link.trim_start_matches("https"));
+                error.insert(kind, ContextValue::String(shown));
+            }
+        }
+        Self::Unparsed(error)
     }
 
     /// A call that got no status from tensormeta. The code tells a script whether to try again.

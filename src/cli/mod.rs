@@ -39,7 +39,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitC
     let parser = Cli::command().mut_subcommands(|command| command.mut_args(client::ignore_empty_variable));
     let cli = match parser.try_get_matches_from(args).and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
-        Err(error) if error.use_stderr() => return report(Error::Unparsed(error), View::default()),
+        Err(error) if error.use_stderr() => return report(Error::unparsed(error), View::default()),
         Err(help) => {
             // Printing fails only if nobody is reading.
             let _ = help.print();

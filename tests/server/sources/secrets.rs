@@ -91,3 +91,14 @@ async fn a_links_query_reaches_no_message_log_or_store() {
     shown += &String::from_utf8_lossy(&std::fs::read(folder.path("store.db")).unwrap());
     assert!(!shown.contains("secret"), "{:?}", shown.lines().find(|line| line.contains("secret")));
 }
+
+#[test]
+fn a_link_in_the_wrong_place_is_quoted_without_its_secrets() {
+    let host = Host::start();
+    let link = host.link("m.onnx?signature=hidden").replace("://", "://user:hidden@");
+    let link = link.as_str();
+    for args in [&["inspect", "m.onnx", link][..], &["check", "m.onnx", link], &[link]] {
+        let message = run(&host, args).fails(2, "/m.onnx");
+        assert!(!message.contains("hidden"), "{message}");
+    }
+}

@@ -28,6 +28,7 @@ pub(crate) fn decode_signature<'a>(signature: &'a pb::Signature, budget: &Budget
         peak_nbytes: formulas("peak_nbytes", &signature.peak_nbytes)?,
         working_nbytes: formulas("working_nbytes", &signature.working_nbytes)?,
         graph_digest: signature.graph_digest.clone(),
+        argument_rules: signature.argument_rules.clone(),
     })
 }
 
@@ -129,5 +130,6 @@ pub(crate) fn encode_signature(signature: &Signature) -> pb::Signature {
         peak_nbytes: signature.peak_nbytes.iter().map(ToString::to_string).collect(),
         working_nbytes: signature.working_nbytes.iter().map(ToString::to_string).collect(),
         graph_digest: signature.graph_digest.clone(),
+        argument_rules: signature.argument_rules.clone(),
     }
 }

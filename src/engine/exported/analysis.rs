@@ -114,6 +114,14 @@ impl<'a> Draft<'_, 'a> {
                 input_symbols.insert(symbol.clone());
             }
         }
+        let specs = &self.program.graph_module.signature.input_specs;
+        for fixed in specs.iter().filter_map(|spec| spec.constant_input.as_ref()) {
+            let value = match fixed.value.first_key_value() {
+                Some((kind, value)) if kind != "as_none" => value.to_string(),
+                _ => "None".to_owned(),
+            };
+            self.spec.argument_rules.push(format!("the argument {} must be {value}", quoted(&fixed.name)));
+        }
         Ok(input_symbols)
     }
 

@@ -177,9 +177,17 @@ pub(crate) struct GraphSignature {
 pub(crate) struct InputSpec {
     pub(crate) user_input: Option<UserValue>,
     /// An argument whose value was fixed by the export.
-    pub(crate) constant_input: Option<Named>,
+    pub(crate) constant_input: Option<FixedArgument>,
     #[serde(alias = "buffer", alias = "tensor_constant")]
     pub(crate) parameter: Option<Weight>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct FixedArgument {
+    pub(crate) name: String,
+    /// Its one key is the kind of value, such as `as_int`.
+    #[serde(default)]
+    pub(crate) value: BTreeMap<String, serde_json::Value>,
 }
 
 #[derive(Deserialize)]

@@ -13,7 +13,7 @@ use super::state::{Slot, State};
 use super::statement::Statement;
 use super::unbounded::{Unbounded, unbounded};
 use super::weights::Weights;
-use super::{order, remarks, unchecked};
+use super::{dtype_conflicts, order, remarks, unchecked};
 use crate::engine::budget::Budget;
 use crate::engine::context::{Context, Finding};
 use crate::engine::diagnostic::{Diagnostic, DiagnosticCode};
@@ -143,6 +143,7 @@ pub(crate) fn analyze_case(model: &mut Model, overrides: &Overrides, allowance: 
 /// The answer for a graph that was walked to its end, all but its weights.
 fn conclude<'m>(cx: &Context, mut state: State<'m>, interface: &Interface<'m>, details: Details) -> Result<Analysis> {
     remarks::note_stale_values(cx, &mut state)?;
+    dtype_conflicts::note(cx, &mut state)?;
     let symbols = interface.input_symbols.clone();
     let mut outputs = Outputs { cx, state: &mut state, interface, naming: Naming::default(), symbols };
     let ports = interface.outputs.iter().map(|declared| outputs.port(declared)).collect::<Result<_>>()?;

@@ -87,6 +87,7 @@ impl<'m> Writer<'m> {
     fn add_type(&mut self, kind: &'m Type<'m>) {
         match kind {
             Type::Other => self.digest.add_bytes("other"),
+            Type::Map(..) => self.digest.add_bytes(kind.to_string()),
             Type::Sequence(inner) | Type::Optional(inner) => {
                 self.digest.add_bytes(if matches!(kind, Type::Sequence(_)) { "sequence" } else { "optional" });
                 self.add_type(inner);

@@ -12,6 +12,7 @@ use crate::engine::python::{TensorInput, parse_condition};
 use crate::engine::signature::{Overrides, PortForm, PortSpec, Signature, SignatureSpec, Unchecked};
 use crate::engine::symbolic::{Condition, Declaration, Declarations, Name, Scope, Size, check_declared, is_anonymous};
 use crate::engine::tensor::{Dims, Dtype};
+use crate::engine::wording::quoted;
 
 /// From this IR version on, a request may replace an initializer that is also listed as an input.
 const FIRST_IR_WITH_DEFAULTS: i64 = 4;
@@ -96,6 +97,19 @@ impl<'m> Interface<'m> {
         Condition::try_all(ends.flatten())
     }
 
+    /// Names the inputs that are no tensors, since the port of a sequence is that of its items, and a map's is empty.
+    pub fn argument_rules(&self) -> Vec<String> {
+        let mut rules = Vec::new();
+        for input in &self.inputs {
+            // A caller passes an optional's contents as they are.
+            let passed = if let Type::Optional(inner) = input.kind { &**inner } else { input.kind };
+            if matches!(passed, Type::Sequence(_) | Type::Map(..)) {
+                rules.push(format!("the input {} is a {passed}", quoted(input.name)));
+            }
+        }
+        rules
+    }
+
     /// A signature with only the shapes that the file declares. It proves no request.
     pub fn declared_signature(&self, unchecked: Unchecked, budget: &Budget) -> Result<Signature> {
         let symbols = self.declarations.scope()?.into_iter().map(|(name, range)| range.declaration(name)).collect();
@@ -105,6 +119,7 @@ impl<'m> Interface<'m> {
             symbols,
             constraints: self.constraints.iter().map(|(text, _)| text.clone()).collect(),
             unchecked: vec![unchecked],
+            argument_rules: self.argument_rules(),
             ..SignatureSpec::default()
         };
         spec.build(budget)

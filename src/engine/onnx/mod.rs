@@ -13,6 +13,7 @@ mod defaults;
 mod derivation;
 mod diagnostics;
 mod digest;
+mod dtype_conflicts;
 mod element;
 mod estimate;
 mod failures;

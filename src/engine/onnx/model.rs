@@ -1,5 +1,7 @@
 //! An ONNX model as plain data, which borrows its text and its constants from the bytes that it was read from.
 
+use std::fmt;
+
 use smallvec::SmallVec;
 
 use crate::engine::tensor::Dtype;
@@ -113,12 +115,14 @@ pub(crate) struct Declared<'a> {
 
 #[derive(Default)]
 pub(crate) enum Type<'a> {
-    /// A map, an opaque type, or nothing stated.
+    /// An opaque type, or nothing stated.
     #[default]
     Other,
     Tensor(Dtype, Option<Vec<Dimension<'a>>>),
     Sequence(Box<Type<'a>>),
     Optional(Box<Type<'a>>),
+    /// Its keys, and its values.
+    Map(Dtype, Box<Type<'a>>),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -135,9 +139,22 @@ impl<'a> Type<'a> {
     /// The dtype and the dimensions of the tensor, or of those that a sequence or an optional holds.
     pub fn element(&self) -> Option<(Dtype, Option<&[Dimension<'a>]>)> {
         match self {
-            Self::Other => None,
+            Self::Other | Self::Map(..) => None,
             Self::Tensor(dtype, dims) => Some((*dtype, dims.as_deref())),
             Self::Sequence(inner) | Self::Optional(inner) => inner.element(),
+        }
+    }
+}
+
+impl fmt::Display for Type<'_> {
+    /// Without any shape, as in `map(int64, float32)`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Other => f.write_str("unknown"),
+            Self::Tensor(dtype, _) => f.write_str(dtype.name()),
+            Self::Sequence(item) => write!(f, "sequence({item})"),
+            Self::Optional(inner) => write!(f, "optional({inner})"),
+            Self::Map(key, value) => write!(f, "map({}, {value})", key.name()),
         }
     }
 }

@@ -17,6 +17,7 @@ use crate::engine::error::Result;
 use crate::engine::graph::{self, Block};
 use crate::engine::signature::Unchecked;
 use crate::engine::symbolic::{Condition, Name, Size};
+use crate::engine::tensor::Dtype;
 
 /// What a name in the file stands for at the running node.
 #[derive(Clone)]
@@ -121,6 +122,11 @@ impl<'m> State<'m> {
 
     pub fn slot(&self, id: ValueId) -> Option<&Slot> {
         self.slots[id.index()].as_ref()
+    }
+
+    /// `None` unless the value is known to be a tensor.
+    pub fn dtype_of(&self, id: ValueId) -> Option<Dtype> {
+        Some(self.slot(id)?.value.tensor()?.dtype)
     }
 
     pub fn set(&mut self, id: ValueId, slot: Option<Slot>) {

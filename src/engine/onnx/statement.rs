@@ -64,6 +64,7 @@ impl Statement<'_, '_> {
             peak_nbytes,
             working_nbytes,
             graph_digest: digest_of(self.state).unwrap_or_default(),
+            argument_rules: self.interface.argument_rules(),
         };
         spec.assume_value_limits();
         // The walk has taken in the caller's constraints, and its own hold by construction.

@@ -2,7 +2,6 @@
 
 use super::model::{Node, ValueId};
 use super::state::State;
-use super::value::Value;
 use crate::engine::tensor::Dtype;
 
 /// For each value of the main graph, whether its elements steer the run. It fails closed: an op that is not listed here
@@ -15,15 +14,11 @@ pub(super) fn steering_values(state: &State) -> Vec<bool> {
         }
         let feeds_steering = node.outputs.iter().any(|&id| id != ValueId::ABSENT && steers[id.index()]);
         for (place, id) in node.inputs.iter().enumerate() {
-            steers[id.index()] |= feeds_steering || !is_only_data(node, place, dtype_of(state, *id));
+            steers[id.index()] |= feeds_steering || !is_only_data(node, place, state.dtype_of(*id));
         }
         node.captures.iter().for_each(|id| steers[id.index()] = true);
     }
     steers
-}
-
-fn dtype_of(state: &State, id: ValueId) -> Option<Dtype> {
-    if let Value::Tensor(tensor) = &state.slot(id)?.value { Some(tensor.dtype) } else { None }
 }
 
 /// Whether the node runs alike, and gives the same shapes, whatever the elements of its input at this place.

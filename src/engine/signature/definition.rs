@@ -50,6 +50,7 @@ pub(crate) struct SignatureSpec<'a> {
     pub peak_nbytes: Vec<Size>,
     pub working_nbytes: Vec<Size>,
     pub graph_digest: String,
+    pub argument_rules: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -94,6 +95,8 @@ pub(crate) struct Signature {
     pub working_nbytes: Vec<Size>,
     /// What a `GraphDigest` of the model gave. Empty if it has none.
     pub graph_digest: String,
+    /// What a caller must pass that no port can say, as sentences. Only a comparison reads them.
+    pub argument_rules: Vec<String>,
     /// The symbols that the model decides and no input has, such as the length of its speech.
     pub(super) model_symbols: BTreeSet<Name>,
     /// Where each name is among the inputs.
@@ -163,6 +166,7 @@ impl SignatureSpec<'_> {
             peak_nbytes,
             working_nbytes: self.working_nbytes,
             graph_digest: self.graph_digest,
+            argument_rules: self.argument_rules,
             model_symbols,
             input_places,
         })
@@ -297,6 +301,7 @@ impl Signature {
             peak_nbytes: self.peak_nbytes.clone(),
             working_nbytes: self.working_nbytes.clone(),
             graph_digest: self.graph_digest.clone(),
+            argument_rules: self.argument_rules.clone(),
         }
     }
 

@@ -100,10 +100,13 @@ pub(super) mod value_info {
 pub(super) mod kind {
     pub const TENSOR: u64 = 1;
     pub const SEQUENCE: u64 = 4;
+    pub const MAP: u64 = 5;
     pub const SPARSE_TENSOR: u64 = 8;
     pub const OPTIONAL: u64 = 9;
     pub const ELEMENT: u64 = 1;
     pub const SHAPE: u64 = 2;
+    pub const MAP_KEY: u64 = 1;
+    pub const MAP_VALUE: u64 = 2;
     pub const DIM: u64 = 1;
     pub const DIM_VALUE: u64 = 1;
     pub const DIM_LABEL: u64 = 2;

@@ -282,7 +282,7 @@ fn type_bytes(kind: &Type) -> usize {
     match kind {
         Type::Other => 0,
         Type::Tensor(_, dims) => dims.as_ref().map_or(0, Vec::capacity) * size_of::<Dimension>(),
-        Type::Sequence(inner) | Type::Optional(inner) => size_of::<Type>() + type_bytes(inner),
+        Type::Sequence(inner) | Type::Optional(inner) | Type::Map(_, inner) => size_of::<Type>() + type_bytes(inner),
     }
 }
 

@@ -142,11 +142,26 @@ pub(super) fn declared_type<'a>(owner: &str, message: &'a [u8], depth: usize) ->
             }
             (kind::SEQUENCE, _) => declared = Type::Sequence(item()?.into()),
             (kind::OPTIONAL, _) => declared = Type::Optional(item()?.into()),
+            (kind::MAP, _) => declared = map_type(owner, inner, depth)?,
             _ => {}
         }
         Ok(())
     })?;
     Ok(declared)
+}
+
+fn map_type<'a>(owner: &str, message: &'a [u8], depth: usize) -> Result<Type<'a>, Problem> {
+    let mut key = None;
+    let mut value = Type::Other;
+    fields(message, |number, field| {
+        match (number, field) {
+            (kind::MAP_KEY, Field::Integer(code)) => key = dtype_of(code),
+            (kind::MAP_VALUE, Field::Bytes(bytes)) => value = declared_type(owner, bytes, depth + 1)?,
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(key.map_or(Type::Other, |key| Type::Map(key, value.into())))
 }
 
 fn dimensions(shape: &[u8]) -> Result<Vec<Dimension<'_>>, Problem> {

@@ -162,6 +162,31 @@ fn what_is_unchecked_in_either_model_is_undecided() {
 }
 
 #[test]
+fn a_sequence_is_not_taken_for_a_tensor() {
+    let old = "input x f32[3]; input z f32[2]; output y; y = Relu(z);";
+    assert_edits(
+        old,
+        Pair::of_graphs,
+        &[
+            ("x f32", "x sequence f32", "undecided unchecked?", "undecided unchecked?"),
+            ("x f32", "x optional f32", "compatible", "broken input_required"),
+        ],
+    );
+    let listed = old.replace("x f32", "x sequence f32");
+    assert_eq!(Pair::of_graphs(&listed, &listed.replace("Relu", "Abs")).summary(&[]), "compatible");
+    let ran = Pair::of_graphs(old, &listed).diff(&[]);
+    assert!(ran.out.contains(r#"only in the new model, the input "x" is a sequence(float32)"#), "{ran:?}");
+}
+
+#[test]
+fn a_model_whose_dtypes_conflict_is_not_compatible() {
+    let old = "input x f32[n, 4]; weight w f32[4, 4]; value v f32[n, 4]; output y; v = MatMul(x, w); y = Relu(v);";
+    for (from, to) in [("w f32", "w f16"), ("v f32", "v f16"), ("output y", "output y f16[n, 4]")] {
+        assert_eq!(Pair::of_graphs(old, &old.replace(from, to)).summary(&[]), "undecided unchecked?", "{to}");
+    }
+}
+
+#[test]
 fn empty_tensors_count() {
     let plain = "input x f32[n, 4]; output y; y = Relu(x);";
     let padded =

@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Signature(_message.Message):
-    __slots__ = ("inputs", "outputs", "symbols", "constraints", "findings", "peak_nbytes", "unchecked", "findings_by_node", "working_nbytes", "graph_digest")
+    __slots__ = ("inputs", "outputs", "symbols", "constraints", "findings", "peak_nbytes", "unchecked", "findings_by_node", "working_nbytes", "graph_digest", "argument_rules")
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     SYMBOLS_FIELD_NUMBER: _ClassVar[int]
@@ -19,6 +19,7 @@ class Signature(_message.Message):
     FINDINGS_BY_NODE_FIELD_NUMBER: _ClassVar[int]
     WORKING_NBYTES_FIELD_NUMBER: _ClassVar[int]
     GRAPH_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENT_RULES_FIELD_NUMBER: _ClassVar[int]
     inputs: _containers.RepeatedCompositeFieldContainer[Port]
     outputs: _containers.RepeatedCompositeFieldContainer[Port]
     symbols: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.SymbolRange]
@@ -29,7 +30,8 @@ class Signature(_message.Message):
     findings_by_node: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Finding]
     working_nbytes: _containers.RepeatedScalarFieldContainer[str]
     graph_digest: str
-    def __init__(self, inputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., constraints: _Optional[_Iterable[str]] = ..., findings: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., peak_nbytes: _Optional[_Iterable[str]] = ..., unchecked: _Optional[_Iterable[_Union[Unchecked, _Mapping]]] = ..., findings_by_node: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., working_nbytes: _Optional[_Iterable[str]] = ..., graph_digest: _Optional[str] = ...) -> None: ...
+    argument_rules: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, inputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., constraints: _Optional[_Iterable[str]] = ..., findings: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., peak_nbytes: _Optional[_Iterable[str]] = ..., unchecked: _Optional[_Iterable[_Union[Unchecked, _Mapping]]] = ..., findings_by_node: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., working_nbytes: _Optional[_Iterable[str]] = ..., graph_digest: _Optional[str] = ..., argument_rules: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Unchecked(_message.Message):
     __slots__ = ("op", "node", "cause", "unless", "values", "more_nodes")

@@ -1,6 +1,6 @@
 //! Looks for requests that show a change, and keeps only what the ordinary check of both signatures says of them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::change::{Change, ChangeKind, Effect};
 use super::example::{Acceptance, Example, ExampleInput, Verdict};
@@ -76,6 +76,17 @@ impl<'a> Evidence<'a> {
                     "",
                     Change::undecided(InputShape, name, format!("the new model takes {name} only in rank {rank}")),
                 );
+            }
+        }
+    }
+
+    /// Notes each rule that only one model has. No request can show it, since a check does not read these.
+    pub fn compare_argument_rules(&mut self) {
+        let (old, new) = (self.old, self.new);
+        for (side, own, other) in [("old", old, new), ("new", new, old)] {
+            let shared: HashSet<&String> = other.argument_rules.iter().collect();
+            for rule in own.argument_rules.iter().filter(|rule| !shared.contains(rule)) {
+                self.add(rule, Change::unchecked(format!("only in the {side} model, {rule}")));
             }
         }
     }

@@ -59,6 +59,7 @@ fn find_changes<'a>(
     evidence: &mut Evidence,
 ) -> Result<Option<Region<'a>>> {
     evidence.compare_inputs();
+    evidence.compare_argument_rules();
     let stated = stated_region(old, proof.budget)?;
     let accepted = stated.map(|stated| evidence.try_usual_requests(&stated)).transpose()?.flatten();
     evidence.compare_outputs(accepted.as_ref());

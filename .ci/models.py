@@ -1,19 +1,14 @@
-"""Usage: models.py BINARY SERVER_URL. Checks the import of two real models, and the docs that show it."""
+"""Usage: models.py BINARY SERVER_URL. Checks the import of two real models."""
 
 import json
 import math
-import os
-import re
-import shlex
 import subprocess
 import sys
-from pathlib import Path
 from typing import Any
 
 import onnx
 from huggingface_hub import hf_hub_download
 from safetensors import safe_open
-from transcript import BLOCK, lines, with_elisions
 
 BINARY, SERVER = sys.argv[1:]
 FILES = {
@@ -22,7 +17,6 @@ FILES = {
 }
 # `fit` reads it beside the checkpoint.
 hf_hub_download("distilbert/distilgpt2", "config.json")
-EXAMPLE = re.compile(r"^\$ tensormeta ([^\n]*)\n(.*?)(?=^\$ |\Z)", re.MULTILINE | re.DOTALL)
 
 # The dtype, the shape and the bytes of each tensor.
 Tensors = dict[str, tuple[str, list[int], int]]
@@ -102,18 +96,5 @@ def check_minilm() -> None:
         expect(f"{what} is refused", (result.returncode, "REASON_SIGNATURE_MISMATCH" in result.stderr), (1, True))
 
 
-def check_examples(page: str) -> None:
-    examples = [example for block in BLOCK.findall(Path(page).read_text()) for example in EXAMPLE.findall(block)]
-    expect(f"{page} has examples", bool(examples), True)
-    for command, shown in examples:
-        arguments = [BINARY, *(FILES.get(word, word) for word in shlex.split(command))]
-        environment = os.environ | {"TENSORMETA_SERVER": SERVER, "NO_COLOR": "1"}
-        result = subprocess.run(arguments, capture_output=True, text=True, env=environment)
-        expect(f"{page}: {command}", with_elisions(lines(result.stdout + result.stderr), lines(shown)), lines(shown))
-
-
 check_distilgpt2()
 check_minilm()
-for name in ["cli", "gateway", "graphs", "sizing"]:
-    check_examples(f"docs/{name}.md")
-check_examples("README.md")

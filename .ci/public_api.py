@@ -2,6 +2,9 @@
 
 It reads rustdoc's JSON into facts that a program may rely on, such as a function's signature, a trait that a type
 implements, or the complete list of an enum's variants. Every fact of the old crate must be a fact of the new one.
+
+It also reports a changed signature that breaks no caller, such as a parameter that became generic. Add such a line to
+`COMPATIBLE_CHANGES`.
 """
 
 import json

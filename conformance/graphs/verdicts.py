@@ -1,4 +1,4 @@
-"""Counts a server's verdicts against what onnxruntime did. docs/verdicts.md defines them."""
+"""Counts a server's verdicts against what onnxruntime did. docs/reference/signatures.md defines them."""
 
 import re
 from collections import Counter

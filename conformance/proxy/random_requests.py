@@ -149,11 +149,11 @@ def check_stream_status(proxy: Running) -> Iterator[str]:
 
 def check_guide(proxy: Running) -> Iterator[str]:
     """The guide's call must print what it shows."""
-    guide = (servers.HERE / "../../docs/gateway.md").read_text()
+    guide = (servers.HERE / "../../docs/guides/guard.md").read_text()
     [(command, shown)] = re.findall(r"^\$ (curl [^$]*:8000/[^$]*?}')\n(.*?)```", guide, re.MULTILINE | re.DOTALL)
     printed = subprocess.check_output(["bash", "-c", command.replace("127.0.0.1:8000", proxy.http)], text=True)
     if printed != shown:
-        yield f"the call in docs/gateway.md prints {printed}"
+        yield f"the call in docs/guides/guard.md prints {printed}"
 
 
 def main() -> None:

@@ -1,5 +1,5 @@
 // A tour of tensormeta from Node: client.ts [HOST:PORT] [grpc|connect|json|grpc-web].
-// docs/clients.md says how to generate the stubs.
+// docs/reference/clients.md says how to generate the stubs.
 
 import { ConnectError, type Transport, createClient } from "@connectrpc/connect";
 import { createConnectTransport, createGrpcTransport, createGrpcWebTransport } from "@connectrpc/connect-node";

@@ -2,7 +2,7 @@
 
 macro_rules! diagnostic_codes {
     ($($variant:ident = $name:literal,)*) => {
-        /// What kind of thing a diagnostic says. `docs/diagnostics.md` explains each, and names its subject.
+        /// What kind of thing a diagnostic says. `docs/reference/diagnostics.md` explains each, and names its subject.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub(crate) enum DiagnosticCode {
             $($variant,)*
@@ -107,7 +107,7 @@ mod tests {
 
     #[test]
     fn the_manual_lists_exactly_these_codes() {
-        let rows = include_str!("../../docs/diagnostics.md").lines();
+        let rows = include_str!("../../docs/reference/diagnostics.md").lines();
         let listed: BTreeSet<_> = rows.filter_map(|row| row.strip_prefix("| `")?.split('`').next()).collect();
         assert_eq!(listed, DiagnosticCode::NAMES.iter().copied().collect());
     }

@@ -1,4 +1,8 @@
 //! Named tensors and signatures, kept as opaque bytes in memory, SQLite or PostgreSQL.
+//!
+//! Format 1 has two tables of `name` and `value`, where a value is an encoded `TensorSpec` or `Signature`. SQLite keeps
+//! the format's number in `user_version`, and PostgreSQL in `tensormeta_format`. A third table holds the records of
+//! models. It is added at the start if it is missing, and earlier releases ignore it.
 
 mod backend;
 mod error;

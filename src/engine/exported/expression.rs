@@ -1,6 +1,8 @@
 //! Sizes and conditions as an exported program writes them: SymPy's `srepr` for sizes, and Python for guards.
 //!
 //! Both are nested calls and operators, so one reader serves. It gives `None` for whatever it cannot read exactly.
+//! `syntax` would not do: names such as `L['x'].size()[2]` are not ours, and what is not understood must leave a
+//! request unchecked rather than be an error.
 
 use crate::engine::limits::{MAX_NESTING, MAX_PROGRAM_BYTES};
 use crate::engine::shape::Fraction;

@@ -1,4 +1,7 @@
 //! Bounds a tensor's elements by reading back through its derivation.
+//!
+//! ONNX values never change, so this runs only when a node needs a range. A `.pt2` writes in place, so
+//! `exported/contents` must carry ranges forward instead. Both use the arithmetic of `graph/ranges`.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;

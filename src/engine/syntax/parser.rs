@@ -1,4 +1,5 @@
 //! The parser's place in the tokens. Its rules descend recursively, with Python's precedence.
+//! Chains of calls and operators are flat in the tree, so only nesting, which is limited, uses the stack.
 
 use super::lexer::{Lexer, Token};
 use super::tree::{Definition, Position, syntax_error};

@@ -1,4 +1,7 @@
 //! Threads for work that would hold up a connection's other calls, and which work goes where.
+//!
+//! A graph over 2 MiB is a bulk call. A smaller one starts as a question does, and becomes a bulk call once it has
+//! taken 24 MiB or a second. It then pauses behind any other bulk call, and its memory counts as buffered bytes.
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;

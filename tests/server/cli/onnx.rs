@@ -1,4 +1,4 @@
-//! How an ONNX graph becomes a signature: a test for each row of the table in docs/models.md.
+//! How an ONNX graph becomes a signature: a test for each kind of label in docs/reference/formats.md.
 
 use super::files::Folder;
 use super::files::onnx::*;

@@ -45,7 +45,7 @@ fn the_manual_has_every_flag() {
     assert!(variables.len() > 10);
     for variable in variables {
         let flag = variable.split(['=', ']']).next().unwrap().to_lowercase().replace('_', "-");
-        let has_row = |end| include_str!("../../../docs/proxy.md").contains(&format!("| `--{flag}{end}"));
+        let has_row = |end| include_str!("../../../docs/reference/proxy.md").contains(&format!("| `--{flag}{end}"));
         assert!(has_row(' ') || has_row('`'), "{flag}");
     }
 }

@@ -122,7 +122,8 @@ async fn the_docs_list_every_op_and_reason() {
     let server = Server::start();
     let ops = server.tensors().get_capabilities(pb::GetCapabilitiesRequest {}).await.unwrap().into_inner().ops;
     let names: BTreeSet<_> = ops.iter().map(|op| op.split('(').next().unwrap().to_owned()).collect();
-    let table = include_str!("../../../docs/ops.md").lines().skip_while(|line| !line.starts_with("| Kind | Ops"));
+    let table =
+        include_str!("../../../docs/reference/ops.md").lines().skip_while(|line| !line.starts_with("| Kind | Ops"));
     let mut listed = BTreeSet::new();
     for row in table.skip(2).take_while(|line| line.starts_with('|')) {
         for word in row.split('|').nth(2).unwrap().split_whitespace() {
@@ -132,9 +133,9 @@ async fn the_docs_list_every_op_and_reason() {
         }
     }
     let faults: Vec<_> = names.symmetric_difference(&listed).collect();
-    assert!(faults.is_empty(), "these are only in the code or only in docs/ops.md: {faults:?}");
+    assert!(faults.is_empty(), "these are only in the code or only in docs/reference/ops.md: {faults:?}");
     for reason in (1..).map_while(|number| Reason::try_from(number).ok()) {
-        let row = format!("| `{}` |", reason.as_str_name().trim_start_matches("REASON_"));
-        assert!(include_str!("../../../docs/api.md").contains(&row), "docs/api.md lacks {row}");
+        let row = format!("- `{}`: ", reason.as_str_name().trim_start_matches("REASON_"));
+        assert!(include_str!("../../../docs/reference/errors.md").contains(&row), "the page of errors lacks {row}");
     }
 }

@@ -35,10 +35,12 @@ fn every_path() -> Vec<String> {
 fn documented_scope(path: &str) -> usize {
     let method = format!("`{}`", path.rsplit('/').next().unwrap());
     let lists_it = |row: &&str| {
-        include_str!("../../../docs/operations.md").lines().any(|line| line.starts_with(row) && line.contains(&method))
+        include_str!("../../../docs/reference/server.md")
+            .lines()
+            .any(|line| line.starts_with(row) && line.contains(&method))
     };
     let rows = ["| No token |", "| `read` |", "| `write` |", "| `admin` |"];
-    rows.iter().position(lists_it).unwrap_or_else(|| panic!("docs/operations.md gives {path} no scope"))
+    rows.iter().position(lists_it).unwrap_or_else(|| panic!("docs/reference/server.md gives {path} no scope"))
 }
 
 /// Why the call was turned away at the door, if it was.

@@ -85,11 +85,14 @@ async fn capabilities_report_the_limits_that_the_manual_states() {
     assert!(capabilities.ops.contains(&"narrow(self, dim, start, length)".into()));
 
     let limit = |row: &str| {
-        let [_, name, value, ..] = row.split('|').map(str::trim).collect::<Vec<_>>()[..] else { panic!("{row}") };
-        let (number, unit) = value.split_once(' ').unwrap_or((value, ""));
-        let units = ["", "KiB", "MiB"].iter().position(|known| *known == unit).unwrap();
-        (name.trim_matches('`').to_owned(), number.replace(',', "").parse::<i64>().unwrap() << (10 * units))
+        let [_, name, number, unit, ..] = row.split(' ').collect::<Vec<_>>()[..] else { panic!("{row}") };
+        let shift = match unit {
+            "KiB" => 10,
+            "MiB" => 20,
+            _ => 0,
+        };
+        (name.trim_matches(['`', ':']).to_owned(), number.replace(',', "").parse::<i64>().unwrap() << shift)
     };
-    let rows = include_str!("../../../docs/operations.md").lines().filter(|line| line.starts_with("| `max_"));
+    let rows = include_str!("../../../docs/reference/limits.md").lines().filter(|line| line.starts_with("- `max_"));
     assert_eq!(capabilities.limits, rows.map(limit).collect());
 }

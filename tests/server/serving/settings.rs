@@ -32,7 +32,7 @@ fn help_hides_the_password_and_the_manual_has_every_flag() {
     assert!(help.contains("TENSORMETA_STORE") && !help.contains("hunter2"), "{help}");
     for variable in help.split("TENSORMETA_").skip(1) {
         let flag = variable.split(['=', ']']).next().unwrap().to_lowercase().replace('_', "-");
-        let has_row = |end| include_str!("../../../docs/operations.md").contains(&format!("| `--{flag}{end}"));
+        let has_row = |end| include_str!("../../../docs/reference/server.md").contains(&format!("| `--{flag}{end}"));
         assert!(has_row(' ') || has_row('`'), "{flag}");
     }
 }

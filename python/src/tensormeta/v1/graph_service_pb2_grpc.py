@@ -47,7 +47,7 @@ class GraphServiceServicer(object):
     """
 
     def AnalyzeGraph(self, request, context):
-        """Every value's shape, the conditions that the inputs must meet, and the peak of memory. Stores nothing.
+        """Returns an ONNX graph's shapes, the conditions on its inputs, and its peak memory. Stores nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

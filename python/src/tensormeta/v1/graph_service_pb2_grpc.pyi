@@ -34,7 +34,7 @@ class GraphServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> GraphServiceAsyncStub: ...
     AnalyzeGraph: _grpc.UnaryUnaryMultiCallable[_graph_service_pb2.AnalyzeGraphRequest, _graph_service_pb2.AnalyzeGraphResponse]
-    """Every value's shape, the conditions that the inputs must meet, and the peak of memory. Stores nothing."""
+    """Returns an ONNX graph's shapes, the conditions on its inputs, and its peak memory. Stores nothing."""
 
 @_typing.type_check_only
 class GraphServiceAsyncStub(GraphServiceStub):
@@ -42,7 +42,7 @@ class GraphServiceAsyncStub(GraphServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     AnalyzeGraph: _aio.UnaryUnaryMultiCallable[_graph_service_pb2.AnalyzeGraphRequest, _graph_service_pb2.AnalyzeGraphResponse]  # type: ignore[assignment]
-    """Every value's shape, the conditions that the inputs must meet, and the peak of memory. Stores nothing."""
+    """Returns an ONNX graph's shapes, the conditions on its inputs, and its peak memory. Stores nothing."""
 
 class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
     """Answers for a whole model, at every input size at once."""
@@ -53,6 +53,6 @@ class GraphServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _graph_service_pb2.AnalyzeGraphRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_graph_service_pb2.AnalyzeGraphResponse, _abc.Awaitable[_graph_service_pb2.AnalyzeGraphResponse]]:
-        """Every value's shape, the conditions that the inputs must meet, and the peak of memory. Stores nothing."""
+        """Returns an ONNX graph's shapes, the conditions on its inputs, and its peak memory. Stores nothing."""
 
 def add_GraphServiceServicer_to_server(servicer: GraphServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

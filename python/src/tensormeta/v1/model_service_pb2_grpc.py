@@ -73,21 +73,21 @@ class ModelServiceServicer(object):
     """
 
     def InspectModel(self, request, context):
-        """Its signature, and its weights in sums or one by one.
+        """Returns a model's signature, and its weights in sums or one by one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def FitModel(self, request, context):
-        """Whether it fits in some memory, and up to which size.
+        """Says whether a model fits in some memory, and up to which size.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def AnalyzeModel(self, request, context):
-        """What AnalyzeGraph gives.
+        """Returns what AnalyzeGraph does, for any source.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -101,7 +101,7 @@ class ModelServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def CompareModels(self, request, context):
-        """Whether a new model takes every request that an old one did, and how its memory has changed.
+        """Says whether a new model takes every request that an old one did, and how its memory has changed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

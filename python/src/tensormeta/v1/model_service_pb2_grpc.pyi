@@ -35,15 +35,15 @@ class ModelServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ModelServiceAsyncStub: ...
     InspectModel: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.InspectModelRequest, _model_service_pb2.InspectModelResponse]
-    """Its signature, and its weights in sums or one by one."""
+    """Returns a model's signature, and its weights in sums or one by one."""
     FitModel: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.FitModelRequest, _model_service_pb2.FitModelResponse]
-    """Whether it fits in some memory, and up to which size."""
+    """Says whether a model fits in some memory, and up to which size."""
     AnalyzeModel: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.AnalyzeModelRequest, _model_service_pb2.AnalyzeModelResponse]
-    """What AnalyzeGraph gives."""
+    """Returns what AnalyzeGraph does, for any source."""
     CheckModel: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.CheckModelRequest, _model_service_pb2.CheckModelResponse]
     """Checks one request, or every request in a range. Fails as CheckInputs does."""
     CompareModels: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.CompareModelsRequest, _comparison_pb2.CompareModelsResponse]
-    """Whether a new model takes every request that an old one did, and how its memory has changed."""
+    """Says whether a new model takes every request that an old one did, and how its memory has changed."""
     ImportFromSource: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.ImportFromSourceRequest, _model_service_pb2.ImportFromSourceResponse]
     """Reads a model, and stores it under a name, whole or not at all."""
 
@@ -53,15 +53,15 @@ class ModelServiceAsyncStub(ModelServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     InspectModel: _aio.UnaryUnaryMultiCallable[_model_service_pb2.InspectModelRequest, _model_service_pb2.InspectModelResponse]  # type: ignore[assignment]
-    """Its signature, and its weights in sums or one by one."""
+    """Returns a model's signature, and its weights in sums or one by one."""
     FitModel: _aio.UnaryUnaryMultiCallable[_model_service_pb2.FitModelRequest, _model_service_pb2.FitModelResponse]  # type: ignore[assignment]
-    """Whether it fits in some memory, and up to which size."""
+    """Says whether a model fits in some memory, and up to which size."""
     AnalyzeModel: _aio.UnaryUnaryMultiCallable[_model_service_pb2.AnalyzeModelRequest, _model_service_pb2.AnalyzeModelResponse]  # type: ignore[assignment]
-    """What AnalyzeGraph gives."""
+    """Returns what AnalyzeGraph does, for any source."""
     CheckModel: _aio.UnaryUnaryMultiCallable[_model_service_pb2.CheckModelRequest, _model_service_pb2.CheckModelResponse]  # type: ignore[assignment]
     """Checks one request, or every request in a range. Fails as CheckInputs does."""
     CompareModels: _aio.UnaryUnaryMultiCallable[_model_service_pb2.CompareModelsRequest, _comparison_pb2.CompareModelsResponse]  # type: ignore[assignment]
-    """Whether a new model takes every request that an old one did, and how its memory has changed."""
+    """Says whether a new model takes every request that an old one did, and how its memory has changed."""
     ImportFromSource: _aio.UnaryUnaryMultiCallable[_model_service_pb2.ImportFromSourceRequest, _model_service_pb2.ImportFromSourceResponse]  # type: ignore[assignment]
     """Reads a model, and stores it under a name, whole or not at all."""
 
@@ -74,7 +74,7 @@ class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _model_service_pb2.InspectModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_model_service_pb2.InspectModelResponse, _abc.Awaitable[_model_service_pb2.InspectModelResponse]]:
-        """Its signature, and its weights in sums or one by one."""
+        """Returns a model's signature, and its weights in sums or one by one."""
 
     @_abc_1.abstractmethod
     def FitModel(
@@ -82,7 +82,7 @@ class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _model_service_pb2.FitModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_model_service_pb2.FitModelResponse, _abc.Awaitable[_model_service_pb2.FitModelResponse]]:
-        """Whether it fits in some memory, and up to which size."""
+        """Says whether a model fits in some memory, and up to which size."""
 
     @_abc_1.abstractmethod
     def AnalyzeModel(
@@ -90,7 +90,7 @@ class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _model_service_pb2.AnalyzeModelRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_model_service_pb2.AnalyzeModelResponse, _abc.Awaitable[_model_service_pb2.AnalyzeModelResponse]]:
-        """What AnalyzeGraph gives."""
+        """Returns what AnalyzeGraph does, for any source."""
 
     @_abc_1.abstractmethod
     def CheckModel(
@@ -106,7 +106,7 @@ class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _model_service_pb2.CompareModelsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comparison_pb2.CompareModelsResponse, _abc.Awaitable[_comparison_pb2.CompareModelsResponse]]:
-        """Whether a new model takes every request that an old one did, and how its memory has changed."""
+        """Says whether a new model takes every request that an old one did, and how its memory has changed."""
 
     @_abc_1.abstractmethod
     def ImportFromSource(

@@ -47,7 +47,8 @@ class ProfilerServiceServicer(object):
     """
 
     def Record(self, request, context):
-        """Streams events until the duration has passed, max_events were sent or the client cancels.
+        """Streams an event for each op that the server runs. It ends when the duration has passed,
+        max_events were sent or the client cancels.
         The first response has no events and marks the start of the recording.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

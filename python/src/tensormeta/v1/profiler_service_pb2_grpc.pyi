@@ -34,7 +34,8 @@ class ProfilerServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ProfilerServiceAsyncStub: ...
     Record: _grpc.UnaryStreamMultiCallable[_profiler_service_pb2.RecordRequest, _profiler_service_pb2.RecordResponse]
-    """Streams events until the duration has passed, max_events were sent or the client cancels.
+    """Streams an event for each op that the server runs. It ends when the duration has passed,
+    max_events were sent or the client cancels.
     The first response has no events and marks the start of the recording.
     """
 
@@ -44,7 +45,8 @@ class ProfilerServiceAsyncStub(ProfilerServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Record: _aio.UnaryStreamMultiCallable[_profiler_service_pb2.RecordRequest, _profiler_service_pb2.RecordResponse]  # type: ignore[assignment]
-    """Streams events until the duration has passed, max_events were sent or the client cancels.
+    """Streams an event for each op that the server runs. It ends when the duration has passed,
+    max_events were sent or the client cancels.
     The first response has no events and marks the start of the recording.
     """
 
@@ -57,7 +59,8 @@ class ProfilerServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _profiler_service_pb2.RecordRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_profiler_service_pb2.RecordResponse], _abc.AsyncIterator[_profiler_service_pb2.RecordResponse]]:
-        """Streams events until the duration has passed, max_events were sent or the client cancels.
+        """Streams an event for each op that the server runs. It ends when the duration has passed,
+        max_events were sent or the client cancels.
         The first response has no events and marks the start of the recording.
         """
 

@@ -67,32 +67,37 @@ class SignatureServiceServicer(object):
     """
 
     def PutSignature(self, request, context):
-        """Stores a signature, replacing in one step any that has the name.
+        """Stores a signature, replacing in one step any that has the name. Two inputs or two outputs of
+        one name are refused, as are constraints that can never hold. If a division cancels, as in
+        "b*s // b", the signature gains the constraint "b != 0".
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetSignature(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Returns a stored signature.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListSignatures(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Lists the names under a prefix, a page at a time.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteSignature(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Deletes one signature.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def CheckInputs(self, request, context):
-        """Solves for the symbols and returns the outputs' shapes and bytes, or fails with
+        """Checks a request against a signature. Returns the outputs' shapes and bytes, or fails with
         REASON_SIGNATURE_MISMATCH and every violation.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -34,12 +34,18 @@ class SignatureServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> SignatureServiceAsyncStub: ...
     PutSignature: _grpc.UnaryUnaryMultiCallable[_signature_service_pb2.PutSignatureRequest, _signature_service_pb2.PutSignatureResponse]
-    """Stores a signature, replacing in one step any that has the name."""
+    """Stores a signature, replacing in one step any that has the name. Two inputs or two outputs of
+    one name are refused, as are constraints that can never hold. If a division cancels, as in
+    "b*s // b", the signature gains the constraint "b != 0".
+    """
     GetSignature: _grpc.UnaryUnaryMultiCallable[_signature_service_pb2.GetSignatureRequest, _signature_service_pb2.GetSignatureResponse]
+    """Returns a stored signature."""
     ListSignatures: _grpc.UnaryUnaryMultiCallable[_signature_service_pb2.ListSignaturesRequest, _signature_service_pb2.ListSignaturesResponse]
+    """Lists the names under a prefix, a page at a time."""
     DeleteSignature: _grpc.UnaryUnaryMultiCallable[_signature_service_pb2.DeleteSignatureRequest, _signature_service_pb2.DeleteSignatureResponse]
+    """Deletes one signature."""
     CheckInputs: _grpc.UnaryUnaryMultiCallable[_signature_service_pb2.CheckInputsRequest, _signature_service_pb2.CheckInputsResponse]
-    """Solves for the symbols and returns the outputs' shapes and bytes, or fails with
+    """Checks a request against a signature. Returns the outputs' shapes and bytes, or fails with
     REASON_SIGNATURE_MISMATCH and every violation.
     """
 
@@ -49,12 +55,18 @@ class SignatureServiceAsyncStub(SignatureServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     PutSignature: _aio.UnaryUnaryMultiCallable[_signature_service_pb2.PutSignatureRequest, _signature_service_pb2.PutSignatureResponse]  # type: ignore[assignment]
-    """Stores a signature, replacing in one step any that has the name."""
+    """Stores a signature, replacing in one step any that has the name. Two inputs or two outputs of
+    one name are refused, as are constraints that can never hold. If a division cancels, as in
+    "b*s // b", the signature gains the constraint "b != 0".
+    """
     GetSignature: _aio.UnaryUnaryMultiCallable[_signature_service_pb2.GetSignatureRequest, _signature_service_pb2.GetSignatureResponse]  # type: ignore[assignment]
+    """Returns a stored signature."""
     ListSignatures: _aio.UnaryUnaryMultiCallable[_signature_service_pb2.ListSignaturesRequest, _signature_service_pb2.ListSignaturesResponse]  # type: ignore[assignment]
+    """Lists the names under a prefix, a page at a time."""
     DeleteSignature: _aio.UnaryUnaryMultiCallable[_signature_service_pb2.DeleteSignatureRequest, _signature_service_pb2.DeleteSignatureResponse]  # type: ignore[assignment]
+    """Deletes one signature."""
     CheckInputs: _aio.UnaryUnaryMultiCallable[_signature_service_pb2.CheckInputsRequest, _signature_service_pb2.CheckInputsResponse]  # type: ignore[assignment]
-    """Solves for the symbols and returns the outputs' shapes and bytes, or fails with
+    """Checks a request against a signature. Returns the outputs' shapes and bytes, or fails with
     REASON_SIGNATURE_MISMATCH and every violation.
     """
 
@@ -67,28 +79,34 @@ class SignatureServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _signature_service_pb2.PutSignatureRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_signature_service_pb2.PutSignatureResponse, _abc.Awaitable[_signature_service_pb2.PutSignatureResponse]]:
-        """Stores a signature, replacing in one step any that has the name."""
+        """Stores a signature, replacing in one step any that has the name. Two inputs or two outputs of
+        one name are refused, as are constraints that can never hold. If a division cancels, as in
+        "b*s // b", the signature gains the constraint "b != 0".
+        """
 
     @_abc_1.abstractmethod
     def GetSignature(
         self,
         request: _signature_service_pb2.GetSignatureRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_signature_service_pb2.GetSignatureResponse, _abc.Awaitable[_signature_service_pb2.GetSignatureResponse]]: ...
+    ) -> _typing.Union[_signature_service_pb2.GetSignatureResponse, _abc.Awaitable[_signature_service_pb2.GetSignatureResponse]]:
+        """Returns a stored signature."""
 
     @_abc_1.abstractmethod
     def ListSignatures(
         self,
         request: _signature_service_pb2.ListSignaturesRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_signature_service_pb2.ListSignaturesResponse, _abc.Awaitable[_signature_service_pb2.ListSignaturesResponse]]: ...
+    ) -> _typing.Union[_signature_service_pb2.ListSignaturesResponse, _abc.Awaitable[_signature_service_pb2.ListSignaturesResponse]]:
+        """Lists the names under a prefix, a page at a time."""
 
     @_abc_1.abstractmethod
     def DeleteSignature(
         self,
         request: _signature_service_pb2.DeleteSignatureRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_signature_service_pb2.DeleteSignatureResponse, _abc.Awaitable[_signature_service_pb2.DeleteSignatureResponse]]: ...
+    ) -> _typing.Union[_signature_service_pb2.DeleteSignatureResponse, _abc.Awaitable[_signature_service_pb2.DeleteSignatureResponse]]:
+        """Deletes one signature."""
 
     @_abc_1.abstractmethod
     def CheckInputs(
@@ -96,7 +114,7 @@ class SignatureServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _signature_service_pb2.CheckInputsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_signature_service_pb2.CheckInputsResponse, _abc.Awaitable[_signature_service_pb2.CheckInputsResponse]]:
-        """Solves for the symbols and returns the outputs' shapes and bytes, or fails with
+        """Checks a request against a signature. Returns the outputs' shapes and bytes, or fails with
         REASON_SIGNATURE_MISMATCH and every violation.
         """
 

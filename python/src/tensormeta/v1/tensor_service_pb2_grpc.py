@@ -136,7 +136,7 @@ class TensorServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def BatchCreateTensors(self, request, context):
-        """Stores all of the descriptors or none.
+        """Stores many descriptors, all or none.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -151,20 +151,22 @@ class TensorServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListTensors(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Lists the tensors under a prefix, a page at a time.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def SummarizeTensors(self, request, context):
-        """Counts and bytes of the tensors under a prefix, such as one checkpoint.
+        """Adds up the counts and bytes of the tensors under a prefix, such as one checkpoint.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def DeleteTensor(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Deletes one tensor.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -177,41 +179,42 @@ class TensorServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Describe(self, request, context):
-        """Every property at once. Dynamic properties come back as expressions.
+        """Returns every property at once. Dynamic properties come back as expressions.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetShape(self, request, context):
-        """Sizes as numbers. Fails with REASON_DYNAMIC_SIZE_ACCESS rather than guess a dynamic one.
+        """Returns the sizes as numbers. Fails with REASON_DYNAMIC_SIZE_ACCESS rather than guess a dynamic one.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetStrides(self, request, context):
-        """Strides as numbers. Fails like GetShape.
+        """Returns the strides as numbers. Fails like GetShape.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetDtype(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Returns the element type.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetNbytes(self, request, context):
-        """Byte counts. Works on dynamic tensors; REASON_INVALID_OP_ARGUMENT for DTYPE_STRING.
+        """Returns the byte counts. Works on dynamic tensors; REASON_INVALID_OP_ARGUMENT for DTYPE_STRING.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ValidateExpand(self, request, context):
-        """The view that expand gives, or the reason why there is none.
+        """Returns the view that expand gives, or the reason why there is none.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -225,22 +228,22 @@ class TensorServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Query(self, request, context):
-        """Many independent queries in one call. Each succeeds or fails by itself, in order. They share
-        one work limit: once it is spent, the rest fail with REASON_LIMIT_EXCEEDED.
+        """Answers many independent questions in one call. Each succeeds or fails by itself, in order.
+        They share one work limit: once it is spent, the rest fail with REASON_LIMIT_EXCEEDED.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def StreamQuery(self, request_iterator, context):
-        """Query on a long-lived stream: one response per request, in order.
+        """Does the same as Query, on a long-lived stream. Each request gets one response, in order.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetCapabilities(self, request, context):
-        """The server's version, limits and the ops that Evaluate knows.
+        """Returns the server's version, limits and the ops that Evaluate knows.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

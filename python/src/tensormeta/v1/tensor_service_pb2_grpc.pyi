@@ -38,38 +38,41 @@ class TensorServiceStub:
     CreateTensor: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.CreateTensorRequest, _tensor_service_pb2.CreateTensorResponse]
     """Stores a descriptor. Storing an equal one under the same name again succeeds."""
     BatchCreateTensors: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.BatchCreateTensorsRequest, _tensor_service_pb2.BatchCreateTensorsResponse]
-    """Stores all of the descriptors or none."""
+    """Stores many descriptors, all or none."""
     ImportModel: _grpc.StreamUnaryMultiCallable[_tensor_service_pb2.ImportModelRequest, _tensor_service_pb2.ImportModelResponse]
     """Stores a model of any size, sent in as many messages as it takes. Its tensors and signatures
     are stored together when the stream ends, and only if the last message sets `commit`.
     """
     ListTensors: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.ListTensorsRequest, _tensor_service_pb2.ListTensorsResponse]
+    """Lists the tensors under a prefix, a page at a time."""
     SummarizeTensors: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.SummarizeTensorsRequest, _tensor_service_pb2.SummarizeTensorsResponse]
-    """Counts and bytes of the tensors under a prefix, such as one checkpoint."""
+    """Adds up the counts and bytes of the tensors under a prefix, such as one checkpoint."""
     DeleteTensor: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.DeleteTensorRequest, _tensor_service_pb2.DeleteTensorResponse]
+    """Deletes one tensor."""
     PurgeTensors: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.PurgeTensorsRequest, _tensor_service_pb2.PurgeTensorsResponse]
     """Deletes every tensor under a prefix."""
     Describe: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.DescribeRequest, _tensor_service_pb2.DescribeResponse]
-    """Every property at once. Dynamic properties come back as expressions."""
+    """Returns every property at once. Dynamic properties come back as expressions."""
     GetShape: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.GetShapeRequest, _tensor_service_pb2.GetShapeResponse]
-    """Sizes as numbers. Fails with REASON_DYNAMIC_SIZE_ACCESS rather than guess a dynamic one."""
+    """Returns the sizes as numbers. Fails with REASON_DYNAMIC_SIZE_ACCESS rather than guess a dynamic one."""
     GetStrides: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.GetStridesRequest, _tensor_service_pb2.GetStridesResponse]
-    """Strides as numbers. Fails like GetShape."""
+    """Returns the strides as numbers. Fails like GetShape."""
     GetDtype: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.GetDtypeRequest, _tensor_service_pb2.GetDtypeResponse]
+    """Returns the element type."""
     GetNbytes: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.GetNbytesRequest, _tensor_service_pb2.GetNbytesResponse]
-    """Byte counts. Works on dynamic tensors; REASON_INVALID_OP_ARGUMENT for DTYPE_STRING."""
+    """Returns the byte counts. Works on dynamic tensors; REASON_INVALID_OP_ARGUMENT for DTYPE_STRING."""
     ValidateExpand: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.ValidateExpandRequest, _tensor_service_pb2.ValidateExpandResponse]
-    """The view that expand gives, or the reason why there is none."""
+    """Returns the view that expand gives, or the reason why there is none."""
     Evaluate: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.EvaluateRequest, _tensor_service_pb2.EvaluateResponse]
     """Runs a few lines of PyTorch-style code on metadata alone."""
     Query: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.QueryRequest, _tensor_service_pb2.QueryResponse]
-    """Many independent queries in one call. Each succeeds or fails by itself, in order. They share
-    one work limit: once it is spent, the rest fail with REASON_LIMIT_EXCEEDED.
+    """Answers many independent questions in one call. Each succeeds or fails by itself, in order.
+    They share one work limit: once it is spent, the rest fail with REASON_LIMIT_EXCEEDED.
     """
     StreamQuery: _grpc.StreamStreamMultiCallable[_tensor_service_pb2.StreamQueryRequest, _tensor_service_pb2.StreamQueryResponse]
-    """Query on a long-lived stream: one response per request, in order."""
+    """Does the same as Query, on a long-lived stream. Each request gets one response, in order."""
     GetCapabilities: _grpc.UnaryUnaryMultiCallable[_tensor_service_pb2.GetCapabilitiesRequest, _tensor_service_pb2.GetCapabilitiesResponse]
-    """The server's version, limits and the ops that Evaluate knows."""
+    """Returns the server's version, limits and the ops that Evaluate knows."""
 
 @_typing.type_check_only
 class TensorServiceAsyncStub(TensorServiceStub):
@@ -81,38 +84,41 @@ class TensorServiceAsyncStub(TensorServiceStub):
     CreateTensor: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.CreateTensorRequest, _tensor_service_pb2.CreateTensorResponse]  # type: ignore[assignment]
     """Stores a descriptor. Storing an equal one under the same name again succeeds."""
     BatchCreateTensors: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.BatchCreateTensorsRequest, _tensor_service_pb2.BatchCreateTensorsResponse]  # type: ignore[assignment]
-    """Stores all of the descriptors or none."""
+    """Stores many descriptors, all or none."""
     ImportModel: _aio.StreamUnaryMultiCallable[_tensor_service_pb2.ImportModelRequest, _tensor_service_pb2.ImportModelResponse]  # type: ignore[assignment]
     """Stores a model of any size, sent in as many messages as it takes. Its tensors and signatures
     are stored together when the stream ends, and only if the last message sets `commit`.
     """
     ListTensors: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.ListTensorsRequest, _tensor_service_pb2.ListTensorsResponse]  # type: ignore[assignment]
+    """Lists the tensors under a prefix, a page at a time."""
     SummarizeTensors: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.SummarizeTensorsRequest, _tensor_service_pb2.SummarizeTensorsResponse]  # type: ignore[assignment]
-    """Counts and bytes of the tensors under a prefix, such as one checkpoint."""
+    """Adds up the counts and bytes of the tensors under a prefix, such as one checkpoint."""
     DeleteTensor: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.DeleteTensorRequest, _tensor_service_pb2.DeleteTensorResponse]  # type: ignore[assignment]
+    """Deletes one tensor."""
     PurgeTensors: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.PurgeTensorsRequest, _tensor_service_pb2.PurgeTensorsResponse]  # type: ignore[assignment]
     """Deletes every tensor under a prefix."""
     Describe: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.DescribeRequest, _tensor_service_pb2.DescribeResponse]  # type: ignore[assignment]
-    """Every property at once. Dynamic properties come back as expressions."""
+    """Returns every property at once. Dynamic properties come back as expressions."""
     GetShape: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.GetShapeRequest, _tensor_service_pb2.GetShapeResponse]  # type: ignore[assignment]
-    """Sizes as numbers. Fails with REASON_DYNAMIC_SIZE_ACCESS rather than guess a dynamic one."""
+    """Returns the sizes as numbers. Fails with REASON_DYNAMIC_SIZE_ACCESS rather than guess a dynamic one."""
     GetStrides: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.GetStridesRequest, _tensor_service_pb2.GetStridesResponse]  # type: ignore[assignment]
-    """Strides as numbers. Fails like GetShape."""
+    """Returns the strides as numbers. Fails like GetShape."""
     GetDtype: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.GetDtypeRequest, _tensor_service_pb2.GetDtypeResponse]  # type: ignore[assignment]
+    """Returns the element type."""
     GetNbytes: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.GetNbytesRequest, _tensor_service_pb2.GetNbytesResponse]  # type: ignore[assignment]
-    """Byte counts. Works on dynamic tensors; REASON_INVALID_OP_ARGUMENT for DTYPE_STRING."""
+    """Returns the byte counts. Works on dynamic tensors; REASON_INVALID_OP_ARGUMENT for DTYPE_STRING."""
     ValidateExpand: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.ValidateExpandRequest, _tensor_service_pb2.ValidateExpandResponse]  # type: ignore[assignment]
-    """The view that expand gives, or the reason why there is none."""
+    """Returns the view that expand gives, or the reason why there is none."""
     Evaluate: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.EvaluateRequest, _tensor_service_pb2.EvaluateResponse]  # type: ignore[assignment]
     """Runs a few lines of PyTorch-style code on metadata alone."""
     Query: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.QueryRequest, _tensor_service_pb2.QueryResponse]  # type: ignore[assignment]
-    """Many independent queries in one call. Each succeeds or fails by itself, in order. They share
-    one work limit: once it is spent, the rest fail with REASON_LIMIT_EXCEEDED.
+    """Answers many independent questions in one call. Each succeeds or fails by itself, in order.
+    They share one work limit: once it is spent, the rest fail with REASON_LIMIT_EXCEEDED.
     """
     StreamQuery: _aio.StreamStreamMultiCallable[_tensor_service_pb2.StreamQueryRequest, _tensor_service_pb2.StreamQueryResponse]  # type: ignore[assignment]
-    """Query on a long-lived stream: one response per request, in order."""
+    """Does the same as Query, on a long-lived stream. Each request gets one response, in order."""
     GetCapabilities: _aio.UnaryUnaryMultiCallable[_tensor_service_pb2.GetCapabilitiesRequest, _tensor_service_pb2.GetCapabilitiesResponse]  # type: ignore[assignment]
-    """The server's version, limits and the ops that Evaluate knows."""
+    """Returns the server's version, limits and the ops that Evaluate knows."""
 
 class TensorServiceServicer(metaclass=_abc_1.ABCMeta):
     """Creates tensor descriptors and answers questions about them. Every query takes a stored or an
@@ -133,7 +139,7 @@ class TensorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _tensor_service_pb2.BatchCreateTensorsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_tensor_service_pb2.BatchCreateTensorsResponse, _abc.Awaitable[_tensor_service_pb2.BatchCreateTensorsResponse]]:
-        """Stores all of the descriptors or none."""
+        """Stores many descriptors, all or none."""
 
     @_abc_1.abstractmethod
     def ImportModel(
@@ -150,7 +156,8 @@ class TensorServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _tensor_service_pb2.ListTensorsRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_tensor_service_pb2.ListTensorsResponse, _abc.Awaitable[_tensor_service_pb2.ListTensorsResponse]]: ...
+    ) -> _typing.Union[_tensor_service_pb2.ListTensorsResponse, _abc.Awaitable[_tensor_service_pb2.ListTensorsResponse]]:
+        """Lists the tensors under a prefix, a page at a time."""
 
     @_abc_1.abstractmethod
     def SummarizeTensors(
@@ -158,14 +165,15 @@ class TensorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _tensor_service_pb2.SummarizeTensorsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_tensor_service_pb2.SummarizeTensorsResponse, _abc.Awaitable[_tensor_service_pb2.SummarizeTensorsResponse]]:
-        """Counts and bytes of the tensors under a prefix, such as one checkpoint."""
+        """Adds up the counts and bytes of the tensors under a prefix, such as one checkpoint."""
 
     @_abc_1.abstractmethod
     def DeleteTensor(
         self,
         request: _tensor_service_pb2.DeleteTensorRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_tensor_service_pb2.DeleteTensorResponse, _abc.Awaitable[_tensor_service_pb2.DeleteTensorResponse]]: ...
+    ) -> _typing.Union[_tensor_service_pb2.DeleteTensorResponse, _abc.Awaitable[_tensor_service_pb2.DeleteTensorResponse]]:
+        """Deletes one tensor."""
 
     @_abc_1.abstractmethod
     def PurgeTensors(
@@ -181,7 +189,7 @@ class TensorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _tensor_service_pb2.DescribeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_tensor_service_pb2.DescribeResponse, _abc.Awaitable[_tensor_service_pb2.DescribeResponse]]:
-        """Every property at once. Dynamic properties come back as expressions."""
+        """Returns every property at once. Dynamic properties come back as expressions."""
 
     @_abc_1.abstractmethod
     def GetShape(
@@ -189,7 +197,7 @@ class TensorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _tensor_service_pb2.GetShapeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_tensor_service_pb2.GetShapeResponse, _abc.Awaitable[_tensor_service_pb2.GetShapeResponse]]:
-        """Sizes as numbers. Fails with REASON_DYNAMIC_SIZE_ACCESS rather than guess a dynamic one."""
+        """Returns the sizes as numbers. Fails with REASON_DYNAMIC_SIZE_ACCESS rather than guess a dynamic one."""
 
     @_abc_1.abstractmethod
     def GetStrides(
@@ -197,14 +205,15 @@ class TensorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _tensor_service_pb2.GetStridesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_tensor_service_pb2.GetStridesResponse, _abc.Awaitable[_tensor_service_pb2.GetStridesResponse]]:
-        """Strides as numbers. Fails like GetShape."""
+        """Returns the strides as numbers. Fails like GetShape."""
 
     @_abc_1.abstractmethod
     def GetDtype(
         self,
         request: _tensor_service_pb2.GetDtypeRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_tensor_service_pb2.GetDtypeResponse, _abc.Awaitable[_tensor_service_pb2.GetDtypeResponse]]: ...
+    ) -> _typing.Union[_tensor_service_pb2.GetDtypeResponse, _abc.Awaitable[_tensor_service_pb2.GetDtypeResponse]]:
+        """Returns the element type."""
 
     @_abc_1.abstractmethod
     def GetNbytes(
@@ -212,7 +221,7 @@ class TensorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _tensor_service_pb2.GetNbytesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_tensor_service_pb2.GetNbytesResponse, _abc.Awaitable[_tensor_service_pb2.GetNbytesResponse]]:
-        """Byte counts. Works on dynamic tensors; REASON_INVALID_OP_ARGUMENT for DTYPE_STRING."""
+        """Returns the byte counts. Works on dynamic tensors; REASON_INVALID_OP_ARGUMENT for DTYPE_STRING."""
 
     @_abc_1.abstractmethod
     def ValidateExpand(
@@ -220,7 +229,7 @@ class TensorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _tensor_service_pb2.ValidateExpandRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_tensor_service_pb2.ValidateExpandResponse, _abc.Awaitable[_tensor_service_pb2.ValidateExpandResponse]]:
-        """The view that expand gives, or the reason why there is none."""
+        """Returns the view that expand gives, or the reason why there is none."""
 
     @_abc_1.abstractmethod
     def Evaluate(
@@ -236,8 +245,8 @@ class TensorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _tensor_service_pb2.QueryRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_tensor_service_pb2.QueryResponse, _abc.Awaitable[_tensor_service_pb2.QueryResponse]]:
-        """Many independent queries in one call. Each succeeds or fails by itself, in order. They share
-        one work limit: once it is spent, the rest fail with REASON_LIMIT_EXCEEDED.
+        """Answers many independent questions in one call. Each succeeds or fails by itself, in order.
+        They share one work limit: once it is spent, the rest fail with REASON_LIMIT_EXCEEDED.
         """
 
     @_abc_1.abstractmethod
@@ -246,7 +255,7 @@ class TensorServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_tensor_service_pb2.StreamQueryRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_tensor_service_pb2.StreamQueryResponse], _abc.AsyncIterator[_tensor_service_pb2.StreamQueryResponse]]:
-        """Query on a long-lived stream: one response per request, in order."""
+        """Does the same as Query, on a long-lived stream. Each request gets one response, in order."""
 
     @_abc_1.abstractmethod
     def GetCapabilities(
@@ -254,6 +263,6 @@ class TensorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _tensor_service_pb2.GetCapabilitiesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_tensor_service_pb2.GetCapabilitiesResponse, _abc.Awaitable[_tensor_service_pb2.GetCapabilitiesResponse]]:
-        """The server's version, limits and the ops that Evaluate knows."""
+        """Returns the server's version, limits and the ops that Evaluate knows."""
 
 def add_TensorServiceServicer_to_server(servicer: TensorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

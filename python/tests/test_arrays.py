@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensormeta
 import torch
+from conftest import REPOSITORY
 from tensormeta.v1.signature_service_pb2 import Port, PutSignatureRequest, Signature
 from torch._subclasses import FakeTensorMode
 
@@ -104,3 +105,9 @@ def test_an_array_that_cannot_be_read_says_why(client):
         client.describe(torch.ones(2).to_sparse())
     with pytest.raises(ValueError, match="negative"):
         client.describe(np.ones(3)[::-1])
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.dtype("float16"), torch.float16])
+def test_fit_takes_a_librarys_dtype(dtype):
+    checkpoint = REPOSITORY / "tests/fixtures/weights/tied_twice"
+    assert tensormeta.fit(checkpoint, "8GiB", dtype=dtype) == tensormeta.fit(checkpoint, "8GiB", dtype="f16")

@@ -105,6 +105,8 @@ def fit(
     source = _source(model)
     # As 0.9 * 24e9 is. Rounding down never makes a model fit that does not.
     whole_memory = int(memory) if isinstance(memory, float) else memory
+    # `numpy.float16` is a class, which does not print as its name.
+    dtype, cache_dtype = (given.__name__ if isinstance(given, type) else given for given in (dtype, cache_dtype))
     options = _flags(
         memory=whole_memory, runtime=runtime, largest=largest, dtype=dtype, cache_dtype=cache_dtype, chunk=chunk
     )

@@ -56,6 +56,8 @@ class Inspection:
         parts = [html.heading(name) + model._repr_html_() for name, model in self.models.items()]
         if self.total is not None:
             parts.append(html.heading(f"{self.total.count:,} tensors, {html.nbytes(self.total.nbytes)}"))
+        elif self.weight_nbytes is not None:
+            parts.append(html.heading(f"Its settings describe {html.nbytes(self.weight_nbytes)} of weights"))
         if self.signature is not None:
             parts.append(self.signature._repr_html_())
         for key, groups in (("dtype", self.by_dtype), ("layer", self.by_layer)):

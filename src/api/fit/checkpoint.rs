@@ -28,7 +28,7 @@ pub(super) fn sized(model: &Model, runtime: Runtime, request: &FitRequest) -> Re
         Some(Ok(network)) => network,
         unknown => {
             let reason = unknown.iter().find_map(|network| network.as_ref().err()).cloned().unwrap_or_default();
-            let unknown = || Part::Unknown(format!("{reason}; `tensormeta eval` sizes a cache that you write out"));
+            let unknown = || Part::Unknown(format!("{reason}; export the model to ONNX to size it"));
             return Ok((Parts { weights, cache: unknown(), activations: unknown(), overhead: unknown() }, notes));
         }
     };

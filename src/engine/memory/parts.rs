@@ -115,6 +115,9 @@ impl Parts {
 
     /// Says which part is unknown and why, if one is.
     pub fn unknown(&self) -> Option<String> {
+        if let [Part::Unknown(reason), Part::Unknown(_), Part::Unknown(_)] = self.growing() {
+            return Some(format!("the memory beside the weights is not known: {reason}"));
+        }
         let subjects = ["the cache is", "the activations are", "the overhead is"];
         subjects.into_iter().zip(self.growing()).find_map(|(subject, part)| match part {
             Part::Unknown(reason) => Some(format!("{subject} not known: {reason}")),

@@ -22,8 +22,7 @@ services:
     # The proxy listens in this container's network.
     ports:
       - 127.0.0.1:8000:8000
-    # What Triton takes with its models loaded, and the proxy's --memory for each instance of a model.
-    # On a CPU it makes two unless the config says otherwise.
+    # What Triton takes with its models loaded, and the proxy's --memory for each model that keeps an arena.
     mem_limit: 4g
     restart: unless-stopped
 
@@ -38,7 +37,7 @@ services:
       - --upstream=127.0.0.1:9000
       - --grpc-upstream=127.0.0.1:9001
       - --repository=/models
-      - --memory=1GiB
+      - --memory=2GiB
       - --max-buffered-bytes=512MiB
     environment:
       # The image's health check then asks Triton, through the proxy.

@@ -39,8 +39,7 @@ spec:
             - name: MALLOC_MMAP_THRESHOLD_
               value: "131072"
           resources:
-            # What Triton takes with its models loaded, and the proxy's --memory for each instance of a model.
-            # On a CPU it makes two unless the config says otherwise.
+            # What Triton takes with its models loaded, and the proxy's --memory for each model that keeps an arena.
             requests:
               cpu: "2"
               memory: 4Gi
@@ -63,7 +62,7 @@ spec:
             - --upstream=127.0.0.1:9000
             - --grpc-upstream=127.0.0.1:9001
             - --repository=/models
-            - --memory=1GiB
+            - --memory=2GiB
             - --max-buffered-bytes=512MiB
             - --metrics-listen=0.0.0.0:9090
             - --log-format=json

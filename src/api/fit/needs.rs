@@ -90,7 +90,8 @@ impl Needs {
                 (estimate, network.map(Network::limits).transpose()?.unwrap_or_default())
             }
         };
-        let signature = checkpoint_signature(network, request)?;
+        // llama.cpp has limits of its own, so the network's do not bound its sizes.
+        let signature = checkpoint_signature(network.filter(|_| runtime != Runtime::LlamaCpp), request)?;
         let is_free = |name: &str| !request.mentions(name) || request.largest.as_deref() == Some(name);
         // Where nothing is said of `seq`, the answer is a trade over it, which ends at the context by itself.
         let has_long_prompt =

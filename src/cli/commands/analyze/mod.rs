@@ -122,10 +122,11 @@ impl Analyze {
     fn run_on_other_format(&self, out: &mut Output, overrides: &Overrides) -> Result {
         let model = self.file.read_under(out, &overrides.with_bindings_as_ranges())?;
         let wants_nodes = self.values || self.chart.is_some();
-        if self.output.is_some() || (wants_nodes && !model.is_checkpoint()) {
-            return Err(Error::Usage(
-                "--output needs an ONNX file, and --values and --chart that or a checkpoint".into(),
-            ));
+        if self.output.is_some() {
+            return Err(Error::Usage("--output needs an ONNX file".into()));
+        }
+        if wants_nodes && !model.is_checkpoint() {
+            return Err(Error::Usage("--values and --chart need an ONNX file or a checkpoint".into()));
         }
         if !model.is_checkpoint() || (model.signature.is_none() && !wants_nodes) {
             return stated::run(out, model);

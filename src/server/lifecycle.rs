@@ -61,8 +61,8 @@ async fn listen(
     port.serve_metrics(|address, probes| web::metrics_router(config.hosts_of_open_port(address), probes)).await?;
     config.warn_of_exposure();
     let version = env!("CARGO_PKG_VERSION");
-    tracing::info!(version, store = %config.store, tls = tls.is_some(), "listening on {}", port.address);
-    tracing::info!("the page is at {}", page_address(port.address, tls.is_some()));
+    let page = page_address(port.address, tls.is_some());
+    tracing::info!(%page, version, store = %config.store, tls = tls.is_some(), "listening on {}", port.address);
     if config.attached {
         writeln!(io::stdout(), "{}", port.address)?;
         serving::cancel_when_input_closes(port.stop.clone())?;

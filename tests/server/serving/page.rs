@@ -52,7 +52,7 @@ async fn a_browser_gets_each_screen_and_curl_gets_a_few_lines() {
     }
     let plain = bodiless(&server, Method::GET, "/", &[("accept", "*/*")]).await;
     assert!(plain.body.starts_with(b"tensormeta ") && plain.body.len() < 600, "{plain:?}");
-    assert!(server.log().contains(&format!("the page is at {}/", server.url())));
+    assert!(server.log().contains(&format!("page={}/", server.url())));
 }
 
 #[tokio::test]

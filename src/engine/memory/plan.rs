@@ -112,7 +112,7 @@ impl FitProblem {
         Ok(FitOutcome::Largest { symbol, capacity, sizes, limit })
     }
 
-    /// Doubles the bound until nothing fits, and keeps the last rows.
+    /// The rows for the largest bounds at which anything fits. Each bound is twice the one before.
     fn trade(&self, footprint: &Footprint, symbol: &Name, others: &[Name]) -> Result<BTreeMap<i64, Capacity>, Error> {
         let last = match &self.context_length {
             Some(context) if others.contains(&context.symbol) => context.tokens.max(1),
@@ -120,17 +120,18 @@ impl FitProblem {
         };
         let mut rows = BTreeMap::new();
         let doubled = |&most: &i64| if most < last { Some(most.saturating_mul(2).min(last)) } else { None };
-        for most in std::iter::successors(Some(1), doubled) {
+        let bounds: Vec<_> = std::iter::successors(Some(1), doubled).collect();
+        for most in bounds.into_iter().rev() {
             let capped = others.iter().fold(footprint.clone(), |footprint, name| footprint.capped(name, most));
             if others.iter().any(|name| footprint.range(name).min > most) || !capped.can_run()? {
                 continue;
             }
             match capped.capacity(symbol, self.room)? {
-                Capacity::Nothing => break,
+                Capacity::Nothing => continue,
                 capacity => rows.insert(most, capacity),
             };
-            if rows.len() > TRADE_ROWS {
-                rows.pop_first();
+            if rows.len() == TRADE_ROWS {
+                break;
             }
         }
         Ok(rows)

@@ -67,6 +67,15 @@ fn last_passing(mut low: i64, mut high: i64, mut passes: impl FnMut(i64) -> Resu
     Ok(last)
 }
 
+/// The first power of 16 that fails a test, or `FAR` if none before it does.
+fn first_failing_power(passes: impl Fn(i64) -> Result<bool>) -> Result<i64> {
+    let mut power = 1;
+    while power < FAR && passes(power)? {
+        power *= 16;
+    }
+    Ok(power.min(FAR))
+}
+
 impl Signature {
     /// The peak of activations, with its bounds wherever the model runs.
     pub fn peak_quantity(&self) -> Result<Quantity> {
@@ -295,9 +304,13 @@ impl Footprint {
     /// The largest value from 1 at which the model runs, and up to which it fits whatever the other symbols are.
     pub fn capacity(&self, name: &Name, bytes: i64) -> Result<Capacity> {
         let fits_up_to = |most| self.capped(name, most).narrowed().stays_within(bytes);
-        // A plan is slow beside a proof, so its search skips the values that the limits rule out.
-        let known_max = if self.plan.is_some() { self.narrowed().range(name).max } else { None };
-        let mut highest = known_max.unwrap_or(FAR).min(FAR);
+        let mut highest = if self.plan.is_some() {
+            // A plan is slow beside a proof, so its search skips the values that the limits rule out.
+            self.narrowed().range(name).max.unwrap_or(FAR).min(FAR)
+        } else {
+            // A proof that fails is the slowest kind, so the search comes from below.
+            first_failing_power(fits_up_to)?
+        };
         let value = loop {
             let fitting = last_passing(self.range(name).min, highest, fits_up_to)?;
             let Some(value @ 1..) = fitting.map(|most| self.largest_valid(name, most)).transpose()?.flatten() else {

@@ -4,7 +4,7 @@ It reads rustdoc's JSON into facts that a program may rely on, such as a functio
 implements, or the complete list of an enum's variants. Every fact of the old crate must be a fact of the new one.
 
 It also reports a changed signature that breaks no caller, such as a parameter that became generic. Add such a line to
-`COMPATIBLE_CHANGES`.
+`COMPATIBLE_CHANGES`. A break that users gain by goes in `DELIBERATE_BREAKS`, with its step in the changelog.
 """
 
 import json
@@ -19,6 +19,12 @@ Item = dict[str, Any]
 # Facts that no longer hold to the letter, though every program still compiles, as when a parameter becomes generic.
 # Give a comment for each, and empty the set at a release.
 COMPATIBLE_CHANGES: set[str] = set()
+# Facts that were given up, each with words of its upgrade step in CHANGELOG.md. Empty this at a release too.
+DELIBERATE_BREAKS = {
+    # The response now holds a map of comparisons, and prost derives these traits only for messages without one.
+    f"crate::client::ImportModelResponse implements core::{trait}": "`client::ImportModelResponse`"
+    for trait in ("cmp::Eq", "hash::Hash", "marker::Copy")
+}
 # A program cannot name these on stable Rust.
 UNSTABLE_TRAITS = {"Freeze", "StructuralPartialEq", "TrivialClone", "UnsafeUnpin"}
 
@@ -171,10 +177,12 @@ def main() -> None:
         sys.exit("rustdoc's JSON shows no public item")
     promised = set(old.facts())
     broken = sorted(promised - set(new.facts()) - COMPATIBLE_CHANGES)
+    changelog = Path("CHANGELOG.md").read_text()
+    announced = {fact for fact, step in DELIBERATE_BREAKS.items() if step in changelog}
     for fact in broken:
-        print(f"no longer true: {fact}")
+        print(f"no longer true{', as the changelog says' if fact in announced else ''}: {fact}")
     print(f"{len(promised) - len(broken)} of {len(promised)} facts about the released API hold")
-    sys.exit(bool(broken))
+    sys.exit(bool(set(broken) - announced))
 
 
 if __name__ == "__main__":

@@ -34,6 +34,13 @@ fail() {
   exit 1
 }
 
+# Makes the Python environment $tools/NAME, with the packages that .ci/requirements/NAME.txt pins.
+install_environment() {
+  [[ -d $tools/$1 ]] || python3 -m venv "$tools/$1"
+  # Few of the modules are ever imported, and a cache of the wheels would take gigabytes of disk.
+  "$tools/$1/bin/pip" install --quiet --no-compile --no-cache-dir --no-deps --requirement ".ci/requirements/$1.txt"
+}
+
 # Runs a command until it succeeds, for up to a minute.
 eventually() {
   local deadline=$((SECONDS + 60))

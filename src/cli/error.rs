@@ -71,13 +71,15 @@ impl Error {
     /// The parser quotes the argument at fault, which may be a signed link in the wrong place.
     pub(super) fn unparsed(mut error: clap::Error) -> Self {
         for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand] {
-            if let Some(ContextValue::String(typed)) = error.get(kind)
-                && let Some((start, link)) = typed.split_once("://")
-            {
-                let link = without_secrets(Path::new(&format!("https://{link}")));
-                let shown = format!("{start}{}", link.trim_start_matches("https"));
-                error.insert(kind, ContextValue::String(shown));
-            }
+            let Some(ContextValue::String(typed)) = error.get(kind) else { continue };
+            let shown = match typed.split_once("://") {
+                Some((start, link)) => {
+                    let link = without_secrets(Path::new(&format!("https://{link}")));
+                    format!("{start}{}", link.trim_start_matches("https"))
+                }
+                None => without_secrets(Path::new(typed)),
+            };
+            error.insert(kind, ContextValue::String(shown));
         }
         Self::Unparsed(error)
     }

@@ -25,17 +25,39 @@ pub(super) enum Address {
 
 /// Whether this is meant as something else than a path, even if it is malformed.
 pub(crate) fn is_remote(typed: &Path) -> bool {
-    as_uri(typed).is_some_and(|(scheme, _)| scheme != "file")
+    match as_uri(typed) {
+        Some((scheme, _)) => scheme != "file",
+        None => is_link_without_scheme(typed),
+    }
 }
 
 /// The text without a link's user, password and query, for a message. It need not be well formed.
 pub(crate) fn without_secrets(typed: &Path) -> String {
-    let Some((scheme, rest)) = as_uri(typed) else { return typed.display().to_string() };
-    let rest = rest.split(['?', '#']).next().unwrap_or_default();
+    let Some((scheme, rest)) = as_uri(typed) else {
+        let text = typed.display().to_string();
+        return if is_link_without_scheme(typed) { without_user(without_query(&text)).into() } else { text };
+    };
+    let rest = without_query(rest);
     // On the hub an `@` comes before a revision. A password may hold any character, a slash included.
     let has_user = scheme != "hf" && Url::parse(&format!("{scheme}://{rest}")).map_or(true, |url| has_user(&url));
-    let rest = if has_user { rest.rsplit('@').next().unwrap_or_default() } else { rest };
-    format!("{scheme}://{rest}")
+    format!("{scheme}://{}", if has_user { without_user(rest) } else { rest })
+}
+
+fn without_query(link: &str) -> &str {
+    link.split(['?', '#']).next().unwrap_or_default()
+}
+
+fn without_user(link: &str) -> &str {
+    link.rsplit('@').next().unwrap_or_default()
+}
+
+/// Whether text with no `://` has a host, and the query or the password of a link. As a path, it would be printed whole.
+fn is_link_without_scheme(typed: &Path) -> bool {
+    let text = typed.to_string_lossy();
+    let (start, query) = text.split_once('?').unwrap_or((&text, ""));
+    let has_password = start.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'));
+    let has_host = without_user(start).rsplit_once('/').is_some_and(|(folder, _)| folder.contains(['.', ':']));
+    has_host && (query.contains('=') || has_password) && !typed.exists()
 }
 
 fn has_user(url: &Url) -> bool {
@@ -64,7 +86,12 @@ fn as_uri(typed: &Path) -> Option<(String, &str)> {
 impl Address {
     /// `endpoint` is the hub's, whose own links count as the hub's too.
     pub(super) fn parse(typed: &Path, endpoint: Option<&Url>) -> Result<Self, SourceError> {
-        let Some((scheme, rest)) = as_uri(typed) else { return Ok(Self::Path(typed.into())) };
+        let Some((scheme, rest)) = as_uri(typed) else {
+            if is_link_without_scheme(typed) {
+                return Err(Malformed.error("this looks like a link, so start it with https://"));
+            }
+            return Ok(Self::Path(typed.into()));
+        };
         let url = || {
             let parsed = Url::parse(&format!("{scheme}://{rest}"));
             parsed.map_err(|error| Malformed.error(format!("this is not a valid link: {error}")))
@@ -202,6 +229,8 @@ mod tests {
             ("link http://mirror.test/a/b", &["http://mirror.test/a/b"]),
             ("path /m/a b.onnx", &["/m/a b.onnx", "file:///m/a%20b.onnx"]),
             ("path a:b.onnx", &["a:b.onnx"]),
+            ("path v1.2/which?.onnx", &["v1.2/which?.onnx"]),
+            ("path bert:v1@prod/m.onnx", &["bert:v1@prod/m.onnx"]),
         ] {
             for spelling in spellings {
                 assert_eq!(parsed(spelling), meant, "{spelling}");
@@ -222,8 +251,24 @@ mod tests {
             ("https://huggingface.co/a/b/discussions/3", "not the page of a model"),
             ("https://x.test/models/", "one file"),
             ("s3://bucket/m.onnx", "signed"),
+            ("bucket.test/m.onnx?signature=1", "start it with https://"),
         ] {
             assert!(parsed(text).starts_with("error") && parsed(text).contains(words), "{text}: {}", parsed(text));
+        }
+    }
+
+    #[test]
+    fn a_link_with_a_mistyped_start_keeps_its_secrets() {
+        for (text, shown) in [
+            ("bucket.test/m.onnx?signature=SECRET", "bucket.test/m.onnx"),
+            ("//bucket.test/m.onnx?signature=SECRET", "//bucket.test/m.onnx"),
+            ("https//bucket.test/m.onnx?signature=SECRET", "https//bucket.test/m.onnx"),
+            ("htps:/bucket.test/m.onnx?signature=SECRET", "htps:/bucket.test/m.onnx"),
+            ("localhost:9000/m.onnx?signature=SECRET", "localhost:9000/m.onnx"),
+            ("user:SECRET@bucket.test/m.onnx", "bucket.test/m.onnx"),
+        ] {
+            assert_eq!(without_secrets(Path::new(text)), shown);
+            assert!(is_remote(Path::new(text)), "{text} would be sent to a server as a name");
         }
     }
 

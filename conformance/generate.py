@@ -1,4 +1,8 @@
-"""Records conformance cases from real PyTorch: generate.py FOLDER [SEED]."""
+"""Records conformance cases from real PyTorch: generate.py FOLDER [SEED].
+
+To move to a newer PyTorch, record seed 1 into conformance/cases, and fix what fails. Check that `REASONS` in oracle.py
+still match PyTorch's wording, because an unrecognised error accepts any reason. Then run pytorch_names.py.
+"""
 
 import gzip
 import itertools

@@ -14,6 +14,7 @@ spec:
       enableServiceLinks: false
       # Covers the preStop sleep and --drain-seconds.
       terminationGracePeriodSeconds: 30
+      # With the container's own, this meets the `restricted` Pod Security Standard.
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

@@ -2,7 +2,7 @@
 
 macro_rules! diagnostic_codes {
     ($($variant:ident = $name:literal,)*) => {
-        /// What kind of thing a diagnostic says. `docs/reference/diagnostics.md` explains each, and names its subject.
+        /// What kind of thing a diagnostic says. `docs/reference/diagnostics.md` names the subject of each.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub(crate) enum DiagnosticCode {
             $($variant,)*

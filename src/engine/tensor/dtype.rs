@@ -103,6 +103,7 @@ dtypes! {
     Q5_0 0 "q5_0" "q5_0" (32 in 22);
     Q5_1 0 "q5_1" "q5_1" (32 in 24);
     Q8_0 0 "q8_0" "q8_0" (32 in 34);
+    // 36 bytes as in ggml, although the gguf package says 40.
     Q8_1 0 "q8_1" "q8_1" (32 in 36);
     Q2K 0 "q2_k" "q2_k" (256 in 84);
     Q3K 0 "q3_k" "q3_k" (256 in 110);

@@ -13,7 +13,7 @@ use super::state::{Slot, State};
 use super::statement::Statement;
 use super::unbounded::{Unbounded, unbounded};
 use super::weights::Weights;
-use super::{dtype_conflicts, order, remarks, unchecked};
+use super::{loadable, order, remarks, unchecked};
 use crate::engine::budget::Budget;
 use crate::engine::context::{Context, Finding};
 use crate::engine::diagnostic::{Diagnostic, DiagnosticCode};
@@ -143,7 +143,8 @@ pub(crate) fn analyze_case(model: &mut Model, overrides: &Overrides, allowance: 
 /// The answer for a graph that was walked to its end, all but its weights.
 fn conclude<'m>(cx: &Context, mut state: State<'m>, interface: &Interface<'m>, details: Details) -> Result<Analysis> {
     remarks::note_stale_values(cx, &mut state)?;
-    dtype_conflicts::note(cx, &mut state)?;
+    // The pass has steps of its own, so that it takes none from the proofs.
+    state.doubt_of_loading = loadable::doubt_about(state.model, &Budget::new(steps_for(state.model)));
     let symbols = interface.input_symbols.clone();
     let mut outputs = Outputs { cx, state: &mut state, interface, naming: Naming::default(), symbols };
     let ports = interface.outputs.iter().map(|declared| outputs.port(declared)).collect::<Result<_>>()?;
@@ -217,6 +218,9 @@ fn session_of(cx: &Context, state: &mut State, naming: &Naming, peak: &NamedPeak
     cx.budget.start_question();
     let precision = precision(cx, state);
     let mut session = session(cx, state, precision)?;
+    if let Some(doubt) = &state.doubt_of_loading {
+        return Err(Error::argument(doubt.to_string()));
+    }
     cx.budget.start_question();
     for sum in &mut session.working_nbytes {
         *sum = naming.renamed(cx, sum)?;

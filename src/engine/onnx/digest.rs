@@ -18,16 +18,20 @@ pub(super) fn digest_of(state: &State) -> Option<String> {
         labels: [("", 0)].into_iter().collect(),
     };
     writer.digest.add_number(model.ir_version);
-    writer.digest.add_number(model.opset.unwrap_or(-1));
+    writer.digest.add_number(model.opset().unwrap_or(-1));
     writer.add_graph(&model.graph, Some(&steering_values(state)))?;
     for port in model.graph.inputs.iter().chain(&model.graph.outputs) {
         writer.digest.add_bytes(model.name(port.id));
     }
     for function in &model.functions {
         [function.domain, function.name, function.overload].iter().for_each(|text| writer.digest.add_bytes(text));
-        writer.digest.add_number(function.opset.unwrap_or(-1));
+        writer.digest.add_number(function.opset().unwrap_or(-1));
         writer.add_attributes(&function.defaults, true)?;
         writer.add_graph(&function.body, None)?;
+    }
+    // Whether a model loads also rests on names and imports, which are left out above.
+    if let Some(doubt) = &state.doubt_of_loading {
+        writer.digest.add_bytes(&doubt.cause);
     }
     Some(writer.digest.finish())
 }

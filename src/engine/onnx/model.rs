@@ -1,5 +1,6 @@
 //! An ONNX model as plain data, which borrows its text and its constants from the bytes that it was read from.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use smallvec::SmallVec;
@@ -19,10 +20,12 @@ impl ValueId {
     }
 }
 
+/// The opset of each domain that a model or a function imports. The default domain's name is empty.
+pub(crate) type Imports<'a> = BTreeMap<&'a str, i64>;
+
 pub(crate) struct Model<'a> {
     pub ir_version: i64,
-    /// The version of the default domain, if the model imports it.
-    pub opset: Option<i64>,
+    pub imports: Imports<'a>,
     pub graph: Graph<'a>,
     pub functions: Vec<Function<'a>>,
     pub names: Vec<&'a str>,
@@ -42,7 +45,7 @@ pub(crate) struct Function<'a> {
     pub domain: &'a str,
     pub name: &'a str,
     pub overload: &'a str,
-    pub opset: Option<i64>,
+    pub imports: Imports<'a>,
     pub defaults: Vec<(&'a str, Attribute<'a>)>,
     pub body: Graph<'a>,
 }
@@ -179,7 +182,19 @@ impl<'a> Node<'a> {
     }
 }
 
+impl Function<'_> {
+    /// The version of the default domain, if the function imports it.
+    pub fn opset(&self) -> Option<i64> {
+        self.imports.get("").copied()
+    }
+}
+
 impl<'a> Model<'a> {
+    /// The version of the default domain, if the model imports it.
+    pub fn opset(&self) -> Option<i64> {
+        self.imports.get("").copied()
+    }
+
     pub fn name(&self, id: ValueId) -> &'a str {
         self.names[id.index()]
     }

@@ -64,6 +64,8 @@ pub(super) struct State<'m> {
     pub input_names: Vec<&'m str>,
     /// What could not be checked so far, in order.
     pub unchecked: Vec<Unchecked>,
+    /// Why the runtime may not load the model. It is found after the walk.
+    pub doubt_of_loading: Option<Unchecked>,
     pub data_sizes: DataSizes<'m>,
     pub guesses: Guesses,
     /// Whether a kernel so far gives another shape than the specification does. The runtime allocates the outputs of
@@ -96,7 +98,7 @@ impl<'m> State<'m> {
             labels,
             allowance,
             functions: model.functions.iter().map(keyed).collect(),
-            frame: Frame { opset: model.opset.unwrap_or(i64::MAX), arguments: Vec::new() },
+            frame: Frame { opset: model.opset().unwrap_or(i64::MAX), arguments: Vec::new() },
             callers: Vec::new(),
             depth: 0,
             is_conditional: false,
@@ -107,6 +109,7 @@ impl<'m> State<'m> {
             value_ranges: BTreeMap::new(),
             input_names: Vec::new(),
             unchecked: Vec::new(),
+            doubt_of_loading: None,
             data_sizes: DataSizes::default(),
             guesses: Guesses::default(),
             has_nonstandard_shape: false,

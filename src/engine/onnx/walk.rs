@@ -260,7 +260,7 @@ fn call_function<'m>(call: &mut Call<'_, 'm>, function: &'m Function<'m>) -> Ste
     call.cx.budget.charge((call.node.attributes.len().pow(2) + function.defaults.len()) as u64)?;
     let given = call.node.attributes.iter().filter_map(|(name, _)| Some((*name, call.attribute(name)?)));
     let arguments = given.chain(function.defaults.iter().map(|(name, value)| (*name, value))).collect();
-    let frame = Frame { opset: function.opset.unwrap_or(call.opset()), arguments };
+    let frame = Frame { opset: function.opset().unwrap_or(call.opset()), arguments };
     let slots = call.node.inputs.iter().map(|&id| call.state.slot(id).cloned()).collect();
     let first_inner_value = call.state.graph.next_value_id();
 

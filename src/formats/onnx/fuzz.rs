@@ -188,7 +188,7 @@ proptest! {
             let names = "_abcdefghijklmnop".split_inclusive(|_| true).collect();
             let graph = graph_of(node, &operands);
             let functions = Vec::new();
-            let mut model = Model { ir_version: 10, opset: Some(opset), graph, functions, names };
+            let mut model = Model { ir_version: 10, imports: [("", opset)].into(), graph, functions, names };
             check_analysis(&mut model)?;
         }
     }

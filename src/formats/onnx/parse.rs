@@ -11,7 +11,7 @@ use crate::engine::Error;
 use crate::engine::limits::{MAX_GRAPH_DEPTH, MAX_GRAPH_NODES, MAX_PORTS};
 use crate::engine::onnx::Allowance;
 use crate::engine::onnx::model::{
-    Attribute, Constant, Data, Declared, Dimension, Function, Graph, Model, Node, Type, ValueId,
+    Attribute, Constant, Data, Declared, Dimension, Function, Graph, Imports, Model, Node, Type, ValueId,
 };
 use crate::formats::{Problem, invalid};
 
@@ -35,16 +35,13 @@ pub(super) fn parse_within<'a>(bytes: &'a [u8], allowance: &Allowance) -> Result
     let mut main = None;
     let mut functions = Vec::new();
     let mut ir_version = 0;
-    let mut version = None;
-    let mut has_opsets = false;
+    let mut imports = Imports::new();
     fields(bytes, |number, field| {
         match (number, field) {
             (model::IR_VERSION, Field::Integer(value)) => ir_version = value,
             (model::GRAPH, Field::Bytes(message)) => parser.extend(main.get_or_insert_default(), message)?,
             (model::FUNCTION, Field::Bytes(message)) => functions.push(parser.function(message)?),
-            (model::OPSET_IMPORT, Field::Bytes(message)) => {
-                (version, has_opsets) = (default_opset(message)?.or(version), true)
-            }
+            (model::OPSET_IMPORT, Field::Bytes(message)) => parser.import(&mut imports, message)?,
             _ => {}
         }
         Ok(())
@@ -52,24 +49,11 @@ pub(super) fn parse_within<'a>(bytes: &'a [u8], allowance: &Allowance) -> Result
     match main {
         None => invalid("the file is cut short, or is not an ONNX model: it has no graph"),
         // They follow the graph, so a file that ends with the graph has lost them.
-        Some(_) if ir_version >= 3 && !has_opsets => invalid("the file is cut short: the model has no opset_import"),
-        Some(graph) => Ok(Model { ir_version, opset: version, graph, functions, names: parser.names }),
-    }
-}
-
-/// The version that an import gives, if it is of the default domain.
-fn default_opset(message: &[u8]) -> Result<Option<i64>, Problem> {
-    let mut name = "";
-    let mut version = None;
-    fields(message, |number, field| {
-        match (number, field) {
-            (opset::DOMAIN, Field::Bytes(bytes)) => name = domain(bytes),
-            (opset::VERSION, Field::Integer(value)) => version = Some(value),
-            _ => {}
+        Some(_) if ir_version >= 3 && imports.is_empty() => {
+            invalid("the file is cut short: the model has no opset_import")
         }
-        Ok(())
-    })?;
-    Ok(version.filter(|_| name.is_empty()))
+        Some(graph) => Ok(Model { ir_version, imports, graph, functions, names: parser.names }),
+    }
 }
 
 /// As much as is UTF-8 of a name that no request will use. Old exporters wrote their system's encoding.
@@ -104,6 +88,22 @@ impl<'a> Parser<'a, '_> {
                 *new.insert(ValueId(self.names.len() as u32 - 1))
             }
         })
+    }
+
+    fn import(&self, imports: &mut Imports<'a>, message: &'a [u8]) -> Result<(), Problem> {
+        let mut name = "";
+        let mut version = 0;
+        fields(message, |number, field| {
+            match (number, field) {
+                (opset::DOMAIN, Field::Bytes(bytes)) => name = domain(bytes),
+                (opset::VERSION, Field::Integer(value)) => version = value,
+                _ => {}
+            }
+            Ok(())
+        })?;
+        self.allowance.hold(NAME_BYTES)?;
+        imports.insert(name, version);
+        Ok(())
     }
 
     fn keep(&self, constant: Constant<'a>) -> Result<Constant<'a>, Problem> {
@@ -185,7 +185,7 @@ impl<'a> Parser<'a, '_> {
                 function::OUTPUT => it.body.outputs.push(self.parameter(bytes)?),
                 function::NODE => it.body.nodes.push(self.node(bytes)?),
                 function::DEFAULT => it.defaults.push(self.attribute(bytes)?),
-                function::OPSET_IMPORT => it.opset = default_opset(bytes)?.or(it.opset),
+                function::OPSET_IMPORT => self.import(&mut it.imports, bytes)?,
                 _ => {}
             }
             check_ports(&it.body)

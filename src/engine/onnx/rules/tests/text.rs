@@ -39,7 +39,7 @@ pub(super) fn dtype_name(dtype: Dtype) -> &'static str {
 pub(super) fn model(text: &str) -> Model<'_> {
     let mut parser = Parser { tokens: tokens(text), names: vec![""], opset: 21 };
     let graph = parser.graph();
-    Model { ir_version: 10, opset: Some(parser.opset), graph, functions: Vec::new(), names: parser.names }
+    Model { ir_version: 10, imports: [("", parser.opset)].into(), graph, functions: Vec::new(), names: parser.names }
 }
 
 fn tokens(text: &str) -> VecDeque<&str> {

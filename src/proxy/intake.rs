@@ -1,6 +1,8 @@
 //! Takes requests into memory, within the limits on their size, on their time and on all of them together.
 
+use std::collections::TryReserveError;
 use std::io::Read;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
@@ -8,9 +10,10 @@ use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use super::config::Limits;
 use super::reader::Reader;
 use super::refusal::{malformed, overloaded, too_large};
+use super::spares::{Loan, Spares};
 use crate::serving::grpc::HEADER_BYTES;
 use crate::serving::telemetry::Registry;
-use crate::serving::{Permit, Quota, guarded};
+use crate::serving::{Permit, Quota};
 use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
@@ -24,23 +27,37 @@ const TRUSTED_FRACTION: usize = 64;
 
 pub(super) struct Intake {
     buffered: Quota,
+    spares: Arc<Spares>,
     limits: Limits,
 }
 
-/// A body that is being put together. It is counted by the bytes that it has, since spare room is never touched.
+/// A body that is being put together. It is counted by the bytes that it has, since the rest of its capacity is either
+/// untouched or counted by `Spares`.
 #[derive(Default)]
 pub(super) struct Buffer {
     bytes: Vec<u8>,
     permit: Option<Permit>,
+    loan: Option<Loan>,
+}
+
+impl AsRef<[u8]> for Buffer {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some(loan) = self.loan.take() {
+            loan.give_back(std::mem::take(&mut self.bytes));
+        }
+    }
 }
 
 impl Buffer {
     /// It stays counted until its last byte has been sent on.
-    pub(super) fn freeze(self) -> Bytes {
-        match self.permit {
-            Some(permit) => guarded(self.bytes.into(), permit),
-            None => self.bytes.into(),
-        }
+    pub(super) fn freeze(mut self) -> Bytes {
+        if self.permit.is_some() { Bytes::from_owner(self) } else { std::mem::take(&mut self.bytes).into() }
     }
 
     /// The bytes that the gRPC frame in it still lacks, or else those that its header does.
@@ -57,7 +74,11 @@ pub(super) fn frame_length(start: &[u8]) -> Option<usize> {
 
 impl Intake {
     pub(super) fn new(limits: Limits, registry: &impl AsRef<Registry>) -> Self {
-        Self { buffered: Quota::new("buffered_bytes", limits.buffered_bytes, registry), limits }
+        Self {
+            buffered: Quota::new("buffered_bytes", limits.buffered_bytes, registry),
+            spares: Spares::start(Quota::new("spare_bytes", limits.buffered_bytes / 4, registry)),
+            limits,
+        }
     }
 
     /// Reads a whole body. After a failure, `buffer` and `reader` still hold all of it between them.
@@ -157,13 +178,22 @@ impl Intake {
             buffer.permit = Some(more.joined_with(buffer.permit.take()));
         }
         let reserved = match stated {
-            Some(stated) if length > buffer.bytes.capacity() => {
-                buffer.bytes.try_reserve_exact(trusted_capacity(length, stated) - buffer.bytes.len())
-            }
+            Some(stated) if length > buffer.bytes.capacity() => self.grow(buffer, trusted_capacity(length, stated)),
             _ => buffer.bytes.try_reserve(data.len()),
         };
         reserved.map_err(|_| no_room())?;
         buffer.bytes.extend_from_slice(data);
+        Ok(())
+    }
+
+    fn grow(&self, buffer: &mut Buffer, capacity: usize) -> Result<(), TryReserveError> {
+        // A lent buffer is counted at its capacity, so it cannot grow and be given back.
+        buffer.loan = None;
+        let Some((mut bytes, loan)) = self.spares.lend(capacity) else {
+            return buffer.bytes.try_reserve_exact(capacity - buffer.bytes.len());
+        };
+        bytes.extend_from_slice(&buffer.bytes);
+        (buffer.bytes, buffer.loan) = (bytes, Some(loan));
         Ok(())
     }
 

@@ -20,6 +20,7 @@ mod reader;
 mod refusal;
 mod rest;
 mod route;
+mod spares;
 mod upstream;
 mod workers;
 

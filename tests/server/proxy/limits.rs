@@ -67,10 +67,14 @@ async fn a_large_tensor_is_held_once() {
 
     let mut rig = Rig::of_signature(&json!({ "inputs": [{ "name": "x", "text": "f32[n]" }] }), &[]).await;
     let before = peak_mebibytes(&rig.proxy);
-    let (body, length) = binary_body("x", "FP32", &[16 << 20], &vec![1; 64 << 20]);
-    rig.passes_post(INFER, &[("inference-header-content-length", &length)], body).await;
+    // The second outgrows the first one's buffer, and the third is read into the second one's.
+    for mebibytes in [48, 64, 40] {
+        let (body, length) = binary_body("x", "FP32", &[mebibytes << 18], &vec![mebibytes as u8; mebibytes << 20]);
+        rig.passes_post(INFER, &[("inference-header-content-length", &length)], body).await;
+    }
     let growth = peak_mebibytes(&rig.proxy) - before;
     assert!(growth < 88, "{growth} MiB");
+    rig.wait_until_in_use("spare_bytes", 0).await;
 }
 
 #[tokio::test]

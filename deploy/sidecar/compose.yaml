@@ -22,7 +22,7 @@ services:
     # The proxy listens in this container's network.
     ports:
       - 127.0.0.1:8000:8000
-    # What Triton takes with its models loaded, and the proxy's --memory for each model that keeps an arena.
+    # What Triton takes with its models loaded, and the proxy's --memory.
     mem_limit: 4g
     restart: unless-stopped
 

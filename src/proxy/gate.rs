@@ -84,7 +84,8 @@ impl Gate {
             Verdict::Accepted(accepted) => accepted.share_nbytes,
         };
         let Some(admission) = &self.admission else { return Ok(None) };
-        let charge = admission.charge_for(nbytes);
+        // All that is in flight then fits in one arena's part, whichever arenas it goes to.
+        let charge = admission.charge_for(nbytes.and_then(|nbytes| nbytes.checked_mul(self.catalog.arenas())));
         let start = Instant::now();
         // The server may be holding an admitted request back until this one's sequence ends, so this one cannot wait.
         let outcome = if only_observes || ruling.continues_sequence {

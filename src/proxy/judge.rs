@@ -89,7 +89,7 @@ impl Case {
 pub(super) struct Judge<'a> {
     pub(super) catalog: &'a Catalog,
     pub(super) intake: &'a Intake,
-    /// What one request may need at most.
+    /// What all arenas may take together.
     pub(super) memory: Option<u64>,
     pub(super) budget: &'a Budget,
 }
@@ -157,7 +157,7 @@ impl Judge<'_> {
         let has_sequences = model.screen.scheduling.is_some_and(|scheduling| scheduling.has_sequences);
         ruling.continues_sequence = has_sequences && request.continues_sequence;
         let accepted = model.screen.check(request, self.budget)?;
-        let arenas = model.screen.arenas();
+        let arenas = self.catalog.arenas();
         match (accepted.working_nbytes, self.memory.map(|memory| memory / arenas)) {
             (Some(nbytes), Some(memory)) if nbytes > memory => {
                 Err(never_fits(nbytes, memory, arenas, model.screen.largest_batch(request, memory, self.budget)))

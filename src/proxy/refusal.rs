@@ -37,7 +37,7 @@ pub(super) fn unchecked(doubt: &Doubt) -> Failure {
     Failure::new(Reason::DependsOnSymbols, message).with_code(Code::InvalidArgument)
 }
 
-/// For a request that needs more than all the memory of one of its model's `arenas`. `holds_at` has the largest batch that fits.
+/// For a request that needs more than all the memory of one of the server's `arenas`. `holds_at` has the largest batch that fits.
 pub(super) fn never_fits(nbytes: u64, memory: u64, arenas: u64, batch: Option<LargestBatch>) -> Failure {
     let advice = match &batch {
         Some(LargestBatch { size: Some(size), .. }) => format!("the largest batch that fits is {size}"),
@@ -45,7 +45,7 @@ pub(super) fn never_fits(nbytes: u64, memory: u64, arenas: u64, batch: Option<La
         None => "send smaller inputs".into(),
     };
     let (needed, allowed) = (BinaryBytes(nbytes), BinaryBytes(memory));
-    let user = if arenas > 1 { format!("each of the model's {arenas} instances") } else { "requests".into() };
+    let user = if arenas > 1 { format!("each of its {arenas} arenas") } else { "requests".into() };
     let message = format!("the request needs {needed} of memory, and the server has {allowed} for {user}; {advice}");
     let mut failure = Failure::new(Reason::LimitExceeded, message).with_code(Code::ResourceExhausted);
     failure.0.subject = "working_nbytes".into();

@@ -39,7 +39,7 @@ spec:
             - name: MALLOC_MMAP_THRESHOLD_
               value: "131072"
           resources:
-            # What Triton takes with its models loaded, and the proxy's --memory for each model that keeps an arena.
+            # What Triton takes with its models loaded, and the proxy's --memory.
             requests:
               cpu: "2"
               memory: 4Gi

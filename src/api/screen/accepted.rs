@@ -9,7 +9,7 @@ pub(crate) struct Accepted {
     pub(crate) doubt: Option<Doubt>,
     /// What it adds to the loaded model if it runs by itself. Absent if that has no known bound.
     pub(crate) working_nbytes: Option<u64>,
-    /// Its part of the memory of any batch that the server may join it into, once for each arena.
+    /// Its part of the memory of any batch that the server may join it into.
     pub(crate) share_nbytes: Option<u64>,
 }
 

@@ -43,9 +43,10 @@ impl Screen {
         Self { broadcasts: Broadcasts::new(graph), ..self }
     }
 
-    /// How many arenas may each grow to the model's largest request, and keep that memory.
+    /// How many arenas may each grow to the model's largest request, and keep that memory. A server that is not known to
+    /// be Triton is taken to have one.
     pub(crate) fn arenas(&self) -> u64 {
-        self.scheduling.map_or(1, |scheduling| scheduling.arenas.max(1))
+        self.scheduling.map_or(1, |scheduling| scheduling.arenas)
     }
 
     pub(crate) fn has_memory_formula(&self) -> bool {
@@ -75,7 +76,6 @@ impl Screen {
         if let Some(share) = self.share_of_full_batch(request, budget) {
             accepted.share_nbytes = accepted.working_nbytes.map(|alone| alone.max(share));
         }
-        accepted.share_nbytes = accepted.share_nbytes.and_then(|share| share.checked_mul(self.arenas()));
         Ok(accepted)
     }
 

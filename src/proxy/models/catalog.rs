@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
 use parking_lot::RwLock;
@@ -43,11 +45,12 @@ pub(in crate::proxy) struct Catalog {
     models: [RwLock<HashMap<String, Versions>>; 3],
     pub(in crate::proxy) metrics: &'static Metrics,
     admits_by_memory: bool,
+    arenas: AtomicU64,
 }
 
 impl Catalog {
     pub(in crate::proxy) fn new(metrics: &'static Metrics, admits_by_memory: bool) -> Self {
-        Self { models: Default::default(), metrics, admits_by_memory }
+        Self { models: Default::default(), metrics, admits_by_memory, arenas: AtomicU64::new(1) }
     }
 
     /// `version` is empty if the request names none.
@@ -60,6 +63,12 @@ impl Catalog {
         self.models.iter().any(|models| models.read().contains_key(name))
     }
 
+    /// How many arenas the server has, and at least 1. Each keeps the most that it ever took, so they stay within the
+    /// server's memory together only if each stays within its equal part.
+    pub(in crate::proxy) fn arenas(&self) -> u64 {
+        self.arenas.load(Relaxed)
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.models.iter().all(|models| models.read().is_empty())
     }
@@ -69,12 +78,6 @@ impl Catalog {
         tracing::info!(model = name, version, "loaded a model");
         if self.admits_by_memory && !screen.has_memory_formula() {
             tracing::warn!(model = name, "this model has no formula for its memory, so each request to it runs alone");
-        } else if self.admits_by_memory && screen.arenas() > 1 {
-            tracing::info!(
-                model = name,
-                instances = screen.arenas(),
-                "--memory is divided among the instances' arenas"
-            );
         }
         Listing { version, model: Arc::new(Model { screen, series: self.metrics.of_model(name) }) }
     }
@@ -88,6 +91,21 @@ impl Catalog {
         self.metrics.set_models(["flag", "repository", "store"][origin as usize], models.len());
         // The old models are freed after the lock is.
         let _old = std::mem::replace(&mut *self.models[origin as usize].write(), models);
+        self.count_arenas();
+    }
+
+    /// The models that give their memory back count as one together.
+    fn count_arenas(&self) {
+        // These are held to the end, so that an older count cannot overwrite a newer one.
+        let origins = self.models.each_ref().map(RwLock::read);
+        let served: HashMap<_, _> = origins.iter().rev().flat_map(|models| models.iter()).collect();
+        let versions = served.values().flat_map(|versions| versions.for_any.iter().chain(versions.named.values()));
+        let counts: Vec<_> =
+            versions.filter(|model| model.screen.has_memory_formula()).map(|model| model.screen.arenas()).collect();
+        let arenas = counts.iter().copied().fold(counts.contains(&0).into(), u64::saturating_add).max(1);
+        if self.arenas.swap(arenas, Relaxed) != arenas && self.admits_by_memory {
+            tracing::info!(arenas, "--memory is divided equally among the arenas of all models and instances");
+        }
     }
 }
 

@@ -32,6 +32,20 @@ async fn a_request_that_can_never_fit_is_told_the_largest_batch() {
 }
 
 #[tokio::test]
+async fn models_and_versions_divide_the_memory_since_each_keeps_what_it_took() {
+    let mut rig = rig(&["--model", "other/1=m.json", "--model", "other/2=m.json"]).await;
+    let error = rows(&rig, 4).answer().await.error(413).await;
+    assert!(error.ends_with("for each of its 3 arenas; the largest batch that fits is 3"), "{error}");
+    // Together these would grow the model's arena past its third.
+    let _calls = [rows(&rig, 2), rows(&rig, 2)];
+    let running = rig.server.next().await;
+    rig.wait_until_queued(1).await;
+    running.echo().await;
+    rig.server.next().await.echo().await;
+    rig.passes_post("/v2/models/other/infer", &[], json_body([3, 1], 1)).await;
+}
+
+#[tokio::test]
 async fn requests_wait_in_order_so_that_a_large_one_is_not_starved() {
     let mut rig = rig(&[]).await;
     let _first = [rows(&rig, 3), rows(&rig, 3)];

@@ -76,10 +76,13 @@ async fn tritons_instances_divide_the_memory_unless_their_arenas_give_it_back() 
         write(folder.path(), &format!("{name}/config.pbtxt"), format!("instance_group {{ count: 64 }} {parameter}"));
         write(folder.path(), &format!("{name}/1/model.onnx"), corpus_model("bert.ts14.onnx"));
     }
-    let mut rig = Rig::in_folder(folder, &["--repository", ".", "--memory", "64MiB"]).await;
+    let mut rig = Rig::in_folder(folder, &["--repository", ".", "--memory", "65MiB"]).await;
     let body = bert_body([1, 512], [1, 512]);
     let error = rig.post(INFER, &[], body.clone()).answer().await.error(413).await;
-    assert!(error.contains("1.00 MiB for each of the model's 64 instances"), "{error}");
+    assert!(error.contains("1.00 MiB for each of its 65 arenas"), "{error}");
+
+    fs::remove_dir_all(rig.path("m")).unwrap();
+    eventually("one part is left", || rig.proxy.log().contains("arenas=1")).await;
     for name in ["off", "shrunk"] {
         assert!(rig.lets_through(&format!("/v2/models/{name}/infer"), body.clone()).await);
     }

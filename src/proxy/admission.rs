@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{Mutex, Notify};
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use super::config::Limits;
 use super::intake::UNCOUNTED_BYTES;
@@ -16,7 +17,7 @@ use crate::wire::pb::Reason;
 /// What a request is charged beyond its working memory, for the gaps that requests of other sizes leave in an arena
 /// that they share. `conformance/proxy/arena.py` measures them.
 const ARENA_ALLOWANCE_PERCENT: u64 = 25;
-/// The least time for which a model is taken to run on after the server has given up on its answer.
+/// The least time for which a model is taken to run on after its stream has failed.
 const SHORTEST_RUN: Duration = Duration::from_secs(2);
 /// How long a slow answer is remembered.
 const RECENT: Duration = Duration::from_mins(5);
@@ -30,6 +31,8 @@ pub(super) struct Admission {
     /// Held by the request whose turn it is. tokio's mutex is fair, so this is the queue.
     turn: Mutex<()>,
     freed: Notify,
+    /// Cancelled when the time to drain is up.
+    closing: CancellationToken,
     /// How long the slowest recent answer took, and when it came.
     slowest: parking_lot::Mutex<(Duration, Instant)>,
 }
@@ -42,7 +45,12 @@ pub(super) struct Lease {
 }
 
 impl Admission {
-    pub(super) fn new(memory: usize, limits: Limits, registry: &impl AsRef<Registry>) -> Self {
+    pub(super) fn new(
+        memory: usize,
+        limits: Limits,
+        registry: &impl AsRef<Registry>,
+        closing: CancellationToken,
+    ) -> Self {
         Self {
             memory,
             in_flight: Quota::new("working_bytes", memory, registry),
@@ -50,6 +58,7 @@ impl Admission {
             queue_time: limits.queue_time,
             turn: Mutex::default(),
             freed: Notify::new(),
+            closing,
             slowest: parking_lot::Mutex::new((Duration::ZERO, Instant::now())),
         }
     }
@@ -87,8 +96,9 @@ impl Admission {
             }
         };
         let time_left = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
-        match timeout(self.queue_time.min(time_left), in_turn).await {
-            Ok(lease) => Ok(lease),
+        match timeout(self.queue_time.min(time_left), self.closing.run_until_cancelled(in_turn)).await {
+            Ok(Some(lease)) => Ok(lease),
+            Ok(None) => Err(overloaded("the proxy is shutting down, and has not sent the request")),
             Err(_) if time_left < self.queue_time => {
                 Err(Failure::new(Reason::DeadlineExceeded, "the deadline passed while the request waited for memory"))
             }
@@ -120,8 +130,8 @@ impl Lease {
         }
     }
 
-    /// The server has ended the call with no answer, as it does at a deadline. It cannot stop a model that is running,
-    /// and will not say when that ends. So the memory is held for as long as the slowest recent answer took.
+    /// The server has failed a whole stream, with this request unanswered. It cannot stop a model that is running, and
+    /// will not say when that ends. So the memory is held for as long as the slowest recent answer took.
     pub(super) fn release_later(self) {
         let run = self.admission.slowest.lock().0.max(SHORTEST_RUN);
         tokio::spawn(async move {

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
 use super::admission::{Admission, Lease};
@@ -32,15 +33,26 @@ pub(super) struct Gate {
 }
 
 impl Gate {
-    pub(super) fn new(catalog: &'static Catalog, policy: Policy, limits: Limits, metrics: &Metrics) -> Self {
+    pub(super) fn new(
+        catalog: &'static Catalog,
+        policy: Policy,
+        limits: Limits,
+        metrics: &Metrics,
+        closing: CancellationToken,
+    ) -> Self {
         Self {
             catalog,
             intake: Intake::new(limits, &metrics.registry),
             policy,
-            admission: limits.memory.map(|memory| Admission::new(memory, limits, &metrics.registry)),
+            admission: limits.memory.map(|memory| Admission::new(memory, limits, &metrics.registry, closing)),
             workers: Workers::new(tokio::runtime::Handle::current()),
             unknown_models: metrics.of_model(""),
         }
+    }
+
+    /// Whether requests wait for the memory that others hold.
+    pub(super) fn limits_memory(&self) -> bool {
+        self.admission.is_some() && !self.policy.only_observes
     }
 
     /// A small request is tried on this thread. If it is large or compressed, or its steps run out, it goes to a worker.

@@ -42,11 +42,12 @@ async fn listen(
     catalog: &'static Catalog,
 ) -> Result<(), ServeError> {
     let metrics = catalog.metrics;
+    let shutdown = Shutdown::default();
     let shared = forever(Shared {
-        gate: Gate::new(catalog, config.policy, config.limits, metrics),
+        gate: Gate::new(catalog, config.policy, config.limits, metrics, shutdown.closing.clone()),
         open_calls: Quota::new("calls", MAX_CALLS, &metrics.registry),
         open_streams: Quota::new("streams", MAX_STREAMS, &metrics.registry),
-        shutdown: Shutdown::default(),
+        shutdown,
         metrics: config.serving.metrics_listen.map(|_| metrics),
     });
     let port = Port::bind(config.listen, &config.serving, &metrics.registry, &shared.shutdown).await?;

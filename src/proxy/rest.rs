@@ -3,8 +3,13 @@
 use axum::body::Body;
 use axum::response::Response;
 use http::header::{CONTENT_ENCODING, HeaderName};
+use http_body_util::{BodyExt, StreamBody};
+use hyper::body::Incoming;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
 
-use super::call::{Call, holding, outliving_the_caller};
+use super::admission::Lease;
+use super::call::{Call, outliving_the_caller};
 use super::intake::Buffer;
 use super::judge::{Case, Compression, Form, Ruling, Verdict};
 use super::reader::Reader;
@@ -39,12 +44,28 @@ pub(super) async fn infer(call: Call, name: &str, version: &str, endpoint: Endpo
     let body = reader.rewind(bytes);
     let Some(lease) = lease else { return Ok(upstream.send(head, body).await?.map(Body::new)) };
     let exchange = async move {
-        let response = upstream.send(head, body).await?.map(Body::new);
+        let response = upstream.send(head, body).await?;
         if endpoint == Endpoint::Events {
-            return Ok(holding(response, lease));
+            return Ok(response.map(|events| read_to_the_end(events, lease)));
         }
         lease.release();
-        Ok(response)
+        Ok(response.map(Body::new))
     };
     outliving_the_caller(exchange).await
+}
+
+/// The model runs until its last event, so they are all read even if the caller leaves.
+fn read_to_the_end(mut events: Incoming, lease: Lease) -> Body {
+    let (to_caller, frames) = mpsc::channel(1);
+    tokio::spawn(async move {
+        while let Some(frame) = events.frame().await {
+            let is_broken = frame.is_err();
+            let _caller_may_be_gone = to_caller.send(frame).await;
+            if is_broken {
+                break;
+            }
+        }
+        drop(lease);
+    });
+    Body::new(StreamBody::new(ReceiverStream::new(frames)))
 }

@@ -1,4 +1,7 @@
 //! A call's `grpc-timeout`.
+//!
+//! A server ends a call at its deadline, but cannot stop the model, and then never says when that is done. So where
+//! others wait for a call's memory, the proxy keeps the deadline itself, and the server is not told of it.
 
 use std::time::{Duration, Instant};
 
@@ -24,6 +27,14 @@ impl Deadline {
 
     pub(super) fn expired() -> Failure {
         Failure::new(Reason::DeadlineExceeded, "the call's deadline passed")
+    }
+
+    /// Never returns if there is none.
+    pub(super) async fn passing(deadline: Option<Self>) {
+        match deadline {
+            Some(Self(end)) => tokio::time::sleep_until(end.into()).await,
+            None => std::future::pending().await,
+        }
     }
 
     fn time_left(self) -> Duration {

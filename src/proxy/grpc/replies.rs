@@ -60,6 +60,7 @@ impl Replies {
         closing: CancellationToken,
     ) {
         let mut from_server = pin!(from_server);
+        let mut deadline_passes = pin!(Deadline::passing(deadline));
         let mut quiet_checks = interval(QUIET_CHECK);
         quiet_checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut is_between_messages = true;
@@ -74,6 +75,10 @@ impl Replies {
             let next = tokio::select! {
                 biased;
                 () = closing.cancelled() => Some(Err(unavailable("the proxy is shutting down; open the stream again"))),
+                () = &mut deadline_passes, if !is_abandoned => {
+                    self.finish(grpc_trailers(&grpc_status(Deadline::expired()))).await;
+                    continue;
+                }
                 Some(entry) = self.new_entries.recv(), if !self.ledger.is_full() => {
                     self.ledger.push(entry);
                     continue;

@@ -16,7 +16,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tracing::Instrument;
 
 use super::answers::from_server;
-use super::deadline::Deadline;
+use super::deadline::{self, Deadline};
 use super::replies::{Replies, Reply};
 use super::requests::Requests;
 use crate::proxy::call::Call;
@@ -27,6 +27,9 @@ use crate::wire::Failure;
 pub(in crate::proxy) async fn stream(call: Call, closing: CancellationToken) -> Result<Response, Failure> {
     let Call { mut head, body, gate, upstream } = call;
     let deadline = Deadline::of(&head.headers);
+    if deadline.is_some() && gate.limits_memory() {
+        head.headers.remove(deadline::HEADER);
+    }
     // Each answer's id must be read, and a refusal may have begun the response before the server names an encoding.
     head.headers.insert("grpc-accept-encoding", HeaderValue::from_static("identity"));
     let (to_server, messages) = mpsc::channel(1);

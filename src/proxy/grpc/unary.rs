@@ -8,7 +8,7 @@ use http_body::{Body as _, Frame};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::body::Incoming;
 
-use super::deadline::Deadline;
+use super::deadline::{self, Deadline};
 use crate::proxy::call::{Call, outliving_the_caller};
 use crate::proxy::intake::Buffer;
 use crate::proxy::judge::{Case, Compression, Form, Ruling, Verdict};
@@ -39,23 +39,27 @@ pub(in crate::proxy) async fn infer(Call { mut head, body, gate, upstream }: Cal
         if deadline.has_passed() && !gate.policy.only_observes {
             return Err(Deadline::expired());
         }
-        deadline.pass_on(&mut head.headers);
+        if lease.is_some() && gate.limits_memory() {
+            head.headers.remove(deadline::HEADER);
+        } else {
+            deadline.pass_on(&mut head.headers);
+        }
     }
-    let is_late = move || deadline.is_some_and(Deadline::is_near);
     // A server resets a call whose deadline has passed.
-    let blame_deadline = move |failure| if is_late() { Deadline::expired() } else { failure };
+    let blame_deadline =
+        move |failure| if deadline.is_some_and(Deadline::is_near) { Deadline::expired() } else { failure };
     let sent = upstream.send(head, reader.rewind(bytes));
     let Some(lease) = lease else { return sent.await.map(relayed).map_err(blame_deadline) };
     let exchange = async move {
         let outcome = async { first_frame(sent.await?).await }.await;
-        match &outcome {
-            Ok((Some(frame), _)) if frame.is_data() => lease.release(),
-            _ if is_late() => lease.release_later(),
-            _ => drop(lease),
-        }
+        lease.release();
         outcome.map(|(first, response)| resumed(first, response)).map_err(blame_deadline)
     };
-    outliving_the_caller(exchange).await
+    tokio::select! {
+        biased;
+        outcome = outliving_the_caller(exchange) => outcome,
+        () = Deadline::passing(deadline) => Err(Deadline::expired()),
+    }
 }
 
 /// A server may send its headers before it has run the model. `None` if they hold the call's whole outcome.

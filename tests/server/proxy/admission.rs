@@ -1,10 +1,11 @@
 //! Admission by memory. With `--memory 10000`, 8 rows run together, and up to 10 alone.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::json;
 use tonic::Code;
 
+use super::peers::not_yet;
 use super::protocol::{INFER, InferRequest, UNARY, frame, framed, json_body, request, signature};
 use super::rig::{Pending, Rig, folder_with};
 use crate::serving::watching::metric;
@@ -126,20 +127,37 @@ async fn a_deadline_counts_in_the_queue_and_does_not_stop_the_model() {
     let with_deadline =
         |rig: &Rig, timeout| rig.grpc(UNARY, &[("grpc-timeout", timeout)], framed(&request("", [8, 1], 1)));
     let first = with_deadline(&rig, "2S");
-    let running = rig.server.next().await;
+    let mut running = rig.server.next().await;
     let status = with_deadline(&rig, "2S").answer().await.grpc_status().await;
     assert!(status.code() == Code::DeadlineExceeded && status.message().contains("waited"), "{status:?}");
 
-    // The first call's deadline has passed too, so the server resets it.
-    let _next = with_deadline(&rig, "90S");
-    rig.wait_until_queued(1).await;
-    let reset = Instant::now();
-    drop(running);
+    // A server that knew the deadline would have ended the call, and never said when its model was done.
+    assert!(!running.head.headers.contains_key("grpc-timeout"));
     assert_eq!(first.answer().await.grpc_status().await.code(), Code::DeadlineExceeded);
-    let next = rig.server.next().await;
-    assert!(reset.elapsed() >= Duration::from_secs(2));
-    let left = next.head.headers["grpc-timeout"].to_str().unwrap().trim_end_matches('u');
-    assert!(left.parse::<u64>().unwrap() <= 88_000_000);
+    let next = rows(&rig, 1);
+    rig.wait_until_queued(1).await;
+    not_yet(running.cancelled()).await;
+    running.echo().await;
+    rig.passes(next, json_body([1, 1], 1)).await;
+}
+
+#[tokio::test]
+async fn events_hold_their_memory_to_the_last_even_if_the_caller_leaves() {
+    let mut rig = rig(&[]).await;
+    let call = rig.post("/v2/models/m/generate_stream", &[], json_body([8, 1], 1));
+    let mut running = rig.server.next().await;
+    running.body.rest().await;
+    let events = running.begin(&[("content-type", "text/event-stream")]);
+    events.send("first");
+    assert_eq!(call.answer().await.body.bytes(5).await, "first");
+
+    let next = rows(&rig, 1);
+    for event in ["second", "third"] {
+        rig.server.gets_nothing().await;
+        events.send(event);
+    }
+    drop(events);
+    rig.passes(next, json_body([1, 1], 1)).await;
 }
 
 #[tokio::test]

@@ -143,3 +143,15 @@ async fn a_drain_finishes_queued_requests_and_then_ends_streams() {
     assert!(status.code() == Code::Unavailable && status.message().contains("shutting down"), "{status:?}");
     assert!(rig.proxy.exit().await.success());
 }
+
+#[tokio::test]
+async fn a_request_that_still_waits_after_the_drain_is_told_to_retry() {
+    let mut rig = Rig::start(&["--memory", "10000", "--drain-seconds", "0"]).await;
+    let first = rig.post(INFER, &[], json_body([8, 1], 1));
+    let _running = rig.server.next().await;
+    first.0.abort();
+    let waiting = rig.post(INFER, &[], json_body([1, 1], 1));
+    rig.wait_until_queued(1).await;
+    rig.proxy.signal(Signal::TERM);
+    assert!(waiting.answer().await.error(429).await.contains("has not sent the request"));
+}

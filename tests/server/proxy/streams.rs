@@ -148,6 +148,21 @@ async fn a_stream_outlives_its_caller_while_it_holds_memory() {
 }
 
 #[tokio::test]
+async fn a_deadline_ends_a_stream_for_its_caller_and_frees_no_memory() {
+    let mut rig = Rig::start(&["--memory", "10000"]).await;
+    let Stream { requests, call, mut at_server } = open(&mut rig, &[("grpc-timeout", "2S")]).await;
+    assert!(!at_server.head.headers.contains_key("grpc-timeout"));
+    requests.send(framed(&request("a", [8, 1], 1)));
+    at_server.body.frame().await;
+    assert_eq!(call.answer().await.grpc_status().await.code(), Code::DeadlineExceeded);
+    not_yet(at_server.cancelled()).await;
+    rig.wait_until_in_use("working_bytes", 10_000).await;
+    let answers = at_server.begin_grpc();
+    answers.send(answer("a", true, 1));
+    rig.wait_until_in_use("working_bytes", 0).await;
+}
+
+#[tokio::test]
 async fn a_caller_that_does_not_read_is_cut_off_rather_than_keep_memory() {
     let mut rig = Rig::start(&["--memory", "10000"]).await;
     let Stream { requests, call, mut at_server } = open(&mut rig, &[]).await;

@@ -109,6 +109,7 @@ impl From<StoreError> for Error {
             StoreError::Full(_) => Self::failed(FaultKind::StoreFull, message),
             StoreError::Unavailable(_) => Self::failed(FaultKind::StoreUnavailable, message),
             StoreError::Internal(_)
+            | StoreError::Missing(_)
             | StoreError::Foreign(_)
             | StoreError::NewerFormat(_)
             | StoreError::LogRemains(_) => Self::failed(FaultKind::Internal, message),

@@ -35,3 +35,10 @@ pub(super) trait Backend: Send + Sync {
         Ok(())
     }
 }
+
+/// What opening does where there is no store yet.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum IfMissing {
+    Create,
+    Fail,
+}

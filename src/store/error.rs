@@ -21,6 +21,8 @@ pub(crate) enum StoreError {
     Unavailable(String),
     #[error("the store failed: {0}")]
     Internal(String),
+    #[error("{0}; check --store, or start the server that writes it first")]
+    Missing(String),
     #[error("{0}, and was left untouched; give --store another location")]
     Foreign(String),
     #[error(

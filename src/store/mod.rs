@@ -25,7 +25,7 @@ pub(crate) use rows::{Batch, Import, NameRange, Row, SharedRow, Table};
 pub(crate) use snapshot::{Snapshot, StoredNames};
 pub(crate) use url::StoreUrl;
 
-use backend::Backend;
+use backend::{Backend, IfMissing};
 use error::Result;
 use lane::Lane;
 use rows::Key;
@@ -57,10 +57,19 @@ struct Lanes {
 impl Store {
     /// Opens the store, and creates its tables if it is empty. This blocks, so call it outside a runtime.
     pub(crate) fn open(url: &StoreUrl) -> Result<Self> {
+        Self::open_or(url, IfMissing::Create)
+    }
+
+    /// Like `open`, for one who only reads, and would take a mistyped location for an empty store.
+    pub(crate) fn open_existing(url: &StoreUrl) -> Result<Self> {
+        Self::open_or(url, IfMissing::Fail)
+    }
+
+    fn open_or(url: &StoreUrl, if_missing: IfMissing) -> Result<Self> {
         let backend: Arc<dyn Backend> = match url {
             StoreUrl::Memory => Arc::new(memory::Memory::default()),
-            StoreUrl::Sqlite(path) => Arc::new(sqlite::Sqlite::open(path)?),
-            StoreUrl::Postgres(settings) => Arc::new(postgres::Postgres::open(settings)?),
+            StoreUrl::Sqlite(path) => Arc::new(sqlite::Sqlite::open(path, if_missing)?),
+            StoreUrl::Postgres(settings) => Arc::new(postgres::Postgres::open(settings, if_missing)?),
         };
         let lanes = Lanes {
             fetches: Lane::new(FETCHES),

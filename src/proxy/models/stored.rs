@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Runtime};
 
@@ -16,6 +17,9 @@ use crate::store::{NameRange, Store, StoreError, StoreUrl, StoredNames};
 const MAX_MODELS: u32 = 10_000;
 /// So many of the largest rows fit in one fetch.
 const ROWS_PER_FETCH: usize = 8;
+/// How long a server that is started together with the proxy has to create the store.
+const WAIT_FOR_STORE: Duration = Duration::from_secs(5);
+const BETWEEN_TRIES: Duration = Duration::from_millis(250);
 
 pub(super) struct Stored {
     store: Store,
@@ -36,7 +40,7 @@ struct Known {
 impl Stored {
     pub(super) fn read(url: &StoreUrl, prefix: &str, catalog: &Catalog) -> Result<Self, ServeError> {
         let unusable = |error| ServeError(format!("cannot open the store {url}: {error}"));
-        let store = Store::open(url).map_err(unusable)?;
+        let store = open_once_created(url).map_err(unusable)?;
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let mut stored = Self { store, prefix: prefix.into(), runtime, known: BTreeMap::new(), is_failing: false };
         stored.update(catalog).map_err(unusable)?;
@@ -100,6 +104,20 @@ impl Stored {
             }
         }
     }
+}
+
+fn open_once_created(url: &StoreUrl) -> Result<Store, StoreError> {
+    let is_missing = |outcome: &Result<Store, StoreError>| matches!(outcome, Err(StoreError::Missing(_)));
+    let give_up = Instant::now() + WAIT_FOR_STORE;
+    let mut outcome = Store::open_existing(url);
+    if is_missing(&outcome) {
+        tracing::warn!(store = %url, "there is no such store; waiting {WAIT_FOR_STORE:?} for a server to create it");
+    }
+    while is_missing(&outcome) && Instant::now() < give_up {
+        std::thread::sleep(BETWEEN_TRIES);
+        outcome = Store::open_existing(url);
+    }
+    outcome
 }
 
 fn parse(row: &[u8]) -> Result<Signature, Box<dyn std::error::Error>> {

@@ -13,7 +13,7 @@ use super::locks::{BEGIN, BEGIN_ALONE, BEGIN_SCAN, begin_among, begin_import};
 use super::pool::Pool;
 use super::schema;
 use super::settings::PostgresSettings;
-use crate::store::backend::{Backend, Visit};
+use crate::store::backend::{Backend, IfMissing, Visit};
 use crate::store::error::{Result, StoreError};
 use crate::store::rows::{Batch, Import, Key, NameRange, Row, Table};
 use crate::store::snapshot::Snapshot;
@@ -54,7 +54,7 @@ impl Drop for Driver {
 }
 
 impl Postgres {
-    pub(crate) fn open(settings: &PostgresSettings) -> Result<Self> {
+    pub(in crate::store) fn open(settings: &PostgresSettings, if_missing: IfMissing) -> Result<Self> {
         for parameter in &settings.ignored {
             tracing::warn!(parameter, "ignoring a parameter of the PostgreSQL URL");
         }
@@ -65,7 +65,7 @@ impl Postgres {
         let pool = Pool::new(settings)?;
         let has_models = driver.handle.block_on(async {
             let connection = pool.take(START_TIMEOUT).await?;
-            within(START_TIMEOUT, schema::prepare(&connection.client)).await?;
+            within(START_TIMEOUT, schema::prepare(&connection.client, if_missing)).await?;
             let has_models = within(START_TIMEOUT, schema::prepare_models(&connection.client)).await?;
             pool.keep(connection);
             Ok::<_, StoreError>(has_models)

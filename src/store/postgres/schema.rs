@@ -6,6 +6,7 @@ use tokio_postgres::types::Type;
 
 use super::errors::is_wrong_type;
 use super::locks::BEGIN_ALONE;
+use crate::store::backend::IfMissing;
 use crate::store::error::{FORMAT, Result, StoreError, check_format};
 
 const SCHEMA: &str = r#"
@@ -36,8 +37,11 @@ pub(super) async fn prepare_models(client: &Client) -> Result<bool> {
     Ok(is_usable().await? == Some(true))
 }
 
-pub(super) async fn prepare(client: &Client) -> Result<()> {
+pub(super) async fn prepare(client: &Client, if_missing: IfMissing) -> Result<()> {
     if count_tables(client).await? == 0 {
+        if if_missing == IfMissing::Fail {
+            return Err(StoreError::Missing("the database has no tables of tensormeta's".into()));
+        }
         client.batch_execute(BEGIN_ALONE).await?;
         // Another replica may have been first.
         if count_tables(client).await? == 0 {

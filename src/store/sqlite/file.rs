@@ -51,6 +51,16 @@ pub(super) fn open_reader(path: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
+/// Any other fault of the path is left for `open_writer` to word.
+pub(super) fn check_exists(path: &Path) -> Result<()> {
+    let what = match path.metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => "does not exist",
+        Ok(file) if file.is_file() && file.len() == 0 => "is empty",
+        _ => return Ok(()),
+    };
+    Err(StoreError::Missing(format!("{path:?} {what}")))
+}
+
 /// Refuses another program's file before SQLite sees it, since merely opening a database may replay its journal.
 fn check_header(path: &Path) -> Result<()> {
     const MAGIC: &[u8] = b"SQLite format 3\0";

@@ -13,7 +13,7 @@ use rusqlite::{Connection, ErrorCode, params};
 
 use self::reader::with_value;
 use self::writer::Writer;
-use super::backend::{Backend, Visit};
+use super::backend::{Backend, IfMissing, Visit};
 use super::error::{Result, StoreError};
 use super::rows::{Batch, Import, Key, NameRange, Row, Table};
 use super::snapshot::Snapshot;
@@ -27,9 +27,12 @@ pub(super) struct Sqlite {
 }
 
 impl Sqlite {
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    pub(super) fn open(path: &Path, if_missing: IfMissing) -> Result<Self> {
         // SQLite gives special meanings to some relative names, such as "file:x".
         let path = std::path::absolute(path).map_err(|error| StoreError::Unavailable(error.to_string()))?;
+        if if_missing == IfMissing::Fail {
+            file::check_exists(&path)?;
+        }
         let writer = Mutex::new(Writer::open(&path)?);
         Ok(Self { path, idle_readers: Mutex::default(), writer })
     }

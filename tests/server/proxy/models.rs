@@ -9,9 +9,10 @@ use tempfile::TempDir;
 
 use super::peers::soon;
 use super::protocol::{INFER, InferRequest, framed, json_body, request, signature};
-use super::rig::{Rig, folder_with};
+use super::rig::{Rig, folder_with, start_proxy};
 use crate::cli::run::remote;
 use crate::serving::watching::eventually;
+use crate::stores::postgres::Database;
 use crate::support::Server;
 
 /// Sends requests until `seq` tokens get the wanted outcome. One token must get through all the while.
@@ -184,4 +185,35 @@ async fn a_store_that_a_server_writes_is_followed() {
     }
     until(&mut rig, INFER, 8, true).await;
     server.stop().await;
+}
+
+#[test]
+fn a_mistyped_store_stops_the_start_and_is_not_created() {
+    let folder = TempDir::new().unwrap();
+    let log = start_proxy(&folder, &["--upstream", "localhost:1", "--store", "sqlite:typo.db"]).err().unwrap();
+    assert!(log.contains("typo.db\" does not exist; check --store"), "{log}");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: set TENSORMETA_TEST_POSTGRES"]
+fn a_postgres_database_with_no_store_stops_the_start() {
+    let (folder, database) = (TempDir::new().unwrap(), Database::create());
+    let flags = ["--upstream", "localhost:1", "--store", &database.url()];
+    let log = start_proxy(&folder, &flags).err().unwrap();
+    assert!(log.contains("has no tables"), "{log}");
+    let _server = Server::with(&["--store", &database.url()]);
+    start_proxy(&folder, &flags).unwrap();
+}
+
+#[test]
+fn a_sidecar_may_start_just_before_the_server_that_creates_its_store() {
+    let folder = TempDir::new().unwrap();
+    let store = format!("sqlite:{}", folder.path().join("store.db").display());
+    std::thread::scope(|scope| {
+        let proxy = scope.spawn(|| start_proxy(&folder, &["--upstream", "localhost:1", "--store", &store]));
+        std::thread::sleep(Duration::from_millis(500));
+        let _server = Server::with(&["--store", &store]);
+        proxy.join().unwrap().unwrap();
+    });
 }

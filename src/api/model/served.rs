@@ -3,7 +3,7 @@
 use super::contents::Model;
 use super::graph::OnnxGraph;
 use super::read::load_within;
-use super::triton;
+use super::{onnx, triton};
 use crate::engine::onnx::Allowance;
 use crate::engine::{DiagnosticCode, Overrides};
 use crate::formats::{self, Error, ModelFile, unless_source_failed};
@@ -38,15 +38,7 @@ pub(crate) fn read_served(location: &Location) -> Result<Vec<ServedVersion>, Err
 fn read_versions(location: &Location) -> Result<Vec<ServedVersion>, Error> {
     let location = match formats::read(location, &mut |_, _| ())? {
         ModelFile::Triton(location) => location,
-        file => {
-            let overrides = Overrides::default();
-            let graph = match &file {
-                ModelFile::Onnx(file) => OnnxGraph::kept(&file.bytes(&overrides)?, &overrides),
-                _ => None,
-            };
-            let model = load_within(file, &overrides, &Allowance::unlimited)?;
-            return Ok(vec![ServedVersion { number: None, model, graph, scheduling: None }]);
-        }
+        file => return Ok(vec![read_unversioned(file)?]),
     };
     let files = formats::triton::read(&location, None)?;
     let scheduling = Some(Scheduling {
@@ -65,4 +57,19 @@ fn read_versions(location: &Location) -> Result<Vec<ServedVersion>, Error> {
         Ok(ServedVersion { number, model, graph: None, scheduling })
     };
     numbers.into_iter().map(read).collect()
+}
+
+fn read_unversioned(file: ModelFile) -> Result<ServedVersion, Error> {
+    let overrides = Overrides::default();
+    let ModelFile::Onnx(file) = file else {
+        let model = load_within(file, &overrides, &Allowance::unlimited)?;
+        return Ok(ServedVersion { number: None, model, graph: None, scheduling: None });
+    };
+    let mut model = onnx::load(&file, &overrides, &Allowance::unlimited())?;
+    // A model has its graph only if the analysis assumed something, but any may be asked about sizes of 1.
+    let graph = match model.onnx_graph.take() {
+        Some(graph) => Some(graph),
+        None => OnnxGraph::kept(&file.bytes(&overrides)?, &overrides),
+    };
+    Ok(ServedVersion { number: None, model, graph, scheduling: None })
 }

@@ -17,7 +17,7 @@ LAYERS: dict[Module, list[str]] = {
     ("serving",): ["lifecycle", "transport probes signals", "resources", "telemetry", "settings grpc", "error limits"],
     ("proxy",): [
         *("lifecycle", "calls", "rest grpc", "call", "gate", "judge admission workers", "upstream models intake"),
-        "config headers metrics reader refusal route",
+        "config headers metrics reader refusal route spares",
     ],
     ("server",): [
         *("lifecycle", "exposure", "web", "stack services", "layers", "resources", "telemetry"),

@@ -4,8 +4,8 @@ use super::pb::{self, port};
 use super::spec::{decode_declarations, decode_dtype, decode_input, encode_declaration, encode_dtype, encode_tensor};
 use super::values::encode_finding;
 use crate::engine::{
-    Budget, Error, Finding, Port, PortForm, PortSpec, Signature, SignatureSpec, TensorInput, Unchecked, ValueLimit,
-    ValueRange, parse_condition, parse_size,
+    Budget, Error, Finding, Leeway, Port, PortForm, PortSpec, Signature, SignatureSpec, TensorInput, Unchecked,
+    ValueLimit, ValueRange, parse_condition, parse_size,
 };
 
 pub(crate) fn decode_signature<'a>(signature: &'a pb::Signature, budget: &Budget) -> Result<SignatureSpec<'a>, Error> {
@@ -29,6 +29,7 @@ pub(crate) fn decode_signature<'a>(signature: &'a pb::Signature, budget: &Budget
         working_nbytes: formulas("working_nbytes", &signature.working_nbytes)?,
         graph_digest: signature.graph_digest.clone(),
         argument_rules: signature.argument_rules.clone(),
+        takes_other_inputs: signature.takes_other_inputs,
     })
 }
 
@@ -96,7 +97,36 @@ fn decode_port<'a>(port: &'a pb::Port, budget: &Budget) -> Result<PortSpec<'a>, 
         values,
         is_range_assumed: port.is_range_assumed,
         is_inferred: port.is_inferred,
+        leeway: port.leeway.as_ref().map(|leeway| decode_leeway(leeway, budget)).transpose()?,
     })
+}
+
+fn decode_leeway(leeway: &pb::Leeway, budget: &Budget) -> Result<Box<Leeway>, Error> {
+    budget.charge((16 + leeway.other_dtypes.len() + 4 * leeway.stand_ins.len()) as u64)?;
+    let mut other_dtypes = Vec::new();
+    for &number in &leeway.other_dtypes {
+        let dtype = decode_dtype(number)?.filter(|dtype| !other_dtypes.contains(dtype));
+        other_dtypes.extend(dtype);
+    }
+    Ok(Box::new(Leeway {
+        other_dtypes,
+        is_dtype_assumed: leeway.is_dtype_assumed,
+        is_shape_assumed: leeway.is_shape_assumed,
+        may_broadcast: leeway.may_broadcast,
+        stand_ins: leeway.stand_ins.clone(),
+        waives_findings: leeway.waives_findings,
+    }))
+}
+
+fn encode_leeway(leeway: &Leeway) -> pb::Leeway {
+    pb::Leeway {
+        other_dtypes: leeway.other_dtypes.iter().copied().map(encode_dtype).collect(),
+        is_dtype_assumed: leeway.is_dtype_assumed,
+        is_shape_assumed: leeway.is_shape_assumed,
+        may_broadcast: leeway.may_broadcast,
+        stand_ins: leeway.stand_ins.clone(),
+        waives_findings: leeway.waives_findings,
+    }
 }
 
 pub(crate) fn encode_signature(signature: &Signature) -> pb::Signature {
@@ -113,6 +143,7 @@ pub(crate) fn encode_signature(signature: &Signature) -> pb::Signature {
             max_value: port.values.max,
             is_inferred: port.is_inferred,
             is_range_assumed: port.is_range_assumed,
+            leeway: port.leeway.as_deref().map(encode_leeway),
         }
     };
     pb::Signature {
@@ -131,5 +162,6 @@ pub(crate) fn encode_signature(signature: &Signature) -> pb::Signature {
         working_nbytes: signature.working_nbytes.iter().map(ToString::to_string).collect(),
         graph_digest: signature.graph_digest.clone(),
         argument_rules: signature.argument_rules.clone(),
+        takes_other_inputs: signature.takes_other_inputs,
     }
 }

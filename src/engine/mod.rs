@@ -45,8 +45,8 @@ pub(crate) use python::{
     size_argument,
 };
 pub(crate) use signature::{
-    AnalyzeCase, Capacity, Checked, Footprint, GivenInput, GraphDigest, InputCheck, Limit, Overrides, Plan, Port,
-    PortForm, PortShape, PortSpec, Side, Signature, SignatureSpec, Unchecked, ValueLimit, ValueRange,
+    AnalyzeCase, Capacity, Checked, Footprint, GivenInput, GraphDigest, InputCheck, Leeway, Limit, Overrides, Plan,
+    Port, PortForm, PortShape, PortSpec, Side, Signature, SignatureSpec, Unchecked, ValueLimit, ValueRange,
     compare_signatures, folded, mismatch,
 };
 pub(crate) use symbolic::{

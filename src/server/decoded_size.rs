@@ -15,7 +15,7 @@ const NARROW_BYTES: usize = 112;
 const STRING_BYTES: usize = 32;
 const NUMBER_BYTES: usize = 8;
 /// A `CheckInputsRequest` holds a `Signature` inline, so a question with one takes this much more than `WIDE_BYTES`.
-const CHECK_BYTES: usize = 128;
+const CHECK_BYTES: usize = 136;
 /// A list or map makes room for several items when it gets its first.
 const FIRST_WIDE_BYTES: usize = 8 * WIDE_BYTES;
 /// prost decodes no deeper.

@@ -80,7 +80,7 @@ fn in_ideal(network: &Network, weights: i64, request: &FitRequest) -> Result<Siz
         cache_dtype: request.cache_dtype.or(request.dtype).unwrap_or(usual.cache_dtype),
         chunk: request.chunk,
         sizes: request.optional_sizes(),
-        is_target_given: false,
+        is_request: false,
         ..usual
     };
     let demand = network.demand(&serving)?;

@@ -8,6 +8,7 @@ mod architecture;
 mod blocks;
 mod config;
 mod gguf;
+mod inputs;
 mod network;
 mod ports;
 mod sizes;

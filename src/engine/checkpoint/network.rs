@@ -60,8 +60,8 @@ pub(crate) struct Serving {
     /// The most tokens of one prefill step. It is for a fused decoder.
     pub chunk: Option<i64>,
     pub sizes: OptionalSizes,
-    /// Whether an encoder-decoder is given all of its target at once, as a request's inputs give it.
-    pub is_target_given: bool,
+    /// Whether the inputs are a signature's: they give all of the target at once, and any mask and positions.
+    pub is_request: bool,
 }
 
 /// The bytes that serving takes beside the weights.
@@ -166,6 +166,7 @@ impl Network {
             chunk: serving.chunk,
             repeats_prefill: !self.uses_cache,
             beams: if serving.is_fused { 1 } else { self.beams },
+            is_request: serving.is_request,
             is_quantized: self.is_quantized,
             dtype: serving.dtype,
             cache_dtype: serving.cache_dtype,
@@ -181,7 +182,7 @@ impl Network {
             cache_dtype: if self.is_gguf { Dtype::Float16 } else { self.dtype },
             chunk: None,
             sizes: OptionalSizes { has_prompt: false, has_target: self.takes_target() },
-            is_target_given: true,
+            is_request: true,
         }
     }
 
@@ -205,7 +206,7 @@ impl Network {
             _ => seq,
         };
         let prompt = match model.input {
-            _ if serving.is_target_given || is_all_prompt || !self.generates() => total.clone(),
+            _ if serving.is_request || is_all_prompt || !self.generates() => total.clone(),
             Input::Audio { .. } => AUDIO_PROMPT.into(),
             Input::Tokens | Input::Image { .. } => Size::ONE,
         };

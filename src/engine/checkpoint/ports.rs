@@ -1,6 +1,7 @@
 //! A checkpoint's signature: its ports under transformers' names, its sizes, and their limits.
 
 use super::architecture::{Head, Input};
+use super::inputs::port;
 use super::network::Network;
 use super::sizes::{BATCH, OptionalSizes, PROMPT, SEQ, TARGET, symbol};
 use super::style::PastContext;
@@ -8,28 +9,8 @@ use crate::engine::error::Result;
 use crate::engine::graph::{self, Precision};
 use crate::engine::symbolic::Point;
 use crate::engine::{
-    Budget, Condition, Declaration, Dtype, Finding, Limit, Overrides, PortForm, PortSpec, Range, Signature,
-    SignatureSpec, Size, TensorInput, Unchecked, ValueRange,
+    Budget, Condition, Declaration, Finding, Limit, Overrides, Range, Signature, SignatureSpec, Size, Unchecked,
 };
-
-fn port(name: &str, dtype: Dtype, shape: Vec<Size>) -> PortSpec<'static> {
-    PortSpec::new(name.into(), PortForm::Ranked(TensorInput::shaped(dtype, shape)))
-}
-
-/// An integer for each token, which is less than `count` if that is positive.
-fn indices(name: &str, length: &str, count: i64) -> PortSpec<'static> {
-    let values = ValueRange { min: Some(0), max: (count > 0).then_some(count - 1) };
-    PortSpec { values, ..port(name, Dtype::Int64, vec![symbol(BATCH), symbol(length)]) }
-}
-
-fn optional(port: PortSpec) -> PortSpec {
-    PortSpec { is_optional: true, ..port }
-}
-
-/// Most models run on any other values too.
-fn mask(name: &str, length: &str) -> PortSpec<'static> {
-    PortSpec { is_range_assumed: true, ..optional(indices(name, length, 2)) }
-}
 
 fn required(op: &str, node: &str, condition: Condition) -> Finding {
     Finding { condition, is_required: true, op: op.into(), node: node.into(), line: 0, fails_at: Point::new() }
@@ -84,36 +65,6 @@ impl Network {
         Ok(self.findings()?.iter().map(Limit::from).chain(self.past_table()?.iter().map(Limit::from)).collect())
     }
 
-    fn inputs(&self) -> Vec<PortSpec<'static>> {
-        let model = &self.architecture;
-        let batch = symbol(BATCH);
-        // The tokens that stand for an image may lie past the vocabulary.
-        let ids = |name, length| PortSpec {
-            is_range_assumed: model.is_multimodal,
-            ..indices(name, length, model.vocabulary)
-        };
-        let mut inputs = match model.input {
-            Input::Image { channels, size, .. } => {
-                vec![port("pixel_values", Dtype::Float32, vec![batch, channels.into(), size[0].into(), size[1].into()])]
-            }
-            Input::Audio { bins } => {
-                let shape = vec![batch, bins.into(), (2 * model.context.unwrap_or(0)).into()];
-                let unused = PortSpec { values: ValueRange::default(), ..mask("attention_mask", SEQ) };
-                vec![port("input_features", self.dtype, shape), unused]
-            }
-            Input::Tokens => vec![ids("input_ids", SEQ), mask("attention_mask", SEQ)],
-        };
-        if model.token_types > 0 {
-            inputs.push(optional(indices("token_type_ids", SEQ, model.token_types)));
-        }
-        if self.takes_target() {
-            // `generate` starts without them.
-            inputs.push(PortSpec { is_optional: self.generates(), ..ids("decoder_input_ids", TARGET) });
-            inputs.push(mask("decoder_attention_mask", TARGET));
-        }
-        inputs
-    }
-
     /// `working_nbytes` are what a request adds to the loaded model in its runtime. The signature has the symbols
     /// that the `overrides` are about, and the caller applies those.
     pub fn signature(&self, working_nbytes: Vec<Size>, overrides: &Overrides) -> Result<Signature> {
@@ -137,6 +88,8 @@ impl Network {
             unchecked,
             peak_nbytes,
             working_nbytes,
+            // Every forward pass takes any keyword, and ignores those that it has no use for.
+            takes_other_inputs: true,
             ..SignatureSpec::default()
         };
         spec.build(&Budget::default())

@@ -56,9 +56,9 @@ impl Transformers<'_> {
         self.network.unknown_quantization.as_ref().or(self.network.doubt.as_ref())
     }
 
-    fn demand(&self, sizes: OptionalSizes, is_target_given: bool) -> Result<Demand> {
+    fn demand(&self, sizes: OptionalSizes, is_request: bool) -> Result<Demand> {
         let dtype = self.dtype;
-        let serving = Serving { is_fused: false, dtype, cache_dtype: dtype, chunk: None, sizes, is_target_given };
+        let serving = Serving { is_fused: false, dtype, cache_dtype: dtype, chunk: None, sizes, is_request };
         let mut demand = self.network.demand(&serving)?;
         demand.peaks = demand.peaks.iter().map(|sum| percent(sum, MARGIN_PERCENT)).collect();
         Ok(demand)

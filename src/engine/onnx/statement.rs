@@ -65,6 +65,7 @@ impl Statement<'_, '_> {
             working_nbytes,
             graph_digest: digest_of(self.state).unwrap_or_default(),
             argument_rules: self.interface.argument_rules(),
+            takes_other_inputs: false,
         };
         spec.assume_value_limits();
         // The walk has taken in the caller's constraints, and its own hold by construction.

@@ -56,17 +56,15 @@ impl Signature {
             solver.violations.extend(outcome.err());
         }
         let pairs = self.paired(&request.inputs, &mut solver)?;
-        let mut equations = Vec::with_capacity(pairs.iter().map(|(_, input)| input.shape.len()).sum());
-        for (port, input) in &pairs {
-            equations.extend(port.equations(input, &mut solver.violations));
-        }
-        solver.solve(&equations, &self.constraints)?;
+        self.solve_inputs(&pairs, &mut solver)?;
+        let is_described = solver.doubts.is_empty();
         let inference_holds = self.check_conditions(&mut solver)?;
 
         let mut outputs = Vec::with_capacity(wanted.len());
         let mut output_nbytes = Quantity::default();
         for port in wanted {
-            let output = if port.is_inferred && !inference_holds { None } else { port.bound_output(&mut solver)? };
+            let is_known = is_described && (inference_holds || !port.is_inferred);
+            let output = if is_known { port.bound_output(&mut solver)? } else { None };
             output_nbytes.merge(
                 output.as_ref().and_then(|output| output.nbytes.as_ref()).unwrap_or(&Quantity::UNKNOWN),
                 budget,
@@ -80,7 +78,7 @@ impl Signature {
             unchecked.extend(self.unsettled(&pairs, &mut solver, inference_holds)?);
         }
         let is_in_range = solver.violations.is_empty();
-        let has_formulas = inference_holds && is_in_range;
+        let has_formulas = is_described && inference_holds && is_in_range;
         let peak_nbytes = match if has_formulas { largest_of(&self.peak_nbytes, &solver.cx) } else { Ok(None) } {
             Err(error) if budget.is_spent() => return Err(error),
             Err(error) if error.reason() == Reason::Overflow => {
@@ -117,11 +115,14 @@ impl Signature {
             return Err(mismatch(violations));
         }
         let mut input_nbytes = Quantity::default();
+        if pairs.len() < request.inputs.len() {
+            input_nbytes.add(cx.prover(), None)?;
+        }
         for (port, input) in pairs {
             let nbytes = |dtype| bytes_of(&cx, &cx.product(&as_dims(input.shape))?, dtype);
-            let nbytes = port
+            let nbytes = input
                 .dtype
-                .or(input.dtype)
+                .or(port.dtype)
                 .map(nbytes)
                 .transpose()
                 .map_err(|error| error.within("input", input.name))?;

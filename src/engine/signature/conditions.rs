@@ -98,7 +98,7 @@ impl Signature {
             };
             match truth {
                 Truth::Always => {}
-                _ if !finding.is_required => {
+                _ if !finding.is_required || solver.waives_findings => {
                     solver.open_findings.push(open_finding(finding, &finding.condition));
                     return Ok(false);
                 }

@@ -21,6 +21,24 @@ pub(crate) struct PortSpec<'a> {
     pub values: ValueRange,
     pub is_range_assumed: bool,
     pub is_inferred: bool,
+    pub leeway: Option<Box<Leeway>>,
+}
+
+/// How an input may differ from its port without being refused.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Leeway {
+    /// The model is known to run on these too.
+    pub other_dtypes: Vec<Dtype>,
+    /// Whether any further dtype is only unchecked.
+    pub is_dtype_assumed: bool,
+    /// Likewise for any other shape.
+    pub is_shape_assumed: bool,
+    /// Likewise for another rank, and for another size where one of the two is 1.
+    pub may_broadcast: bool,
+    /// Inputs with no port that can take this one's place. They also waive the findings.
+    pub stand_ins: Vec<String>,
+    /// Whether a request with this input is only unchecked where a finding fails.
+    pub waives_findings: bool,
 }
 
 /// The least and greatest element of an integer tensor, as far as they are stated.
@@ -51,6 +69,7 @@ pub(crate) struct SignatureSpec<'a> {
     pub working_nbytes: Vec<Size>,
     pub graph_digest: String,
     pub argument_rules: Vec<String>,
+    pub takes_other_inputs: bool,
 }
 
 #[derive(Clone)]
@@ -63,6 +82,7 @@ pub(crate) struct Port {
     pub is_range_assumed: bool,
     /// An output that holds only where the assumed findings do.
     pub is_inferred: bool,
+    pub leeway: Option<Box<Leeway>>,
     /// Absent if the port is unranked. Unlike a descriptor, it may be valid for only some values, as a
     /// size of `seq - 1` is. `check` finds the others.
     pub tensor: Option<Arc<Tensor>>,
@@ -97,6 +117,8 @@ pub(crate) struct Signature {
     pub graph_digest: String,
     /// What a caller must pass that no port can say, as sentences. Only a comparison reads them.
     pub argument_rules: Vec<String>,
+    /// Whether an input with no port is only unchecked. Otherwise it is refused.
+    pub takes_other_inputs: bool,
     /// The symbols that the model decides and no input has, such as the length of its speech.
     pub(super) model_symbols: BTreeSet<Name>,
     /// Where each name is among the inputs.
@@ -167,6 +189,7 @@ impl SignatureSpec<'_> {
             working_nbytes: self.working_nbytes,
             graph_digest: self.graph_digest,
             argument_rules: self.argument_rules,
+            takes_other_inputs: self.takes_other_inputs,
             model_symbols,
             input_places,
         })
@@ -208,6 +231,7 @@ impl<'a> PortSpec<'a> {
             values: ValueRange::default(),
             is_range_assumed: false,
             is_inferred: false,
+            leeway: None,
         }
     }
 
@@ -221,7 +245,7 @@ impl<'a> PortSpec<'a> {
         shared: &mut SharedTensors,
     ) -> Result<Port> {
         cx.budget.charge(16)?;
-        let Self { is_optional, form, values, is_range_assumed, is_inferred, .. } = self;
+        let Self { is_optional, form, values, is_range_assumed, is_inferred, leeway, .. } = self;
         values.check().map_err(|error| error.within(side, &name))?;
         let (dtype, entry) = match &form {
             PortForm::Unranked(dtype) => (*dtype, None),
@@ -239,7 +263,7 @@ impl<'a> PortSpec<'a> {
         };
         let tensor = entry.as_ref().map(|entry| entry.key().clone());
         let spec = entry.map(|entry| entry.or_insert_with_key(|tensor| Arc::new(TensorSpec::of(cx, tensor))).clone());
-        Ok(Port { name, is_optional, dtype, values, is_range_assumed, is_inferred, tensor, spec })
+        Ok(Port { name, is_optional, dtype, values, is_range_assumed, is_inferred, leeway, tensor, spec })
     }
 }
 
@@ -288,7 +312,8 @@ impl Signature {
                 None => PortForm::Unranked(port.dtype),
             };
             let Port { is_optional, values, is_range_assumed, is_inferred, .. } = *port;
-            PortSpec { name: port.name.to_string(), is_optional, form, values, is_range_assumed, is_inferred }
+            let leeway = port.leeway.clone();
+            PortSpec { name: port.name.to_string(), is_optional, form, values, is_range_assumed, is_inferred, leeway }
         };
         SignatureSpec {
             inputs: self.inputs.iter().map(stated).collect(),
@@ -302,6 +327,7 @@ impl Signature {
             working_nbytes: self.working_nbytes.clone(),
             graph_digest: self.graph_digest.clone(),
             argument_rules: self.argument_rules.clone(),
+            takes_other_inputs: self.takes_other_inputs,
         }
     }
 
@@ -316,6 +342,7 @@ impl Signature {
         let parts = (tensors.iter().map(|tensor| tensor.complexity()))
             .chain(conditions.map(|condition| 4 + condition.complexity()))
             .chain(self.unchecked.iter().map(Unchecked::complexity))
+            .chain(ports().flat_map(|port| &port.leeway).map(|leeway| 4 + leeway.stand_ins.len() as u64))
             .chain(self.peak_nbytes.iter().chain(&self.working_nbytes).map(Size::complexity));
         let fixed =
             size_of::<Self>() + ports().count() * size_of::<Port>() + tensors.len() * size_of::<(Tensor, TensorSpec)>();

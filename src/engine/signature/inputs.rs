@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::definition::{Port, Signature, ValueRange};
+use super::leeway::doubt_about_name;
 use super::solve::{Equation, Solver};
 use crate::engine::error::{Error, Reason, Result};
 use crate::engine::symbolic::Declaration;
@@ -54,8 +55,19 @@ impl Signature {
                 None => absent.push(port),
             }
         }
-        for port in absent.iter().filter(|port| !port.is_optional) {
+        let has_stand_in = |port: &Port| {
+            let mut stand_ins = port.leeway.iter().flat_map(|leeway| &leeway.stand_ins);
+            stand_ins.any(|name| unexpected.contains(name.as_str()))
+        };
+        if !unexpected.is_empty() {
+            let leeways = self.inputs.iter().flat_map(|port| &port.leeway);
+            solver.cx.budget.charge(leeways.map(|leeway| leeway.stand_ins.len() as u64).sum())?;
+            solver.waives_findings = self.inputs.iter().any(has_stand_in);
+        }
+        let mut lacks_input = false;
+        for port in absent.iter().filter(|port| !port.is_optional && (unexpected.is_empty() || !has_stand_in(port))) {
             solver.cx.budget.charge(16)?;
+            lacks_input = true;
             let message = format!("the required input {} is missing", port.name.escape_debug());
             solver.violations.push(Error::new(Reason::MissingInput, message).subject(&port.name));
         }
@@ -63,23 +75,62 @@ impl Signature {
             solver.cx.budget.charge(if index < 2 { HINT_STEPS } else { 16 })?;
             // Hints are costly, and only the first few get read.
             let hint = if index < 2 { hint(name, absent.iter().map(|port| port.name.as_str())) } else { String::new() };
-            let message = format!("the signature has no input {}{hint}", quoted(name));
-            solver.violations.push(Error::new(Reason::UnexpectedInput, message).subject(name));
+            // A request that lacks an input fails in any case, and an unknown name is likely to be why.
+            if self.takes_other_inputs && !lacks_input {
+                solver.doubts.push(doubt_about_name(name) + &hint);
+            } else {
+                let message = format!("the signature has no input {}{hint}", quoted(name));
+                solver.violations.push(Error::new(Reason::UnexpectedInput, message).subject(name));
+            }
         }
         Ok(pairs)
+    }
+
+    /// Checks the inputs against their ports, and gives the symbols their values.
+    pub(super) fn solve_inputs<'a>(
+        &'a self,
+        pairs: &[(&'a Port, &GivenInput<'a>)],
+        solver: &mut Solver<'a>,
+    ) -> Result<()> {
+        let mut equations = Vec::with_capacity(pairs.iter().map(|(_, input)| input.shape.len()).sum());
+        let mut free_in_shape = Vec::new();
+        for &(port, input) in pairs {
+            port.check_elements(input, &mut solver.violations);
+            if port.leeway.is_some() {
+                solver.doubts.extend(port.doubt_about_dtype(input.dtype));
+                solver.waives_findings |= port.waives_findings();
+            }
+            if port.may_take_other_shapes() {
+                free_in_shape.push((port, input));
+            } else {
+                equations.extend(port.equations(input, &mut solver.violations));
+            }
+        }
+        solver.solve(&equations, &self.constraints)?;
+        // These come last, so that a shape which the model only tolerates sets no symbol.
+        for (port, input) in free_in_shape {
+            match port.doubt_about_rank(input.shape.len()).or_else(|| port.doubt_about_sizes(input.shape, solver)) {
+                Some(doubt) => solver.doubts.push(doubt),
+                None => {
+                    solver.cx.budget.charge((self.scope.len() + self.constraints.len() + solver.open.len()) as u64)?;
+                    let equations: Vec<_> = port.equations(input, &mut solver.violations).collect();
+                    solver.solve(&equations, &self.constraints)?;
+                }
+            }
+        }
+        Ok(())
     }
 }
 
 impl Port {
-    /// What the input's sizes must equal, once its dtype, values, rank and signs are checked.
-    pub(super) fn equations<'a>(
-        &'a self,
-        input: &GivenInput<'a>,
-        violations: &mut Vec<Error>,
-    ) -> impl Iterator<Item = Equation<'a>> + use<'a> {
+    /// Checks the input's dtype, its values, and the signs of its sizes.
+    fn check_elements(&self, input: &GivenInput, violations: &mut Vec<Error>) {
         let name = fmt::from_fn(|f| write!(f, "{}", self.name.escape_debug()));
         let shape = input.shape;
-        if let Some((stated, given)) = self.dtype.zip(input.dtype).filter(|(stated, given)| stated != given) {
+        if let Some((stated, given)) = self.dtype.zip(input.dtype)
+            && stated != given
+            && !self.may_take(given)
+        {
             let error = Error::new(Reason::DtypeMismatch, format!("{name} is {given}, but the signature has {stated}"));
             violations.push(error.subject(input.name).expected(stated).actual(given));
         }
@@ -90,10 +141,19 @@ impl Port {
         }
         let stray = input.values_outside(self.values).next().filter(|_| !self.is_range_assumed);
         violations.extend(stray.map(|value| stray_value(input.name, value, self.values)));
+    }
+
+    /// What the input's sizes must equal, once its rank is checked.
+    fn equations<'a>(
+        &'a self,
+        input: &GivenInput<'a>,
+        violations: &mut Vec<Error>,
+    ) -> impl Iterator<Item = Equation<'a>> + use<'a> {
+        let shape = input.shape;
         let mut stated = self.tensor.as_deref().map_or(&[][..], Tensor::shape);
         if self.tensor.is_some() && stated.len() != shape.len() {
             let has = counted(shape.len(), "dimension");
-            let rank = stated.len();
+            let (name, rank) = (self.name.escape_debug(), stated.len());
             let message =
                 format!("{name} has {has}, {}, but the signature has {rank}, {}", listed(shape), listed(stated));
             let error = Error::new(Reason::RankMismatch, message).subject(input.name).shapes(&as_dims(shape), stated);

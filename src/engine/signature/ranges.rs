@@ -7,6 +7,7 @@ use super::conditions::open_finding;
 use super::definition::{Port, Signature, ValueRange};
 use super::demands::{Demand, Solution};
 use super::inputs::GivenInput;
+use super::leeway::doubt_about_name;
 use super::outputs::Output;
 use crate::engine::budget::Budget;
 use crate::engine::context::Context;
@@ -139,6 +140,20 @@ impl<'a> RangeCheck<'a> {
         Ok(unsettled)
     }
 
+    /// The ways in which every request in the range differs from the ports, and may run all the same.
+    fn doubts(&self) -> Vec<String> {
+        let mut doubts = Vec::new();
+        for (input, given) in self.template.inputs.iter().zip(&self.requests.inputs) {
+            let Some(port) = self.signature.input(input.name) else {
+                doubts.push(doubt_about_name(input.name));
+                continue;
+            };
+            doubts.extend(port.doubt_about_dtype(input.dtype));
+            doubts.extend(given.tensor.as_ref().and_then(|tensor| port.doubt_about_rank(tensor.rank())));
+        }
+        doubts
+    }
+
     /// Brings the symbols that have no value into scope, with the constraints that bound them.
     fn declare_the_rest(&mut self, solution: &mut Solution, inference_holds: bool) -> Result<()> {
         let rest: BTreeMap<_, _> =
@@ -159,13 +174,17 @@ impl<'a> RangeCheck<'a> {
         Ok(())
     }
 
-    fn results(self, solution: &Solution, inference_holds: bool, unchecked: Vec<String>) -> Result<Checked<'a>> {
+    fn results(self, solution: &Solution, inference_holds: bool, mut unchecked: Vec<String>) -> Result<Checked<'a>> {
+        let doubts = self.doubts();
+        let is_described = doubts.is_empty();
+        unchecked.extend(doubts);
         let Self { signature, requests, template, cx } = &self;
         let mut outputs = Vec::new();
         let mut output_nbytes = Quantity::default();
         let mut input_nbytes = Quantity::default();
         for port in signature.wanted_outputs(template.outputs)? {
-            let Some(stated) = port.tensor.as_ref().filter(|_| inference_holds || !port.is_inferred) else {
+            let is_known = is_described && (inference_holds || !port.is_inferred);
+            let Some(stated) = port.tensor.as_ref().filter(|_| is_known) else {
                 output_nbytes.add(cx.prover(), None)?;
                 continue;
             };
@@ -182,13 +201,13 @@ impl<'a> RangeCheck<'a> {
         }
         for (input, tensor) in template.inputs.iter().zip(requests.inputs.iter().flat_map(|port| &port.tensor)) {
             let stated = signature.input(input.name).and_then(|port| port.dtype);
-            let typed = stated.or(input.dtype).map(|dtype| Tensor { dtype, ..Tensor::clone(tensor) });
+            let typed = input.dtype.or(stated).map(|dtype| Tensor { dtype, ..Tensor::clone(tensor) });
             input_nbytes.add(cx.prover(), typed.map(|tensor| tensor.nbytes(cx)).transpose()?.flatten().as_ref())?;
         }
         let output_nbytes = output_nbytes.tightened(cx.prover())?;
         self.require_within("the outputs", output_nbytes.exact.as_slice(), template.max_output_nbytes)?;
         let largest_within = |what, formulas: &[Size], cap| {
-            let sums = formulas.iter().filter(|_| inference_holds).map(|sum| solution.size(sum));
+            let sums = formulas.iter().filter(|_| is_described && inference_holds).map(|sum| solution.size(sum));
             let sums = sums.collect::<Result<Vec<_>>>()?;
             self.require_within(what, &sums, cap)?;
             if sums.is_empty() {

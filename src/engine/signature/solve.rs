@@ -57,6 +57,10 @@ pub(super) struct Solver<'a> {
     pub open_findings: Vec<String>,
     /// Whether some symbol was given a value outside its range.
     pub has_stray_value: bool,
+    /// The ways in which the request differs from the ports, and may run all the same.
+    pub doubts: Vec<String>,
+    /// Whether the request has an input with which a finding may fail and the model still run.
+    pub waives_findings: bool,
 }
 
 impl<'a> Solver<'a> {
@@ -70,6 +74,8 @@ impl<'a> Solver<'a> {
             open: Vec::new(),
             open_findings: Vec::new(),
             has_stray_value: false,
+            doubts: Vec::new(),
+            waives_findings: false,
         }
     }
 
@@ -190,7 +196,7 @@ impl<'a> Solver<'a> {
         let open = self.open.iter().filter(|condition| condition.evaluate(&|name| self.value(name)) != Some(true));
         let mut seen = BTreeSet::new();
         open.map(Condition::to_string)
-            .chain(self.open_findings.iter().cloned())
+            .chain(self.open_findings.iter().chain(&self.doubts).cloned())
             .filter(|text| seen.insert(text.clone()))
             .collect()
     }

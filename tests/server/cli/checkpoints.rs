@@ -49,7 +49,7 @@ fn a_sequence_past_the_context_gets_the_verdict_of_its_kind_of_positions() {
 fn inputs_have_the_names_of_transformers_and_some_may_be_left_out() {
     for (model_type, inputs, expected) in [
         ("bert", "input_ids=i64[2,7] attention_mask=i64[2,7] token_type_ids=i64[2,7]", "proved"),
-        ("bert", "input_ids=i64[2,7] attention_mask=i64[2,8]", "refused"),
+        ("bert", "input_ids=i64[2,7] token_type_ids=i64[2,8]", "refused"),
         ("bert", "attention_mask=i64[2,7]", "refused"),
         ("t5", "input_ids=i64[2,7] decoder_input_ids=i64[2,3000]", "proved"),
         ("bart", "input_ids=i64[2,7] decoder_input_ids=i64[2,1025]", "refused"),
@@ -60,6 +60,45 @@ fn inputs_have_the_names_of_transformers_and_some_may_be_left_out() {
     ] {
         assert_eq!(check(&json!({ "model_type": model_type }), inputs), expected, "{model_type} {inputs}");
     }
+}
+
+#[test]
+fn what_transformers_may_run_is_never_refused() {
+    let server = Server::start();
+    let folder = Folder::new();
+    for (model_type, inputs, expected) in [
+        ("bert", "input_ids=i32[2,7] attention_mask=bool[2,7] token_type_ids=i32[2,7] position_ids=i32[2,7]", "proved"),
+        ("bert", "input_ids=i16[2,7]", "refused"),
+        ("bert", "input_ids=i64[2,7] attention_mask=f16[2,7]", "unchecked"),
+        ("bert", "input_ids=i64[2,7] attention_mask=i64[2,8]", "unchecked"),
+        ("bert", "input_ids=i64[2,7] position_ids=i64[1,7]", "unchecked"),
+        ("bert", "input_ids=i64[2,7] position_ids=i64[2,8]", "refused"),
+        ("bert", "input_ids=i64[2,7] position_ids=f32[2,7]", "refused"),
+        ("bert", "input_ids=i64[2,7] position_ids=i64[2,7] --values position_ids=0..512", "refused"),
+        ("bert", "input_ids=i64[2,513] position_ids=i64[2,513]", "unchecked"),
+        ("bert", "input_ids=i64[2,513] labels=i64[2]", "refused"),
+        ("bert", "inputs_embeds=f32[2,7,768] attention_mask=i64[2,7]", "unchecked"),
+        ("bert", "input_id=i64[2,7]", "refused"),
+        ("bert", "input_ids=i32[b<=8,s<=512] position_ids=i64[b,s]", "proved"),
+        ("bert", "input_ids=i64[b<=8,s<=512] attention_mask=bool[b,1,s,s]", "unchecked"),
+        ("bert", "input_ids=i64[b<=8,s<=512] attention_mask=f16[b,s]", "unchecked"),
+        ("bert", "input_ids=i64[b<=8,s<=512] labels=i64[b]", "unchecked"),
+        ("llama", "input_ids=i64[2,3000] position_ids=i64[2,3000]", "proved"),
+        ("llama", "input_ids=i64[2,7] token_type_ids=i64[2,7]", "unchecked"),
+        ("llama", "input_ids=i64[2,7] --max-working-bytes 1000000000", "proved"),
+        // Nothing bounds the memory of what the signature does not describe.
+        ("llama", "input_ids=i64[2,7] labels=i64[2,7] --max-working-bytes 1000000000", "refused"),
+        ("vit", "pixel_values=f16[2,3,224,224]", "proved"),
+    ] {
+        let config = folder.write("config.json", json!({ "model_type": model_type }).to_string());
+        remote(&server, &["import", &config, "--name", model_type]).ok();
+        let inputs: Vec<_> = inputs.split(' ').chain(["--json"]).collect();
+        let of_file = verdict(local(&[&["check", &config], &inputs[..]].concat()));
+        let stored = verdict(remote(&server, &[&["check", &format!("@{model_type}")], &inputs[..]].concat()));
+        assert_eq!([of_file, stored], [expected; 2], "{model_type} {inputs:?}");
+    }
+    let with_limit = "input_ids=i64[2,7] attention_mask=i64[2,8] --input attention_mask=i64[batch,seq]";
+    assert_eq!(check(&json!({ "model_type": "bert" }), with_limit), "refused");
 }
 
 #[test]

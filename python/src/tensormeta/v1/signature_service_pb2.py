@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from tensormeta.v1 import tensor_pb2 as tensormeta_dot_v1_dot_tensor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%tensormeta/v1/signature_service.proto\x12\rtensormeta.v1\x1a\x1atensormeta/v1/tensor.proto\"\xfc\x02\n\tSignature\x12#\n\x06inputs\x18\x01 \x03(\x0b\x32\x13.tensormeta.v1.Port\x12$\n\x07outputs\x18\x02 \x03(\x0b\x32\x13.tensormeta.v1.Port\x12+\n\x07symbols\x18\x03 \x03(\x0b\x32\x1a.tensormeta.v1.SymbolRange\x12\x13\n\x0b\x63onstraints\x18\x04 \x03(\t\x12(\n\x08\x66indings\x18\x05 \x03(\x0b\x32\x16.tensormeta.v1.Finding\x12\x13\n\x0bpeak_nbytes\x18\x06 \x03(\t\x12+\n\tunchecked\x18\x07 \x03(\x0b\x32\x18.tensormeta.v1.Unchecked\x12\x30\n\x10\x66indings_by_node\x18\x08 \x03(\x0b\x32\x16.tensormeta.v1.Finding\x12\x16\n\x0eworking_nbytes\x18\t \x03(\t\x12\x14\n\x0cgraph_digest\x18\n \x01(\t\x12\x16\n\x0e\x61rgument_rules\x18\x0b \x03(\t\"\x83\x01\n\tUnchecked\x12\n\n\x02op\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\x12\r\n\x05\x63\x61use\x18\x03 \x01(\t\x12\x0e\n\x06unless\x18\x04 \x01(\t\x12)\n\x06values\x18\x05 \x01(\x0b\x32\x19.tensormeta.v1.ValueLimit\x12\x12\n\nmore_nodes\x18\x06 \x01(\x05\"J\n\nValueLimit\x12\r\n\x05input\x18\x01 \x01(\t\x12\x0b\n\x03min\x18\x02 \x01(\t\x12\x0b\n\x03max\x18\x03 \x01(\t\x12\x13\n\x0bis_required\x18\x04 \x01(\x08\"\x93\x02\n\x04Port\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x04spec\x18\x02 \x01(\x0b\x32\x19.tensormeta.v1.TensorSpecH\x00\x12\x0e\n\x04text\x18\x03 \x01(\tH\x00\x12(\n\x08unranked\x18\x05 \x01(\x0e\x32\x14.tensormeta.v1.DtypeH\x00\x12\x13\n\x0bis_optional\x18\x04 \x01(\x08\x12\x16\n\tmin_value\x18\x06 \x01(\x03H\x01\x88\x01\x01\x12\x16\n\tmax_value\x18\x07 \x01(\x03H\x02\x88\x01\x01\x12\x13\n\x0bis_inferred\x18\x08 \x01(\x08\x12\x18\n\x10is_range_assumed\x18\t \x01(\x08\x42\x08\n\x06sourceB\x0c\n\n_min_valueB\x0c\n\n_max_value\"P\n\x13PutSignatureRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12+\n\tsignature\x18\x02 \x01(\x0b\x32\x18.tensormeta.v1.Signature\"C\n\x14PutSignatureResponse\x12+\n\tsignature\x18\x01 \x01(\x0b\x32\x18.tensormeta.v1.Signature\"#\n\x13GetSignatureRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"C\n\x14GetSignatureResponse\x12+\n\tsignature\x18\x01 \x01(\x0b\x32\x18.tensormeta.v1.Signature\"N\n\x15ListSignaturesRequest\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"@\n\x16ListSignaturesResponse\x12\r\n\x05names\x18\x01 \x03(\t\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"=\n\x16\x44\x65leteSignatureRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\rallow_missing\x18\x02 \x01(\x08\"\x19\n\x17\x44\x65leteSignatureResponse\"\xa8\x03\n\x12\x43heckInputsRequest\x12\x0e\n\x04name\x18\x01 \x01(\tH\x00\x12-\n\tsignature\x18\x02 \x01(\x0b\x32\x18.tensormeta.v1.SignatureH\x00\x12$\n\x06inputs\x18\x03 \x03(\x0b\x32\x14.tensormeta.v1.Input\x12\x41\n\x08\x62indings\x18\x04 \x03(\x0b\x32/.tensormeta.v1.CheckInputsRequest.BindingsEntry\x12\x0f\n\x07outputs\x18\x05 \x03(\t\x12\x1e\n\x11max_output_nbytes\x18\x06 \x01(\x03H\x01\x88\x01\x01\x12\x1c\n\x0fmax_peak_nbytes\x18\x07 \x01(\x03H\x02\x88\x01\x01\x12\x1f\n\x12max_working_nbytes\x18\x08 \x01(\x03H\x03\x88\x01\x01\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x42\x08\n\x06sourceB\x14\n\x12_max_output_nbytesB\x12\n\x10_max_peak_nbytesB\x15\n\x13_max_working_nbytes\"\xbd\x01\n\x05Input\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x05\x64type\x18\x02 \x01(\x0e\x32\x14.tensormeta.v1.DtypeH\x00\x12\x14\n\ndtype_name\x18\x04 \x01(\tH\x00\x12\r\n\x05shape\x18\x03 \x03(\x03\x12\x16\n\tmin_value\x18\x05 \x01(\x03H\x01\x88\x01\x01\x12\x16\n\tmax_value\x18\x06 \x01(\x03H\x02\x88\x01\x01\x42\x0e\n\x0c\x65lement_typeB\x0c\n\n_min_valueB\x0c\n\n_max_value\"\xd2\x03\n\x13\x43heckInputsResponse\x12\x42\n\x08\x62indings\x18\x01 \x03(\x0b\x32\x30.tensormeta.v1.CheckInputsResponse.BindingsEntry\x12+\n\x07outputs\x18\x02 \x03(\x0b\x32\x1a.tensormeta.v1.NamedTensor\x12-\n\x0cinput_nbytes\x18\x03 \x01(\x0b\x32\x17.tensormeta.v1.Quantity\x12.\n\routput_nbytes\x18\x04 \x01(\x0b\x32\x17.tensormeta.v1.Quantity\x12\x11\n\tunchecked\x18\x05 \x03(\t\x12,\n\x0bpeak_nbytes\x18\x06 \x01(\x0b\x32\x17.tensormeta.v1.Quantity\x12\x18\n\x10unchecked_values\x18\x07 \x03(\t\x12.\n\x0b\x64iagnostics\x18\x08 \x03(\x0b\x32\x19.tensormeta.v1.Diagnostic\x12/\n\x0eworking_nbytes\x18\t \x01(\x0b\x32\x17.tensormeta.v1.Quantity\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x32\xdb\x03\n\x10SignatureService\x12W\n\x0cPutSignature\x12\".tensormeta.v1.PutSignatureRequest\x1a#.tensormeta.v1.PutSignatureResponse\x12W\n\x0cGetSignature\x12\".tensormeta.v1.GetSignatureRequest\x1a#.tensormeta.v1.GetSignatureResponse\x12]\n\x0eListSignatures\x12$.tensormeta.v1.ListSignaturesRequest\x1a%.tensormeta.v1.ListSignaturesResponse\x12`\n\x0f\x44\x65leteSignature\x12%.tensormeta.v1.DeleteSignatureRequest\x1a&.tensormeta.v1.DeleteSignatureResponse\x12T\n\x0b\x43heckInputs\x12!.tensormeta.v1.CheckInputsRequest\x1a\".tensormeta.v1.CheckInputsResponseB\x1eP\x01Z\x1atensormeta/v1;tensormetav1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%tensormeta/v1/signature_service.proto\x12\rtensormeta.v1\x1a\x1atensormeta/v1/tensor.proto\"\x98\x03\n\tSignature\x12#\n\x06inputs\x18\x01 \x03(\x0b\x32\x13.tensormeta.v1.Port\x12$\n\x07outputs\x18\x02 \x03(\x0b\x32\x13.tensormeta.v1.Port\x12+\n\x07symbols\x18\x03 \x03(\x0b\x32\x1a.tensormeta.v1.SymbolRange\x12\x13\n\x0b\x63onstraints\x18\x04 \x03(\t\x12(\n\x08\x66indings\x18\x05 \x03(\x0b\x32\x16.tensormeta.v1.Finding\x12\x13\n\x0bpeak_nbytes\x18\x06 \x03(\t\x12+\n\tunchecked\x18\x07 \x03(\x0b\x32\x18.tensormeta.v1.Unchecked\x12\x30\n\x10\x66indings_by_node\x18\x08 \x03(\x0b\x32\x16.tensormeta.v1.Finding\x12\x16\n\x0eworking_nbytes\x18\t \x03(\t\x12\x14\n\x0cgraph_digest\x18\n \x01(\t\x12\x16\n\x0e\x61rgument_rules\x18\x0b \x03(\t\x12\x1a\n\x12takes_other_inputs\x18\x0c \x01(\x08\"\x83\x01\n\tUnchecked\x12\n\n\x02op\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\x12\r\n\x05\x63\x61use\x18\x03 \x01(\t\x12\x0e\n\x06unless\x18\x04 \x01(\t\x12)\n\x06values\x18\x05 \x01(\x0b\x32\x19.tensormeta.v1.ValueLimit\x12\x12\n\nmore_nodes\x18\x06 \x01(\x05\"J\n\nValueLimit\x12\r\n\x05input\x18\x01 \x01(\t\x12\x0b\n\x03min\x18\x02 \x01(\t\x12\x0b\n\x03max\x18\x03 \x01(\t\x12\x13\n\x0bis_required\x18\x04 \x01(\x08\"\xba\x02\n\x04Port\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x04spec\x18\x02 \x01(\x0b\x32\x19.tensormeta.v1.TensorSpecH\x00\x12\x0e\n\x04text\x18\x03 \x01(\tH\x00\x12(\n\x08unranked\x18\x05 \x01(\x0e\x32\x14.tensormeta.v1.DtypeH\x00\x12\x13\n\x0bis_optional\x18\x04 \x01(\x08\x12\x16\n\tmin_value\x18\x06 \x01(\x03H\x01\x88\x01\x01\x12\x16\n\tmax_value\x18\x07 \x01(\x03H\x02\x88\x01\x01\x12\x13\n\x0bis_inferred\x18\x08 \x01(\x08\x12\x18\n\x10is_range_assumed\x18\t \x01(\x08\x12%\n\x06leeway\x18\n \x01(\x0b\x32\x15.tensormeta.v1.LeewayB\x08\n\x06sourceB\x0c\n\n_min_valueB\x0c\n\n_max_value\"\xab\x01\n\x06Leeway\x12*\n\x0cother_dtypes\x18\x01 \x03(\x0e\x32\x14.tensormeta.v1.Dtype\x12\x18\n\x10is_dtype_assumed\x18\x02 \x01(\x08\x12\x18\n\x10is_shape_assumed\x18\x03 \x01(\x08\x12\x15\n\rmay_broadcast\x18\x04 \x01(\x08\x12\x11\n\tstand_ins\x18\x05 \x03(\t\x12\x17\n\x0fwaives_findings\x18\x06 \x01(\x08\"P\n\x13PutSignatureRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12+\n\tsignature\x18\x02 \x01(\x0b\x32\x18.tensormeta.v1.Signature\"C\n\x14PutSignatureResponse\x12+\n\tsignature\x18\x01 \x01(\x0b\x32\x18.tensormeta.v1.Signature\"#\n\x13GetSignatureRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"C\n\x14GetSignatureResponse\x12+\n\tsignature\x18\x01 \x01(\x0b\x32\x18.tensormeta.v1.Signature\"N\n\x15ListSignaturesRequest\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"@\n\x16ListSignaturesResponse\x12\r\n\x05names\x18\x01 \x03(\t\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"=\n\x16\x44\x65leteSignatureRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\rallow_missing\x18\x02 \x01(\x08\"\x19\n\x17\x44\x65leteSignatureResponse\"\xa8\x03\n\x12\x43heckInputsRequest\x12\x0e\n\x04name\x18\x01 \x01(\tH\x00\x12-\n\tsignature\x18\x02 \x01(\x0b\x32\x18.tensormeta.v1.SignatureH\x00\x12$\n\x06inputs\x18\x03 \x03(\x0b\x32\x14.tensormeta.v1.Input\x12\x41\n\x08\x62indings\x18\x04 \x03(\x0b\x32/.tensormeta.v1.CheckInputsRequest.BindingsEntry\x12\x0f\n\x07outputs\x18\x05 \x03(\t\x12\x1e\n\x11max_output_nbytes\x18\x06 \x01(\x03H\x01\x88\x01\x01\x12\x1c\n\x0fmax_peak_nbytes\x18\x07 \x01(\x03H\x02\x88\x01\x01\x12\x1f\n\x12max_working_nbytes\x18\x08 \x01(\x03H\x03\x88\x01\x01\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x42\x08\n\x06sourceB\x14\n\x12_max_output_nbytesB\x12\n\x10_max_peak_nbytesB\x15\n\x13_max_working_nbytes\"\xbd\x01\n\x05Input\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x05\x64type\x18\x02 \x01(\x0e\x32\x14.tensormeta.v1.DtypeH\x00\x12\x14\n\ndtype_name\x18\x04 \x01(\tH\x00\x12\r\n\x05shape\x18\x03 \x03(\x03\x12\x16\n\tmin_value\x18\x05 \x01(\x03H\x01\x88\x01\x01\x12\x16\n\tmax_value\x18\x06 \x01(\x03H\x02\x88\x01\x01\x42\x0e\n\x0c\x65lement_typeB\x0c\n\n_min_valueB\x0c\n\n_max_value\"\xd2\x03\n\x13\x43heckInputsResponse\x12\x42\n\x08\x62indings\x18\x01 \x03(\x0b\x32\x30.tensormeta.v1.CheckInputsResponse.BindingsEntry\x12+\n\x07outputs\x18\x02 \x03(\x0b\x32\x1a.tensormeta.v1.NamedTensor\x12-\n\x0cinput_nbytes\x18\x03 \x01(\x0b\x32\x17.tensormeta.v1.Quantity\x12.\n\routput_nbytes\x18\x04 \x01(\x0b\x32\x17.tensormeta.v1.Quantity\x12\x11\n\tunchecked\x18\x05 \x03(\t\x12,\n\x0bpeak_nbytes\x18\x06 \x01(\x0b\x32\x17.tensormeta.v1.Quantity\x12\x18\n\x10unchecked_values\x18\x07 \x03(\t\x12.\n\x0b\x64iagnostics\x18\x08 \x03(\x0b\x32\x19.tensormeta.v1.Diagnostic\x12/\n\x0eworking_nbytes\x18\t \x01(\x0b\x32\x17.tensormeta.v1.Quantity\x1a/\n\rBindingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x32\xdb\x03\n\x10SignatureService\x12W\n\x0cPutSignature\x12\".tensormeta.v1.PutSignatureRequest\x1a#.tensormeta.v1.PutSignatureResponse\x12W\n\x0cGetSignature\x12\".tensormeta.v1.GetSignatureRequest\x1a#.tensormeta.v1.GetSignatureResponse\x12]\n\x0eListSignatures\x12$.tensormeta.v1.ListSignaturesRequest\x1a%.tensormeta.v1.ListSignaturesResponse\x12`\n\x0f\x44\x65leteSignature\x12%.tensormeta.v1.DeleteSignatureRequest\x1a&.tensormeta.v1.DeleteSignatureResponse\x12T\n\x0b\x43heckInputs\x12!.tensormeta.v1.CheckInputsRequest\x1a\".tensormeta.v1.CheckInputsResponseB\x1eP\x01Z\x1atensormeta/v1;tensormetav1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,39 +38,41 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CHECKINPUTSRESPONSE_BINDINGSENTRY']._loaded_options = None
   _globals['_CHECKINPUTSRESPONSE_BINDINGSENTRY']._serialized_options = b'8\001'
   _globals['_SIGNATURE']._serialized_start=85
-  _globals['_SIGNATURE']._serialized_end=465
-  _globals['_UNCHECKED']._serialized_start=468
-  _globals['_UNCHECKED']._serialized_end=599
-  _globals['_VALUELIMIT']._serialized_start=601
-  _globals['_VALUELIMIT']._serialized_end=675
-  _globals['_PORT']._serialized_start=678
-  _globals['_PORT']._serialized_end=953
-  _globals['_PUTSIGNATUREREQUEST']._serialized_start=955
-  _globals['_PUTSIGNATUREREQUEST']._serialized_end=1035
-  _globals['_PUTSIGNATURERESPONSE']._serialized_start=1037
-  _globals['_PUTSIGNATURERESPONSE']._serialized_end=1104
-  _globals['_GETSIGNATUREREQUEST']._serialized_start=1106
-  _globals['_GETSIGNATUREREQUEST']._serialized_end=1141
-  _globals['_GETSIGNATURERESPONSE']._serialized_start=1143
-  _globals['_GETSIGNATURERESPONSE']._serialized_end=1210
-  _globals['_LISTSIGNATURESREQUEST']._serialized_start=1212
-  _globals['_LISTSIGNATURESREQUEST']._serialized_end=1290
-  _globals['_LISTSIGNATURESRESPONSE']._serialized_start=1292
-  _globals['_LISTSIGNATURESRESPONSE']._serialized_end=1356
-  _globals['_DELETESIGNATUREREQUEST']._serialized_start=1358
-  _globals['_DELETESIGNATUREREQUEST']._serialized_end=1419
-  _globals['_DELETESIGNATURERESPONSE']._serialized_start=1421
-  _globals['_DELETESIGNATURERESPONSE']._serialized_end=1446
-  _globals['_CHECKINPUTSREQUEST']._serialized_start=1449
-  _globals['_CHECKINPUTSREQUEST']._serialized_end=1873
-  _globals['_CHECKINPUTSREQUEST_BINDINGSENTRY']._serialized_start=1751
-  _globals['_CHECKINPUTSREQUEST_BINDINGSENTRY']._serialized_end=1798
-  _globals['_INPUT']._serialized_start=1876
-  _globals['_INPUT']._serialized_end=2065
-  _globals['_CHECKINPUTSRESPONSE']._serialized_start=2068
-  _globals['_CHECKINPUTSRESPONSE']._serialized_end=2534
-  _globals['_CHECKINPUTSRESPONSE_BINDINGSENTRY']._serialized_start=1751
-  _globals['_CHECKINPUTSRESPONSE_BINDINGSENTRY']._serialized_end=1798
-  _globals['_SIGNATURESERVICE']._serialized_start=2537
-  _globals['_SIGNATURESERVICE']._serialized_end=3012
+  _globals['_SIGNATURE']._serialized_end=493
+  _globals['_UNCHECKED']._serialized_start=496
+  _globals['_UNCHECKED']._serialized_end=627
+  _globals['_VALUELIMIT']._serialized_start=629
+  _globals['_VALUELIMIT']._serialized_end=703
+  _globals['_PORT']._serialized_start=706
+  _globals['_PORT']._serialized_end=1020
+  _globals['_LEEWAY']._serialized_start=1023
+  _globals['_LEEWAY']._serialized_end=1194
+  _globals['_PUTSIGNATUREREQUEST']._serialized_start=1196
+  _globals['_PUTSIGNATUREREQUEST']._serialized_end=1276
+  _globals['_PUTSIGNATURERESPONSE']._serialized_start=1278
+  _globals['_PUTSIGNATURERESPONSE']._serialized_end=1345
+  _globals['_GETSIGNATUREREQUEST']._serialized_start=1347
+  _globals['_GETSIGNATUREREQUEST']._serialized_end=1382
+  _globals['_GETSIGNATURERESPONSE']._serialized_start=1384
+  _globals['_GETSIGNATURERESPONSE']._serialized_end=1451
+  _globals['_LISTSIGNATURESREQUEST']._serialized_start=1453
+  _globals['_LISTSIGNATURESREQUEST']._serialized_end=1531
+  _globals['_LISTSIGNATURESRESPONSE']._serialized_start=1533
+  _globals['_LISTSIGNATURESRESPONSE']._serialized_end=1597
+  _globals['_DELETESIGNATUREREQUEST']._serialized_start=1599
+  _globals['_DELETESIGNATUREREQUEST']._serialized_end=1660
+  _globals['_DELETESIGNATURERESPONSE']._serialized_start=1662
+  _globals['_DELETESIGNATURERESPONSE']._serialized_end=1687
+  _globals['_CHECKINPUTSREQUEST']._serialized_start=1690
+  _globals['_CHECKINPUTSREQUEST']._serialized_end=2114
+  _globals['_CHECKINPUTSREQUEST_BINDINGSENTRY']._serialized_start=1992
+  _globals['_CHECKINPUTSREQUEST_BINDINGSENTRY']._serialized_end=2039
+  _globals['_INPUT']._serialized_start=2117
+  _globals['_INPUT']._serialized_end=2306
+  _globals['_CHECKINPUTSRESPONSE']._serialized_start=2309
+  _globals['_CHECKINPUTSRESPONSE']._serialized_end=2775
+  _globals['_CHECKINPUTSRESPONSE_BINDINGSENTRY']._serialized_start=1992
+  _globals['_CHECKINPUTSRESPONSE_BINDINGSENTRY']._serialized_end=2039
+  _globals['_SIGNATURESERVICE']._serialized_start=2778
+  _globals['_SIGNATURESERVICE']._serialized_end=3253
 # @@protoc_insertion_point(module_scope)

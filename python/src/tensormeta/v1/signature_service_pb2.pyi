@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Signature(_message.Message):
-    __slots__ = ("inputs", "outputs", "symbols", "constraints", "findings", "peak_nbytes", "unchecked", "findings_by_node", "working_nbytes", "graph_digest", "argument_rules")
+    __slots__ = ("inputs", "outputs", "symbols", "constraints", "findings", "peak_nbytes", "unchecked", "findings_by_node", "working_nbytes", "graph_digest", "argument_rules", "takes_other_inputs")
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     SYMBOLS_FIELD_NUMBER: _ClassVar[int]
@@ -20,6 +20,7 @@ class Signature(_message.Message):
     WORKING_NBYTES_FIELD_NUMBER: _ClassVar[int]
     GRAPH_DIGEST_FIELD_NUMBER: _ClassVar[int]
     ARGUMENT_RULES_FIELD_NUMBER: _ClassVar[int]
+    TAKES_OTHER_INPUTS_FIELD_NUMBER: _ClassVar[int]
     inputs: _containers.RepeatedCompositeFieldContainer[Port]
     outputs: _containers.RepeatedCompositeFieldContainer[Port]
     symbols: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.SymbolRange]
@@ -31,7 +32,8 @@ class Signature(_message.Message):
     working_nbytes: _containers.RepeatedScalarFieldContainer[str]
     graph_digest: str
     argument_rules: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, inputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., constraints: _Optional[_Iterable[str]] = ..., findings: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., peak_nbytes: _Optional[_Iterable[str]] = ..., unchecked: _Optional[_Iterable[_Union[Unchecked, _Mapping]]] = ..., findings_by_node: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., working_nbytes: _Optional[_Iterable[str]] = ..., graph_digest: _Optional[str] = ..., argument_rules: _Optional[_Iterable[str]] = ...) -> None: ...
+    takes_other_inputs: bool
+    def __init__(self, inputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Port, _Mapping]]] = ..., symbols: _Optional[_Iterable[_Union[_tensor_pb2.SymbolRange, _Mapping]]] = ..., constraints: _Optional[_Iterable[str]] = ..., findings: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., peak_nbytes: _Optional[_Iterable[str]] = ..., unchecked: _Optional[_Iterable[_Union[Unchecked, _Mapping]]] = ..., findings_by_node: _Optional[_Iterable[_Union[_tensor_pb2.Finding, _Mapping]]] = ..., working_nbytes: _Optional[_Iterable[str]] = ..., graph_digest: _Optional[str] = ..., argument_rules: _Optional[_Iterable[str]] = ..., takes_other_inputs: bool = ...) -> None: ...
 
 class Unchecked(_message.Message):
     __slots__ = ("op", "node", "cause", "unless", "values", "more_nodes")
@@ -62,7 +64,7 @@ class ValueLimit(_message.Message):
     def __init__(self, input: _Optional[str] = ..., min: _Optional[str] = ..., max: _Optional[str] = ..., is_required: bool = ...) -> None: ...
 
 class Port(_message.Message):
-    __slots__ = ("name", "spec", "text", "unranked", "is_optional", "min_value", "max_value", "is_inferred", "is_range_assumed")
+    __slots__ = ("name", "spec", "text", "unranked", "is_optional", "min_value", "max_value", "is_inferred", "is_range_assumed", "leeway")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
@@ -72,6 +74,7 @@ class Port(_message.Message):
     MAX_VALUE_FIELD_NUMBER: _ClassVar[int]
     IS_INFERRED_FIELD_NUMBER: _ClassVar[int]
     IS_RANGE_ASSUMED_FIELD_NUMBER: _ClassVar[int]
+    LEEWAY_FIELD_NUMBER: _ClassVar[int]
     name: str
     spec: _tensor_pb2.TensorSpec
     text: str
@@ -81,7 +84,24 @@ class Port(_message.Message):
     max_value: int
     is_inferred: bool
     is_range_assumed: bool
-    def __init__(self, name: _Optional[str] = ..., spec: _Optional[_Union[_tensor_pb2.TensorSpec, _Mapping]] = ..., text: _Optional[str] = ..., unranked: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., is_optional: bool = ..., min_value: _Optional[int] = ..., max_value: _Optional[int] = ..., is_inferred: bool = ..., is_range_assumed: bool = ...) -> None: ...
+    leeway: Leeway
+    def __init__(self, name: _Optional[str] = ..., spec: _Optional[_Union[_tensor_pb2.TensorSpec, _Mapping]] = ..., text: _Optional[str] = ..., unranked: _Optional[_Union[_tensor_pb2.Dtype, str]] = ..., is_optional: bool = ..., min_value: _Optional[int] = ..., max_value: _Optional[int] = ..., is_inferred: bool = ..., is_range_assumed: bool = ..., leeway: _Optional[_Union[Leeway, _Mapping]] = ...) -> None: ...
+
+class Leeway(_message.Message):
+    __slots__ = ("other_dtypes", "is_dtype_assumed", "is_shape_assumed", "may_broadcast", "stand_ins", "waives_findings")
+    OTHER_DTYPES_FIELD_NUMBER: _ClassVar[int]
+    IS_DTYPE_ASSUMED_FIELD_NUMBER: _ClassVar[int]
+    IS_SHAPE_ASSUMED_FIELD_NUMBER: _ClassVar[int]
+    MAY_BROADCAST_FIELD_NUMBER: _ClassVar[int]
+    STAND_INS_FIELD_NUMBER: _ClassVar[int]
+    WAIVES_FINDINGS_FIELD_NUMBER: _ClassVar[int]
+    other_dtypes: _containers.RepeatedScalarFieldContainer[_tensor_pb2.Dtype]
+    is_dtype_assumed: bool
+    is_shape_assumed: bool
+    may_broadcast: bool
+    stand_ins: _containers.RepeatedScalarFieldContainer[str]
+    waives_findings: bool
+    def __init__(self, other_dtypes: _Optional[_Iterable[_Union[_tensor_pb2.Dtype, str]]] = ..., is_dtype_assumed: bool = ..., is_shape_assumed: bool = ..., may_broadcast: bool = ..., stand_ins: _Optional[_Iterable[str]] = ..., waives_findings: bool = ...) -> None: ...
 
 class PutSignatureRequest(_message.Message):
     __slots__ = ("name", "signature")

@@ -154,7 +154,7 @@ impl Run<'_> {
             })
             .collect();
         let size: i64 = kinds.iter().map(|(_, size)| size).sum();
-        let sequences = if step.phase == Phase::Encoding { &Size::ONE } else { &self.batch };
+        let sequences = if step.phase == Phase::Encoding && !self.mode.is_request { &Size::ONE } else { &self.batch };
         let angles = |dtype, width: i64| hidden.make("Cos", dtype, &shape![sequences, hidden.tokens(), width]);
         drop(angles(F32, ANGLE_TENSORS * size));
         let is_wide = matches!(self.style.rotation, Rotation::Promoted | Rotation::InFloat32);

@@ -20,6 +20,8 @@ pub(in crate::engine::checkpoint) struct Mode {
     pub repeats_prefill: bool,
     /// The sequences for each one of the batch. An encoder counts with all of them, though it runs before they part.
     pub beams: i64,
+    /// Whether even a lone sequence may be padded, and each sequence may have positions of its own.
+    pub is_request: bool,
     pub is_quantized: bool,
     pub dtype: Dtype,
     pub cache_dtype: Dtype,

@@ -133,7 +133,7 @@ impl Run<'_> {
         let (cx, batch) = (self.cx, &self.batch);
         let masked = if self.model.input != Input::Tokens && phase == Phase::Encoding {
             Size::ZERO
-        } else if self.style.always_masks || self.model.decoder.is_empty() {
+        } else if self.style.always_masks || self.mode.is_request || self.model.decoder.is_empty() {
             batch.clone()
         } else {
             // What generates has nothing to pad a lone sequence to. This is 0 for one sequence, and else the batch.

@@ -50,6 +50,9 @@ impl<'a> Evidence<'a> {
         for Port { name, .. } in old.inputs.iter().filter(|port| new.input(&port.name).is_none()) {
             self.add("", Change::undecided(InputRemoved, name, format!("the new model has no input {name}")));
         }
+        if old.takes_other_inputs && !new.takes_other_inputs {
+            self.add("other inputs", Change::unchecked("only the old model may take inputs that have no port"));
+        }
         for is in &new.inputs {
             let (name, was) = (&is.name, old.input(&is.name));
             if !is.is_optional && was.is_none_or(|was| was.is_optional) {
@@ -69,6 +72,12 @@ impl<'a> Evidence<'a> {
                     "",
                     Change::undecided(InputDtype, name, format!("the new model takes {name} only as {dtype}")),
                 );
+            }
+            if let Some(leeway) = &was.leeway
+                && !is.leeway.as_ref().is_some_and(|now| leeway.is_within(now))
+            {
+                let message = format!("the old model may take {name} in dtypes or shapes that the new one refuses");
+                self.add("", Change::undecided(ChangeKind::Unchecked, name, message));
             }
             let rank_of = |port: &Port| port.tensor.as_ref().map(|tensor| tensor.rank());
             if let Some(rank) = rank_of(is).filter(|_| rank_of(is) != rank_of(was)) {
@@ -201,7 +210,8 @@ impl<'a> Evidence<'a> {
     pub fn example_without(&self, absent: &Absent, point: &Point, element: Option<(&str, &Size)>) -> Option<Example> {
         let is_wanted = |was: &Port| {
             let varies = |port: &Port| port.tensor.as_ref().is_none_or(|tensor| !tensor.is_static());
-            let matters = |is: &Port| !is.is_optional || varies(was) || varies(is);
+            // With an input that waives a limit, no request would be refused for it.
+            let matters = |is: &Port| !is.is_optional || (!is.waives_findings() && (varies(was) || varies(is)));
             let name = was.name.as_str();
             !was.is_optional
                 || element.is_some_and(|(input, _)| input == name)

@@ -101,6 +101,8 @@ impl Overrides {
         for port in &mut spec.inputs {
             if let Some(input) = self.input(&port.name) {
                 port.form = PortForm::Ranked(TensorInput::shaped(input.dtype, input.sizes.clone()));
+                // The user's word is a limit, whatever else the model would take.
+                port.leeway = None;
             }
         }
         spec.symbols.extend(symbols);

@@ -19,6 +19,7 @@ INPUTS: dict[str, tuple[str, tuple[int, ...]]] = {
     "rois": ("float32", (512, 4)), "whose": ("int64", (512,)), "labels": ("int64", (8, 64, 64)),
     "short": ("float32", (8, 512, 64)), "heads": ("float32", (8, 4, 512, 16)), "pad": ("int32", (8, 512)),
     "square": ("float32", (512, 512)), "positions": ("int64", (8, 2048)), "lengths": ("int64", (32,)),
+    "moves": ("float32", (8, 18, 62, 62)), "places": ("int64", (3, 8, 2048)),
 }  # fmt: skip
 
 UNARY = """Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish
@@ -52,7 +53,7 @@ LpPool<kernel_shape=[2, 2]>(x); MaxUnpool<kernel_shape=[2, 2]>(x, i); Resize(x, 
 Resize<mode="linear">(x, , , [8, 32, 100, 100]); Resize<mode="cubic">(x, , , [8, 32, 100, 100])
 GridSample(x, grid); GridSample<mode="cubic">(x, grid); AffineGrid(theta, [8, 1, 512, 512])
 RoiAlign<output_height=8, output_width=8, sampling_ratio=2>(x, rois, whose)
-MaxRoiPool<pooled_shape=[8, 8]>(x, f32[512, 5])
+MaxRoiPool<pooled_shape=[8, 8]>(x, f32[512, 5]); DeformConv(x, f32[4, 32, 3, 3], moves)
 BatchNormalization(x, f32[32], f32[32], f32[32], f32[32]); InstanceNormalization(x, f32[32], f32[32]); LRN<size=3>(x)
 GroupNormalization<num_groups=2>(x, f32[32], f32[32]); LayerNormalization(x, row); LayerNormalization(thin, f32[2])
 LayerNormalization(h, f16[64]); RMSNormalization(x, row); RMSNormalization(h, f16[64])
@@ -74,6 +75,9 @@ ms.SkipLayerNormalization(seq, seq, row); ms.SkipSimplifiedLayerNormalization(se
 2 = ms.EmbedLayerNormalization(ids, , f32[2, 64], f32[2048, 64], , row, row)
 ms.RotaryEmbedding(seq, positions, f32[2048, 16], f32[2048, 16]); ms.CropAndResize(x, rois, i32[512], i32[2])
 ms.Attention<num_heads=4>(short, f32[64, 192], f32[192]); ms.Attention<num_heads=4>(short, f32[64, 192], f32[192], pad)
+ms.MRotaryEmbedding<mrope_section=[8, 4, 4]>(seq, places, f32[2048, 16], f32[2048, 16]); ms.GatedRMSNorm(seq, row, seq)
+2 = ms.LinearAttention<q_num_heads=4, kv_num_heads=4>(seq, seq, seq, , seq, f32[8, 2048, 4])
+2 = ms.CausalConvWithState(line, f32[32, 1, 4])
 ms.Attention<num_heads=4, unidirectional=1>(short, f32[64, 192], f32[192])
 ms.MultiHeadAttention<num_heads=4>(short, short, short)
 ms.MultiHeadAttention<num_heads=4>(short, short, short, f32[192])

@@ -31,7 +31,8 @@ pub(super) fn load(file: &OnnxFile, overrides: &Overrides, allowance: &Allowance
         }
     };
     model.diagnostics.extend(take_diagnostics(&mut analysis));
-    model.loading_nbytes = Some(analysis.loading_nbytes);
+    model.loading_nbytes =
+        Some(analysis.loading_nbytes.map(|nbytes| nbytes.saturating_add_unsigned(file.parsed_nbytes)));
     model.onnx_graph = OnnxGraph::kept_for(&analysis.signature, &bytes, overrides);
     Ok(Model { signature: Some(analysis.signature), unbounded: analysis.unbounded, ..model })
 }

@@ -4,7 +4,7 @@
 //! is the largest of a few sums: the *front* of those that no other sum is known to cover.
 
 use super::liveness::lifetimes;
-use super::structure::{Block, Graph};
+use super::structure::{Block, Graph, ValueId};
 use super::sums::{Basis, Sum};
 use crate::engine::context::{Context, defined_everywhere, indicator};
 use crate::engine::error::{Error, Result};
@@ -51,6 +51,8 @@ struct Search<'c> {
     graph: &'c Graph<'c>,
     basis: Basis<'c>,
     precision: Precision,
+    /// How many times the buffer that a value owns counts.
+    times: &'c dyn Fn(ValueId) -> i128,
     has_unknown_size: bool,
     is_loose: bool,
 }
@@ -73,10 +75,11 @@ pub(crate) fn peak(cx: &Context, graph: &Graph, precision: Precision) -> Result<
     Ok(Peak { sums, bounds, is_loose: search.is_loose })
 }
 
-/// A multiple of a block's peak.
+/// A block's peak, with a multiple of each buffer.
 pub(crate) struct Share<'b> {
     pub block: &'b Block<'b>,
-    pub percent: i128,
+    /// By the value that owns the buffer.
+    pub percent: &'b dyn Fn(ValueId) -> i128,
 }
 
 /// Sums of which the largest bounds the share and the other block's peak together. `None` if some value's size is not
@@ -90,10 +93,11 @@ pub(crate) fn sum_of_peaks(
     other: &Block,
     precision: Precision,
 ) -> Result<Option<Vec<Size>>> {
-    let mut search = Search::new(cx, graph, precision);
+    let mut search = Search { times: share.percent, ..Search::new(cx, graph, precision) };
     let mut front = search.front(share.block, false)?;
     cx.budget.start_share(MAX_NODE_STEPS);
     search.shorten(&mut front)?;
+    search.times = &|_| 1;
     let mut rest = Sum::default();
     for candidate in search.front(other, false)? {
         let missing = search.basis.shortfall(&rest, &candidate.sum)?;
@@ -104,7 +108,7 @@ pub(crate) fn sum_of_peaks(
     }
     cx.budget.start_share(MAX_NODE_STEPS);
     for candidate in &mut front {
-        candidate.sum = candidate.sum.percent(share.percent);
+        candidate.sum = candidate.sum.hundredth();
         candidate.sum.add(&rest, 1);
     }
     let mut sums = search.expressions(&front)?;
@@ -119,7 +123,8 @@ fn sort_for_reading(sums: &mut [Size]) {
 
 impl<'c> Search<'c> {
     fn new(cx: &'c Context<'c>, graph: &'c Graph<'c>, precision: Precision) -> Self {
-        Self { cx, graph, basis: Basis::new(cx, &graph.types), precision, has_unknown_size: false, is_loose: false }
+        let basis = Basis::new(cx, &graph.types);
+        Self { cx, graph, basis, precision, times: &|_| 1, has_unknown_size: false, is_loose: false }
     }
 
     /// Sweeps the block's steps, and offers the live bytes wherever they are about to fall.
@@ -139,10 +144,11 @@ impl<'c> Search<'c> {
                 };
                 let freed = &mut freed_after[buffer.last_step];
                 self.cx.budget.charge(((live.len() + freed.len()) * bytes.len()) as u64 / 8)?;
-                live.add(&bytes, 1);
-                freed.add(&bytes, 1);
+                let times = (self.times)(buffer.owner);
+                live.add(&bytes, times);
+                freed.add(&bytes, times);
                 if buffer.written_at.is_some() {
-                    written.add(&bytes, 1);
+                    written.add(&bytes, times);
                 }
                 has_grown = true;
             }

@@ -45,9 +45,9 @@ impl Sum {
         self.0.len()
     }
 
-    /// That share of the sum, with each coefficient rounded up.
-    pub fn percent(&self, percent: i128) -> Self {
-        Self(self.0.iter().map(|&(product, coefficient)| (product, (coefficient * percent + 99) / 100)).collect())
+    /// Each coefficient is rounded up.
+    pub fn hundredth(&self) -> Self {
+        Self(self.0.iter().map(|&(product, coefficient)| (product, (coefficient + 99) / 100)).collect())
     }
 
     fn coefficient(&self, product: usize) -> i128 {

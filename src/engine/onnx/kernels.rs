@@ -10,6 +10,17 @@ pub(super) fn computed_in(dtype: Dtype) -> Dtype {
     if matches!(dtype, Dtype::Float16 | Dtype::Bfloat16) { Dtype::Float32 } else { dtype }
 }
 
+pub(super) fn is_widened(dtype: Dtype) -> bool {
+    computed_in(dtype) != dtype
+}
+
+/// Whether the op only moves or converts elements, and so has a kernel for 16-bit floats too.
+#[rustfmt::skip]
+pub(super) fn takes_any_dtype(op: &str) -> bool {
+    matches!(op, "Cast" | "CastLike" | "Concat" | "Expand" | "Flatten" | "Gather" | "Identity" | "Reshape" | "Shape"
+        | "Size" | "Slice" | "Split" | "Squeeze" | "Transpose" | "Unsqueeze")
+}
+
 /// Whether the op runs on each request even if its inputs are constants. The optimiser does not fold it, since it
 /// hopes to fuse it.
 pub(super) fn is_never_folded(op: &str) -> bool {
@@ -45,23 +56,40 @@ pub(super) fn keeps_blocks(op: &str, channels: i64) -> bool {
     }
 }
 
-/// Whether the optimiser multiplies the op's constants into the weights of a convolution that it follows.
-pub(super) fn rescales_weights(op: &str) -> bool {
-    matches!(op, "BatchNormalization" | "Mul")
-}
-
-/// Whether the op only picks rows of its constants, and so uses them as they are stored.
-pub(super) fn is_lookup(op: &str) -> bool {
-    matches!(op, "Gather" | "GatherBlockQuantized" | "EmbedLayerNormalization" | "QEmbedLayerNormalization")
-}
-
-/// How many copies loading may make of a constant that the op reads. Most kernels pack theirs once. The optimiser first
-/// rewrites those of convolutions and of quantised ops, from a copy of its own.
-pub(super) fn copies_of_constants(op: &str) -> i64 {
+/// How many copies loading may make of a constant of this rank that the op reads. Most kernels pack theirs once. The
+/// optimiser first rewrites those of quantised ops and of convolutions of images, from a copy of its own.
+pub(super) fn copies_of_constant(op: &str, rank: usize) -> i64 {
     match op {
-        _ if is_lookup(op) => 0,
-        "Conv" | "FusedConv" | "QLinearConv" | "DequantizeLinear" => 3,
+        "Gather" | "GatherBlockQuantized" | "EmbedLayerNormalization" | "QEmbedLayerNormalization" => 0,
+        "Conv" | "FusedConv" if rank == 4 => 3,
+        "QLinearConv" | "DequantizeLinear" => 3,
         "QLinearMatMul" => 2,
         _ => 1,
     }
+}
+
+/// The shape of the op's weights once they are in whole blocks. `None` if it leaves them as they are. `channels` are
+/// those of its first input.
+pub(super) fn padded_shape(op: &str, shape: &[i64], channels: Option<i64>) -> Option<Vec<i64>> {
+    match (op, shape) {
+        ("Conv" | "FusedConv", &[outputs, inputs, height, width]) => {
+            let inputs = if inputs < CHANNEL_BLOCK { inputs } else { in_whole_blocks(inputs) };
+            Some(vec![in_whole_blocks(outputs), inputs, height, width])
+        }
+        // Each group is a matrix of its own, unless it has only one channel.
+        ("QLinearConv", &[outputs, inputs @ 1..=i64::MAX, _, ..]) => {
+            let groups = (channels? / inputs).max(1);
+            let padded = [groups, in_whole_blocks(outputs / groups)];
+            (inputs > 1 || outputs > groups).then(|| [&padded, &shape[1..]].concat())
+        }
+        // Either size may be that of the columns.
+        (_, &[rows, columns]) if op.contains("MatMul") || op.contains("Gemm") => {
+            Some(vec![in_whole_blocks(rows), in_whole_blocks(columns)])
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn in_whole_blocks(channels: i64) -> i64 {
+    channels.saturating_add(CHANNEL_BLOCK - 1) / CHANNEL_BLOCK * CHANNEL_BLOCK
 }

@@ -9,6 +9,7 @@ use super::call::Call;
 use super::kernels::computed_in;
 use super::model::{Attribute, ValueId};
 use super::value::{Sequence, Tensor, Value};
+use crate::engine::graph::Storage;
 use crate::engine::symbolic::Size;
 use crate::engine::tensor::{Dims, Dtype, resolve_dim};
 
@@ -27,6 +28,10 @@ const UNIQUE_ENTRY_BYTES: i64 = 128;
 const CHIRP_ENTRY_BYTES: i64 = 7 * 16 * 4 * 2;
 /// What `GridSample` keeps for each position of one image: the offsets and the weights of up to 8 neighbours.
 const SAMPLE_PLAN_BYTES: i64 = 128;
+/// What `DeformConv` keeps for each offset of one image. A pair of them has the places and weights of 4 neighbours.
+const OFFSET_PLAN_BYTES: i64 = 24;
+/// What a tensor in a list takes beside its elements: its descriptors, and its chunk of at least 256 bytes in the arena.
+const LISTED_TENSOR_BYTES: i64 = 768;
 
 /// Whether the op's kernel takes no scratch space, or only a row or a tile for each thread.
 #[rustfmt::skip]
@@ -41,7 +46,6 @@ fn needs_none(op: &str) -> bool {
         // Branches, sequences and optional values.
         | "ConcatFromSequence" | "If" | "Optional" | "OptionalGetElement" | "OptionalHasElement" | "SequenceAt"
         | "SequenceConstruct" | "SequenceEmpty" | "SequenceErase" | "SequenceInsert" | "SequenceLength"
-        | "SplitToSequence"
         // Ops on each element.
         | "Abs" | "Acos" | "Acosh" | "Add" | "Affine" | "And" | "Asin" | "Asinh" | "Atan" | "Atanh" | "BitCast"
         | "BitShift" | "BitwiseAnd" | "BitwiseNot" | "BitwiseOr" | "BitwiseXor" | "Cast" | "CastLike" | "Ceil" | "Celu"
@@ -86,6 +90,8 @@ pub(super) fn scratch(call: &Call, outputs: &[Value]) -> Option<Value> {
         "QGemm" => both(kernel.copies_of_input(1), kernel.integer_sums()),
         "Conv" | "FusedConv" => kernel.whole_columns(),
         "ConvTranspose" => kernel.scattered_columns(),
+        "DeformConv" => kernel.deformed_columns(),
+        "CausalConvWithState" | "GatedRMSNorm" | "LinearAttention" | "MRotaryEmbedding" if is_contributed => none,
         "ConvInteger" => kernel.gathered_columns(1),
         "QLinearConv" => kernel.gathered_columns(3),
         "QLinearAveragePool" => both(kernel.input_as(0, Dtype::Float32), kernel.copies_of_operands(1)),
@@ -116,7 +122,8 @@ pub(super) fn scratch(call: &Call, outputs: &[Value]) -> Option<Value> {
         op if op.starts_with("Reduce") || op.starts_with("Arg") => kernel.reduction_indices(),
         // Each operand is transposed for its labels, and again for the product.
         "Einsum" if call.inputs.len() <= 2 => kernel.copies_of_operands(2),
-        "Loop" => kernel.gathered_trips(),
+        "Loop" => both(kernel.gathered_trips(), Some(kernel.listed_tensors())),
+        "SplitToSequence" => Some(kernel.listed_tensors()),
         "Scan" => kernel.transposed_sequences(),
         _ => None,
     };
@@ -206,6 +213,11 @@ impl Kernel<'_, '_, '_> {
         self.call.known(0).is_some_and(|input| input.dtype == Dtype::Float32)
     }
 
+    fn is_constant(&self, input: usize) -> bool {
+        let slot = self.call.node.inputs.get(input).and_then(|&id| self.call.state.slot(id));
+        slot.is_some_and(|slot| self.call.state.graph.value(slot.recorded).storage == Storage::Constant)
+    }
+
     fn is_set(&self, attribute: &str) -> bool {
         self.int(attribute).is_some_and(|value| value > 0)
     }
@@ -232,12 +244,30 @@ impl Kernel<'_, '_, '_> {
         Some(vec![selection(1)?, selection(2)?])
     }
 
-    /// The gates of all steps at once, and the inputs and outputs in reverse.
+    /// The gates of all steps at once, the states of one step, and the inputs and outputs of a direction in reverse.
     fn gates(&self) -> Scratch {
-        let x @ [first, second, _] = self.shape(0)? else { return None };
+        let x @ [steps, batch, _] = self.shape(0)? else { return None };
         let [directions, rows, columns] = self.shape(1)? else { return None };
-        let gates = if self.call.node.op == "DynamicQuantizeLSTM" { columns } else { rows };
-        Some(vec![floats([first, second, directions, gates]), floats(x), copy(self.output(0)?)])
+        let output = self.output(0)?;
+        let hidden = output.shape.last()?;
+        let is_quantized = self.call.node.op == "DynamicQuantizeLSTM";
+        let gates = if is_quantized { columns } else { rows };
+        // The cell before and after it is clipped and so on, or a copy of each bias for each of the batch.
+        let states = Size::from(if self.call.node.op == "GRU" { 9_i64 } else { 5 });
+        let mut tensors = vec![floats([steps, batch, directions, gates]), floats([&states, directions, batch, hidden])];
+        if !self.call.text_or("direction", "forward").is_ok_and(|direction| direction == "forward") {
+            tensors.extend([floats(x), floats([steps, batch, hidden])]);
+        }
+        if self.call.node.outputs.first().is_none_or(|&id| id == ValueId::ABSENT) {
+            tensors.push(copy(output));
+        }
+        if is_quantized {
+            // Each direction quantises the input and its state, and sums one step in integers.
+            tensors.push(Tensor::of(Dtype::Uint8, x.iter().chain([directions])));
+            tensors.push(Tensor::of(Dtype::Uint8, [directions, batch, hidden]));
+            tensors.push(Tensor::of(Dtype::Int32, [directions, batch, gates]));
+        }
+        Some(tensors)
     }
 
     /// The scores of all heads, and the result before its heads are merged. Unless it is a list of lengths or one row
@@ -308,6 +338,13 @@ impl Kernel<'_, '_, '_> {
         Some(vec![floats(self.shape(1)?.get(1..)?.iter().chain(self.shape(0)?.get(2..)?))])
     }
 
+    /// One image's window at each output position, and where each element of that is taken from.
+    fn deformed_columns(&self) -> Scratch {
+        let (input, offsets) = (self.call.known(0)?, self.shape(2)?);
+        let columns = input.shape.get(1..2)?.iter().chain(self.shape(1)?.get(2..)?).chain(offsets.get(2..)?);
+        Some(vec![Tensor::of(computed_in(input.dtype), columns), table(&offsets[1..], OFFSET_PLAN_BYTES)])
+    }
+
     fn gathered_columns(&self, weights: usize) -> Scratch {
         gathered_columns(self.shape(0)?, self.shape(weights)?, &self.output(0)?.shape)
     }
@@ -320,14 +357,15 @@ impl Kernel<'_, '_, '_> {
         Some(vec![table(self.output(0)?.shape.get(2..)?, SAMPLE_PLAN_BYTES)])
     }
 
-    /// The usual 4-bit weights are multiplied as they are packed, with a copy of the input. Others are unpacked whole.
+    /// The usual, constant 4-bit weights are multiplied as they are packed, with a copy of the input. Others are unpacked whole.
     fn unpacked_weights(&self) -> Scratch {
         let has_packed_zero_points = self.call.known(3).is_none_or(|points| points.dtype == Dtype::Uint8);
         let is_usual = self.call.node.op == "MatMulNBits"
             && self.int("bits").unwrap_or(4) == 4
             && (16..=256).contains(&self.int("block_size")?)
             && has_packed_zero_points
-            && !self.call.has_input(4);
+            && !self.call.has_input(4)
+            && (1..=3).all(|input| !self.call.has_input(input) || self.is_constant(input));
         let mut tensors = vec![floats(self.shape(0)?)];
         if !is_usual {
             tensors.push(floats([&self.int("K")?.into(), &self.int("N")?.into()]));
@@ -418,6 +456,20 @@ impl Kernel<'_, '_, '_> {
     /// A loop keeps what each trip gives, and joins that at the end.
     fn gathered_trips(&self) -> Scratch {
         let carried = self.call.inputs.len().saturating_sub(2);
-        (carried..self.outputs.len()).map(|index| self.output(index).map(copy)).collect()
+        let mut tensors = Vec::new();
+        for index in carried..self.outputs.len() {
+            let joined = self.output(index)?;
+            tensors.extend([copy(joined), table([joined.shape.first()?], LISTED_TENSOR_BYTES)]);
+        }
+        Some(tensors)
+    }
+
+    /// What the items of the sequences that the node gives take beside their elements.
+    fn listed_tensors(&self) -> Vec<Tensor> {
+        let descriptors = |output: &Value| match output {
+            Value::Sequence(sequence) => Some(table([&sequence.length()], LISTED_TENSOR_BYTES)),
+            _ => None,
+        };
+        self.outputs.iter().filter_map(descriptors).collect()
     }
 }

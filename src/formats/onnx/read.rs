@@ -26,6 +26,8 @@ pub(crate) struct OnnxFile {
     /// The model without its large weights and its documentation.
     bytes: Vec<u8>,
     pub(crate) has_external_data: bool,
+    /// What ONNX Runtime holds of the parts that `bytes` lacks, beside the weights at their own width.
+    pub(crate) parsed_nbytes: u64,
     /// Says that some small constant in the external data could not be read.
     pub(crate) diagnostic: Option<Diagnostic>,
 }
@@ -36,8 +38,9 @@ impl OnnxFile {
     }
 
     pub(in crate::formats) fn read_open(location: &Location, file: OpenFile) -> Result<Self, Error> {
-        let Skimmed { bytes, has_external_data, diagnostic } = in_file(location, || skim(file, &location.folder()))?;
-        Ok(Self { location: location.clone(), bytes, has_external_data, diagnostic })
+        let Skimmed { bytes, has_external_data, parsed_nbytes, diagnostic } =
+            in_file(location, || skim(file, &location.folder()))?;
+        Ok(Self { location: location.clone(), bytes, has_external_data, parsed_nbytes, diagnostic })
     }
 
     /// The model as a request holds it, with any ports that the overrides replace.

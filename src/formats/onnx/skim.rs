@@ -26,6 +26,8 @@ const MAX_TABLE_BYTES: u64 = 8 * MAX_INDEX_TABLE_ELEMENTS as u64;
 pub(super) struct Skimmed {
     pub(super) bytes: Vec<u8>,
     pub(super) has_external_data: bool,
+    /// What ONNX Runtime holds of the dropped parts, beside the weights at their own width.
+    pub(super) parsed_nbytes: u64,
     pub(super) diagnostic: Option<Diagnostic>,
 }
 
@@ -100,6 +102,8 @@ impl Skimmer<'_> {
         let start = self.kept.bytes.len();
         let mut data = Some(Vec::new());
         let mut place = Vec::new();
+        let mut is_listed_as_int32 = false;
+        let mut dropped = 0;
         reader.fields(length, |reader, number, value| {
             let out = &mut self.kept.bytes;
             let length = value.length();
@@ -115,6 +119,7 @@ impl Skimmer<'_> {
                 (Action::Keep | Action::KeepList, _) => reader.copy(number, value, out)?,
                 (Action::Empty, Value::Bytes(_)) => put_header(number, 0, out),
                 _ if message == Message::Tensor && is_data(number) => {
+                    is_listed_as_int32 |= number == tensor::INT32_DATA;
                     // A tensor's dtype and shape come before its raw data, so a weight is told from a table unread.
                     let is_long_table = number == tensor::RAW_DATA
                         && (MAX_DATA_BYTES..=MAX_TABLE_BYTES).contains(&length)
@@ -130,11 +135,25 @@ impl Skimmer<'_> {
                 {
                     reader.copy(number, value, &mut place)?;
                 }
-                _ => {}
+                _ => dropped += length,
             }
             Ok(())
         })?;
+        // Documentation is in the parsed file, and again in the graph that is made of that.
+        self.add_parsed(dropped.saturating_mul(2));
+        if is_listed_as_int32 {
+            let (_, constant) = dense(&self.kept.bytes[start..])?;
+            if constant.dtype.bits() < Some(i32::BITS) {
+                self.add_parsed(constant.numel().unsigned_abs().saturating_mul(size_of::<i32>() as u64));
+            }
+        }
         if message == Message::Tensor { self.add_data(start, data.unwrap_or_default(), &place) } else { Ok(()) }
+    }
+
+    /// The runtime copies a subgraph twice for each level that it is below the main graph.
+    fn add_parsed(&mut self, nbytes: u64) {
+        let copies = 1 + 2 * self.depth.saturating_sub(1) as u64;
+        self.kept.parsed_nbytes = self.kept.parsed_nbytes.saturating_add(nbytes.saturating_mul(copies));
     }
 
     /// Copies a message inside another. Its length goes before it, once it is known.

@@ -23,44 +23,49 @@ fn run(command: &str, graph: &str, args: &str) -> Ran {
     local(&[&[command, &path], &args.split_whitespace().collect::<Vec<_>>()[..]].concat())
 }
 
-/// For a graph on `x f32[n, 25]`, the bytes for each row at the peak of its plan, where those of the block count twice.
+/// For a graph on `x f32[n, 25]`, whether the peak of its plan has these bytes for each row, in the block and beside it.
 ///
-/// The formula has that times the graph's own slack. A second output of known bytes, which is made first, shows the slack.
-fn planned(nodes: &str) -> i64 {
-    let graph = format!("input x f32[n, 25]; input z f32[m, 25]; output y; output probe; {nodes} probe = Neg(z);");
+/// The formula has each of them times the graph's own slack. Two probes of known bytes show that: one is an output, and
+/// the other is in the block.
+fn has_peak(nodes: &str, [in_block, beside_block]: [i64; 2]) -> bool {
+    const INPUT_ROW: i64 = 100;
+    let graph = format!(
+        "input x f32[n, 25]; input u f32[k, 25]; input z f32[m, 25]; output y; output sum; output probe;
+         {nodes} inner = Neg(u); sum = ReduceSum(inner); probe = Neg(z);"
+    );
     let analysis = run("analyze", &graph, "--json").json();
-    let formula = analysis["signature"]["workingNbytes"][0].as_str().unwrap_or_else(|| panic!("{analysis}"));
-    let [slack, rows] = ["*m", "*n"].map(|symbol| {
-        let term = formula.split(" + ").find_map(|term| term.strip_suffix(symbol));
-        term.unwrap_or_else(|| panic!("{formula}")).parse::<i64>().unwrap() - 100
+    let formulas = analysis["signature"]["workingNbytes"].as_array().unwrap_or_else(|| panic!("{analysis}"));
+    let [in_block_percent, beside_block_percent, row] = ["*k", "*m", "*n"].map(|symbol| {
+        let terms = formulas.iter().flat_map(|formula| formula.as_str().unwrap().split(" + "));
+        terms.filter_map(|term| term.strip_suffix(symbol)?.parse::<i64>().ok()).max().unwrap() - INPUT_ROW
     });
-    assert!((120..300).contains(&slack), "{formula}");
-    100 * rows / slack
+    assert!((240..600).contains(&in_block_percent) && (120..300).contains(&beside_block_percent), "{formulas:?}");
+    row == (in_block * in_block_percent + beside_block * beside_block_percent + 99) / 100
 }
 
 #[test]
 fn each_rule_of_the_plan_has_its_bytes() {
     for (nodes, bytes) in [
-        ("y = Neg(x);", 100),
-        ("a = Neg(x); b = Neg(a); y = Neg(b);", 2 * 200),
+        ("y = Neg(x);", [0, 100]),
+        ("a = Neg(x); b = Neg(a); y = Neg(b);", [200, 0]),
         // A view takes nothing, and an activation writes over its input.
-        ("a = Neg(x); b = Flatten(a); c = Relu(b); y = Neg(c);", 2 * 100 + 100),
+        ("a = Neg(x); b = Flatten(a); c = Relu(b); y = Neg(c);", [100, 100]),
         // `a` is kept for `d`, which has its shape, while `b` and `c` are live.
-        ("a = Neg(x); b = Tile(a, [1, 2]); c = Tile(b, [1, 2]); d = Slice(c, [0], [25], [1]); y = Neg(d);", 2 * 700),
+        ("a = Neg(x); b = Tile(a, [1, 2]); c = Tile(b, [1, 2]); d = Slice(c, [0], [25], [1]); y = Neg(d);", [700, 0]),
         // The later operand runs first, so all four of `a` to `d` are live at once.
-        ("a = Neg(x); b = Abs(x); s = Add(a, b); c = Sin(x); t = Add(s, c); d = Cos(x); y = Add(t, d);", 2 * 500),
+        ("a = Neg(x); b = Abs(x); s = Add(a, b); c = Sin(x); t = Add(s, c); d = Cos(x); y = Add(t, d);", [500, 0]),
         // `Where` selects into two tensors of its own.
-        ("weight c bool[1]; y = Where(c, x, x);", 300),
+        ("weight c bool[1]; y = Where(c, x, x);", [0, 300]),
         // The float32 copy of a 16-bit value counts.
-        ("h = Cast(x) to=10; y = Cast(h) to=1;", 2 * 100 + 100),
+        ("h = Cast(x) to=10; y = Cast(h) to=1;", [100, 100]),
     ] {
-        assert_eq!(planned(nodes), bytes, "{nodes}");
+        assert!(has_peak(nodes, bytes), "{nodes}");
     }
 }
 
 #[test]
 fn nodes_are_fused_only_where_the_optimiser_fuses_them() {
-    const FUSED: i64 = 100;
+    const FUSED: [i64; 2] = [0, 100];
     let gelu = |root: &str| format!("a = Div(x, {root}); b = Erf(a); c = Add(b, 1.0); d = Mul(x, c); y = Mul(d, 0.5);");
     let norm = |axis: i64| {
         format!(
@@ -75,43 +80,43 @@ fn nodes_are_fused_only_where_the_optimiser_fuses_them() {
         (silu("y = Mul(s, x);"), silu("output s; y = Mul(s, x);")),
         ("c = Cast(x) to=1; y = Neg(c);".into(), "c = Cast(x) to=6; y = Neg(c);".into()),
     ] {
-        assert!(planned(&fused) == FUSED && planned(&unfused) > FUSED, "{fused}");
+        assert!(has_peak(&fused, FUSED) && !has_peak(&unfused, FUSED), "{fused}");
     }
 }
 
 #[test]
 fn a_node_between_quantisers_runs_on_their_integers() {
     let sum = |dtype: &str| {
-        planned(&format!(
+        format!(
             "weight zero {dtype}[]; q = QuantizeLinear(x, 0.5, zero); d = DequantizeLinear(q, 0.5, zero); s = Add(d, d);
              r = QuantizeLinear(s, 0.5, zero); y = DequantizeLinear(r, 0.5, zero);"
-        ))
+        )
     };
-    assert_eq!(sum("u8"), 2 * 25 + 100);
+    assert!(has_peak(&sum("u8"), [25, 100]));
     // A signed value that is read twice stays signed, and on x86 its reader stays in floats.
-    assert_eq!(sum("i8"), 2 * 225);
+    assert!(has_peak(&sum("i8"), [225, 0]));
 }
 
 #[test]
 fn a_buffer_is_not_kept_for_a_shape_that_the_runtime_cannot_name() {
     let nodes =
         "a = Concat(x, x) axis=0; b = Tile(a, [1, 2]); c = Tile(b, [1, 2]); d = Slice(c, [0], [25], [1]); y = Neg(d);";
-    assert_eq!(planned(nodes), 2 * 1200);
-    assert_eq!(planned(&format!("{nodes} value a f32[k, 25]; value d f32[k, 25];")), 2 * 1400);
+    assert!(has_peak(nodes, [1200, 0]));
+    assert!(has_peak(&format!("{nodes} value a f32[twice, 25]; value d f32[twice, 25];"), [1400, 0]));
 }
 
 #[test]
 fn a_size_that_a_slice_makes_has_no_label_and_nor_has_what_it_is_added_to() {
     let with = |positions: &str| {
-        planned(&format!(
+        format!(
             "weight table f32[512, 25]; {positions} a = Add(x, p); b = Tile(a, [1, 4]); c = Tile(b, [1, 2]);
              d = Slice(c, [0], [25], [1]); y = Neg(d);"
-        ))
+        )
     };
-    assert_eq!(
-        [with("length = Shape(x) end=1; p = Slice(table, [0], length, [0]);"), with("p = Identity(x);")],
-        [2400, 2600]
-    );
+    let sliced = with("length = Shape(x) end=1; p = Slice(table, [0], length, [0]);");
+    assert!(has_peak(&sliced, [1200, 0]) && has_peak(&with("p = Identity(x);"), [1300, 0]));
+    // A quantiser declares the shapes that it can infer, and those are not these.
+    assert!(has_peak(&format!("{sliced} value length i64[1];"), [1200, 0]));
 }
 
 #[test]
@@ -173,6 +178,28 @@ fn a_kernels_scratch_space_counts_where_it_outweighs_the_tensors() {
         ("x f32[1, n, 4]; input s f32[1, 1, n]", "y = NonMaxSuppression(x, s, [1]);", 2_000_000, 108),
         ("x u8[n, 2, 2, 2]", "y = ReduceMax(x, [0, 2]) keepdims=0;", 8_000_000, 131),
         ("x f32[n, 2, 2]", "y = ReduceL2(x, [0, 2]) keepdims=0;", 4_000_000, 101),
+        ("x f32[n, 4, 64, 64]; weight w f32[4, 1, 1, 1]", "a = Conv(x, w) group=4; y = Neg(a);", 200, 229),
+        ("x f32[n, 2]", "s = SplitToSequence(x); y = SequenceAt(s, 0);", 200_000, 122),
+        (
+            "x f32[n]",
+            "last, y = Loop(100000, _, x) body={
+                 input i i64[]; input c bool[]; input a; output d; output e; output f;
+                 d = Identity(c); e = Neg(a); f = Abs(a); };",
+            1,
+            65,
+        ),
+        (
+            "x f32[1, n, 8]; weight w f32[1, 768, 8]; weight r f32[1, 768, 256]; weight b f32[1, 1536]",
+            "y = GRU(x, w, r, b) hidden_size=256 linear_before_reset=1;",
+            10_000,
+            135,
+        ),
+        (
+            "x f32[n, 4096]; input w u8[4096, 128, 16]; weight s f32[524288]",
+            "y = ms.MatMulNBits(x, w, s) K=4096 N=4096 bits=4 block_size=32;",
+            4,
+            82,
+        ),
     ] {
         let graph = format!("input {inputs}; output y; {nodes}");
         let report = run("fit", &graph, &format!("--memory 8GiB --bind n={n} --json")).json();

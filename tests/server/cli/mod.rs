@@ -12,6 +12,7 @@ pub mod files;
 mod fit;
 mod fit_llama_cpp;
 mod fit_onnxruntime;
+mod fit_onnxruntime_loading;
 mod fit_pytorch;
 mod fit_transformers;
 mod gguf;

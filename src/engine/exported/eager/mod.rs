@@ -48,8 +48,8 @@ pub(super) fn eager(cx: &Context, graph: &mut Graph) -> Result<Eager> {
     let each_alone = census.each_alone(graph);
 
     // With no share of its own, a sum of peaks is the other block's peak as one sum.
-    let nothing = Block::default();
-    let largest = graph::sum_of_peaks(cx, graph, Share { block: &nothing, percent: 0 }, &each_alone, Precision::Close)?;
+    let nothing = Share { block: &Block::default(), percent: &|_| 100 };
+    let largest = graph::sum_of_peaks(cx, graph, nothing, &each_alone, Precision::Close)?;
     graph.main = main;
     let peak = graph::peak(cx, graph, Precision::Close)?;
     let (Some([largest]), [_, ..]) = (largest.as_deref(), &peak.sums[..]) else {

@@ -2,12 +2,14 @@
 //!
 //! The first run takes each buffer from an arena that never shrinks, and notes where the buffers could lie in one block.
 //! The second run takes that whole block from the arena too. So the buffers count twice. Outputs and kernels' scratch
-//! space are not in the block, and count once.
+//! space are not in the block, but the second run may move them.
 //!
 //! `optimizer` fuses nodes as the runtime does, and `plan` rewrites them into the buffers that it allocates. The peak of
-//! those is the usual pass. `slack` says how much the allocators' gaps add to it.
+//! those is the usual pass. `slack` says how many times each counts, with the allocators' gaps. `file` and `loading`
+//! count what is there before any run.
 
 mod arena;
+mod file;
 mod loading;
 mod naming;
 mod optimizer;
@@ -40,8 +42,11 @@ pub(super) fn session<'m>(cx: &Context, state: &mut State<'m>, precision: Precis
     let main = main?;
 
     let constants = Constants::of(cx, graph, &main)?;
+    let loading_nbytes = file::loaded_nbytes(model, &main).saturating_add(constants.loading_nbytes());
     let plan = Plan::of(cx, model, graph, &main, &constants, allowance)?;
-    let buffers = Share { block: &plan.steps, percent: slack::percent_of_peak(cx, graph, &plan)? };
+    let percents = slack::percents(cx, graph, &plan);
+    let percent = |owner| if plan.in_block.contains(&owner) { percents.in_block } else { percents.beside_block };
+    let buffers = Share { block: &plan.steps, percent: &percent };
     let inputs = Block { inputs: main.inputs, ..Block::default() };
     let Some(sums) = graph::sum_of_peaks(cx, graph, buffers, &inputs, precision)? else {
         return Err(Error::argument("the graph has values whose size is unknown"));
@@ -49,5 +54,5 @@ pub(super) fn session<'m>(cx: &Context, state: &mut State<'m>, precision: Precis
     // The first region also holds the values that are too small to plan.
     let first_region = Size::wide(FIRST_REGION_BYTES.into());
     let working_nbytes = sums.iter().map(|sum| cx.add(sum, &first_region)).collect::<Result<_>>()?;
-    Ok(Session { loading_nbytes: constants.loading_nbytes(), working_nbytes })
+    Ok(Session { loading_nbytes, working_nbytes })
 }

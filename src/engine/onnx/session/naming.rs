@@ -72,15 +72,12 @@ impl<'m> Naming<'m> {
 
     /// Notes which size of the node's outputs has no label. Nodes must come in an order in which they can run.
     pub fn follow(&mut self, graph: &Graph, node: &Node, is_constant: impl Fn(ValueId) -> bool) {
-        if !self.declared.is_empty() {
-            return;
-        }
         // A computed shape may bring back the labels of the tensor that it was read from.
         let sources = match (node.op, &node.inputs[..]) {
             ("Reshape" | "Expand", [_, shape]) if !is_constant(*shape) => &node.inputs[1..],
             _ => &node.inputs[..],
         };
-        for &output in &node.outputs {
+        for &output in node.outputs.iter().filter(|&&output| !self.declared.contains_key(graph.value(output).name)) {
             let shape = self.shapes.of(graph, output);
             let mut dynamic = shape.iter().filter(|size| size.as_int().is_none());
             let mut inherited = sources.iter().filter_map(|source| self.lost.get(source));
@@ -115,8 +112,9 @@ impl<'m> Naming<'m> {
                 dynamic.map(|(dim, _)| dim.label).filter(|label| !self.input_labels.contains(label)).collect(),
             );
         }
-        let has_label = |size: &Size| self.input_sizes.contains(size) && self.lost.get(&id) != Some(size);
-        let is_named = !self.declared.is_empty() || shape.iter().all(|size| size.as_int().is_some() || has_label(size));
+        let had_label = |size: &Size| !self.declared.is_empty() || self.input_sizes.contains(size);
+        let has_label = |size: &Size| had_label(size) && self.lost.get(&id) != Some(size);
+        let is_named = shape.iter().all(|size| size.as_int().is_some() || has_label(size));
         is_named.then(InnerLabels::new)
     }
 }

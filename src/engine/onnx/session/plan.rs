@@ -26,7 +26,7 @@ const PLANNING_BYTES: usize = 2 * size_of::<Node>();
 pub(super) struct Plan<'m> {
     /// A step reads the buffers that its node uses, and writes those that it allocates.
     pub steps: Block<'m>,
-    /// The buffers that later runs have in their one block. Each counts twice, so its value has its tensors twice.
+    /// The buffers that later runs have in their one block.
     pub in_block: HashSet<ValueId>,
 }
 
@@ -169,7 +169,7 @@ impl<'m> Planner<'_, 'm> {
         let mut planned = Node::default();
         let mut first_input = None;
         for (position, &input) in node.inputs.iter().enumerate() {
-            let buffer = self.operand(frame, step, input, is_blocked)?;
+            let buffer = self.operand(frame, step, node, input, is_blocked)?;
             planned.inputs.extend(buffer);
             if position == 0 {
                 first_input = buffer;
@@ -208,6 +208,7 @@ impl<'m> Planner<'_, 'm> {
         &mut self,
         frame: &mut Frame<'m>,
         step: usize,
+        node: &Node,
         input: ValueId,
         is_blocked: bool,
     ) -> Result<Option<ValueId>> {
@@ -216,8 +217,9 @@ impl<'m> Planner<'_, 'm> {
         let is_reordered = if frame.is_blocked(input) {
             !is_blocked
         } else {
-            // A convolution reads a few channels as they are.
-            is_blocked && self.channels(input) >= Some(CHANNEL_BLOCK)
+            // A convolution reads a few channels as they are, unless it has groups. Its weights then have fewer.
+            let is_grouped = |channels| node.inputs.get(1).and_then(|&weights| self.channels(weights)) < Some(channels);
+            is_blocked && self.channels(input).is_some_and(|channels| channels >= CHANNEL_BLOCK || is_grouped(channels))
         };
         if self.constants.has(input) || !(is_cast || is_reordered) {
             return Ok(place);
@@ -327,14 +329,11 @@ impl<'m> Planner<'_, 'm> {
     }
 
     fn allocate(&mut self, kind: Type, place: Place) -> ValueId {
-        let kind = match kind.tensors() {
-            Some(tensors) if place == Place::InBlock => {
-                self.in_block.insert(self.graph.next_value_id());
-                Type::Sequence(tensors.iter().chain(tensors).copied().collect())
-            }
-            _ => kind,
-        };
-        self.graph.add_value(Value::new("", kind, Storage::Own))
+        let buffer = self.graph.add_value(Value::new("", kind, Storage::Own));
+        if place == Place::InBlock {
+            self.in_block.insert(buffer);
+        }
+        buffer
     }
 
     /// A buffer for the value, unless that is too small to plan.
@@ -362,7 +361,7 @@ impl<'m> Planner<'_, 'm> {
             && let [_, channels, _, _] = &mut shape[..]
             && let Some(count) = channels.as_int()
         {
-            *channels = (count.saturating_add(CHANNEL_BLOCK - 1) / CHANNEL_BLOCK * CHANNEL_BLOCK).into();
+            *channels = kernels::in_whole_blocks(count).into();
         }
         let numel = shape.iter().try_fold(1_i64, |numel, size| numel.checked_mul(size.as_int()?));
         let buffer_type = if numel.is_some_and(|numel| numel <= MOST_UNPLANNED_ELEMENTS) {
@@ -378,8 +377,7 @@ impl<'m> Planner<'_, 'm> {
     /// Whether kernels work on a wider copy of the value.
     fn is_widened(&self, id: ValueId) -> bool {
         let Type::Tensor(tensor) = self.graph.value(id).kind else { return false };
-        let dtype = self.graph.types.get(tensor).dtype;
-        kernels::computed_in(dtype) != dtype
+        kernels::is_widened(self.graph.types.get(tensor).dtype)
     }
 
     /// The channels of a batch of images. `None` for any other value.

@@ -2,13 +2,15 @@
 //!
 //! The gaps jump about as the sizes change, and no formula gives them. But how large they get depends on the graph. So
 //! the allocators are followed at sizes that are spread over all that a request may have, and the worst case counts.
+//!
+//! The buffers in the block and those beside it each get a multiple of their own. With only one, sizes at which the
+//! outputs are most of the memory would set it for all others.
 
 use foldhash::{HashMap, HashMapExt};
 
 use super::arena::{Arena, Pattern};
 use super::plan::Plan;
 use crate::engine::context::Context;
-use crate::engine::error::Result;
 use crate::engine::graph::{Event, Graph, TensorTypeId, Timeline};
 use crate::engine::symbolic::Range;
 
@@ -27,23 +29,39 @@ const ALL_MOVED: f64 = 2.13;
 /// followed.
 const MOST_FOLLOWED_PAIRS: usize = 1 << 21;
 /// A margin that stands in for the worst case then. It is more than that of any graph in the corpus.
-const UNFOLLOWED_RATIO: f64 = 3.0;
+const UNFOLLOWED: Percents = Percents { in_block: 600, beside_block: 300 };
+/// A buffer in the block counts twice: in the first run, and in the block.
+const TIMES_IN_BLOCK: f64 = 2.0;
+/// The choices of how often another one counts, from never being moved by the second run to always.
+const TIMES_BESIDE_BLOCK: [f64; 5] = [1.0, 1.25, 1.5, 1.75, 2.0];
 
-/// The memory that runs take, in percent of the peak of the plan.
-pub(super) fn percent_of_peak(cx: &Context, graph: &Graph, plan: &Plan) -> Result<i128> {
+/// A peak for each of `TIMES_BESIDE_BLOCK`.
+type Peaks = [f64; TIMES_BESIDE_BLOCK.len()];
+
+/// With each buffer counted like this, the peak of the plan covers the memory that runs take.
+pub(super) struct Percents {
+    pub in_block: i128,
+    pub beside_block: i128,
+}
+
+pub(super) fn percents(cx: &Context, graph: &Graph, plan: &Plan) -> Percents {
     let run = Run::of(graph, plan);
-    let mut worst = MARGIN;
     if run.buffers.len().saturating_mul(run.most_live()) > MOST_FOLLOWED_PAIRS {
-        worst = UNFOLLOWED_RATIO;
-    } else {
-        let mut numbers = Numbers(0);
-        for _ in 0..SAMPLES {
-            let sizes: HashMap<_, _> = cx.scope.iter().map(|(name, range)| (&**name, numbers.size(*range))).collect();
-            let bytes = run.bytes(graph, &|name| sizes.get(name).copied());
-            worst = worst.max(run.ratio(&bytes, LEAST_PEAK_BYTES * (PEAK_DOUBLINGS * numbers.fraction()).exp2()));
-        }
+        return UNFOLLOWED;
     }
-    Ok((100.0 * worst).ceil() as i128)
+    let mut numbers = Numbers(0);
+    let mut samples = Vec::new();
+    for _ in 0..SAMPLES {
+        let sizes: HashMap<_, _> = cx.scope.iter().map(|(name, range)| (&**name, numbers.size(*range))).collect();
+        let bytes = run.bytes(graph, &|name| sizes.get(name).copied());
+        samples.extend(run.ratios(&bytes, LEAST_PEAK_BYTES * (PEAK_DOUBLINGS * numbers.fraction()).exp2()));
+    }
+    // Each choice covers every sample, so the one that is over by the least is taken.
+    let worst = |choice: usize| samples.iter().map(|ratios| ratios[choice]).fold(MARGIN, f64::max);
+    let excess = |choice: usize| worst(choice) * samples.iter().map(|ratios| ratios[choice].recip()).sum::<f64>();
+    let best = (0..TIMES_BESIDE_BLOCK.len()).min_by(|&a, &b| excess(a).total_cmp(&excess(b))).unwrap_or(0);
+    let percent = |times: f64| (100.0 * times * worst(best)).ceil() as i128;
+    Percents { in_block: percent(TIMES_IN_BLOCK), beside_block: percent(TIMES_BESIDE_BLOCK[best]) }
 }
 
 /// The same numbers for every graph, so that an answer repeats.
@@ -87,8 +105,7 @@ impl<'p> Run<'p> {
         let mut buffers = Vec::new();
         for allocation in &timeline.buffers {
             let is_in_block = plan.in_block.contains(&allocation.owner);
-            let counted = graph.value(allocation.owner).kind.tensors().unwrap_or_default();
-            let tensors = if is_in_block { &counted[..counted.len() / 2] } else { counted };
+            let tensors = graph.value(allocation.owner).kind.tensors().unwrap_or_default();
             let contents = *places.entry(tensors).or_insert_with(|| {
                 distinct.push(tensors);
                 distinct.len() - 1
@@ -120,30 +137,35 @@ impl<'p> Run<'p> {
         self.buffers.iter().map(|buffer| if is_taken[buffer.block] { bytes[buffer.contents] } else { 0.0 }).collect()
     }
 
-    /// What three runs may take, as a multiple of the plan's peak, once the buffers are scaled to give this peak.
-    fn ratio(&self, bytes: &[f64], scaled_peak: f64) -> f64 {
-        let peak = self.peak(bytes, 2.0);
-        if !peak.is_normal() {
-            return 0.0;
+    /// What three runs may take, as a multiple of each peak, once the buffers are scaled so that the first peak is this.
+    /// `None` if there is nothing to scale.
+    fn ratios(&self, bytes: &[f64], scaled_peak: f64) -> Option<Peaks> {
+        let peaks @ [first, .., all_twice] = self.peaks(bytes);
+        if !first.is_normal() || !all_twice.is_normal() {
+            return None;
         }
-        let scaled: Vec<_> = bytes.iter().map(|bytes| (bytes / peak * scaled_peak) as u64).collect();
-        let followed = self.resident_bytes(&scaled) as f64 / scaled_peak;
-        (MARGIN * followed).max(ALL_MOVED * self.peak(bytes, 1.0) / peak)
+        let scaled: Vec<_> = bytes.iter().map(|bytes| (bytes / first * scaled_peak) as u64).collect();
+        let followed = self.resident_bytes(&scaled) as f64 / scaled_peak * first;
+        let taken = (MARGIN * followed).max(ALL_MOVED * all_twice / 2.0);
+        Some(peaks.map(|peak| taken / peak))
     }
 
-    /// With each buffer of the block counted this many times.
-    fn peak(&self, bytes: &[f64], times: f64) -> f64 {
-        let counted = |index: usize| if self.buffers[index].is_in_block { times * bytes[index] } else { bytes[index] };
-        let mut live = 0.0;
-        let mut peak: f64 = 0.0;
+    fn peaks(&self, bytes: &[f64]) -> Peaks {
+        let (mut in_block, mut beside_block) = (0.0, 0.0);
+        let mut peaks = Peaks::default();
         for event in &self.timeline.events {
-            match *event {
-                Event::Allocate(index) => live += counted(index),
-                Event::Free(index) => live -= counted(index),
+            let (Event::Allocate(index) | Event::Free(index)) = *event;
+            let live = if self.buffers[index].is_in_block { &mut in_block } else { &mut beside_block };
+            if matches!(event, Event::Free(_)) {
+                *live -= bytes[index];
+                continue;
             }
-            peak = peak.max(live);
+            *live += bytes[index];
+            for (peak, times) in peaks.iter_mut().zip(TIMES_BESIDE_BLOCK) {
+                *peak = peak.max(TIMES_IN_BLOCK * in_block + times * beside_block);
+            }
         }
-        peak
+        peaks
     }
 
     /// A run leaves the arena empty, so the third is like the second.

@@ -6,7 +6,8 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use crate::engine::onnx::{Allowance, analyze_case};
-use crate::engine::{Condition, Overrides, PortShape, Signature};
+use crate::engine::triton::Config;
+use crate::engine::{Condition, Overrides, PortShape, Signature, Unchecked};
 use crate::formats::{parse_onnx, with_ports};
 
 /// A larger graph is not kept. It would take seconds for each of its cases.
@@ -18,6 +19,13 @@ pub(crate) struct OnnxGraph {
     bytes: Arc<[u8]>,
     overrides: Overrides,
     values: BTreeMap<String, RangeInclusive<i64>>,
+    triton: Option<Arc<Served>>,
+}
+
+/// What Triton puts around the graph.
+struct Served {
+    config: Config,
+    doubts: Vec<Unchecked>,
 }
 
 impl OnnxGraph {
@@ -30,7 +38,18 @@ impl OnnxGraph {
     /// `None` if it is too large.
     pub(super) fn kept(bytes: &[u8], overrides: &Overrides) -> Option<Self> {
         let is_small = bytes.len() <= MOST_BYTES;
-        is_small.then(|| Self { bytes: bytes.into(), overrides: overrides.clone(), values: BTreeMap::new() })
+        is_small.then(|| Self {
+            bytes: bytes.into(),
+            overrides: overrides.clone(),
+            values: BTreeMap::new(),
+            triton: None,
+        })
+    }
+
+    /// The graph as Triton serves it. `None` if a request's inputs are not the graph's own, size for size.
+    pub(super) fn served_by(self, config: &Config, doubts: Vec<Unchecked>) -> Option<Self> {
+        let served = || Arc::new(Served { config: config.clone(), doubts });
+        config.passes_inputs_unchanged().then(|| Self { triton: Some(served()), ..self })
     }
 
     pub(in crate::api) fn nbytes(&self) -> usize {
@@ -44,19 +63,29 @@ impl OnnxGraph {
 
     /// The signature for only the requests that meet the conditions. `None` if that analysis gives no answer.
     pub(in crate::api) fn signature_where(&self, conditions: &[Condition], allowance: &Allowance) -> Option<Signature> {
+        // Triton may join a request with others, into a batch that does not meet the conditions.
+        if self.triton.is_some() {
+            return None;
+        }
         let mut overrides = self.overrides.clone();
         overrides.constraints.extend(conditions.iter().map(Condition::to_string));
-        let mut graph = parse_onnx(&self.bytes, allowance).ok()?;
-        let signature = analyze_case(&mut graph, &overrides, allowance).ok()?;
+        let signature = self.analysed(&self.bytes, &overrides, allowance)?;
         if self.values.is_empty() { Some(signature) } else { signature.with_values(&self.values).ok() }
     }
 
     /// The signature that it would have if it declared these inputs. `None` if that analysis gives no answer.
     pub(in crate::api) fn signature_with(&self, inputs: Vec<PortShape>, allowance: &Allowance) -> Option<Signature> {
         let overrides = Overrides { inputs, ..self.overrides.clone() };
-        let bytes = with_ports(&self.bytes, &overrides).ok()?;
-        let mut graph = parse_onnx(&bytes, allowance).ok()?;
-        analyze_case(&mut graph, &overrides, allowance).ok()
+        self.analysed(&with_ports(&self.bytes, &overrides).ok()?, &overrides, allowance)
+    }
+
+    fn analysed(&self, bytes: &[u8], overrides: &Overrides, allowance: &Allowance) -> Option<Signature> {
+        let mut graph = parse_onnx(bytes, allowance).ok()?;
+        let signature = analyze_case(&mut graph, overrides, allowance).ok()?;
+        match &self.triton {
+            Some(served) => served.config.served(&signature, served.doubts.clone()).ok(),
+            None => Some(signature),
+        }
     }
 }
 

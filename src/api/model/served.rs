@@ -13,7 +13,7 @@ pub(crate) struct ServedVersion {
     /// Absent if the files have no versions.
     pub(crate) number: Option<i64>,
     pub(crate) model: Model,
-    /// Present for an ONNX file that is served as it is.
+    /// Present for an ONNX file that gets the inputs of a request as they are.
     pub(crate) graph: Option<OnnxGraph>,
     /// Absent unless it is a Triton model.
     pub(crate) scheduling: Option<Scheduling>,
@@ -54,7 +54,8 @@ fn read_versions(location: &Location) -> Result<Vec<ServedVersion>, Error> {
     let read = |number| {
         let mut model = triton::load_version(&location, number, &Overrides::default(), &Allowance::unlimited)?;
         model.diagnostics.retain(|diagnostic| diagnostic.code != DiagnosticCode::SeveralVersions);
-        Ok(ServedVersion { number, model, graph: None, scheduling })
+        let graph = model.onnx_graph.take();
+        Ok(ServedVersion { number, model, graph, scheduling })
     };
     numbers.into_iter().map(read).collect()
 }

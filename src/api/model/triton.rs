@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::contents::Model;
+use super::graph::OnnxGraph;
 use super::onnx::{self, NewAllowance};
 use crate::engine::limits::MAX_NESTING;
 use crate::engine::triton::{Callee, Config, Step, ensemble_signature};
@@ -137,10 +138,10 @@ fn served_onnx(
         return Err(Problem::Invalid(message).at(config_file));
     }
     doubts.extend(config.doubt_about_loading(signature));
-    let doubts = doubts.into_iter().map(|cause| Unchecked::new("", "", cause)).collect();
-    model.signature = Some(in_file(config_file, || Ok(config.served(analysed, doubts)?))?);
-    // Its cases would have the ports of the file, and not those of the config.
-    model.onnx_graph = None;
+    let doubts: Vec<_> = doubts.into_iter().map(|cause| Unchecked::new("", "", cause)).collect();
+    model.signature = Some(in_file(config_file, || Ok(config.served(analysed, doubts.clone())?))?);
+    model.onnx_graph =
+        OnnxGraph::kept(&file.bytes(&joined)?, &joined).and_then(|graph| graph.served_by(config, doubts));
     Ok(model)
 }
 

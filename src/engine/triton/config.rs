@@ -8,7 +8,7 @@ use crate::engine::{Dtype, Error, Reason};
 /// The size of a dimension that varies.
 pub(crate) const VARIABLE: i64 = -1;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Config {
     pub max_batch_size: i64,
     pub inputs: Vec<PortConfig>,
@@ -32,7 +32,7 @@ pub(crate) struct Config {
 }
 
 /// Copies of the model that run at the same time.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct InstanceGroup {
     /// 0 if it is not stated.
     pub count: i64,
@@ -41,7 +41,7 @@ pub(crate) struct InstanceGroup {
 }
 
 /// Inputs that Triton fills with facts about another one.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct BatchInput {
     pub kind: BatchInputKind,
     pub targets: Vec<String>,
@@ -59,7 +59,7 @@ pub(crate) enum BatchInputKind {
 }
 
 /// An ensemble's call of another model.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Step {
     pub model: String,
     /// Absent for the newest.
@@ -69,7 +69,7 @@ pub(crate) struct Step {
     pub outputs: BTreeMap<String, String>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct PortConfig {
     pub name: String,
     pub dtype: Dtype,
@@ -95,6 +95,12 @@ impl Config {
             _ => ON_A_CPU,
         };
         self.instance_groups.iter().map(count).reduce(i64::saturating_add).unwrap_or(ON_A_CPU)
+    }
+
+    /// Whether the model gets a request's inputs in the shapes that they came in, and nothing else.
+    pub fn passes_inputs_unchanged(&self) -> bool {
+        let is_unchanged = |port: &PortConfig| port.reshape.is_none() && !port.is_ragged && !port.is_shape_tensor;
+        self.inputs.iter().all(is_unchanged) && self.supplied_inputs.is_empty()
     }
 
     /// Whether the port has a first dimension for the batch, before its `dims`.

@@ -1,6 +1,6 @@
 //! Which of a model's versions Triton serves.
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum VersionPolicy {
     /// This many of the newest.
     Latest(usize),

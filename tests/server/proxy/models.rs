@@ -51,18 +51,24 @@ fn bert_body(ids: [usize; 2], mask: [usize; 2]) -> String {
 #[tokio::test]
 async fn a_size_of_one_is_refused_only_where_it_is_known_not_to_broadcast() {
     let folder = TempDir::new().unwrap();
-    write(folder.path(), "served/1/model.onnx", corpus_model("bert.ts14.onnx"));
-    write(folder.path(), "served/config.pbtxt", "max_batch_size: 0");
+    for (name, batch) in [("served", 0), ("batched", 8)] {
+        write(folder.path(), &format!("{name}/1/model.onnx"), corpus_model("bert.ts14.onnx"));
+        write(folder.path(), &format!("{name}/config.pbtxt"), format!("max_batch_size: {batch}"));
+    }
     let mut rig = Rig::in_folder(folder, &["--model", "m=served/1/model.onnx", "--repository", "."]).await;
     for path in [INFER, "/v2/models/served/infer"] {
         assert!(rig.lets_through(path, bert_body([1, 3], [2, 3])).await);
         assert!(!rig.lets_through(path, bert_body([2, 3], [3, 3])).await);
         assert!(!rig.lets_through(path, bert_body([1, 513], [2, 513])).await);
+        // ONNX Runtime fails on both.
+        assert!(!rig.lets_through(path, bert_body([2, 1], [2, 3])).await);
+        assert!(!rig.lets_through(path, bert_body([2, 3], [1, 3])).await);
     }
-    // ONNX Runtime fails on both.
-    assert!(!rig.lets_through(INFER, bert_body([2, 1], [2, 3])).await);
-    assert!(!rig.lets_through(INFER, bert_body([2, 3], [1, 3])).await);
-    assert_eq!((rig.verdicts("m", "proved", ""), rig.verdicts("served", "unchecked", "MODEL")), (1.0, 1.0));
+    // The graph would broadcast the first, but Triton does not take it, so it is not proved.
+    assert!(rig.lets_through("/v2/models/batched/infer", bert_body([1, 3], [2, 3])).await);
+    assert!(!rig.lets_through("/v2/models/batched/infer", bert_body([2, 1], [2, 3])).await);
+    assert_eq!(rig.verdicts("batched", "unchecked", "MODEL"), 1.0);
+    assert_eq!((rig.verdicts("m", "proved", ""), rig.verdicts("served", "proved", "")), (1.0, 1.0));
 }
 
 #[tokio::test]

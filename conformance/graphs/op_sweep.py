@@ -5,9 +5,11 @@ Many of those models do not load. Exits 1 if one that fails is proved, or if too
 
 import argparse
 import random
+import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from functools import cache
 
 import numpy as np
 import onnx
@@ -15,6 +17,7 @@ import onnxruntime
 from client import Client
 from isolation import CrashError, isolated
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.capi._pybind_state import get_all_operator_schema
 from random_runs import prepare_runtime
 from record import all_nodes
 from retyping import DTYPE_ATTRIBUTES, converted, failure, set_attribute
@@ -28,17 +31,20 @@ NEWEST_OPSET = onnx.defs.onnx_opset_version()
 EVERY_DTYPE = [code for code in TensorProto.DataType.values() if code]
 # Most ops know only the first 13 codes, and most conversions are to another float, so those are drawn more often.
 DTYPES = EVERY_DTYPE + 3 * EVERY_DTYPE[:13] + 8 * [TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.BFLOAT16]
+ODD_VALUES: dict[str, list[float | str]] = {"STRING": ["unheard_of"], "INT": [-3, 0, 1, 2], "FLOAT": [-1.0, 0.0]}
+HIDDEN = "in a branch that is not taken"
+# Such a branch is not walked, so what its sizes and most of its attributes' values mean is not looked at.
+BEYOND_TYPES = re.compile("ShapeInferenceError|Exception during initialization")
 
 # Changes a model, and says how.
 Change = Callable[[random.Random, onnx.ModelProto], str]
 
 
 def proved_models() -> dict[str, list[onnx.ModelProto]]:
-    """By op, the first proved request of each case, with its inputs made constants."""
+    """By op, each proved request of the cases, with its inputs made constants."""
     by_op = defaultdict(list)
     for table in sorted(RULES.rglob("*.cases")):
-        proved = [expectation for expectation in expectations(table) if expectation.keyword == "proved"]
-        for expectation in {expectation.graph: expectation for expectation in reversed(proved)}.values():
+        for expectation in (one for one in expectations(table) if one.keyword == "proved"):
             model, feeds = request(expectation)
             model.graph.ClearField("input")
             model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in feeds.items())
@@ -77,8 +83,7 @@ def move_opset(rng: random.Random, model: onnx.ModelProto) -> str:
 def choose_output_dtype(rng: random.Random, model: onnx.ModelProto) -> str:
     code = rng.choice(DTYPES)
     for node in all_nodes(model.graph):
-        has_schema = not node.domain and onnx.defs.has(node.op_type)
-        for name in set(DTYPE_ATTRIBUTES) & set(onnx.defs.get_schema(node.op_type).attributes if has_schema else ()):
+        for name in sorted(set(DTYPE_ATTRIBUTES) & set(attribute_kinds()[node.domain + node.op_type])):
             set_attribute(node, name, code)
             return f"{name}={name_of(code)}"
     return ""
@@ -100,6 +105,26 @@ def spoil_node(rng: random.Random, model: onnx.ModelProto) -> str:
             return "one more attribute"
 
 
+@cache
+def attribute_kinds() -> dict[str, dict[str, str]]:
+    """By op, the kind of each attribute that it has at any opset."""
+    kinds: dict[str, dict[str, str]] = defaultdict(dict)
+    for schema in get_all_operator_schema():
+        kinds[schema.domain + schema.name] |= {name: one.type.name for name, one in schema.attributes.items()}
+    return kinds
+
+
+def set_odd_value(rng: random.Random, model: onnx.ModelProto) -> str:
+    node = rng.choice([node for node in all_nodes(model.graph) if node.op_type != "Constant"])
+    kinds = attribute_kinds()[node.domain + node.op_type]
+    choices = [(name, value) for name, kind in sorted(kinds.items()) for value in ODD_VALUES.get(kind, [])]
+    if not choices:
+        return ""
+    name, value = rng.choice(choices)
+    set_attribute(node, name, value)
+    return f"{name}={value}"
+
+
 def hide_in_branch(rng: random.Random, model: onnx.ModelProto) -> str:
     """Moves the graph into a branch that is not taken, where it must load all the same."""
     scalar = numpy_helper.from_array(np.float32(1))
@@ -112,14 +137,15 @@ def hide_in_branch(rng: random.Random, model: onnx.ModelProto) -> str:
     choice = helper.make_node("If", ["always"], ["chosen"], then_branch=branch("taken", [], []), else_branch=skipped)
     always = numpy_helper.from_array(np.array(True), "always")
     model.graph.CopyFrom(helper.make_graph([choice], "hidden", [], [onnx.ValueInfoProto(name="chosen")], [always]))
-    return "in a branch that is not taken"
+    return HIDDEN
 
 
 CHANCES: list[tuple[Change, float]] = [
-    (retype, 0.8),
+    (retype, 0.7),
     (retype, 0.1),
     (move_opset, 0.5),
     (choose_output_dtype, 0.5),
+    (set_odd_value, 0.15),
     (spoil_node, 0.05),
     (hide_in_branch, 0.1),
 ]
@@ -170,6 +196,8 @@ def main() -> None:
 
     client, tally, causes = Client(arguments.address), Counter[tuple[bool, bool]](), Counter[str]()
     for seed, (op, changes, model), error in zip(seeds, draws, errors, strict=True):
+        if error and HIDDEN in changes and BEYOND_TYPES.search(error):
+            continue
         doubt = doubt_about(client, model)
         tally[not doubt, not error] += 1
         if arguments.count == 1:

@@ -90,10 +90,15 @@ class Judge:
         breaks = [(change, feeds) for change in changes if (feeds := feeds_of(change["request"])) is not None]
         tried = [feeds for _, feeds in breaks] + requests
         on_old, on_new = outcomes(old, tried), outcomes(new, tried)
-        if on_old is None or on_new is None:
+        verdict = answer["compatibility"].removeprefix("COMPATIBILITY_").lower()
+        if on_old is None:
             self.tally["not loaded"] += 1
             return []
-        verdict = answer["compatibility"].removeprefix("COMPATIBILITY_").lower()
+        if on_new is None:
+            # Another provider may load it, so no request is a break, and the pair is not one to be decided.
+            is_wrong = verdict == "compatible" and not all(isinstance(was, str) for was in on_old)
+            self.tally.update({"new not loaded": 1, "wrong": is_wrong})
+            return ["compatible, but the new model does not load"] if is_wrong else []
         self.tally[verdict] += 1
         self.tally["breaks not run"] += len(changes) - len(breaks)
 
@@ -128,7 +133,8 @@ class Judge:
     def report(self) -> None:
         tally = self.tally
         print(f"compatible {tally['compatible']}, broken {tally['broken']}, undecided {tally['undecided']}", end="")
-        print(f" ({self.decided_share():.1%} decided), and {tally['not loaded']} pairs that onnxruntime did not load")
+        print(f" ({self.decided_share():.1%} decided), and {tally['not loaded']} whose old model does not load")
+        print(f"pairs in which only the new model does not load {tally['new not loaded']}")
         print(f"requests that ran on the old model of a compatible pair {tally['requests to compatible pairs']}")
         print(f"breaks that the runtime confirms {tally['breaks confirmed']}", end="")
         print(f", that only break the labels {tally['breaks of labels']}, too large to run {tally['breaks not run']}")

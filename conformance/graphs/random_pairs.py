@@ -23,6 +23,9 @@ from steps import Step, all_steps
 
 DECIDED_GOAL = 0.75
 MOST_SHARED_STEPS = 3
+# Each with its number of inputs.
+TYPED_OPS = [("Relu", 1), ("Erf", 1), ("Mish", 1), ("Gelu", 1), ("Sqrt", 1), ("Add", 2), ("Max", 2), ("Where", 3)]
+TYPED_DTYPES = ["float32", "float16", "float64", "int16", "int32", "bool"]
 
 Edit = Callable[[random.Random, onnx.ModelProto], None]
 Pair = tuple[str, onnx.ModelProto, onnx.ModelProto, list[Arrays]]
@@ -83,9 +86,25 @@ def drop_output(rng: random.Random, model: onnx.ModelProto) -> None:
     del model.graph.output[rng.choice(range(len(model.graph.output) - 1))]
 
 
+def add_typed_node(rng: random.Random, model: onnx.ModelProto) -> None:
+    """Adds a node that no output needs, on a dtype that it may have no kernel for, or at too old an opset."""
+    op, count = rng.choice(TYPED_OPS)
+    ones = numpy_helper.from_array(np.ones(2, rng.choice(TYPED_DTYPES)), "typed")
+    model.graph.initializer.append(ones)
+    model.graph.node.append(onnx.helper.make_node(op, [ones.name] * count, ["typed_result"]))
+
+
+def raise_version(rng: random.Random, model: onnx.ModelProto) -> None:
+    """Raises the IR version or one import, often past what the runtime has."""
+    if rng.random() < 0.3:
+        model.ir_version += rng.randint(1, 8)
+    else:
+        rng.choice(model.opset_import).version += rng.choice([1, 2, 20])
+
+
 EDITS: list[Edit] = [
     *(rename_labels, fix_size, move_label, change_integer, change_integer, change_attribute, resize_table, retrain),
-    drop_output,
+    *(drop_output, add_typed_node, raise_version),
 ]
 
 
@@ -132,7 +151,7 @@ def draw_pair(seed: int, steps: list[Step]) -> Pair:
         edit = None
     if not edit:
         new = with_hidden_step(builder, second)
-    if rng.random() < 0.5:
+    if rng.random() < 0.5 and edit not in (add_typed_node, raise_version):
         old, new = new, old
     return edit.__name__ if edit else "another_step", old, new, sample_requests(rng, builder, old)
 
@@ -163,8 +182,8 @@ def main() -> None:
         )
     judge.report()
     print(f"the goal is {DECIDED_GOAL:.0%} decided; --first SEED --count 1 prints one pair")
-    has_both = judge.tally["requests to compatible pairs"] > 0 and judge.tally["breaks confirmed"] > 0
-    sys.exit(bool(judge.tally["wrong"]) or not has_both or judge.decided_share() < DECIDED_GOAL)
+    has_all = all(judge.tally[kind] for kind in ("requests to compatible pairs", "breaks confirmed", "new not loaded"))
+    sys.exit(bool(judge.tally["wrong"]) or not has_all or judge.decided_share() < DECIDED_GOAL)
 
 
 if __name__ == "__main__":

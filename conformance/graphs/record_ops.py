@@ -37,7 +37,7 @@ OPEN_END = 2**31 - 1
 # Function bodies that no node test can try with other types, and the op whose kernel limits their types.
 LIMITED_BY = {"CastLike": "Cast", "SequenceMap": "SequenceAt"}
 # Types that a kernel is registered for, but fails on when it is made or run. op_sweep.py finds them.
-UNIMPLEMENTED: dict[str, dict[str, str]] = {}
+UNIMPLEMENTED: dict[str, dict[str, str]] = {"QMoE": {"T": "bfloat16"}}
 MOST_ELEMENTS = 16384
 MOST_COMBINATIONS = 64
 CONTAINERS = {"tensor": "", "seq(tensor": "seq:", "optional(tensor": "opt:", "optional(seq(tensor": "optseq:"}
@@ -126,20 +126,22 @@ def with_types(example: onnx.GraphProto, schema: Schema, types: dict[str, str]) 
 
 def through_function(
     schema: Schema, opset: int, examples: list[onnx.GraphProto], kernels: list[Kernel]
-) -> list[Kernel]:
-    """The types that have no kernel, and with which the function body runs every example."""
+) -> list[Kernel] | None:
+    """The types that have no kernel, and with which every example runs all the same. None if it cannot be tried."""
     allowed = allowed_by(schema)
     chosen = {parameter(formal) for formal in [*schema.inputs, schema.outputs[0]]}
     # The other outputs are statistics, whose type is float32 by default.
     choices = [sorted(types if name in chosen else types & {FLOAT} or types) for name, types in allowed.items()]
     if math.prod(map(len, choices)) > MOST_COMBINATIONS:
-        return []
+        return None
     valid = [example for example in examples if runs(example, opset)]
+    if not valid:
+        return None
     found = []
     for combination in itertools.product(*choices):
         types = dict(zip(allowed, combination, strict=True))
         has_kernel = any(all(t in kernel[name] for name, t in types.items()) for kernel in kernels)
-        if valid and not has_kernel and all(runs(with_types(example, schema, types), opset) for example in valid):
+        if not has_kernel and all(runs(with_types(example, schema, types), opset) for example in valid):
             found.append({name: frozenset([t]) for name, t in types.items()})
     return found
 
@@ -188,6 +190,13 @@ def formals_text(formals: list[Any]) -> str:
     return " ".join(parameter(formal) + mark(formal) for formal in formals)
 
 
+def inputs_text(schema: Schema) -> str:
+    """Inputs of mixed types may be none at all, so a first one that is needed is listed by itself."""
+    text = formals_text(schema.inputs)
+    is_first_needed = text.endswith("*") and schema.min_input == len(schema.inputs)
+    return f"{text[:-1]} {parameter(schema.inputs[-1])}*" if is_first_needed else text
+
+
 def attributes_text(schema: Schema, takes_any: bool) -> str:
     words = []
     for name, attribute in sorted(schema.attributes.items()):
@@ -207,7 +216,6 @@ def forms(schemas: list[Schema], definitions: list[Any], examples: list[onnx.Gra
     for schema, following in zip(schemas, [*schemas[1:], None], strict=True):
         opsets = range(schema.since_version, following.since_version if following else newest + 1)
         kernels = [implemented(schema, kernel) for kernel in registered(schema, definitions)]
-        kernels += [cast for kernel in kernels for cast in through_casts(schema, kernel)]
         # A parameter with no type is no obstacle if only optional operands have it.
         needed = [parameter(one) for one in schema.inputs + schema.outputs if one.option.name != "Optional"]
         kernels = [kernel for kernel in kernels if all(kernel[name] for name in needed)]
@@ -215,9 +223,12 @@ def forms(schemas: list[Schema], definitions: list[Any], examples: list[onnx.Gra
             continue
         attributes = attributes_text(schema, takes_any_attribute(schema, opsets[0]))
         for opset in opsets:
-            expanded = isolated(partial(through_function, schema, opset, examples, kernels)) if examples else []
+            # The runtime prefers a function body to casts, so casts are taken for granted only where none is tried.
+            expanded = isolated(partial(through_function, schema, opset, examples, kernels)) if examples else None
+            if expanded is None:
+                expanded = [cast for kernel in kernels for cast in through_casts(schema, kernel)]
             if kernels or expanded:
-                operands = f"{formals_text(schema.inputs)}; {formals_text(schema.outputs)}"
+                operands = f"{inputs_text(schema)}; {formals_text(schema.outputs)}"
                 texts[opset - 1] = f"{operands}; {attributes}; {kernels_text(kernels + expanded)}"
     return texts
 

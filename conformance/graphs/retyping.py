@@ -24,7 +24,7 @@ def converted(tensor: TensorProto, code: int) -> TensorProto:
         return numpy_helper.from_array(numbers.astype(helper.tensor_dtype_to_np_dtype(code)), tensor.name)
 
 
-def set_attribute(node: onnx.NodeProto, name: str, value: int | str) -> None:
+def set_attribute(node: onnx.NodeProto, name: str, value: float | str) -> None:
     others = [attribute for attribute in node.attribute if attribute.name != name]
     node.ClearField("attribute")
     node.attribute.extend([*others, helper.make_attribute(name, value)])

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use super::files::onnx::{field, integer};
 use super::files::{Folder, safetensors};
 use super::run::{Ran, assert_rows, local, remote, tensormeta};
 use crate::graphs::text::model;
@@ -420,4 +421,23 @@ async fn the_call_gives_the_same_answer_and_an_import_from_a_source_does_too() {
     let replaced = models.import_from_source(import(new)).await.unwrap().into_inner();
     assert_eq!(replaced.comparisons["m"].changes, answer.changes);
     assert!(replaced.diagnostics.iter().any(|diagnostic| diagnostic.code == "REQUESTS_BROKEN"));
+}
+
+#[test]
+fn a_model_that_may_not_load_is_not_compatible_and_gets_no_fit() {
+    let through = |dtype| format!("input x f32[n]; output y; c = Cast(x) to={dtype}; r = Relu(c); y = Cast(r) to=1;");
+    let (with_int32, with_int16) = (through(6), through(5));
+    assert_eq!(Pair::of_graphs(&through(1), &with_int32).summary(&[]), "compatible");
+    assert_eq!(Pair::of_graphs(&with_int16, &with_int16).summary(&[]), "compatible");
+    let pair = Pair::of_graphs(&with_int32, &with_int16);
+    assert_eq!(pair.summary(&[]), "undecided unchecked?");
+    let fit = |file| local(&["fit", file, "--memory", "1GiB", "--runtime", "onnxruntime", "--bind", "n=3"]);
+    assert!(fit(&pair.old).out.starts_with("fits"));
+    let unknown = fit(&pair.new);
+    assert!(unknown.code != Some(0) && format!("{unknown:?}").contains("no CPU kernel"), "{unknown:?}");
+
+    // The graphs are the same here, and only an import that no node uses has changed.
+    let import = field(8, [field(1, "com.microsoft"), integer(2, 2)].concat());
+    let pair = Pair::of_files(("old.onnx", model(ENCODER)), ("new.onnx", [model(ENCODER), import].concat()));
+    assert_eq!(pair.summary(&[]), "undecided unchecked?");
 }

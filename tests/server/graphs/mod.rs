@@ -5,6 +5,7 @@ mod corpus;
 mod declarations;
 mod hostile;
 mod kernels;
+mod loading;
 mod memory;
 mod networks;
 mod oddities;

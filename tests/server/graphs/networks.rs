@@ -127,7 +127,7 @@ async fn recurrent_layers_need_a_batch_and_lengths_within_the_input() {
 #[tokio::test]
 async fn attention_needs_tokens_and_a_mask_of_their_size() {
     assert_verdicts(
-        "y, a, b = Attention(q, k, k, m, p, p);",
+        "opset 23; y, a, b = Attention(q, k, k, m, p, p);",
         "q=f32[2,4,3,8] k=f32[2,2,5,8] m=f32[2,1,3,7] p=f32[2,2,2,8]",
         &[
             ("m=bool[3,5] p=f32[2,2,0,8]", Proved),
@@ -206,7 +206,7 @@ async fn grouped_attention_keeps_to_its_cache_and_its_tables() {
 async fn positions_stay_within_rotary_tables_and_caches() {
     let valid = "x=f32[2,4,3,8] c=f32[6,4] i=i64[2,3]0..5";
     let either = [("i=i64[2,3]0..6", Refused), ("i=i64[1,3]0..5", Refused), ("c=f32[6,2]", Refused)];
-    assert_verdicts("y = RotaryEmbedding(x, c, c, i);", valid, &either).await;
+    assert_verdicts("opset 23; y = RotaryEmbedding(x, c, c, i);", valid, &either).await;
     let first_only = [("i=i64[1]3..3", Proved), ("i=i64[1]4..4", Refused), ("i=i64[3]0..2", Refused)];
     assert_verdicts("y = ms.RotaryEmbedding(x, i, c, c);", valid, &[either, first_only].concat()).await;
 

@@ -7,6 +7,7 @@
 mod doubt;
 mod file;
 mod operands;
+mod settings;
 mod table;
 mod types;
 mod value_type;

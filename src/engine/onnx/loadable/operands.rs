@@ -61,6 +61,14 @@ impl<'m> Operands<'m> {
         self.attributes.iter().find(|(other, _)| *other == name).map(|&(_, value)| value)
     }
 
+    pub fn int(&self, name: &str) -> Option<i64> {
+        if let Attribute::Int(number) = self.attribute(name)? { Some(*number) } else { None }
+    }
+
+    pub fn text(&self, name: &str) -> Option<&'m [u8]> {
+        if let Attribute::Text(text) = self.attribute(name)? { Some(text) } else { None }
+    }
+
     pub fn input(&self, index: usize) -> Option<ValueType> {
         *self.inputs.get(index)?
     }
@@ -169,8 +177,8 @@ impl<'m> Operands<'m> {
         let dtype = match self.node.op {
             "BlackmanWindow" | "ConstantOfShape" | "HammingWindow" | "HannWindow" | "MelWeightMatrix" | "QGemm"
             | "RandomNormal" | "RandomUniform" => Dtype::Float32,
-            "Bernoulli" | "EyeLike" | "GridSample" | "GroupQueryAttention" | "MultiHeadAttention" | "RandomNormalLike"
-            | "RandomUniformLike" => self.input(0)?.dtype,
+            "Bernoulli" | "EyeLike" | "GridSample" | "GroupQueryAttention" | "LinearAttention" | "MultiHeadAttention"
+            | "RandomNormalLike" | "RandomUniformLike" => self.input(0)?.dtype,
             "DequantizeLinear" => self.input(1)?.dtype,
             "QuantizeLinear" => Dtype::Uint8,
             "MatMulInteger16" | "Multinomial" => Dtype::Int32,
@@ -183,8 +191,7 @@ impl<'m> Operands<'m> {
     }
 
     fn dtype_in(&self, attribute: &str) -> Option<Dtype> {
-        let Attribute::Int(code) = self.attribute(attribute)? else { return None };
-        dtype_of(*code)
+        dtype_of(self.int(attribute)?)
     }
 }
 

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::doubt::Doubt;
 use super::operands::{Attributes, Operands, Types};
+use super::settings;
 use super::table::TABLE;
 use super::value_type::ValueType;
 use crate::engine::budget::Budget;
@@ -186,7 +187,10 @@ impl<'m> Pass<'m, '_> {
         let Some(form) = TABLE.form(node.domain, node.op, opset) else {
             return Err(self.doubt(node, format!("{} is not known to have the op at opset {opset}", TABLE.runtime)));
         };
-        operands.check_attributes(form).map_err(|cause| self.doubt(node, cause))?;
+        operands
+            .check_attributes(form)
+            .and_then(|()| settings::check(operands))
+            .map_err(|cause| self.doubt(node, cause))?;
         let has_subgraphs = operands.attributes.iter().any(|(_, value)| matches!(value, Attribute::Graph(_)));
         let returned = if has_subgraphs { self.control_flow(operands)? } else { Vec::new() };
         operands.output_types(form, &returned).map_err(|cause| self.doubt(node, cause))
@@ -210,10 +214,7 @@ impl<'m> Pass<'m, '_> {
             }
             "Scan" => {
                 let given: Vec<_> = given_from(usize::from(*opset < FIRST_PLAIN_SCAN)).collect();
-                let scanned = match operands.attribute("num_scan_inputs") {
-                    Some(Attribute::Int(count)) => usize::try_from(*count).unwrap_or(0),
-                    _ => 0,
-                };
+                let scanned = operands.int("num_scan_inputs").and_then(|count| count.try_into().ok()).unwrap_or(0);
                 let states = &given[..given.len().saturating_sub(scanned)];
                 Some(self.subgraph(operands, "body", &given)?).filter(|outputs| outputs.starts_with(states))
             }

@@ -17,6 +17,8 @@ use crate::engine::onnx::value::{Tensor, Value};
 use crate::engine::symbolic::{Condition, Size, Truth};
 use crate::engine::tensor::Dims;
 
+const FIRST_WITH_UNLIKE_BRANCHES: i64 = 11;
+
 pub(super) fn branch(call: &mut Call) -> Step<Outputs> {
     let then_graph = call.graph("then_branch")?;
     let else_graph = call.graph("else_branch")?;
@@ -30,6 +32,10 @@ pub(super) fn branch(call: &mut Call) -> Step<Outputs> {
         (Some(only), None) | (None, Some(only)) => return Ok(only),
         (None, None) => return fail("both of its branches fail"),
     };
+    let differ = |(a, b): (&Value, &Value)| a.tensor().zip(b.tensor()).is_some_and(|(a, b)| a.shape != b.shape);
+    if call.opset() < FIRST_WITH_UNLIKE_BRANCHES && if_true.iter().zip(&if_false).any(differ) {
+        call.leave_unchecked("its branches give different shapes, so at this opset the model may not load")?;
+    }
     // Outputs of different ranks cannot be merged, so one branch is assumed: first the one that large sizes take.
     if let Some(test) = &test
         && if_true.iter().zip(&if_false).any(|(a, b)| ranks_differ(a, b))

@@ -18,7 +18,16 @@ use crate::engine::symbolic::{Condition, Size};
 use crate::engine::tensor::resolve_dim;
 
 pub(super) fn concat(call: &mut Call) -> Step<Outputs> {
-    let result = joined(call, &call.inputs_from(0)?, needed("axis", call.int("axis")?)?)?;
+    let (tensors, axis) = (call.inputs_from(0)?, needed("axis", call.int("axis")?)?);
+    let result = joined(call, &tensors, axis)?;
+    // The kernel ignores the sizes of an empty tensor, but the runtime compares fixed sizes when it loads the model.
+    let axis = resolve_dim(axis, result.rank())?;
+    for dim in (0..result.rank()).filter(|&dim| dim != axis) {
+        let mut fixed = tensors.iter().filter_map(|tensor| tensor.shape[dim].as_int());
+        if fixed.next().is_some_and(|first| fixed.any(|other| other != first)) {
+            call.leave_unchecked("it joins tensors whose fixed sizes differ, so the model may not load")?;
+        }
+    }
     call.mark_checked();
     one(result)
 }

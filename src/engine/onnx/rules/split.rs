@@ -8,6 +8,8 @@ use crate::engine::onnx::element::Element;
 use crate::engine::onnx::value::{Contents, Tensor};
 use crate::engine::symbolic::Size;
 
+const FIRST_WITH_NUM_OUTPUTS: i64 = 18;
+
 pub(super) fn split(call: &mut Call) -> Step<Outputs> {
     let x = call.input(0)?;
     let count = call.node.outputs.len();
@@ -34,6 +36,12 @@ pub(super) fn split(call: &mut Call) -> Step<Outputs> {
     };
     if lengths.len() != count {
         return fail(format!("it has {count} outputs, but {} lengths", lengths.len()));
+    }
+    // The runtime's inference is stricter than its kernel, and looks at a size that is fixed when the model loads.
+    let has_count = call.attribute("num_outputs").is_some();
+    let is_stated_once = if call.has_input(1) { !has_count } else { stated.is_some() };
+    if call.opset() >= FIRST_WITH_NUM_OUTPUTS && size.as_int().is_some() && !is_stated_once {
+        call.leave_unchecked("it needs either lengths or num_outputs, so the model may not load")?;
     }
     call.mark_checked();
     several(pieces(call, x, axis, &lengths)?)

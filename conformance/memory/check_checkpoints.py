@@ -32,6 +32,21 @@ def tensormeta(*arguments: object) -> tuple[int, Json]:
     return result.returncode, json.loads(result.stdout or "{}")
 
 
+def variations(model: Any, usual: Json) -> Iterator[Json]:
+    """The usual request with other dtypes, other shapes, and further inputs."""
+    ids, mask = usual["input_ids"], usual["attention_mask"].clone()
+    mask[0, 0] = 0
+    positions = torch.arange(5).flip(0).expand(2, 5)
+    yield {name: tensor.int() for name, tensor in (usual | {"position_ids": positions}).items()}
+    yield usual | {"attention_mask": mask.bool(), "token_type_ids": torch.zeros_like(ids).int()}
+    yield usual | {"attention_mask": mask.float()}
+    yield usual | {"attention_mask": torch.ones(2, 6, dtype=torch.uint8)}
+    yield usual | {"input_ids": ids.short()}
+    yield from (usual | {"position_ids": other} for other in (positions[:1], positions - 1, positions + 20))
+    embeddings = model.get_input_embeddings()(ids).detach()
+    yield {name: tensor for name, tensor in usual.items() if name != "input_ids"} | {"inputs_embeds": embeddings}
+
+
 def requests(model: Any, task: str) -> Iterator[Json]:
     config = model.config.get_text_config()
     has_target = model.config.is_encoder_decoder and task in ("seq2seq", "speech")
@@ -49,6 +64,8 @@ def requests(model: Any, task: str) -> Iterator[Json]:
         yield from (
             usual | {"input_ids": torch.full((1, 4), id)} for id in (-1, config.vocab_size - 1, config.vocab_size)
         )
+        yield from variations(model, request(2, 5))
+        yield request(2, 40) | {"position_ids": torch.full((2, 40), 2)}
     if hasattr(config, "type_vocab_size"):
         yield from (usual | {"token_type_ids": torch.full((1, 4), kind)} for kind in (1, 2))
 
@@ -57,13 +74,13 @@ def outputs_of(model: Any, task: str, inputs: Json) -> Json | None:
     try:
         with torch.inference_mode():
             outputs = model(**inputs, **({"logits_to_keep": 1} if task in CONTINUING else {}))
-    except (IndexError, RuntimeError, ValueError):
+    except (IndexError, RuntimeError, TypeError, ValueError):
         return None
     return {name: list(value.shape) for name, value in outputs.items() if isinstance(value, torch.Tensor)}
 
 
 def as_kserve_input(name: str, tensor: Any) -> Json:
-    datatype = "FP32" if tensor.is_floating_point() else "INT64"
+    datatype = str(tensor.dtype).removeprefix("torch.").upper().replace("FLOAT", "FP")
     return {"name": name, "datatype": datatype, "shape": list(tensor.shape), "data": tensor.flatten().tolist()}
 
 

@@ -51,6 +51,18 @@ def fit(path: Path, model: Json, request: Json) -> Json:
     return answer | {"errors": result.stderr.strip()}
 
 
+def allowed_excess(model: Json) -> int:
+    """What a lone config may add to the weights of a built model, since one that is loaded from files may have it."""
+    config, weights = model["config"], int(model["weights"])
+    if "t5" in config["model_type"]:
+        # A head of its own, or weights kept in float32.
+        return weights
+    text = config.get("text_config", config)
+    may_be_untied = config.get("tie_word_embeddings") != text.get("tie_word_embeddings", config.get("tie_word_embeddings"))
+    head = int(text["vocab_size"] * text["hidden_size"]) * SAFETENSORS[config["dtype"]][1] if may_be_untied else 0
+    return weights // 1000 + head
+
+
 def compare(model: Json, folder: Path, ratios: list[float]) -> Iterator[str]:
     """Adds each request's ratio, and gives the faults."""
     write_checkpoint(model, folder)
@@ -70,11 +82,8 @@ def compare(model: Json, folder: Path, ratios: list[float]) -> Iterator[str]:
             yield f"it is under, with {ratio:.4f} of the bytes of {request}"
     print(f"{model['name']:24} {model['task']:10} {model['config']['dtype']:8}", *shown, sep="  ", flush=True)
     weights = fit(folder / "config.json", model, model["requests"][0])["weights"]
-    # A T5 that is loaded from files has more than one that is built: a head of its own, or weights kept in float32.
-    is_exact = "t5" not in model["config"]["model_type"]
-    if "text_config" not in model["config"] and not 0 <= weights - model["weights"] <= (
-        weights // 1000 if is_exact else weights
-    ):
+    # Gemma 3n's tower is timm's, which no config describes.
+    if model["config"]["model_type"] != "gemma3n" and not 0 <= weights - model["weights"] <= allowed_excess(model):
         yield f"its config gives {weights} bytes of weights, and it has {model['weights']}"
 
 

@@ -1,4 +1,4 @@
-"""Prints the defaults that transformers gives each listed family, for the keys that tensormeta reads.
+"""Prints the defaults that transformers gives each listed family and tower, for the keys that tensormeta reads.
 
 python config_defaults.py > ../../src/engine/checkpoint/config/defaults.jsonl
 """
@@ -6,17 +6,16 @@ python config_defaults.py > ../../src/engine/checkpoint/config/defaults.jsonl
 import dataclasses
 import json
 import re
-from pathlib import Path
 
 import transformers
+from transformers_draws import FAMILIES, SOURCES
 
-SOURCES = Path(__file__).parents[2] / "src/engine/checkpoint/config"
+# Each multimodal model whose towers are counted, with one of them.
+TOWERS = re.findall(r'\["(\w+)", "(\w+)"\]', (SOURCES / "towers.rs").read_text().split("\ntype ")[0])
 
 
 def model_types() -> list[str]:
-    """Those of the table in families.rs."""
-    rows = re.findall(r"^    \(&\[(.*?)\],", (SOURCES / "families.rs").read_text(), re.MULTILINE)
-    return sorted(name for row in rows for name in json.loads(f"[{row}]"))
+    return sorted({*FAMILIES, *(name for pair in TOWERS for name in pair)})
 
 
 def lines() -> list[str]:

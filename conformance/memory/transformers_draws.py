@@ -10,18 +10,22 @@ Json = dict[str, Any]
 
 SOURCES = Path(__file__).parents[2] / "src/engine/checkpoint/config"
 DEFAULTS = {row["model_type"]: row for row in map(json.loads, (SOURCES / "defaults.jsonl").read_text().splitlines())}
+_ROWS = re.findall(r"^    \(&\[(.*?)\],", (SOURCES / "families.rs").read_text(), re.MULTILINE)
+FAMILIES = sorted(name for row in _ROWS for name in json.loads(f"[{row}]"))
 # The text part of each multimodal model.
 MULTIMODAL = dict(re.findall(r'\("(\w+)", "(\w+)"\)', (SOURCES / "families.rs").read_text()))
 # These text parts have no class of their own that generates.
-KINDS = sorted({*DEFAULTS, *MULTIMODAL} - {part for part in MULTIMODAL.values() if "vl" in part})
+KINDS = sorted({*FAMILIES, *MULTIMODAL} - {part for part in MULTIMODAL.values() if "vl" in part})
 
 HEADS = ["encoder", "encoder", "masked", "sequence", "tokens", "span"]
 TASKS = {
-    **{kind: HEADS for kind in ["bert", "camembert", "distilbert", "modernbert", "mpnet", "roberta", "xlm-roberta"]},
+    **{kind: HEADS for kind in ["albert", "bert", "camembert", "deberta-v2", "distilbert", "electra"]},
+    **{kind: HEADS for kind in ["modernbert", "mpnet", "roberta", "xlm-roberta"]},
     **{kind: ["decoder"] * 4 + ["encoder", "sequence", "tokens"] for kind in ["llama", "qwen3", "gpt2"]},
     **{kind: ["seq2seq"] * 3 + ["text_encoder"] for kind in ["mt5", "t5"]},
     **{kind: ["seq2seq"] * 3 + ["sequence"] for kind in ["bart", "mbart"]},
     **{kind: ["multimodal"] for kind in [*MULTIMODAL, "mistral4"]},
+    "gemma3_text": ["decoder", "encoder"],
     "vit": ["encoder", "image"],
     "whisper": ["speech"],
 }
@@ -91,7 +95,7 @@ def sizes(rng: random.Random, kind: str, is_tiny: bool) -> Json:
         "attn_layer_period no_rope_layer_interval": 2,
         "attn_layer_offset": rng.choice([0, 1]),
         "hidden_size_per_layer_input": pick(8, 128, 256),
-        "word_embed_proj_dim": rng.choice([hidden, hidden // 2]),
+        "word_embed_proj_dim embedding_size": rng.choice([hidden, hidden // 2]),
         "feed_forward_proj": rng.choice(["relu", "gated-gelu"]),
         "image_size": pick(32, 224, 384),
         "num_mel_bins": rng.choice([80, 128]),
@@ -119,9 +123,13 @@ def particulars(rng: random.Random, kind: str, config: Json, drawn: Json) -> Jso
         return {"layer_types": kinds, "num_kv_shared_layers": rng.choice([0, 2]), "global_head_dim": 2 * head_size}
     if kind in ("afmoe", "cohere2", "exaone4", "gemma3_text", "ministral", "olmo3"):
         return {"layer_types": alternating}
+    if kind == "deberta-v2":
+        relative = {"relative_attention": True, "position_buckets": rng.choice([-1, 8, 256]), "pos_att_type": "p2c|c2p"}
+        return relative | {"position_biased_input": False, "share_att_key": True, "norm_rel_ebd": "layer_norm"}
     if kind == "falcon" and config["new_decoder_architecture"]:
         return {"parallel_attn": True}
     return {
+        "albert": {"num_hidden_groups": min(layers - 1, 2)},
         "codegen": {"rotary_dim": head_size // 2},
         "falcon": {"num_kv_heads": heads},
         "gpt_neo": {"attention_types": [[["global"], layers]]},
@@ -174,6 +182,8 @@ def draw(seed: int, kind: str, is_tiny: bool = False) -> Json:
     if kind in MULTIMODAL:
         tower = {} if kind == "gemma3n" else {"vision_config": SMALL_TOWER | {"num_heads": 2}}
         config = {"text_config": config | {"model_type": MULTIMODAL[kind]}, **tower}
+    if kind == "gemma3_text" and task == "encoder":
+        config["use_bidirectional_attention"] = True
     if task in ("sequence", "tokens", "image"):
         config["num_labels"] = rng.randint(1, 20)
     dtype = "float32" if is_tiny else rng.choice(["bfloat16", "bfloat16", "float16", "float32"])

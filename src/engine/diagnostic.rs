@@ -67,6 +67,7 @@ diagnostic_codes! {
     CacheDtype = "CACHE_DTYPE",
     NoCache = "NO_CACHE",
     TransformersCall = "TRANSFORMERS_CALL",
+    QuantizedWeights = "QUANTIZED_WEIGHTS",
     TextOnly = "TEXT_ONLY",
     PastContextLength = "PAST_CONTEXT_LENGTH",
     // From the store.

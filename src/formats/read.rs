@@ -8,6 +8,7 @@ use super::shards::Progress;
 use super::text::read_text;
 use super::weights::Checkpoint;
 use super::{gguf, json, modules, safetensors, settings, triton};
+use crate::engine::checkpoint::CheckpointSettings;
 use crate::source::Location;
 
 /// What a model's files hold.
@@ -63,7 +64,13 @@ pub(crate) fn read(location: &Location, progress: Progress) -> Result<ModelFile,
         return Ok(ModelFile::Checkpoint(whole));
     }
     if let Some(file) = in_file(location, || detect::lone_config(location))? {
-        return read_file(FoundModel { file, has_all_shards: false }, progress);
+        let mut model = read_file(FoundModel { file: file.clone(), has_all_shards: false }, progress)?;
+        if let ModelFile::Checkpoint(Checkpoint { settings: Ok(CheckpointSettings::Transformers(config)), .. }) =
+            &mut model
+        {
+            settings::follow_generation_config(config, &file);
+        }
+        return Ok(model);
     }
     let mut model = read_file(in_file(location, || detect::model_in(location))?, progress)?;
     if let ModelFile::Checkpoint(top) = &mut model

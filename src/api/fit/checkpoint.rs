@@ -41,19 +41,33 @@ pub(super) fn sized(model: &Model, runtime: Runtime, request: &FitRequest) -> Re
         let message = "images and sound are left out: their towers count only as weights";
         own_notes.push(Diagnostic::new(DiagnosticCode::TextOnly, "", message));
     }
+    if model.weights.is_none() && network.undescribed_weights().is_none() {
+        own_notes.extend(about_lone_config(network, request));
+    }
     own_notes.append(&mut notes);
     Ok((parts, own_notes))
 }
 
+/// What only the checkpoint would settle about the weights.
+fn about_lone_config(network: &Network, request: &FitRequest) -> Vec<Diagnostic> {
+    let mut notes = Vec::new();
+    if network.is_dtype_assumed && request.dtype.is_none() {
+        let message = "config.json names no dtype, so float32 counts; --dtype sets another";
+        notes.push(Diagnostic::new(DiagnosticCode::ConfigDefaults, "dtype", message));
+    }
+    if let Some(method) = network.quantization_method() {
+        let message = "config.json only bounds the packed weights; the checkpoint's folder may give less";
+        notes.push(Diagnostic::new(DiagnosticCode::QuantizedWeights, method, message));
+    }
+    notes
+}
+
 fn in_transformers(model: &Model, network: &Network, weights: i64, request: &FitRequest) -> Result<Sizing, ModelError> {
     let dtype = request.dtype.unwrap_or(network.dtype);
-    // transformers makes up the weights that a checkpoint lacks, such as a head's.
-    let missing = match network.undescribed_weights() {
-        None => (network.weight_nbytes(dtype)? - weights).max(0),
-        Some(_) => 0,
-    };
+    // transformers makes up the weights that a checkpoint lacks, such as a head's, and may unpack quantized ones.
+    let added = network.loaded_nbytes(dtype)?.map_or(0, |loaded| (loaded - weights).max(0));
     let copies = model.weights.as_ref().map(|weights| weights.stored_copies_nbytes(request.dtype)).transpose()?;
-    let unlisted = missing.saturating_add(copies.unwrap_or(0));
+    let unlisted = added.saturating_add(copies.unwrap_or(0));
     let parts = Transformers { network, dtype }.parts(weights, unlisted, request.optional_sizes())?;
 
     let call = match (network.generates(), network.beams) {
@@ -63,6 +77,17 @@ fn in_transformers(model: &Model, network: &Network, weights: i64, request: &Fit
     };
     let message = format!("for {call} in {dtype} on one GPU, with a padded batch; the overhead is an estimate");
     let mut notes = vec![Diagnostic::new(DiagnosticCode::TransformersCall, dtype.name(), message)];
+    if let Some(method) = network.quantization_method()
+        && network.may_unpack()
+        && network.unknown_quantization.is_none()
+    {
+        let message = format!(
+            "transformers may unpack weights of {method} to {dtype}, so the overhead has {} MiB for that; \
+             --runtime ideal keeps them packed",
+            added >> 20
+        );
+        notes.push(Diagnostic::new(DiagnosticCode::QuantizedWeights, method, message));
+    }
     if request.cache_dtype.is_some_and(|asked| asked != dtype) {
         let message = format!("transformers caches in {dtype}, as it computes; --cache-dtype is for --runtime ideal");
         notes.push(Diagnostic::new(DiagnosticCode::CacheDtype, dtype.name(), message));

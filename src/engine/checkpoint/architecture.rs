@@ -46,6 +46,12 @@ pub(super) struct Architecture {
     pub keeps_hidden_states: bool,
     /// Whether it is the text part of a model that also takes images or sound.
     pub is_multimodal: bool,
+    /// The parameters of the parts for those, or why the settings do not give them.
+    pub towers: Result<i64, Unknown>,
+    /// Whether a decoder's tokens also attend to later ones.
+    pub is_bidirectional: bool,
+    /// How many layers' weights there are, if the encoder's layers share them.
+    pub shared_layers: Option<usize>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -214,7 +220,14 @@ impl Architecture {
             layer_inputs: None,
             keeps_hidden_states: false,
             is_multimodal: false,
+            towers: Ok(0),
+            is_bidirectional: false,
+            shared_layers: None,
         }
+    }
+
+    pub fn has_experts(&self) -> bool {
+        self.decoder.iter().any(|layer| layer.experts.is_some())
     }
 
     pub fn is_encoder_decoder(&self) -> bool {

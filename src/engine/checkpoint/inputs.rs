@@ -3,7 +3,7 @@
 use super::architecture::{Head, Input};
 use super::network::Network;
 use super::sizes::{BATCH, SEQ, TARGET, symbol};
-use super::style::{PastContext, Rotation, Table};
+use super::style::{PastContext, Rotation, Scores, Table};
 use crate::engine::{Dtype, Leeway, PortForm, PortSpec, Size, TensorInput, ValueRange};
 
 type Port = PortSpec<'static>;
@@ -82,6 +82,9 @@ impl Network {
         };
         if model.token_types > 0 {
             inputs.push(with(added(), optional(indices("token_type_ids", SEQ, model.token_types))));
+        } else if model.style.scores == Scores::Disentangled {
+            // DeBERTa's tokenizer gives them, and the model ignores them.
+            inputs.push(with(unrefused(looked_up()), optional(integers("token_type_ids", SEQ))));
         }
         inputs.extend(self.positions());
         if self.takes_target() {

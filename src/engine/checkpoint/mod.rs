@@ -11,6 +11,7 @@ mod gguf;
 mod inputs;
 mod network;
 mod ports;
+mod quantization;
 mod sizes;
 mod stored;
 mod style;

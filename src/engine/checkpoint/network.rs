@@ -8,17 +8,16 @@ use super::architecture::{Architecture, Head, Input, Unknown};
 use super::blocks::{Mode, Tally, Trace, cache_nbytes, trace};
 use super::config::{self, Reading};
 use super::gguf;
+use super::quantization::Quantization;
 use super::sizes::{BATCH, Lengths, OptionalSizes, PROMPT, SEQ, TARGET, symbol};
 use super::stored::Stored;
-use super::style::{Qkv, Routing, Scores, Table};
+use super::style::{Kernel, Qkv, Routing, Scores, Table};
 use crate::engine::graph::{self, Precision};
 use crate::engine::wording::joined;
 use crate::engine::{Budget, Context, Descriptor, Diagnostic, DiagnosticCode, Dtype, Error, Range, Size, quoted};
 
 /// The steps of work for one run and its peak, which are about a second's worth.
 const MAX_STEPS: u64 = 50_000_000;
-/// The methods whose weights stay packed in transformers on any device.
-const PACKED_METHODS: &[&str] = &["awq", "bitsandbytes", "gptq"];
 /// Parts of the names of counts that no tensor's shape confirms.
 const UNCONFIRMED: &[&str] = &["chunk", "head", "moe_k", "per_tok", "position", "top", "window"];
 /// The tokens with which Whisper's decoder starts: its own start, a language, a task, and whether to give times.
@@ -37,7 +36,9 @@ pub(crate) struct Network {
     /// What it computes in, unless it is loaded in another type.
     pub dtype: Dtype,
     pub is_gguf: bool,
-    is_quantized: bool,
+    /// Whether nothing names that type, so that it is float32.
+    pub is_dtype_assumed: bool,
+    pub(super) quantization: Option<Quantization>,
     uses_cache: bool,
     /// The sequences that transformers follows for each one of the batch, as its settings ask.
     pub beams: i64,
@@ -94,7 +95,8 @@ impl Network {
             architecture,
             dtype,
             is_gguf: false,
-            is_quantized: false,
+            is_dtype_assumed: false,
+            quantization: None,
             uses_cache: true,
             beams: 1,
             has_padding_token: true,
@@ -113,12 +115,16 @@ impl Network {
             reading;
         let is_computed_in =
             |dtype: &Dtype| matches!(dtype, Dtype::Float16 | Dtype::Bfloat16 | Dtype::Float32 | Dtype::Float64);
-        let dtype = reading.dtype.filter(is_computed_in).or(stored_dtype).unwrap_or(Dtype::Float32);
+        // They differ only where a text part names a type of its own.
+        let named =
+            stored_dtype.into_iter().chain(reading.dtype.filter(is_computed_in)).max_by_key(|dtype| dtype.bits());
+        let dtype = named.unwrap_or(Dtype::Float32);
         let stored = Stored::of(tensors);
         let is_quantized = quantization.is_some() || stored.is_packed;
         let mut network =
-            Self { is_quantized, doubt, uses_cache, beams, has_padding_token, ..Self::plain(architecture, dtype) };
-        network.unknown_quantization = network.unknown_method(quantization.as_deref(), stored.is_packed);
+            Self { quantization, doubt, uses_cache, beams, has_padding_token, ..Self::plain(architecture, dtype) };
+        network.is_dtype_assumed = named.is_none();
+        network.unknown_quantization = network.unknown_loading(stored.is_packed);
 
         let tally = network.tally(dtype).map_err(|error| error.to_string())?;
         if stored.has_layers() {
@@ -135,10 +141,9 @@ impl Network {
             network.doubt = Some(doubt.into());
             defaulted.clear();
         }
-        if !defaulted.is_empty() {
-            let keys = joined(&defaulted);
-            let message = format!("config.json leaves out {keys}, so transformers' defaults count");
-            network.diagnostics.push(Diagnostic::new(DiagnosticCode::ConfigDefaults, keys.to_string(), message));
+        network.note_defaults("config.json", &defaulted);
+        if tensors.is_empty() {
+            network.note_defaults("the config of a tower", &reading.defaulted_in_towers);
         }
         if let Some(class) = reading.unknown_class {
             let loader = if network.generates() { "AutoModelForCausalLM" } else { "AutoModel" };
@@ -149,16 +154,16 @@ impl Network {
         Ok(network)
     }
 
-    fn unknown_method(&self, method: Option<&str>, is_packed: bool) -> Option<Unknown> {
-        let has_experts = self.architecture.decoder.iter().any(|layer| layer.experts.is_some());
-        match method {
-            Some(method) if PACKED_METHODS.contains(&method) && !has_experts => None,
-            Some(method) => Some(format!("transformers may unpack these weights of {}, by the device", quoted(method))),
-            None => is_packed.then(|| "the checkpoint has packed weights, and no quantization_config".into()),
+    fn note_defaults(&mut self, config: &str, keys: &BTreeSet<&str>) {
+        if !keys.is_empty() {
+            let keys = joined(keys);
+            let message = format!("{config} leaves out {keys}, so transformers' defaults count");
+            self.diagnostics.push(Diagnostic::new(DiagnosticCode::ConfigDefaults, keys.to_string(), message));
         }
     }
 
     pub(super) fn mode(&self, serving: &Serving) -> Mode {
+        let quantization = self.quantization.as_ref().filter(|_| !serving.is_fused);
         Mode {
             is_fused: serving.is_fused,
             is_abridged: true,
@@ -167,7 +172,7 @@ impl Network {
             repeats_prefill: !self.uses_cache,
             beams: if serving.is_fused { 1 } else { self.beams },
             is_request: serving.is_request,
-            is_quantized: self.is_quantized,
+            kernel: quantization.map_or(Kernel::Plain, |quantization| quantization.kernel),
             dtype: serving.dtype,
             cache_dtype: serving.cache_dtype,
         }
@@ -228,20 +233,6 @@ impl Network {
 
     pub(super) fn tally(&self, dtype: Dtype) -> Result<Tally, Error> {
         Self::with_context(|cx| Ok(self.first_pass(cx, dtype, true)?.tally))
-    }
-
-    /// The bytes of the parameters that its settings describe, loaded in this type.
-    pub fn weight_nbytes(&self, dtype: Dtype) -> Result<i64, Error> {
-        i64::try_from(self.tally(dtype)?.nbytes()).map_err(|_| Error::overflow("the bytes of the weights"))
-    }
-
-    /// Why `weight_nbytes` is not what the model's weights take.
-    pub fn undescribed_weights(&self) -> Option<&'static str> {
-        if self.architecture.is_multimodal {
-            Some("config.json does not give those of the parts for images or sound; name the checkpoint's folder")
-        } else {
-            self.is_quantized.then_some("config.json does not give their packed size; name the checkpoint's folder")
-        }
     }
 
     pub fn demand(&self, serving: &Serving) -> Result<Demand, Error> {

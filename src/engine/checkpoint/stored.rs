@@ -10,7 +10,7 @@ use super::blocks::Tally;
 use crate::engine::{Descriptor, Dtype, quoted};
 
 /// What the list of a model's layers is called.
-const LISTS: &[&str] = &["block", "blocks", "h", "layer", "layers"];
+const LISTS: &[&str] = &["albert_layer_groups", "block", "blocks", "h", "layer", "layers"];
 /// Parts of the names of other layers than those that text passes.
 const TOWERS: &[&str] = &["audio", "connector", "mtp", "projector", "vision", "visual"];
 /// Parts of the names of tensors that have rows and columns, but are no matrices of the model.
@@ -111,11 +111,11 @@ impl<'a> Stored<'a> {
                 (is_on_side(prefix), stack.values().map(|layer| layer.floats + layer.packed_bits).sum::<i128>())
             };
             let Some((prefix, stack)) = self.stacks.iter().max_by_key(rank) else { continue };
-            if forbids_more_layers && stack.len() > layers.len() {
+            if forbids_more_layers && stack.len() > counts.len() {
                 return Err(format!(
                     "the checkpoint has {} layers, and config.json gives {}",
                     stack.len(),
-                    layers.len()
+                    counts.len()
                 ));
             }
             for (index, (layer, count)) in layers.iter().zip(counts).enumerate() {

@@ -144,6 +144,20 @@ pub(super) enum Scores {
     Sinks,
     /// The softmax is in the model's dtype, and the weights are not returned.
     Private,
+    /// DeBERTa's: queries and keys each also score against a table of distances.
+    Disentangled,
+}
+
+/// What the kernel of a quantized projection holds beside its result.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kernel {
+    Plain,
+    /// A narrower copy of its input.
+    Narrowing,
+    /// The steps of rounding its input, in the input's own type.
+    Rounding,
+    /// Its matrix unpacked, a copy of its input, and sums in 32 bits.
+    Unpacking,
 }
 
 /// What comes between attention and its last projection.

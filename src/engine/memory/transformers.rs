@@ -28,16 +28,19 @@ pub(crate) struct Transformers<'a> {
 }
 
 impl Transformers<'_> {
-    /// `unlisted_weights` are those that loading allocates beside `weights`: missing ones, and copies of tied ones.
+    /// `unlisted_weights` are those that loading allocates beside `weights`: missing, unpacked and tied ones.
     pub fn parts(&self, weights: i64, unlisted_weights: i64, sizes: OptionalSizes) -> Result<Parts> {
         let demand = self.demand(sizes, false)?;
         let overhead = match self.unknown() {
             Some(reason) => Part::Unknown(format!("{reason}; --runtime ideal gives a floor")),
             None => {
-                let loaded =
-                    [DEVICE_NBYTES, weights / WEIGHTS_PER_SLACK_BYTE, unlisted_weights, self.network.buffer_nbytes()];
+                let slack = weights.saturating_add(unlisted_weights) / WEIGHTS_PER_SLACK_BYTE;
+                let loaded = [DEVICE_NBYTES, slack, unlisted_weights, self.network.buffer_nbytes()];
                 let loaded = Size::from(loaded.into_iter().fold(0, i64::saturating_add));
-                Part::Rest(self.on_device(&demand)?.iter().map(|sum| sum.add(&loaded)).collect::<Result<_>>()?)
+                let mut sums = self.on_device(&demand)?;
+                let scratch = self.network.loading_scratch_nbytes(self.dtype)?;
+                sums.extend((scratch > 0).then(|| scratch.into()));
+                Part::Rest(sums.iter().map(|sum| sum.add(&loaded)).collect::<Result<_>>()?)
             }
         };
         Ok(Parts { weights, cache: Part::of(demand.cache), activations: Part::Rest(demand.peaks), overhead })

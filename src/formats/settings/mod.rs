@@ -23,8 +23,14 @@ pub(super) fn beside(checkpoint: &Location) -> Result<CheckpointSettings, String
         return Err("there is no config.json beside the checkpoint".into());
     }
     let mut settings = object(&text_of(&config)?)?;
+    follow_generation_config(&mut settings, checkpoint);
+    Ok(CheckpointSettings::Transformers(settings))
+}
+
+/// Puts in what the `generation_config.json` beside a file says, if there is one.
+pub(super) fn follow_generation_config(settings: &mut Map<String, Value>, file: &Location) {
     // transformers too keeps to config.json where it cannot read this file.
-    let generation = checkpoint.sibling(GENERATION_CONFIG);
+    let generation = file.sibling(GENERATION_CONFIG);
     if !generation.is_missing()
         && let Ok(mut generation) = text_of(&generation).and_then(|text| object(&text))
     {
@@ -35,7 +41,6 @@ pub(super) fn beside(checkpoint: &Location) -> Result<CheckpointSettings, String
         // A forward pass still follows config.json in this.
         settings.extend(generation.remove_entry("use_cache").filter(|(_, value)| value.as_bool() == Some(false)));
     }
-    Ok(CheckpointSettings::Transformers(settings))
 }
 
 fn text_of(file: &Location) -> Result<String, String> {

@@ -30,23 +30,28 @@ impl Run<'_> {
             }
         }
         if model.token_types > 0 {
-            self.table("the table of token types", [model.token_types, model.hidden]);
+            self.table("the table of token types", [model.token_types, hidden.width()]);
             terms.push(self.tape.module("Gather", "token_types", &[input], hidden.dtype, &hidden.shape));
             hidden = hidden + &terms[terms.len() - 1];
         }
         if self.style.table != Table::Absent {
             let context = if step.encoded.is_some() { model.target_context } else { model.context };
             if self.style.table != Table::Sinusoidal {
-                self.table("the table of positions", [context.unwrap_or(0) + model.position_offset, model.hidden]);
+                self.table("the table of positions", [context.unwrap_or(0) + model.position_offset, hidden.width()]);
             }
             // Positions follow each sequence's padding, but those of an image or a sound are the same for all.
             let sequences = if model.input == Input::Tokens { &self.batch } else { &Size::ONE };
-            let shape = shape![sequences, hidden.tokens(), model.hidden];
+            let shape = shape![sequences, hidden.tokens(), hidden.width()];
             terms.push(self.tape.module("Gather", "positions", &[input], hidden.dtype, &shape));
             hidden = hidden + &terms[terms.len() - 1];
         }
         if self.style.normalizes_embeddings {
             hidden = self.norm(&hidden, "norm");
+        }
+        // ALBERT and ELECTRA widen their embeddings last, and ALBERT has that projection at any width.
+        if model.decoder.is_empty() && (model.embedding != model.hidden || model.shared_layers.is_some()) {
+            named.push(hidden.clone());
+            hidden = self.linear(&hidden, "project_in", model.hidden, true);
         }
         // An encoder's embeddings are a module of their own, so the model names only their sum.
         if model.decoder.is_empty() {
@@ -68,7 +73,10 @@ impl Run<'_> {
         }
         let words =
             self.tape.module("Gather", "tokens", &[ids], self.mode.dtype, &shape![self.batch, ids.tokens(), shape[1]]);
-        if model.embedding == model.hidden { words } else { self.linear(&words, "project_in", model.hidden, false) }
+        if model.embedding == model.hidden || model.decoder.is_empty() {
+            return words;
+        }
+        self.linear(&words, "project_in", model.hidden, false)
     }
 
     /// An image as one token for each patch, and one for the whole.
@@ -125,7 +133,12 @@ impl Run<'_> {
     /// Builds the masks and the angles of an eager step.
     pub fn prepare(&mut self, hidden: &Tensor, layers: &[Layer], step: &mut Step, named: &mut Vec<Tensor>) {
         let is_eager = self.style.scores != Scores::Sdpa;
-        let dtype = if is_eager { self.mode.dtype } else { Dtype::Bool };
+        let dtype = match self.style.scores {
+            Scores::Sdpa => Dtype::Bool,
+            // It is the product of the request's mask with itself.
+            Scores::Disentangled => Dtype::Int64,
+            _ => self.mode.dtype,
+        };
         let grid = |dtype, sequences: &Size, keys: &Size| {
             hidden.make("Mask", dtype, &shape![sequences, hidden.tokens(), keys])
         };
@@ -135,7 +148,8 @@ impl Run<'_> {
         }
         if self.model.has_window_mask {
             // A window on both sides is found from the distances between tokens, and one on one side by comparisons.
-            let (kind, count) = if step.phase == Phase::Encoding { (Dtype::Int64, 2) } else { (Dtype::Bool, 3) };
+            let has_two_sides = step.phase == Phase::Encoding || self.model.is_bidirectional;
+            let (kind, count) = if has_two_sides { (Dtype::Int64, 2) } else { (Dtype::Bool, 3) };
             drop(grid(kind, &count.into(), &step.seen));
             named.push(grid(dtype, &self.batch, &step.seen));
         }

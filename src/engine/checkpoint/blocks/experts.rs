@@ -5,7 +5,7 @@ use super::run::Run;
 use super::tape::{Tensor, shape};
 use crate::engine::Dtype;
 use crate::engine::checkpoint::architecture::Experts;
-use crate::engine::checkpoint::style::Routing;
+use crate::engine::checkpoint::style::{Kernel, Routing};
 
 /// The most float32 tensors with an element for each expert that a router holds at once.
 const ROUTER_TENSORS: i64 = 6;
@@ -43,6 +43,9 @@ impl Run<'_> {
         self.matrix(if router.has_float32_weight { F32 } else { dtype }, &[count, hidden]);
         self.parameter(F32, &[if router.has_offsets { count } else { 0 }]);
         self.matrix(dtype, &[count, 3 * width, hidden]);
+        for _ in ["gate", "up", "down"] {
+            self.tally.current.experts.add([count, width, hidden]);
+        }
         if self.style.routing == Routing::Clamped {
             self.parameter(dtype, &[count, 2 * width + hidden + 1]);
         }
@@ -73,6 +76,9 @@ impl Run<'_> {
         let (dtype, hidden) = (x.dtype, x.width());
         let is_clamped = self.style.routing == Routing::Clamped;
         let sorted = x.make("Gather", dtype, &shape![x.shape[0], x.tokens(), chosen, hidden]);
+        // Packed experts keep their outputs while they weigh them, or run one at a time on up to all the tokens.
+        let _packed = matches!(self.mode.kernel, Kernel::Narrowing | Kernel::Unpacking)
+            .then(|| (sorted.map("Mul"), self.kernel_scratch(x, hidden.max(2 * width))));
         let biases_of = |width| is_clamped.then(|| sorted.resized("Gather", dtype, width));
         let first_biases = biases_of(2 * width);
         let mut rows = sorted.resized("GroupedMatMul", dtype, 2 * width).narrow(width);

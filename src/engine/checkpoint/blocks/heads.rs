@@ -5,7 +5,7 @@ use super::run::Run;
 use super::tape::{Tensor, shape};
 use crate::engine::Dtype;
 use crate::engine::checkpoint::architecture::{Head, Input};
-use crate::engine::checkpoint::style::{Norm, Table, Wiring};
+use crate::engine::checkpoint::style::{Norm, Scores, Table, Wiring};
 
 impl Run<'_> {
     /// The outputs, under transformers' names.
@@ -16,7 +16,7 @@ impl Run<'_> {
         // Of the encoders of text, only ModernBERT has its norms first. It has one more block before every head.
         let is_modern =
             model.decoder.is_empty() && model.input == Input::Tokens && self.style.wiring != Wiring::AfterSum;
-        let transformed = |run: &mut Self, x: &Tensor| if is_modern { run.transform(x) } else { x.clone() };
+        let transformed = |run: &mut Self, x: &Tensor| if is_modern { run.transform(x, x.width()) } else { x.clone() };
         let first_token = hidden.view(&shape![self.batch, hidden.width()]);
         match model.head {
             Head::Absent => {
@@ -28,8 +28,9 @@ impl Run<'_> {
             Head::NextToken => vec![("logits", self.logits(hidden))],
             Head::MaskedTokens => {
                 // BERT and its kin hold the head's bias twice, and tie the two along with the embeddings.
-                self.vector(if self.style.has_pooler && !model.is_tied { model.vocabulary } else { 0 });
-                let input = self.transform(hidden);
+                let has_two_biases = self.style.has_pooler || self.style.scores == Scores::Disentangled;
+                self.vector(if has_two_biases && !model.is_tied { model.vocabulary } else { 0 });
+                let input = self.transform(hidden, model.embedding);
                 vec![("logits", self.logits(&input))]
             }
             Head::SequenceClasses(labels) if is_decoder => {
@@ -58,8 +59,8 @@ impl Run<'_> {
         self.linear(first_token, "pooler", first_token.width(), true).then("Tanh")
     }
 
-    fn transform(&mut self, x: &Tensor) -> Tensor {
-        let mut inner = self.linear(x, "transform", x.width(), self.style.norm == Norm::Layer);
+    fn transform(&mut self, x: &Tensor, width: i64) -> Tensor {
+        let mut inner = self.linear(x, "transform", width, self.style.norm == Norm::Layer);
         inner = self.activate(&inner);
         self.norm(&inner, "norm")
     }

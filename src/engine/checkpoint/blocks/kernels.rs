@@ -64,13 +64,21 @@ impl Run<'_> {
         // Across stacks the relative bias is a tensor of zeros.
         let has_zeros = is_across && self.style.score_bias == ScoreBias::Relative;
         let _zeros = has_zeros.then(|| call.scores("Zeros", query.dtype, &Size::ONE, attention.heads));
-        if self.style.scores == Scores::Sdpa { Ok(self.scaled_dot_product(&call)) } else { self.eager(&call, step) }
+        match self.style.scores {
+            Scores::Sdpa => Ok(self.scaled_dot_product(&call)),
+            Scores::Disentangled => Ok(self.disentangled(&call)),
+            _ => self.eager(&call, step),
+        }
     }
 
     /// The first layer makes it, and the others share it.
     fn score_bias(&self, call: &Call) -> Option<Tensor> {
         let (dtype, heads) = (call.query.dtype, call.attention.heads);
         match self.style.score_bias {
+            ScoreBias::Absent if self.style.scores == Scores::Disentangled => {
+                drop(call.scores("Bucketize", Dtype::Int64, &Size::ONE, BUCKETING_TENSORS));
+                Some(call.scores("Bucketize", Dtype::Int64, &Size::ONE, 1))
+            }
             ScoreBias::Absent => None,
             ScoreBias::Alibi => {
                 let keys = self.model.context.map_or_else(|| call.key.tokens().clone(), Size::from);
@@ -127,6 +135,37 @@ impl Run<'_> {
         let _weights = scores.to(call.query.dtype);
         let _contiguous = value.map("Contiguous");
         call.output("MatMul", F32).to(call.query.dtype)
+    }
+
+    fn disentangled(&self, call: &Call) -> Tensor {
+        let (query, heads, buckets) = (call.query, call.attention.heads, self.model.buckets);
+        let all_scores = |op| call.all_scores(op, query.dtype);
+        let indices = |count| call.scores("Clamp", Dtype::Int64, &Size::ONE, count);
+        let mut scores = {
+            let _scaled_key = call.key.map("Div");
+            all_scores("MatMul")
+        };
+        let bias = {
+            let table =
+                |sequences: &Size| query.make("Repeat", query.dtype, &shape![sequences, buckets, query.width()]);
+            // The table is projected once as queries and once as keys, and each is copied for every sequence.
+            let _projected = [table(&Size::ONE), table(&self.batch), table(&self.batch)];
+            let gathered = || {
+                let _by_distance = query.resized("MatMul", query.dtype, heads * buckets);
+                drop(indices(2));
+                (indices(1), all_scores("Gather"))
+            };
+            let (_of_queries, first) = gathered();
+            let sum = first.map("Div").then("Add");
+            let (_of_keys, second) = gathered();
+            let _scaled = second.map("Div");
+            sum
+        };
+        scores = scores + &bias;
+        let _masks = call.scores("Not", Dtype::Bool, &self.batch, 2);
+        scores = scores.map("Where");
+        let _weights = scores.map("Softmax");
+        call.output("MatMul", query.dtype).then("Contiguous")
     }
 
     fn eager(&self, call: &Call, step: &mut Step) -> Result<Tensor> {

@@ -18,5 +18,5 @@ mod stack;
 mod tape;
 
 pub(super) use cache::cache_nbytes;
-pub(super) use run::{Count, Mode, Tally};
+pub(super) use run::{Count, Matrices, Mode, Tally};
 pub(super) use stack::{Trace, trace};

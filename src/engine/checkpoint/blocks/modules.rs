@@ -3,7 +3,7 @@
 use super::run::Run;
 use super::tape::{Tensor, shape};
 use crate::engine::Dtype;
-use crate::engine::checkpoint::style::{Mlp, Norm, Output, ScoreBias, Wiring};
+use crate::engine::checkpoint::style::{Kernel, Mlp, Norm, Output, ScoreBias, Wiring};
 
 pub(super) const F32: Dtype = Dtype::Float32;
 
@@ -11,11 +11,25 @@ impl Run<'_> {
     pub fn linear(&mut self, x: &Tensor, name: &str, width: i64, has_bias: bool) -> Tensor {
         self.matrix(x.dtype, &[x.width(), width]);
         self.parameter(x.dtype, &[if has_bias { width } else { 0 }]);
-        // A quantized kernel may unpack its matrix, convert its input, and sum in 32 bits.
-        let _unpacked = (self.mode.is_quantized && !self.mode.is_fused).then(|| {
-            [x.make("Unpack", F32, &shape![2_i64, x.width(), width]), x.map("Cast"), x.resized("MatMul", F32, width)]
-        });
+        self.tally.current.projections.add([1, x.width(), width]);
+        let _scratch = self.kernel_scratch(x, width);
         self.tape.module("Linear", name, &[x], x.dtype, &x.shape_with(width))
+    }
+
+    /// What a projection to this width holds while it makes its result.
+    pub fn kernel_scratch(&self, x: &Tensor, width: i64) -> Vec<Tensor> {
+        match self.mode.kernel {
+            Kernel::Plain => Vec::new(),
+            Kernel::Narrowing => vec![x.map("Cast")],
+            Kernel::Rounding => {
+                let _steps = ["Div", "Clamp", "Round", "Cast"].map(|op| x.map(op));
+                vec![x.map("Mul")]
+            }
+            Kernel::Unpacking => {
+                let matrix = x.make("Unpack", F32, &shape![2_i64, x.width(), width]);
+                vec![matrix, x.map("Cast"), x.resized("MatMul", F32, width)]
+            }
+        }
     }
 
     pub fn norm(&mut self, x: &Tensor, name: &str) -> Tensor {

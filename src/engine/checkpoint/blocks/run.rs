@@ -3,7 +3,7 @@
 use super::tape::{Tape, Tensor};
 use crate::engine::checkpoint::architecture::Architecture;
 use crate::engine::checkpoint::sizes::Lengths;
-use crate::engine::checkpoint::style::Style;
+use crate::engine::checkpoint::style::{Kernel, Style};
 use crate::engine::{Context, Dtype, Size};
 
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ pub(in crate::engine::checkpoint) struct Mode {
     pub beams: i64,
     /// Whether even a lone sequence may be padded, and each sequence may have positions of its own.
     pub is_request: bool,
-    pub is_quantized: bool,
+    pub kernel: Kernel,
     pub dtype: Dtype,
     pub cache_dtype: Dtype,
 }
@@ -34,6 +34,25 @@ pub(in crate::engine::checkpoint) struct Count {
     pub float32_elements: i128,
     pub matrix_elements: i128,
     pub nbytes: i128,
+    /// The matrices that a quantizer may pack.
+    pub projections: Matrices,
+    pub experts: Matrices,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(in crate::engine::checkpoint) struct Matrices {
+    pub elements: i128,
+    pub rows_and_columns: i128,
+    /// The elements of the largest.
+    pub largest: i128,
+}
+
+impl Matrices {
+    pub(super) fn add(&mut self, [count, rows, columns]: [i64; 3]) {
+        self.elements = self.elements.saturating_add(product(&[count, rows, columns]));
+        self.rows_and_columns = self.rows_and_columns.saturating_add(product(&[count, rows.saturating_add(columns)]));
+        self.largest = self.largest.max(product(&[rows, columns]));
+    }
 }
 
 /// The weights of a run that does not decode, and so meets each once.

@@ -8,7 +8,7 @@ use super::run::{Mode, Phase, Run, Step, Tally};
 use super::tape::{Recording, Tape, Tensor, shape};
 use crate::engine::checkpoint::architecture::{Architecture, Head, Input, Keys, Layer};
 use crate::engine::checkpoint::sizes::{BATCH, Lengths, symbol};
-use crate::engine::checkpoint::style::{PastContext, Routing, ScoreBias, Table, Wiring};
+use crate::engine::checkpoint::style::{PastContext, Routing, ScoreBias, Scores, Table, Wiring};
 use crate::engine::error::Result;
 use crate::engine::{Context, Dtype, Size};
 
@@ -56,6 +56,7 @@ impl Run<'_> {
     fn whole(&mut self) -> Result<Vec<Output>> {
         let (model, lengths) = (self.model, self.lengths);
         let first_input = self.first_input()?;
+        self.vector(model.towers.clone().unwrap_or(0));
         let _small = (!self.mode.is_fused).then(|| self.small_tensors());
         let _sinusoids = self.narrowed_sinusoids();
         // `generate` holds it to the end.
@@ -133,7 +134,7 @@ impl Run<'_> {
         let (cx, batch) = (self.cx, &self.batch);
         let masked = if self.model.input != Input::Tokens && phase == Phase::Encoding {
             Size::ZERO
-        } else if self.style.always_masks || self.mode.is_request || self.model.decoder.is_empty() {
+        } else if self.may_pad_one_sequence() {
             batch.clone()
         } else {
             // What generates has nothing to pad a lone sequence to. This is 0 for one sequence, and else the batch.
@@ -149,6 +150,10 @@ impl Run<'_> {
             layer_inputs: None,
             attention_weights: None,
         })
+    }
+
+    fn may_pad_one_sequence(&self) -> bool {
+        self.style.always_masks || self.mode.is_request || self.model.decoder.is_empty() || self.model.is_bidirectional
     }
 
     fn previous_scores(&self, are_held: bool) -> Vec<Tensor> {
@@ -209,6 +214,11 @@ impl Run<'_> {
         if matches!(self.style.score_bias, ScoreBias::Relative | ScoreBias::RelativeForEach) {
             self.vector(model.buckets * layers[0].attention.map_or(0, |attention| attention.heads));
         }
+        if self.style.scores == Scores::Disentangled {
+            self.table("the table of distances", [model.buckets, model.hidden]);
+            let distances = self.tape.op("Gather", &[], hidden.dtype, &shape![model.buckets, model.hidden]);
+            named.push(self.norm(&distances, "distances_norm"));
+        }
         if !self.mode.is_fused {
             self.prepare(&hidden, layers, &mut step, &mut named);
         }
@@ -221,7 +231,7 @@ impl Run<'_> {
         if self.style.wiring != Wiring::AfterSum {
             hidden = self.norm(&hidden, "norm");
         }
-        if model.embedding != model.hidden {
+        if model.embedding != model.hidden && step.phase != Phase::Encoding {
             hidden = self.linear(&hidden, "project_out", model.embedding, false);
         }
         Ok(hidden)
@@ -255,7 +265,8 @@ impl Run<'_> {
         }
         self.tally.current = outside;
         let stack = if step.phase == Phase::Encoding { &mut self.tally.encoder } else { &mut self.tally.decoder };
-        *stack = layers.iter().map(|layer| counts[layer]).collect();
+        *stack =
+            layers.iter().take(self.model.shared_layers.unwrap_or(layers.len())).map(|layer| counts[layer]).collect();
         Ok(hidden)
     }
 

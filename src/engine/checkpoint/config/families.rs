@@ -204,9 +204,11 @@ const FAMILIES: &[Row] = &[
     (&["xglm"], Decoder, Uniform, IN_LAYERS, Style {
         table: Table::Sinusoidal, past_context: PastContext::Runs, scores: Scores::Softmax, ..TABLED }),
 
-    (&["bert"], Encoder, Uniform, [Yes; 4], BERT),
+    (&["albert", "bert"], Encoder, Uniform, [Yes; 4], BERT),
     (&["camembert", "roberta", "xlm-roberta"], Encoder, Uniform, [Yes; 4], ROBERTA),
-    (&["distilbert"], Encoder, Uniform, [Yes; 4], Style { has_pooler: false, ..BERT }),
+    (&["deberta-v2"], Encoder, Uniform, [Yes; 4], Style {
+        table: Table::Absent, past_context: PastContext::Runs, scores: Scores::Disentangled, has_pooler: false, ..BERT }),
+    (&["distilbert", "electra"], Encoder, Uniform, [Yes; 4], Style { has_pooler: false, ..BERT }),
     (&["modernbert"], Encoder, Local, [If("attention_bias"), If("attention_bias"), If("mlp_bias"), If("decoder_bias")],
         Style {
             rotation: Rotation::Promoted, qkv: Qkv::Fused, mlp: Mlp::FusedGate, still_named: StillNamed::Output,

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::engine::checkpoint::architecture::{MAX_COUNT, MAX_TOKENS, Unknown, checked_count};
 
-/// One line for each family, which `conformance/memory/config_defaults.py` writes.
+/// One line for each family, multimodal model and tower, which `conformance/memory/config_defaults.py` writes.
 const DEFAULTS: &str = include_str!("defaults.jsonl");
 
 pub(super) const LAYERS: &str = "num_hidden_layers";
@@ -22,7 +22,7 @@ pub(super) const CHOSEN_EXPERTS: &str = "num_experts_per_tok";
 
 /// Names that transformers takes for one another. The first overrides a family's own.
 const ALIASES: &[&[&str]] = &[
-    &[LAYERS, "n_layer", "n_layers", "num_layers", "encoder_layers"],
+    &[LAYERS, "n_layer", "n_layers", "num_layers", "encoder_layers", "depth"],
     &[HIDDEN, "n_embd", "d_model", "dim", "n_embed"],
     &[HEADS, "n_head", "n_heads", "num_heads", "attention_heads", "encoder_attention_heads"],
     &[CONTEXT, "n_positions"],

@@ -5,6 +5,7 @@ mod keys;
 mod layers;
 mod read;
 mod recurrence;
+mod towers;
 
 pub(crate) use read::GENERATION_KEYS;
 pub(super) use read::{Reading, read};

@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value};
 
 use super::families::{Bias, CROSS_ATTENDING, Family, MULTIMODAL, Pattern, Stacks, family};
-use super::keys::{CONTEXT, Config, HIDDEN};
+use super::keys::{CONTEXT, Config, HEADS, HIDDEN, times};
 use super::layers::LayerReader;
+use super::towers::towers;
 use crate::engine::checkpoint::architecture::{
     Activation, Architecture, Biases, Head, Input, LayerInputs, MAX_COUNT, Unknown, checked_count,
 };
+use crate::engine::checkpoint::quantization::Quantization;
 use crate::engine::checkpoint::style::{HeadNorm, Mlp, Norm, ScoreBias, Scores, Style, Table, Wiring};
 use crate::engine::{Dtype, quoted};
 
@@ -31,7 +33,9 @@ const ACTIVATIONS: &[(&[&str], &str, usize)] = &[
 pub(crate) const GENERATION_KEYS: &[&str] =
     &["cache_implementation", "num_beams", "num_return_sequences", "output_logits", "output_scores"];
 /// Switches that keep tensors of every layer or step.
-const UNCOUNTED_OUTPUTS: [&str; 3] = ["output_attentions", "output_logits", "output_scores"];
+const UNCOUNTED_OUTPUTS: [&str; 4] = ["output_attentions", "output_logits", "output_router_logits", "output_scores"];
+/// The kinds of cache that grow with the sequence. `generate` takes a saved `hybrid` for the first.
+const GROWING_CACHES: [&str; 3] = ["dynamic", "hybrid", "offloaded"];
 const MAX_BEAMS: i64 = 1024;
 
 /// An architecture, with what else its config says.
@@ -40,12 +44,12 @@ pub(in crate::engine::checkpoint) struct Reading {
     pub dtype: Option<Dtype>,
     /// The counts that the config leaves to transformers' defaults.
     pub defaulted: BTreeSet<&'static str>,
+    pub defaulted_in_towers: BTreeSet<&'static str>,
     /// The class that the config names, if its head is not known and so left out.
     pub unknown_class: Option<String>,
     /// Why it is not known how transformers runs the model, though its blocks are.
     pub doubt: Option<Unknown>,
-    /// The method that its `quantization_config` names.
-    pub quantization: Option<String>,
+    pub quantization: Option<Quantization>,
     pub uses_cache: bool,
     /// The sequences that `generate` follows for each one of the batch.
     pub beams: i64,
@@ -76,24 +80,36 @@ pub(in crate::engine::checkpoint) fn read(outer: &Map<String, Value>) -> Result<
     }
     // Elsewhere the setting concerns only the tokens of an image.
     let is_bidirectional = |setting: &Value| setting == "all" || (setting == true && model_type == "gemma3_text");
-    if either("use_bidirectional_attention").is_some_and(is_bidirectional) {
-        return Err("this release does not know this decoder with bidirectional attention".into());
-    }
+    let is_bidirectional = either("use_bidirectional_attention").is_some_and(is_bidirectional);
     if family.stacks == Stacks::Encoder && is_on("is_decoder") {
         return Err("this release does not know this encoder as a decoder".into());
     }
 
     let class = outer.get("architectures").and_then(|classes| classes[0].as_str()).unwrap_or_default();
     let head = head(class, family.stacks, outer, &config)?;
+    // EmbeddingGemma is the one that is known.
+    if is_bidirectional && (outer_type != "gemma3_text" || head != Some(Head::Absent)) {
+        return Err("this release does not know this decoder with bidirectional attention".into());
+    }
+    if head == Some(Head::MaskedTokens) && config.is_off("legacy") {
+        return Err("this release knows only the legacy head of this model for masked tokens".into());
+    }
     let mut architecture = architecture(&config, &family, model_type)?;
     architecture.head = head.unwrap_or(if family.stacks == Stacks::Encoder { Head::Absent } else { Head::NextToken });
     if family.stacks == Stacks::Both && class.ends_with("EncoderModel") {
         architecture.decoder.clear();
     }
     architecture.is_multimodal = is_multimodal;
-    // Only a checkpoint gives a multimodal model's weights, and it has the head if that is not tied.
-    architecture.is_tied |= is_multimodal;
-    architecture.keeps_hidden_states = is_on("output_hidden_states");
+    architecture.is_bidirectional = is_bidirectional;
+    let mut defaulted_in_towers = BTreeSet::new();
+    if is_multimodal {
+        match read_whole(outer, outer_type, stated, &mut architecture) {
+            Ok(defaulted) => defaulted_in_towers = defaulted,
+            Err(reason) => architecture.towers = Err(reason),
+        }
+    }
+    // DeBERTa collects them whether or not they are wanted.
+    architecture.keeps_hidden_states = is_on("output_hidden_states") || family.style.scores == Scores::Disentangled;
     let attention = either("attn_implementation").or_else(|| either("_attn_implementation"));
     if attention.is_some_and(|name| name == "eager") && architecture.style.scores == Scores::Sdpa {
         architecture.style.scores = Scores::Float32Softmax;
@@ -102,8 +118,10 @@ pub(in crate::engine::checkpoint) fn read(outer: &Map<String, Value>) -> Result<
         Some(format!("this release does not know what a {} does around its text part", quoted(outer_type)))
     } else if outer.contains_key("auto_map") && !is_named_after(class, outer_type) {
         Some(format!("its class {} comes with code of its own, which may differ from transformers'", quoted(class)))
-    } else if either("cache_implementation").is_some_and(|kind| kind == "static") {
-        Some("its settings ask for a static cache, which is not counted".into())
+    } else if let Some(kind) = either("cache_implementation").and_then(Value::as_str)
+        && !GROWING_CACHES.contains(&kind)
+    {
+        Some(format!("its settings ask for a {} cache, which is not counted", kind.escape_debug()))
     } else {
         let asked = UNCOUNTED_OUTPUTS.into_iter().find(|&key| is_on(key));
         asked.map(|key| format!("its config asks for {key}, which are not counted"))
@@ -114,22 +132,46 @@ pub(in crate::engine::checkpoint) fn read(outer: &Map<String, Value>) -> Result<
             beams = beams.max(checked_count(key, count, MAX_BEAMS)?);
         }
     }
-    let method = |settings: &Value| match settings["quant_method"].as_str() {
-        Some(method) => method.to_ascii_lowercase(),
-        None if settings.get("load_in_8bit").is_some() => "bitsandbytes".into(),
-        None => "an unnamed method".into(),
-    };
     Ok(Reading {
         architecture,
         dtype: either("dtype").or_else(|| either("torch_dtype")).and_then(|name| name.as_str()?.parse().ok()),
         unknown_class: head.is_none().then(|| class.into()),
         doubt,
-        quantization: either("quantization_config").or_else(|| either("quantization")).map(method),
+        quantization: either("quantization_config").or_else(|| either("quantization")).map(Quantization::read),
+        defaulted_in_towers,
         uses_cache: !config.is_off("use_cache") && either("use_cache").and_then(Value::as_bool) != Some(false),
         beams,
         has_padding_token: config.get("pad_token_id").or_else(|| either("pad_token_id")).is_some_and(Value::is_number),
         defaulted: config.into_defaulted(),
     })
+}
+
+/// Adds what a multimodal model has around its `text` part. Gives the counts that its towers leave to their defaults.
+fn read_whole(
+    outer: &Map<String, Value>,
+    outer_type: &str,
+    text: &Map<String, Value>,
+    model: &mut Architecture,
+) -> Result<BTreeSet<&'static str>, Unknown> {
+    let whole = Config::new(outer, outer_type).ok_or("this release does not know its towers")?;
+    // Only Qwen 2 takes its text part's keys from the top. The others then have sizes of their own.
+    let is_qwen2 = matches!(outer_type, "qwen2_vl" | "qwen2_5_vl");
+    if !is_qwen2 && !outer.get("text_config").is_some_and(Value::is_object) {
+        return Err("it has no text_config".into());
+    }
+    let towers = towers(outer, &whole, model.hidden)?;
+    model.towers = Ok(towers.elements);
+    // Llama 4's head is its text part's own.
+    if outer_type != "llama4" {
+        const TIE: &str = "tie_word_embeddings";
+        let follows_text = is_qwen2 || matches!(outer_type, "llava" | "llava_onevision");
+        // A head that is stored with values of its own stays apart, so it counts wherever the two parts disagree.
+        model.is_tied = match text.get(TIE).and_then(Value::as_bool) {
+            Some(is_text_tied) => is_text_tied && (follows_text || whole.is_on(TIE)),
+            None => whole.is_on(TIE) && (model.is_tied || whole.stated(TIE).is_some()),
+        };
+    }
+    Ok(towers.defaulted)
 }
 
 /// Whether the class may be the family's own. For `bert`, `JinaBertModel` is not.
@@ -183,16 +225,50 @@ fn architecture(config: &Config, family: &Family, model_type: &str) -> Result<Ar
     });
     let key = qkv && !matches!(model.input, Input::Audio { .. });
     model.biases = Biases { query: qkv, key, value: qkv, output, mlp, head };
-    model.embedding = config.optional("word_embed_proj_dim")?.unwrap_or(hidden);
-    if config.declares("type_vocab_size") {
-        model.token_types = config.count("type_vocab_size")?;
+    model.embedding = config.optional(config.one_of(&["word_embed_proj_dim", "embedding_size"]))?.unwrap_or(hidden);
+    if model.style.scores == Scores::Disentangled {
+        model.token_types = config.optional("type_vocab_size")?.unwrap_or(0);
+        model.buckets = disentangled_buckets(config, hidden)?;
+    } else {
+        model.token_types = if config.declares("type_vocab_size") { config.count("type_vocab_size")? } else { 0 };
+        model.buckets = config.optional("relative_attention_num_buckets")?.unwrap_or(0);
     }
-    model.buckets = config.optional("relative_attention_num_buckets")?.unwrap_or(0);
+    model.shared_layers = shared_layers(config, model.encoder.len())?;
     model.is_tied = is_tied(config);
     model.layer_inputs = layer_inputs(config)?;
     read_positions(config, &mut model)?;
     read_masks(config, family.pattern, &mut model);
     Ok(model)
+}
+
+/// The rows of DeBERTa's table of distances. Only the form of attention that version 3 has is known.
+fn disentangled_buckets(config: &Config, hidden: i64) -> Result<i64, Unknown> {
+    let is_absent_or = |key, usual: i64| config.stated(key).is_none_or(|value| value == usual);
+    let is_known = config.is_on("relative_attention")
+        && config.is_off("position_biased_input")
+        && config.stated("share_att_key").is_some_and(|value| value == true)
+        && is_absent_or("conv_kernel_size", 0)
+        && is_absent_or("embedding_size", hidden)
+        && is_absent_or("attention_head_size", hidden / config.count(HEADS)?);
+    if !is_known {
+        return Err("this release knows DeBERTa only with the attention and the embeddings of version 3".into());
+    }
+    // A count below 1 stands for none.
+    let is_stated = |key: &&'static str| config.stated(key).and_then(Value::as_f64).is_some_and(|count| count >= 1.0);
+    let key = ["position_buckets", "max_relative_positions"].into_iter().find(is_stated).unwrap_or(CONTEXT);
+    times(key, 2, config.count(key)?)
+}
+
+/// ALBERT's layers take turns with the weights of a few.
+fn shared_layers(config: &Config, layers: usize) -> Result<Option<usize>, Unknown> {
+    if !config.declares("num_hidden_groups") {
+        return Ok(None);
+    }
+    let groups = config.count("num_hidden_groups")? as usize;
+    if groups > layers || config.count("inner_group_num")? > 1 {
+        return Err("this release knows ALBERT only with one layer in a group, and no unused group".into());
+    }
+    Ok(Some(groups))
 }
 
 /// The family's style, as the config's switches change it.

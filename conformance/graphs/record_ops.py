@@ -64,7 +64,7 @@ def registered(schema: Schema, definitions: list[Any]) -> Iterator[Kernel]:
         first, last = definition.version_range
         # A kernel with no last version is not trusted with a later schema.
         is_current = first == schema.since_version or first <= schema.since_version <= last < OPEN_END
-        if is_current or schema.name in LIMITED_BY and first <= schema.since_version <= last:
+        if is_current or (schema.name in LIMITED_BY and first <= schema.since_version <= last):
             limits = definition.type_constraints
             yield {name: types.intersection(limits.get(name, types)) for name, types in allowed_by(schema).items()}
 

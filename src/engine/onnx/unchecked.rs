@@ -67,9 +67,7 @@ pub(super) fn remaining(cx: &Context, state: &mut State) -> Result<Vec<Unchecked
     entries.append(&mut state.unchecked);
     if let Some(doubt) = &state.doubt_of_loading {
         // A node that no request settles, such as one of a custom op, needs no second entry.
-        let says_as_much =
-            |entry: &Unchecked| entry.node == doubt.node && entry.unless == false.into() && entry.values.is_none();
-        if !entries.iter().any(says_as_much) {
+        if !entries.iter().any(|entry| entry.node == doubt.node && entry.is_never_settled()) {
             entries.insert(0, doubt.clone());
         }
     }

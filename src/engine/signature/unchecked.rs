@@ -41,6 +41,11 @@ impl Unchecked {
         Self { op, node, cause, unless: false.into(), values: None, more_nodes: 0 }
     }
 
+    /// Whether neither sizes nor values can settle it.
+    pub fn is_never_settled(&self) -> bool {
+        self.unless == false.into() && self.values.is_none()
+    }
+
     pub fn symbols(&self) -> BTreeSet<Name> {
         let ends = self.values.iter().flat_map(|limit| [&limit.min, &limit.max]);
         self.unless.symbols().into_iter().chain(ends.flat_map(Size::symbols)).collect()

@@ -141,7 +141,7 @@ async fn attention_needs_tokens_and_a_mask_of_their_size() {
     )
     .await;
     let valid = "q=f32[2,2,3,8] k=f32[2,2,5,8] n=i64[2]0..5";
-    assert_verdicts("y = Attention(q, k, k, _, _, _, n);", valid, &[("n=i64[2]0..6", Refused)]).await;
+    assert_verdicts("opset 24; y = Attention(q, k, k, _, _, _, n);", valid, &[("n=i64[2]0..6", Refused)]).await;
 }
 
 #[tokio::test]
@@ -214,7 +214,7 @@ async fn positions_stay_within_rotary_tables_and_caches() {
     let either = [("u=f32[2,2,9,4]", Refused), ("u=f32[2,1,3,4]", Refused), ("w=i64[2]-1..0", Refused)];
     for (mode, past_the_end) in [("linear", Refused), ("circular", Proved)] {
         let changes = [&either[..], &[("w=i64[2]0..6", past_the_end)]].concat();
-        assert_verdicts(&format!("y = TensorScatter(c, u, w) mode={mode};"), valid, &changes).await;
+        assert_verdicts(&format!("opset 24; y = TensorScatter(c, u, w) mode={mode};"), valid, &changes).await;
     }
 }
 
@@ -235,7 +235,7 @@ async fn modes_that_only_other_devices_run_are_unchecked() {
         ("input x f32[b, s, 2, 3, 4];", "ms.MultiHeadAttention(x) num_heads=2"),
         ("input x f32[b, s, 4]; weight w f32[4, 12];", "ms.Attention(x, w) num_heads=2 do_rotary=1"),
         ("input x f32[b, s, 4]; weight w f32[1, 4, 4];", "RNN(x, w, w) hidden_size=4 layout=1"),
-        ("input x f32[1, 1, 3, 4]; input m f32[1, 3];", "Attention(x, x, x, m)"),
+        ("opset 23; input x f32[1, 1, 3, 4]; input m f32[1, 3];", "Attention(x, x, x, m)"),
     ] {
         let analysis = analyze(&server, &format!("{ports} output y; y = {node};")).await.unwrap();
         assert_eq!(analysis.signature.unwrap().unchecked.len(), 1, "{node}");

@@ -51,9 +51,12 @@ fn bert_body(ids: [usize; 2], mask: [usize; 2]) -> String {
 #[tokio::test]
 async fn a_size_of_one_is_refused_only_where_it_is_known_not_to_broadcast() {
     let folder = TempDir::new().unwrap();
-    for (name, batch) in [("served", 0), ("batched", 8)] {
+    let ports = r#"input { name: "input_ids" data_type: TYPE_INT64 dims: [-1, -1] }
+        input { name: "attention_mask" data_type: TYPE_INT64 dims: [-1, -1] }
+        output { name: "300" data_type: TYPE_FP32 dims: [-1, -1, 16] }"#;
+    for (name, config) in [("served", ports), ("batched", "max_batch_size: 8")] {
         write(folder.path(), &format!("{name}/1/model.onnx"), corpus_model("bert.ts14.onnx"));
-        write(folder.path(), &format!("{name}/config.pbtxt"), format!("max_batch_size: {batch}"));
+        write(folder.path(), &format!("{name}/config.pbtxt"), config);
     }
     let mut rig = Rig::in_folder(folder, &["--model", "m=served/1/model.onnx", "--repository", "."]).await;
     for path in [INFER, "/v2/models/served/infer"] {

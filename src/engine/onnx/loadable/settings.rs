@@ -5,6 +5,8 @@ use super::operands::Operands;
 use crate::engine::onnx::model::{Attribute, dtype_of};
 use crate::engine::tensor::Dtype;
 
+/// From this opset on, an axis may be counted from the end.
+const FIRST_NEGATIVE_AXIS: i64 = 11;
 /// From this opset on, `GridSample` has the modes of `Resize`.
 const FIRST_LINEAR_GRID: i64 = 20;
 /// From this opset on, `BatchNormalization` gives three outputs in training, and before it five.
@@ -34,6 +36,7 @@ pub(super) fn check(operands: &Operands) -> Result<(), String> {
 fn texts_for(operands: &Operands, name: &str) -> Option<&'static str> {
     Some(match (operands.node.op, name) {
         (_, "auto_pad") => " NOTSET SAME_LOWER SAME_UPPER VALID",
+        ("BitShift", "direction") => "LEFT RIGHT",
         ("CDist", "metric") => "euclidean sqeuclidean",
         ("CausalConvWithState", "activation") => "none silu swish",
         ("CropAndResize", "mode") => "bilinear nearest",
@@ -45,10 +48,12 @@ fn texts_for(operands: &Operands, name: &str) -> Option<&'static str> {
              ThresholdedRelu"
         }
         ("GatedRMSNorm", "activation") => "sigmoid silu swish",
+        ("Gelu", "approximate") => "none tanh",
         ("GridSample", "mode") if operands.opset >= FIRST_LINEAR_GRID => "cubic linear nearest",
         ("GridSample", "mode") => "bicubic bilinear nearest",
         ("GridSample", "padding_mode") => "border reflection zeros",
         ("GroupQueryAttention", "k_quant_type" | "v_quant_type") => "NONE PER_CHANNEL PER_TENSOR",
+        ("LinearAttention", "update_rule") => "delta gated gated_delta linear",
         ("MoE" | "QMoE", "activation_type") => "gelu identity relu silu swiglu",
         ("Pad", "mode") => "constant edge reflect wrap",
         ("Resize", "coordinate_transformation_mode") => {
@@ -79,6 +84,8 @@ fn takes_integer(operands: &Operands, name: &str, value: i64) -> bool {
         ("MoE" | "QMoE", "k") | ("Multinomial", "sample_size") | ("TfIdfVectorizer", "min_gram_length") => value >= 1,
         ("Cast" | "CastLike", "saturate") => value != 0 || casts_to_float8(operands),
         ("CausalConvWithState", "state_channels_last") => operands.int("channels_last") == Some(1),
+        ("Flatten", "axis") => value >= 0 || operands.opset >= FIRST_NEGATIVE_AXIS,
+        ("GroupNormalization", "stash_type") => matches!(dtype_of(value), Some(Dtype::Float32 | Dtype::Float64)),
         ("LRN", "size") => value % 2 == 1,
         ("LpNormalization", "p") => matches!(value, 1 | 2),
         ("MoE" | "QMoE", "swiglu_limit_after_activation") => value == 0,

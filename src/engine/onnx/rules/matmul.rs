@@ -14,8 +14,13 @@ pub(super) fn product(call: &mut Call, right: usize, dtype: Dtype) -> Step<Outpu
 }
 
 pub(super) fn matmul(call: &mut Call) -> Step<Outputs> {
+    let left = call.input(0)?;
+    if let (Dtype::Uint32 | Dtype::Uint64, Some(inner)) = (left.dtype, left.shape.last()) {
+        let has_terms = Condition::at_least(inner, &Size::ONE)?;
+        call.leave_unchecked_unless(has_terms, "the kernel for unsigned integers may fail on a sum of no terms")?;
+    }
     call.mark_checked();
-    product(call, 1, call.input(0)?.dtype)
+    product(call, 1, left.dtype)
 }
 
 /// `MatMulInteger16`.

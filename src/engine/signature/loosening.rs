@@ -43,7 +43,7 @@ impl Signature {
             lost.extend(min.map(|min| format!("the values of {name} are at least {min}")));
             lost.extend(max.map(|max| format!("the values of {name} are at most {max}")));
             lost.extend((old.tensor.is_some() && new.tensor.is_none()).then(|| format!("{name} has a stated shape")));
-            lost.extend((new.is_optional && !old.is_optional).then(|| format!("{name} is required")));
+            lost.extend((new.is_optional && !old.is_optional).then(|| format!("{name} is given")));
         }
         Ok(lost)
     }

@@ -16,7 +16,7 @@ use super::values::{ELEMENT, elements_of};
 use crate::engine::budget::Budget;
 use crate::engine::error::Result;
 use crate::engine::signature::conditions::open_finding;
-use crate::engine::signature::definition::{Port, Signature};
+use crate::engine::signature::definition::{Port, Signature, ValueRange};
 use crate::engine::signature::demands::Solution;
 use crate::engine::symbolic::{Condition, Name, Size, is_anonymous};
 
@@ -368,8 +368,11 @@ impl<'a> Step<'_, 'a> {
                 for goal in goals {
                     let goal = self.translated(&goal, solution)?.unwrap_or(self.proof.is_same_graph.into());
                     let Some(part) = region.exception_to(&goal)? else { continue };
-                    let message =
+                    let mut message =
                         format!("the new model is not known to take every value of {} that the old did", is.name);
+                    if let ValueRange { min: Some(min), max: Some(max) } = is.values {
+                        message += &format!("; its range is {min}..{max}");
+                    }
                     let doubt = Change::undecided(ChangeKind::InputValues, &is.name, message);
                     let element = Some((is.name.to_string(), element.clone()));
                     note(self.gaps, Gap { region: part, absent: self.absent.clone(), element, doubt });
@@ -389,7 +392,8 @@ impl<'a> Step<'_, 'a> {
             }
             let is_settled = self.translated(&entry.is_settled_without_input(new)?, solution)?;
             if let Some(region) = self.region.exception_to(&is_settled.unwrap_or(false.into()))? {
-                self.note(region, Change::unchecked(format!("the new model is unchecked: {entry}")));
+                let extent = if entry.is_never_settled() { " for every request" } else { "" };
+                self.note(region, Change::unchecked(format!("the new model is unchecked{extent}: {entry}")));
             }
         }
         Ok(())

@@ -25,7 +25,13 @@ impl Step<'_, '_> {
                     None => "unknown".into(),
                 };
                 let (name, was, is) = (&was.name, shape(was), shape(is));
-                let message = format!("the shape of the output {name} was {was}, and is {is}, which may be another");
+                let message = if was == is {
+                    format!(
+                        "the output {name} is {is} in both models, but the request's inputs do not decide its sizes"
+                    )
+                } else {
+                    format!("the shape of the output {name} was {was}, and is {is}, which may be another")
+                };
                 self.note(region, Change::undecided(ChangeKind::OutputShape, name, message));
             }
         }

@@ -82,17 +82,18 @@ pub(crate) struct Share<'b> {
     pub percent: &'b dyn Fn(ValueId) -> i128,
 }
 
-/// Sums of which the largest bounds the share and the other block's peak together. `None` if some value's size is not
-/// known.
+/// Sums of which the largest bounds the share and the other block's peak together, once for each of `scales`, which
+/// are percents of the share. `None` if some value's size is not known.
 ///
 /// The other peak is first merged into one sum, so there are no more sums than the share alone has.
-pub(crate) fn sum_of_peaks(
+pub(crate) fn sum_of_peaks<const N: usize>(
     cx: &Context,
     graph: &Graph,
     share: Share,
+    scales: [i128; N],
     other: &Block,
     precision: Precision,
-) -> Result<Option<Vec<Size>>> {
+) -> Result<Option<[Vec<Size>; N]>> {
     let mut search = Search { times: share.percent, ..Search::new(cx, graph, precision) };
     let mut front = search.front(share.block, false)?;
     cx.budget.start_share(MAX_NODE_STEPS);
@@ -106,14 +107,17 @@ pub(crate) fn sum_of_peaks(
     if search.has_unknown_size {
         return Ok(None);
     }
-    cx.budget.start_share(MAX_NODE_STEPS);
-    for candidate in &mut front {
-        candidate.sum = candidate.sum.hundredth();
-        candidate.sum.add(&rest, 1);
+    let mut lists = [const { Vec::new() }; N];
+    for (sums, scale) in lists.iter_mut().zip(scales) {
+        cx.budget.start_share(MAX_NODE_STEPS);
+        for candidate in &front {
+            let mut sum = candidate.sum.basis_points(scale);
+            sum.add(&rest, 1);
+            sums.push(search.basis.expression(&sum)?);
+        }
+        sort_for_reading(sums);
     }
-    let mut sums = search.expressions(&front)?;
-    sort_for_reading(&mut sums);
-    Ok(Some(sums))
+    Ok(Some(lists))
 }
 
 /// People read the first few, so those that win at large sizes lead.

@@ -45,9 +45,10 @@ impl Sum {
         self.0.len()
     }
 
-    /// Each coefficient is rounded up.
-    pub fn hundredth(&self) -> Self {
-        Self(self.0.iter().map(|&(product, coefficient)| (product, (coefficient + 99) / 100)).collect())
+    /// That many ten-thousandths of the sum, with each coefficient rounded up.
+    pub fn basis_points(&self, points: i128) -> Self {
+        let scaled = |&(product, coefficient): &(usize, i128)| (product, (coefficient * points + 9999) / 10_000);
+        Self(self.0.iter().map(scaled).collect())
     }
 
     fn coefficient(&self, product: usize) -> i128 {

@@ -26,6 +26,13 @@ pub(crate) enum Event {
     Free(usize),
 }
 
+impl Event {
+    pub fn buffer(self) -> usize {
+        let (Self::Allocate(buffer) | Self::Free(buffer)) = self;
+        buffer
+    }
+}
+
 impl<'g> Timeline<'g> {
     /// A node's subgraphs run once each, after its outputs are allocated. Every buffer is freed by the end.
     pub fn of(graph: &Graph, block: &'g Block) -> Self {

@@ -35,8 +35,10 @@ fn has_peak(nodes: &str, [in_block, beside_block]: [i64; 2]) -> bool {
     );
     let analysis = run("analyze", &graph, "--json").json();
     let formulas = analysis["signature"]["workingNbytes"].as_array().unwrap_or_else(|| panic!("{analysis}"));
+    // Those that subtract are for a large arena.
+    let formulas: Vec<_> = formulas.iter().filter_map(Value::as_str).filter(|text| !text.contains(" - ")).collect();
     let [in_block_percent, beside_block_percent, row] = ["*k", "*m", "*n"].map(|symbol| {
-        let terms = formulas.iter().flat_map(|formula| formula.as_str().unwrap().split(" + "));
+        let terms = formulas.iter().flat_map(|formula| formula.split(" + "));
         terms.filter_map(|term| term.strip_suffix(symbol)?.parse::<i64>().ok()).max().unwrap() - INPUT_ROW
     });
     assert!((240..600).contains(&in_block_percent) && (120..300).contains(&beside_block_percent), "{formulas:?}");

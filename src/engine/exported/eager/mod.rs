@@ -49,10 +49,10 @@ pub(super) fn eager(cx: &Context, graph: &mut Graph) -> Result<Eager> {
 
     // With no share of its own, a sum of peaks is the other block's peak as one sum.
     let nothing = Share { block: &Block::default(), percent: &|_| 100 };
-    let largest = graph::sum_of_peaks(cx, graph, nothing, &each_alone, Precision::Close)?;
+    let largest = graph::sum_of_peaks(cx, graph, nothing, [100], &each_alone, Precision::Close)?;
     graph.main = main;
     let peak = graph::peak(cx, graph, Precision::Close)?;
-    let (Some([largest]), [_, ..]) = (largest.as_deref(), &peak.sums[..]) else {
+    let (Some([largest]), [_, ..]) = (largest.as_ref().map(|[sums]| &sums[..]), &peak.sums[..]) else {
         return Err(Error::argument("the graph has values whose size is unknown"));
     };
     cx.budget.start_question();

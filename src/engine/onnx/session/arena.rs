@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 /// The size of the first region.
 pub(super) const FIRST_REGION_BYTES: u64 = 1 << 20;
-/// From this size on, a region is no larger than the last one unless a request needs that.
+/// Regions double up to this size. After a larger one, only the next is as large, unless a request needs that.
 const LAST_DOUBLED_BYTES: u64 = 1 << 30;
 /// A request gets the whole of a free chunk that is less than twice its size, unless that wastes this much.
 const MOST_DEAD_BYTES: u64 = 128 << 20;
@@ -63,8 +63,8 @@ impl Arena {
     /// Adds a region that has room for the bytes, and gives the place of its one chunk.
     fn extend(&mut self, needed: u64) -> usize {
         let bytes = self.next_region_bytes.max(needed.next_power_of_two());
-        let doubles = bytes == self.next_region_bytes && bytes < LAST_DOUBLED_BYTES;
-        self.next_region_bytes = if doubles { 2 * bytes } else { bytes };
+        let is_as_planned = bytes == self.next_region_bytes;
+        self.next_region_bytes = if is_as_planned { (2 * bytes).min(LAST_DOUBLED_BYTES) } else { bytes };
         let start = self.regions.last().map_or(0, |last| last.start + last.bytes);
         self.chunks.push(Chunk { region: self.regions.len(), start, bytes, is_free: true });
         self.regions.push(Region { start, bytes, written_bytes: 0 });
@@ -146,6 +146,16 @@ mod tests {
         arena.free(first);
         assert_eq!(arena.allocate(MIB), first);
         assert_eq!(arena.resident_bytes(), 52 * MIB);
+    }
+
+    /// The sizes are those that ONNX Runtime 1.32 logs.
+    #[test]
+    fn regions_fall_back_to_one_gibibyte() {
+        let mut arena = Arena::new();
+        for mib in [1997, 1997, 2] {
+            arena.allocate(mib * MIB);
+        }
+        assert_eq!(arena.regions.iter().map(|region| region.bytes / MIB).collect::<Vec<_>>(), [2048, 2048, 1024]);
     }
 
     #[test]

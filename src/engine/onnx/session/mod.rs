@@ -25,6 +25,7 @@ use arena::FIRST_REGION_BYTES;
 use loading::Constants;
 use optimizer::optimized;
 use plan::Plan;
+use slack::SMALL_ARENA_BYTES;
 
 pub(super) struct Session {
     /// What loading takes beside the stored weights.
@@ -48,9 +49,19 @@ pub(super) fn session<'m>(cx: &Context, state: &mut State<'m>, precision: Precis
     let percent = |owner| if plan.in_block.contains(&owner) { percents.in_block } else { percents.beside_block };
     let buffers = Share { block: &plan.steps, percent: &percent };
     let inputs = Block { inputs: main.inputs, ..Block::default() };
-    let Some(sums) = graph::sum_of_peaks(cx, graph, buffers, &inputs, precision)? else {
+    let scales = [100, percents.when_large];
+    let Some([mut sums, when_large]) = graph::sum_of_peaks(cx, graph, buffers, scales, &inputs, precision)? else {
         return Err(Error::argument("the graph has values whose size is unknown"));
     };
+    if percents.when_large > 100 {
+        // The steeper formulas take over where the arena becomes large.
+        let head_start = Size::wide(SMALL_ARENA_BYTES * (100 - percents.when_large) / 100);
+        for sum in &when_large {
+            if cx.prover().bounds(sum)?.upper.is_none_or(|most| i128::from(most) > SMALL_ARENA_BYTES) {
+                sums.push(cx.add(sum, &head_start)?);
+            }
+        }
+    }
     // The first region also holds the values that are too small to plan.
     let first_region = Size::wide(FIRST_REGION_BYTES.into());
     let working_nbytes = sums.iter().map(|sum| cx.add(sum, &first_region)).collect::<Result<_>>()?;

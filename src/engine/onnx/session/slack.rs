@@ -5,6 +5,9 @@
 //!
 //! The buffers in the block and those beside it each get a multiple of their own. With only one, sizes at which the
 //! outputs are most of the memory would set it for all others.
+//!
+//! A large arena splits chunks that a small one hands out whole, and so writes more of its pages. Each sample is
+//! therefore followed at a large scale too.
 
 use foldhash::{HashMap, HashMapExt};
 
@@ -20,6 +23,10 @@ const LARGEST_SAMPLED: i64 = 1024;
 /// Each sample is scaled to a peak from this many bytes up to `PEAK_DOUBLINGS` doublings of it.
 const LEAST_PEAK_BYTES: f64 = (64 << 20) as f64;
 const PEAK_DOUBLINGS: f64 = 4.0;
+/// The same for a large arena.
+const LEAST_LARGE_PEAK_BYTES: f64 = (4_u64 << 30) as f64;
+/// What the buffers take past this counts as in a large arena.
+pub(super) const SMALL_ARENA_BYTES: i128 = 1 << 30;
 /// A margin, for the sizes between the samples and for the rewrites of the optimiser that are not followed.
 const MARGIN: f64 = 1.2;
 /// The least that counts, as a multiple of the live bytes. One small buffer that is not followed may open a region into
@@ -29,7 +36,7 @@ const ALL_MOVED: f64 = 2.13;
 /// followed.
 const MOST_FOLLOWED_PAIRS: usize = 1 << 21;
 /// A margin that stands in for the worst case then. It is more than that of any graph in the corpus.
-const UNFOLLOWED: Percents = Percents { in_block: 600, beside_block: 300 };
+const UNFOLLOWED: Percents = Percents { in_block: 600, beside_block: 300, when_large: 130 };
 /// A buffer in the block counts twice: in the first run, and in the block.
 const TIMES_IN_BLOCK: f64 = 2.0;
 /// The choices of how often another one counts, from never being moved by the second run to always.
@@ -42,6 +49,8 @@ type Peaks = [f64; TIMES_BESIDE_BLOCK.len()];
 pub(super) struct Percents {
     pub in_block: i128,
     pub beside_block: i128,
+    /// What a large arena takes, in percent of what the other two give.
+    pub when_large: i128,
 }
 
 pub(super) fn percents(cx: &Context, graph: &Graph, plan: &Plan) -> Percents {
@@ -49,19 +58,28 @@ pub(super) fn percents(cx: &Context, graph: &Graph, plan: &Plan) -> Percents {
     if run.buffers.len().saturating_mul(run.most_live()) > MOST_FOLLOWED_PAIRS {
         return UNFOLLOWED;
     }
-    let mut numbers = Numbers(0);
-    let mut samples = Vec::new();
+    let (mut numbers, mut large_numbers) = (Numbers(0), Numbers(1));
+    let (mut small, mut large) = (Vec::new(), Vec::new());
     for _ in 0..SAMPLES {
         let sizes: HashMap<_, _> = cx.scope.iter().map(|(name, range)| (&**name, numbers.size(*range))).collect();
         let bytes = run.bytes(graph, &|name| sizes.get(name).copied());
-        samples.extend(run.ratios(&bytes, LEAST_PEAK_BYTES * (PEAK_DOUBLINGS * numbers.fraction()).exp2()));
+        let scaled_peaks = [numbers.peak(LEAST_PEAK_BYTES), large_numbers.peak(LEAST_LARGE_PEAK_BYTES)];
+        if let Some([when_small, when_large]) = run.ratios(&bytes, scaled_peaks) {
+            small.push(when_small);
+            large.push(when_large);
+        }
     }
     // Each choice covers every sample, so the one that is over by the least is taken.
-    let worst = |choice: usize| samples.iter().map(|ratios| ratios[choice]).fold(MARGIN, f64::max);
-    let excess = |choice: usize| worst(choice) * samples.iter().map(|ratios| ratios[choice].recip()).sum::<f64>();
+    let worst = |samples: &[Peaks], choice: usize| samples.iter().map(|ratios| ratios[choice]).fold(MARGIN, f64::max);
+    let excess = |choice: usize| worst(&small, choice) * small.iter().map(|ratios| ratios[choice].recip()).sum::<f64>();
     let best = (0..TIMES_BESIDE_BLOCK.len()).min_by(|&a, &b| excess(a).total_cmp(&excess(b))).unwrap_or(0);
-    let percent = |times: f64| (100.0 * times * worst(best)).ceil() as i128;
-    Percents { in_block: percent(TIMES_IN_BLOCK), beside_block: percent(TIMES_BESIDE_BLOCK[best]) }
+    let (small, large) = (worst(&small, best), worst(&large, best));
+    let percent = |times: f64| (100.0 * times).ceil() as i128;
+    Percents {
+        in_block: percent(TIMES_IN_BLOCK * small),
+        beside_block: percent(TIMES_BESIDE_BLOCK[best] * small),
+        when_large: percent(large / small),
+    }
 }
 
 /// The same numbers for every graph, so that an answer repeats.
@@ -72,6 +90,10 @@ impl Numbers {
     fn fraction(&mut self) -> f64 {
         self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (self.0 >> 32) as f64 / f64::from(u32::MAX)
+    }
+
+    fn peak(&mut self, least_bytes: f64) -> f64 {
+        least_bytes * (PEAK_DOUBLINGS * self.fraction()).exp2()
     }
 
     /// Each doubling of the size is as likely as any other.
@@ -95,6 +117,9 @@ struct Run<'p> {
     buffers: Vec<Buffer>,
     /// Each distinct list of tensors that a buffer holds.
     contents: Vec<&'p [TensorTypeId]>,
+    /// The timeline's events, parted by where later runs have the buffer.
+    in_block: Vec<Event>,
+    beside_block: Vec<Event>,
 }
 
 impl<'p> Run<'p> {
@@ -112,7 +137,8 @@ impl<'p> Run<'p> {
             });
             buffers.push(Buffer { contents, is_in_block, block: allocation.block });
         }
-        Self { timeline, buffers, contents: distinct }
+        let (in_block, beside_block) = timeline.events.iter().partition(|event| buffers[event.buffer()].is_in_block);
+        Self { timeline, buffers, contents: distinct, in_block, beside_block }
     }
 
     fn most_live(&self) -> usize {
@@ -137,24 +163,28 @@ impl<'p> Run<'p> {
         self.buffers.iter().map(|buffer| if is_taken[buffer.block] { bytes[buffer.contents] } else { 0.0 }).collect()
     }
 
-    /// What three runs may take, as a multiple of each peak, once the buffers are scaled so that the first peak is this.
-    /// `None` if there is nothing to scale.
-    fn ratios(&self, bytes: &[f64], scaled_peak: f64) -> Option<Peaks> {
+    /// What three runs may take, as a multiple of each peak, once the buffers are scaled so that the first peak is each
+    /// of these. `None` if there is nothing to scale.
+    fn ratios(&self, bytes: &[f64], scaled_peaks: [f64; 2]) -> Option<[Peaks; 2]> {
         let peaks @ [first, .., all_twice] = self.peaks(bytes);
         if !first.is_normal() || !all_twice.is_normal() {
             return None;
         }
-        let scaled: Vec<_> = bytes.iter().map(|bytes| (bytes / first * scaled_peak) as u64).collect();
-        let followed = self.resident_bytes(&scaled) as f64 / scaled_peak * first;
-        let taken = (MARGIN * followed).max(ALL_MOVED * all_twice / 2.0);
-        Some(peaks.map(|peak| taken / peak))
+        let scaled = |peak: f64| -> Vec<u64> { bytes.iter().map(|bytes| (bytes / first * peak) as u64).collect() };
+        // The layout of the block is the same at any scale.
+        let block_share = self.block_bytes(&scaled(LEAST_PEAK_BYTES)) as f64 / LEAST_PEAK_BYTES;
+        Some(scaled_peaks.map(|peak| {
+            let followed = self.resident_bytes(&scaled(peak), (block_share * peak) as u64) as f64 / peak * first;
+            let taken = (MARGIN * followed).max(ALL_MOVED * all_twice / 2.0);
+            peaks.map(|peak| taken / peak)
+        }))
     }
 
     fn peaks(&self, bytes: &[f64]) -> Peaks {
         let (mut in_block, mut beside_block) = (0.0, 0.0);
         let mut peaks = Peaks::default();
         for event in &self.timeline.events {
-            let (Event::Allocate(index) | Event::Free(index)) = *event;
+            let index = event.buffer();
             let live = if self.buffers[index].is_in_block { &mut in_block } else { &mut beside_block };
             if matches!(event, Event::Free(_)) {
                 *live -= bytes[index];
@@ -168,29 +198,33 @@ impl<'p> Run<'p> {
         peaks
     }
 
-    /// A run leaves the arena empty, so the third is like the second.
-    fn resident_bytes(&self, bytes: &[u64]) -> u64 {
-        let mut arena = Arena::new();
+    fn block_bytes(&self, bytes: &[u64]) -> u64 {
         let mut pattern = Pattern::default();
-        let mut addresses = vec![0; bytes.len()];
         let mut offsets = vec![0; bytes.len()];
-        let mut follow = |arena: &mut Arena, event: Event| match event {
-            Event::Allocate(index) => addresses[index] = arena.allocate(bytes[index]),
-            Event::Free(index) => arena.free(addresses[index]),
-        };
-        let mut beside_block = Vec::new();
-        for &event in &self.timeline.events {
-            follow(&mut arena, event);
-            match event {
-                Event::Allocate(index) if self.buffers[index].is_in_block => {
-                    offsets[index] = pattern.allocate(bytes[index]);
-                }
-                Event::Free(index) if self.buffers[index].is_in_block => pattern.free(offsets[index]),
-                _ => beside_block.push(event),
+        for event in &self.in_block {
+            match *event {
+                Event::Allocate(index) => offsets[index] = pattern.allocate(bytes[index]),
+                Event::Free(index) => pattern.free(offsets[index]),
             }
         }
-        arena.allocate(pattern.bytes);
-        beside_block.into_iter().for_each(|event| follow(&mut arena, event));
+        pattern.bytes
+    }
+
+    /// A run leaves the arena empty, so the third is like the second.
+    fn resident_bytes(&self, bytes: &[u64], block_bytes: u64) -> u64 {
+        let mut arena = Arena::new();
+        let mut addresses = vec![0; bytes.len()];
+        let mut follow = |arena: &mut Arena, events: &[Event]| {
+            for event in events {
+                match *event {
+                    Event::Allocate(index) => addresses[index] = arena.allocate(bytes[index]),
+                    Event::Free(index) => arena.free(addresses[index]),
+                }
+            }
+        };
+        follow(&mut arena, &self.timeline.events);
+        arena.allocate(block_bytes);
+        follow(&mut arena, &self.beside_block);
         arena.resident_bytes()
     }
 }

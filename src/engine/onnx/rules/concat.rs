@@ -6,10 +6,12 @@ use super::branch::holds_at_large_sizes;
 use super::operands::are_nonempty;
 use crate::engine::context::either;
 use crate::engine::error::Result;
+use crate::engine::graph::Storage;
 use crate::engine::graph::ranges::Span;
 use crate::engine::onnx::call::{Call, Outputs, Step, needed, one, unknown};
 use crate::engine::onnx::derivation::Operation;
 use crate::engine::onnx::element::{Element, is_index};
+use crate::engine::onnx::model::ValueId;
 use crate::engine::onnx::periodic::straightened;
 use crate::engine::onnx::scalar::or_unknown;
 use crate::engine::onnx::value::{Tensor, listable, span_of};
@@ -20,16 +22,37 @@ use crate::engine::tensor::resolve_dim;
 pub(super) fn concat(call: &mut Call) -> Step<Outputs> {
     let (tensors, axis) = (call.inputs_from(0)?, needed("axis", call.int("axis")?)?);
     let result = joined(call, &tensors, axis)?;
-    // The kernel ignores the sizes of an empty tensor, but the runtime compares fixed sizes when it loads the model.
     let axis = resolve_dim(axis, result.rank())?;
-    for dim in (0..result.rank()).filter(|&dim| dim != axis) {
-        let mut fixed = tensors.iter().filter_map(|tensor| tensor.shape[dim].as_int());
-        if fixed.next().is_some_and(|first| fixed.any(|other| other != first)) {
-            call.leave_unchecked("it joins tensors whose fixed sizes differ, so the model may not load")?;
-        }
+    // The kernel ignores the sizes of an empty tensor, but the runtime compares those that it knows when it loads.
+    if fixed_sizes_differ(&tensors, axis) && fixed_sizes_differ(&known_at_loading(call, &tensors)?, axis) {
+        call.leave_unchecked("it joins tensors whose fixed sizes differ, so the model may not load")?;
     }
     call.mark_checked();
     one(result)
+}
+
+/// Whether two of the tensors, which are of one rank, have different numbers as their sizes on another axis.
+fn fixed_sizes_differ(tensors: &[&Rc<Tensor>], axis: usize) -> bool {
+    let rank = tensors.first().map_or(0, |first| first.rank());
+    (0..rank).filter(|&dim| dim != axis).any(|dim| {
+        let mut fixed = tensors.iter().filter_map(|tensor| tensor.shape[dim].as_int());
+        fixed.next().is_some_and(|first| fixed.any(|other| other != first))
+    })
+}
+
+/// The inputs whose sizes the runtime's own inference may know. It knows none of a `Slice` whose bounds are computed.
+fn known_at_loading<'t>(call: &Call, tensors: &[&'t Rc<Tensor>]) -> Result<Vec<&'t Rc<Tensor>>> {
+    let state = &*call.state;
+    let nodes = &state.model.graph.nodes;
+    call.cx.budget.charge((nodes.len() * tensors.len()) as u64)?;
+    let is_computed = |&id: &ValueId| {
+        state.slot(id).is_some_and(|slot| state.graph.value(slot.recorded).storage != Storage::Constant)
+    };
+    let is_unknown = |id: &ValueId| {
+        let writer = nodes.iter().find(|node| node.outputs.first() == Some(id));
+        writer.is_some_and(|node| node.op == "Slice" && node.inputs.iter().skip(1).any(is_computed))
+    };
+    Ok(call.node.inputs.iter().zip(tensors).filter(|(id, _)| !is_unknown(id)).map(|(_, &tensor)| tensor).collect())
 }
 
 /// The tensors, of which there is at least one, joined along an axis.

@@ -58,7 +58,9 @@ def allowed_excess(model: Json) -> int:
         # A head of its own, or weights kept in float32.
         return weights
     text = config.get("text_config", config)
-    may_be_untied = config.get("tie_word_embeddings") != text.get("tie_word_embeddings", config.get("tie_word_embeddings"))
+    may_be_untied = config.get("tie_word_embeddings") != text.get(
+        "tie_word_embeddings", config.get("tie_word_embeddings")
+    )
     head = int(text["vocab_size"] * text["hidden_size"]) * SAFETENSORS[config["dtype"]][1] if may_be_untied else 0
     return weights // 1000 + head
 

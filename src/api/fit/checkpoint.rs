@@ -41,25 +41,12 @@ pub(super) fn sized(model: &Model, runtime: Runtime, request: &FitRequest) -> Re
         let message = "images and sound are left out: their towers count only as weights";
         own_notes.push(Diagnostic::new(DiagnosticCode::TextOnly, "", message));
     }
-    if model.weights.is_none() && network.undescribed_weights().is_none() {
-        own_notes.extend(about_lone_config(network, request));
+    if network.is_dtype_assumed && request.dtype.is_none() {
+        let message = format!("config.json names no dtype, so {} counts; --dtype sets another", network.dtype);
+        own_notes.push(Diagnostic::new(DiagnosticCode::ConfigDefaults, "dtype", message));
     }
     own_notes.append(&mut notes);
     Ok((parts, own_notes))
-}
-
-/// What only the checkpoint would settle about the weights.
-fn about_lone_config(network: &Network, request: &FitRequest) -> Vec<Diagnostic> {
-    let mut notes = Vec::new();
-    if network.is_dtype_assumed && request.dtype.is_none() {
-        let message = "config.json names no dtype, so float32 counts; --dtype sets another";
-        notes.push(Diagnostic::new(DiagnosticCode::ConfigDefaults, "dtype", message));
-    }
-    if let Some(method) = network.quantization_method() {
-        let message = "config.json only bounds the packed weights; the checkpoint's folder may give less";
-        notes.push(Diagnostic::new(DiagnosticCode::QuantizedWeights, method, message));
-    }
-    notes
 }
 
 fn in_transformers(model: &Model, network: &Network, weights: i64, request: &FitRequest) -> Result<Sizing, ModelError> {

@@ -36,7 +36,7 @@ pub(crate) struct Network {
     /// What it computes in, unless it is loaded in another type.
     pub dtype: Dtype,
     pub is_gguf: bool,
-    /// Whether nothing names that type, so that it is float32.
+    /// Whether neither the settings nor the tensors name that type.
     pub is_dtype_assumed: bool,
     pub(super) quantization: Option<Quantization>,
     uses_cache: bool,
@@ -118,7 +118,9 @@ impl Network {
         // They differ only where a text part names a type of its own.
         let named =
             stored_dtype.into_iter().chain(reading.dtype.filter(is_computed_in)).max_by_key(|dtype| dtype.bits());
-        let dtype = named.unwrap_or(Dtype::Float32);
+        // transformers writes the type into every config that it saves. gpt-oss was published in bfloat16 without it.
+        let is_mxfp4 = quantization.as_ref().is_some_and(|quantization| quantization.method == "mxfp4");
+        let dtype = named.unwrap_or(if is_mxfp4 { Dtype::Bfloat16 } else { Dtype::Float32 });
         let stored = Stored::of(tensors);
         let is_quantized = quantization.is_some() || stored.is_packed;
         let mut network =
@@ -144,6 +146,10 @@ impl Network {
         network.note_defaults("config.json", &defaulted);
         if tensors.is_empty() {
             network.note_defaults("the config of a tower", &reading.defaulted_in_towers);
+            let bounded = network.quantization_method().filter(|_| network.undescribed_weights().is_none());
+            let message = "config.json only bounds the packed weights; the checkpoint's folder may give less";
+            let bound = bounded.map(|method| Diagnostic::new(DiagnosticCode::QuantizedWeights, method, message));
+            network.diagnostics.extend(bound);
         }
         if let Some(class) = reading.unknown_class {
             let loader = if network.generates() { "AutoModelForCausalLM" } else { "AutoModel" };

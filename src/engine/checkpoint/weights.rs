@@ -10,7 +10,7 @@ use super::style::Routing;
 use crate::engine::{Dtype, Error, Totals, quoted};
 
 const OUTSIDE_THE_LAYERS: &str = "outside the layers";
-/// For each element of the matrix that is being unpacked: its steps are in up to three tensors of 32 bits, and one more.
+/// For each element of a matrix that is being unpacked, whose steps take up to four tensors of 32 bits.
 const UNPACKING_NBYTES: i128 = 16;
 /// The same for a layer's experts, in floats of the model's type. They are unpacked together, and then rearranged.
 const UNPACKING_FLOATS: i128 = 5;

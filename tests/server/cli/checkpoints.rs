@@ -138,6 +138,8 @@ fn the_class_gives_the_outputs() {
 fn a_default_is_never_silent() {
     let ran = run_on(&json!({ "model_type": "llama", "hidden_size": 64 }), "inspect", &[]);
     assert!(ran.err.contains("leaves out intermediate_size,") && !ran.err.contains("hidden_size"), "{ran:?}");
+    let printed = run_on(&json!({ "model_type": "gpt2" }), "fit", &["--memory", "8GiB"]).ok();
+    assert!(printed.contains("names no dtype, so float32 counts"), "{printed}");
     run_on(&json!({ "model_type": "novel" }), "check", &["x=i64[1]"])
         .fails(1, "does not know the model_type \"novel\"");
 }

@@ -180,6 +180,12 @@ fn generate_follows_the_beams_of_the_models_own_settings() {
     assert_eq!(cache(&model, Some(json!({ "num_beams": 5 })), "transformers"), 5 * one);
     assert_eq!(cache(&model, Some(json!({ "num_return_sequences": 3 })), "transformers"), 3 * one);
     assert_eq!(cache(&model, Some(json!({})), "transformers"), one);
+
+    // A folder of pickles is read by its config alone.
+    let folder = Folder::new();
+    folder.write("config.json", model["config"].to_string());
+    folder.write("generation_config.json", json!({ "num_beams": 6 }).to_string());
+    assert_eq!(fit(&folder.path(""), "--memory 80GiB --bind batch=2 --bind seq=100").json()["cache"], 6 * one);
 }
 
 #[test]
@@ -191,6 +197,9 @@ fn settings_that_are_not_followed_give_no_verdict() {
     assert_eq!(fitted(with_code("BertForMaskedLM")).json()["fits"], true);
     without_verdict(fitted(json!({ "model_type": "gpt2", "output_scores": true })), "output_scores");
     without_verdict(fitted(json!({ "model_type": "gpt2", "cache_implementation": "static" })), "static cache");
+    without_verdict(fitted(json!({ "model_type": "gpt2", "cache_implementation": "sliding_window" })), "cache");
+    without_verdict(fitted(json!({ "model_type": "mixtral", "output_router_logits": true })), "output_router_logits");
+    without_verdict(fitted(json!({ "model_type": "deberta-v2" })), "version 3");
 }
 
 #[test]
@@ -247,31 +256,107 @@ fn a_shard_is_not_taken_for_its_model_and_a_missing_head_is_counted() {
     assert!(number(&headless["total"]) > number(&whole["total"]) * 999 / 1000);
 }
 
-#[test]
-fn only_a_quantization_that_stays_packed_has_a_verdict() {
-    let quantized = |settings: Value| {
-        let mut model = recorded("llama-1b");
-        for tensor in model["tensors"].as_array_mut().unwrap() {
-            if tensor[0].as_str().unwrap().contains("_proj.") {
-                *tensor = json!([tensor[0], "uint8", [number(&tensor[2][0]) * number(&tensor[2][1]) / 2, 1]]);
-            }
+/// A recorded model whose projections and experts are stored in bytes of so many bits an element.
+fn quantized(name: &str, bits: i64, settings: Value) -> Folder {
+    let mut model = recorded(name);
+    for tensor in model["tensors"].as_array_mut().unwrap() {
+        if tensor[0].as_str().unwrap().trim_end_matches(".weight").ends_with("_proj") {
+            let elements: i64 = tensor[2].as_array().unwrap().iter().map(number).product();
+            *tensor = json!([tensor[0], "uint8", [elements * bits / 8, 1]]);
         }
-        model["config"]["quantization_config"] = settings;
-        checkpoint(&model)
-    };
-    let flags = "--memory 80GiB --bind batch=1 --bind seq=512";
-    let packed = quantized(json!({ "quant_method": "bitsandbytes" }));
-    let [plain, unpacking] =
-        [&checkpoint(&recorded("llama-1b")), &packed].map(|folder| fit(&folder.path(""), flags).json());
-    assert!(number(&unpacking["activations"]) > number(&plain["activations"]));
-    let report = without_verdict(fit(&packed.path("config.json"), flags), "name the checkpoint's folder");
-    assert_eq!(report["weights"], Value::Null);
+    }
+    model["config"]["quantization_config"] = settings;
+    checkpoint(&model)
+}
 
-    for (settings, words) in [(json!({ "quant_method": "novel" }), "novel"), (Value::Null, "no quantization_config")] {
-        let folder = quantized(settings);
-        assert_eq!(without_verdict(fit(&folder.path(""), flags), words)["cache"], plain["cache"]);
+#[test]
+fn a_dense_model_that_stays_packed_has_a_verdict_from_its_config_too() {
+    let flags = "--memory 80GiB --bind batch=1 --bind seq=512";
+    let plain = fit(&checkpoint(&recorded("llama-1b")).path(""), flags).json();
+    let sparing =
+        |names| json!({ "quant_method": "bitsandbytes", "load_in_4bit": true, "llm_int8_skip_modules": names });
+    for settings in [sparing(["lm_head"]), json!({ "quant_method": "awq", "bits": 4, "group_size": 128 })] {
+        let folder = quantized("llama-1b", 4, settings);
+        let [whole, alone] = ["", "config.json"].map(|path| fit(&folder.path(path), flags).json());
+        assert!(number(&whole["activations"]) > number(&plain["activations"]));
+        assert!(number(&whole["total"]) < number(&plain["total"]));
+        // These files have no scales, which the config's bound has room for.
+        let [stored, bound] = [&whole, &alone].map(|report| number(&report["weights"]));
+        assert!(stored < bound && bound < stored * 110 / 100, "{bound} for {stored}");
+    }
+    let partly = quantized("llama-1b", 4, sparing(["model.layers.1.mlp"]));
+    let ran = fit(&partly.path("config.json"), flags);
+    assert!(ran.err.contains("only bounds the packed weights"), "{ran:?}");
+    assert_eq!(ran.json()["weights"], plain["weights"]);
+}
+
+#[test]
+fn weights_that_transformers_may_unpack_have_room_for_that() {
+    let flags = "--memory 1TiB --bind batch=2 --bind seq=512";
+    let compressed = json!({
+        "quant_method": "compressed-tensors", "quantization_status": "compressed", "ignore": ["lm_head"],
+        "config_groups": { "0": { "targets": ["Linear"], "weights": { "type": "int", "num_bits": 4 } } },
+    });
+    for (name, bits, settings) in [
+        ("llama-1b", 8, json!({ "quant_method": "fp8", "weight_block_size": [128, 128] })),
+        ("llama-1b", 4, compressed),
+        ("mixtral-4-layers", 4, json!({ "quant_method": "gptq", "bits": 4, "group_size": 128 })),
+        ("gpt-oss-6-layers", 4, json!({ "quant_method": "mxfp4" })),
+    ] {
+        let plain = fit(&checkpoint(&recorded(name)).path(""), flags).json();
+        let folder = quantized(name, bits, settings);
+        for path in ["", "config.json"] {
+            let report = fit(&folder.path(path), flags).json();
+            let [total, unpacked] = [&report, &plain].map(|report| number(&report["total"]));
+            assert!(unpacked <= total && total < unpacked * 5 / 4, "{name}: {total} against {unpacked}");
+            assert!(number(&report["weights"]) < number(&plain["weights"]));
+            assert!(report["notes"].to_string().contains("may unpack"));
+        }
+    }
+}
+
+#[test]
+fn an_unknown_quantization_has_only_a_floor() {
+    let flags = "--memory 80GiB --bind batch=1 --bind seq=512";
+    for (settings, words) in [
+        (json!({ "quant_method": "novel" }), "novel"),
+        (json!({ "quant_method": "compressed-tensors" }), "compressed-tensors"),
+        (Value::Null, "no quantization_config"),
+    ] {
+        let folder = quantized("llama-1b", 4, settings);
+        without_verdict(fit(&folder.path(""), flags), words);
         assert_eq!(fit(&folder.path(""), &format!("{flags} --runtime ideal")).json()["fits"], true);
     }
+    let folder = quantized("llama-1b", 4, json!({ "quant_method": "novel" }));
+    let report = without_verdict(fit(&folder.path("config.json"), flags), "name the checkpoint's folder");
+    assert_eq!(report["weights"], Value::Null);
+}
+
+#[test]
+fn a_multimodal_config_alone_gives_its_towers_too() {
+    let folder = Folder::new();
+    let fitted = |config: &Value| fit(&folder.write("config.json", config.to_string()), "--memory 1TiB --bind seq=8");
+    let mut compared = 0;
+    for model in recording("transformers-families") {
+        let config = &model["config"];
+        if config.get("text_config").is_none() {
+            continue;
+        }
+        if config["model_type"] == "gemma3n" {
+            without_verdict(fitted(config), "does not know its towers");
+            continue;
+        }
+        let text = &config["text_config"];
+        // The head counts where the two parts disagree on whether it is tied.
+        let may_be_untied = text.get("tie_word_embeddings").is_some_and(|tied| *tied != config["tie_word_embeddings"]);
+        let head = 4 * number(&text["vocab_size"]) * number(&text["hidden_size"]);
+        let allowed = number(&model["weights"]) / 1000 + if may_be_untied { head } else { 0 };
+        let excess = number(&fitted(config).json()["weights"]) - number(&model["weights"]);
+        assert!((0..=allowed).contains(&excess), "{} is over by {excess}", model["name"]);
+        compared += 1;
+    }
+    assert!(compared >= 30, "{compared}");
+    without_verdict(fitted(&json!({ "model_type": "mistral3", "vision_config": {} })), "no text_config");
 }
 
 #[test]

@@ -207,7 +207,8 @@ const FAMILIES: &[Row] = &[
     (&["albert", "bert"], Encoder, Uniform, [Yes; 4], BERT),
     (&["camembert", "roberta", "xlm-roberta"], Encoder, Uniform, [Yes; 4], ROBERTA),
     (&["deberta-v2"], Encoder, Uniform, [Yes; 4], Style {
-        table: Table::Absent, past_context: PastContext::Runs, scores: Scores::Disentangled, has_pooler: false, ..BERT }),
+        table: Table::Absent, past_context: PastContext::Runs, scores: Scores::Disentangled, has_pooler: false,
+        ..BERT }),
     (&["distilbert", "electra"], Encoder, Uniform, [Yes; 4], Style { has_pooler: false, ..BERT }),
     (&["modernbert"], Encoder, Local, [If("attention_bias"), If("attention_bias"), If("mlp_bias"), If("decoder_bias")],
         Style {

@@ -17,7 +17,7 @@ use crate::wire::pb::Reason;
 /// What a request is charged beyond its working memory, for the gaps that requests of other sizes leave in an arena
 /// that they share. `conformance/proxy/arena.py` measures them.
 const ARENA_ALLOWANCE_PERCENT: u64 = 25;
-/// The least time for which a model is taken to run on after its stream has failed.
+/// The least time for which a model is taken to run on after the server has given up on its answer.
 const SHORTEST_RUN: Duration = Duration::from_secs(2);
 /// How long a slow answer is remembered.
 const RECENT: Duration = Duration::from_mins(5);
@@ -114,6 +114,21 @@ impl Admission {
         self.lease(self.in_flight.overdraw(charge))
     }
 
+    /// Whether a model might run for so long, to judge by the recent answers.
+    pub(super) fn may_run_for(&self, time: Duration) -> bool {
+        time <= SHORTEST_RUN.max(2 * self.slowest.lock().0)
+    }
+
+    /// Notes how long a call took, and returns the longest of the recent ones.
+    fn time_call(&self, start: Instant) -> Duration {
+        let now = Instant::now();
+        let mut slowest = self.slowest.lock();
+        if now - start > slowest.0 || now - slowest.1 > RECENT {
+            *slowest = (now - start, now);
+        }
+        slowest.0
+    }
+
     fn lease(&'static self, permit: Permit) -> Lease {
         Lease { permit: Some(permit), admission: self, start: Instant::now() }
     }
@@ -122,18 +137,14 @@ impl Admission {
 impl Lease {
     /// The server has answered.
     pub(super) fn release(self) {
-        let now = Instant::now();
-        let took = now - self.start;
-        let mut slowest = self.admission.slowest.lock();
-        if took > slowest.0 || now - slowest.1 > RECENT {
-            *slowest = (took, now);
-        }
+        self.admission.time_call(self.start);
     }
 
-    /// The server has failed a whole stream, with this request unanswered. It cannot stop a model that is running, and
-    /// will not say when that ends. So the memory is held for as long as the slowest recent answer took.
+    /// The server has ended the call with no answer, as it does at a deadline. It cannot stop a model that is running,
+    /// and will not say when that ends. So the memory is held for as long as the slowest recent answer took. This call
+    /// counts as one, so that the server is not told the deadline of its retry.
     pub(super) fn release_later(self) {
-        let run = self.admission.slowest.lock().0.max(SHORTEST_RUN);
+        let run = self.admission.time_call(self.start).max(SHORTEST_RUN);
         tokio::spawn(async move {
             sleep(run).await;
             drop(self);

@@ -1,6 +1,6 @@
 //! Decides whether a request goes on to the server, and when.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
@@ -50,9 +50,9 @@ impl Gate {
         }
     }
 
-    /// Whether requests wait for the memory that others hold.
-    pub(super) fn limits_memory(&self) -> bool {
-        self.admission.is_some() && !self.policy.only_observes
+    /// Whether a model might outlast a deadline while others wait for its memory.
+    pub(super) fn must_withhold_deadline(&self, time_left: Duration) -> bool {
+        !self.policy.only_observes && self.admission.as_ref().is_some_and(|admission| admission.may_run_for(time_left))
     }
 
     /// A small request is tried on this thread. If it is large or compressed, or its steps run out, it goes to a worker.

@@ -1,7 +1,7 @@
 //! A call's `grpc-timeout`.
 //!
-//! A server ends a call at its deadline, but cannot stop the model, and then never says when that is done. So where
-//! others wait for a call's memory, the proxy keeps the deadline itself, and the server is not told of it.
+//! A server ends a call at its deadline, but cannot stop the model, and then never says when that is done. So if a
+//! model that holds memory may outlast a deadline, the proxy enforces it alone, and the server is not told of it.
 
 use std::time::{Duration, Instant};
 
@@ -37,7 +37,7 @@ impl Deadline {
         }
     }
 
-    fn time_left(self) -> Duration {
+    pub(super) fn time_left(self) -> Duration {
         self.0.saturating_duration_since(Instant::now())
     }
 

@@ -27,7 +27,7 @@ use crate::wire::Failure;
 pub(in crate::proxy) async fn stream(call: Call, closing: CancellationToken) -> Result<Response, Failure> {
     let Call { mut head, body, gate, upstream } = call;
     let deadline = Deadline::of(&head.headers);
-    if deadline.is_some() && gate.limits_memory() {
+    if deadline.is_some_and(|deadline| gate.must_withhold_deadline(deadline.time_left())) {
         head.headers.remove(deadline::HEADER);
     }
     // Each answer's id must be read, and a refusal may have begun the response before the server names an encoding.

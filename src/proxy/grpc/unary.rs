@@ -39,20 +39,26 @@ pub(in crate::proxy) async fn infer(Call { mut head, body, gate, upstream }: Cal
         if deadline.has_passed() && !gate.policy.only_observes {
             return Err(Deadline::expired());
         }
-        if lease.is_some() && gate.limits_memory() {
+        if lease.is_some() && gate.must_withhold_deadline(deadline.time_left()) {
             head.headers.remove(deadline::HEADER);
         } else {
             deadline.pass_on(&mut head.headers);
         }
     }
+    let server_has_deadline = head.headers.contains_key(deadline::HEADER);
+    let is_late = move || server_has_deadline && deadline.is_some_and(Deadline::is_near);
     // A server resets a call whose deadline has passed.
-    let blame_deadline =
-        move |failure| if deadline.is_some_and(Deadline::is_near) { Deadline::expired() } else { failure };
+    let blame_deadline = move |failure| if is_late() { Deadline::expired() } else { failure };
     let sent = upstream.send(head, reader.rewind(bytes));
     let Some(lease) = lease else { return sent.await.map(relayed).map_err(blame_deadline) };
     let exchange = async move {
         let outcome = async { first_frame(sent.await?).await }.await;
-        lease.release();
+        let is_answered = matches!(&outcome, Ok((Some(frame), _)) if frame.is_data());
+        if !is_answered && is_late() {
+            lease.release_later();
+        } else {
+            lease.release();
+        }
         outcome.map(|(first, response)| resumed(first, response)).map_err(blame_deadline)
     };
     tokio::select! {

@@ -1,6 +1,6 @@
 //! Admission by memory. With `--memory 10000`, 8 rows run together, and up to 10 alone.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tonic::Code;
@@ -139,6 +139,29 @@ async fn a_deadline_counts_in_the_queue_and_does_not_stop_the_model() {
     not_yet(running.cancelled()).await;
     running.echo().await;
     rig.passes(next, json_body([1, 1], 1)).await;
+}
+
+#[tokio::test]
+async fn a_distant_deadline_is_passed_on_until_a_model_has_outlasted_it() {
+    let mut rig = rig(&[]).await;
+    let call = |rig: &Rig, timeout| rig.grpc(UNARY, &[("grpc-timeout", timeout)], framed(&request("", [8, 1], 1)));
+    let first = call(&rig, "4S");
+    let running = rig.server.next().await;
+    assert!(running.head.headers.contains_key("grpc-timeout"));
+    assert_eq!(first.answer().await.grpc_status().await.code(), Code::DeadlineExceeded);
+
+    // The server resets the call, and its model runs on.
+    let reset = Instant::now();
+    drop(running);
+    let _patient = call(&rig, "90S");
+    let next = rig.server.next().await;
+    assert!(reset.elapsed() >= Duration::from_secs(3));
+    let left = next.head.headers["grpc-timeout"].to_str().unwrap().trim_end_matches('u');
+    assert!(left.parse::<u64>().unwrap() <= 88_000_000);
+    next.echo().await;
+
+    let _retry = call(&rig, "4S");
+    assert!(!rig.server.next().await.head.headers.contains_key("grpc-timeout"));
 }
 
 #[tokio::test]

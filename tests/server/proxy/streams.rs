@@ -163,6 +163,21 @@ async fn a_deadline_ends_a_stream_for_its_caller_and_frees_no_memory() {
 }
 
 #[tokio::test]
+async fn a_distant_deadline_is_passed_on_until_a_message_has_outlasted_it() {
+    let mut rig = Rig::start(&["--memory", "10000"]).await;
+    let Stream { requests, call, mut at_server } = open(&mut rig, &[("grpc-timeout", "4S")]).await;
+    assert!(at_server.head.headers.contains_key("grpc-timeout"));
+    requests.send(framed(&request("a", [8, 1], 1)));
+    at_server.body.frame().await;
+    assert_eq!(call.answer().await.grpc_status().await.code(), Code::DeadlineExceeded);
+    drop(at_server);
+    not_yet(rig.wait_until_in_use("working_bytes", 0)).await;
+    rig.wait_until_in_use("working_bytes", 0).await;
+    let retry = open(&mut rig, &[("grpc-timeout", "4S")]).await;
+    assert!(!retry.at_server.head.headers.contains_key("grpc-timeout"));
+}
+
+#[tokio::test]
 async fn a_caller_that_does_not_read_is_cut_off_rather_than_keep_memory() {
     let mut rig = Rig::start(&["--memory", "10000"]).await;
     let Stream { requests, call, mut at_server } = open(&mut rig, &[]).await;

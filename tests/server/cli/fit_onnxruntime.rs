@@ -119,6 +119,11 @@ fn a_size_that_a_slice_makes_has_no_label_and_nor_has_what_it_is_added_to() {
     assert!(has_peak(&sliced, [1200, 0]) && has_peak(&with("p = Identity(x);"), [1300, 0]));
     // A quantiser declares the shapes that it can infer, and those are not these.
     assert!(has_peak(&format!("{sliced} value length i64[1];"), [1200, 0]));
+    let reshaped = with(
+        "length = Shape(x) end=1; cut = Slice(table, [0], length, [0]); value sizes i64[2]; sizes = Shape(cut);
+         p = Reshape(x, sizes);",
+    );
+    assert!(has_peak(&reshaped, [1200, 0]));
 }
 
 #[test]

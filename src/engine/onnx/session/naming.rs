@@ -77,11 +77,15 @@ impl<'m> Naming<'m> {
             ("Reshape" | "Expand", [_, shape]) if !is_constant(*shape) => &node.inputs[1..],
             _ => &node.inputs[..],
         };
-        for &output in node.outputs.iter().filter(|&&output| !self.declared.contains_key(graph.value(output).name)) {
+        for &output in &node.outputs {
             let shape = self.shapes.of(graph, output);
             let mut dynamic = shape.iter().filter(|size| size.as_int().is_none());
             let mut inherited = sources.iter().filter_map(|source| self.lost.get(source));
             let is_list_of_sizes = shape.len() <= 1 && dynamic.clone().next().is_none();
+            // A declaration labels a value's sizes, but not the elements of a list of them.
+            if !is_list_of_sizes && self.declared.contains_key(graph.value(output).name) {
+                continue;
+            }
             let lost = match (node.op, node.inputs.first()) {
                 ("Range", _) => dynamic.next(),
                 ("Slice", Some(&whole))

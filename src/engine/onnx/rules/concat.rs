@@ -40,7 +40,8 @@ fn fixed_sizes_differ(tensors: &[&Rc<Tensor>], axis: usize) -> bool {
     })
 }
 
-/// The inputs whose sizes the runtime's own inference may know. It knows none of a `Slice` whose bounds are computed.
+/// The inputs whose sizes the runtime's own inference may know. It knows none where a shape or the bounds of a slice
+/// are computed, nor those of a slice of such a tensor.
 fn known_at_loading<'t>(call: &Call, tensors: &[&'t Rc<Tensor>]) -> Result<Vec<&'t Rc<Tensor>>> {
     let state = &*call.state;
     let nodes = &state.model.graph.nodes;
@@ -49,8 +50,20 @@ fn known_at_loading<'t>(call: &Call, tensors: &[&'t Rc<Tensor>]) -> Result<Vec<&
         state.slot(id).is_some_and(|slot| state.graph.value(slot.recorded).storage != Storage::Constant)
     };
     let is_unknown = |id: &ValueId| {
-        let writer = nodes.iter().find(|node| node.outputs.first() == Some(id));
-        writer.is_some_and(|node| node.op == "Slice" && node.inputs.iter().skip(1).any(is_computed))
+        let mut value = Some(id);
+        for node in nodes.iter().rev() {
+            if node.outputs.first() != value {
+                continue;
+            }
+            if matches!(node.op, "Expand" | "Reshape" | "Slice") && node.inputs.iter().skip(1).any(is_computed) {
+                return true;
+            }
+            if node.op != "Slice" {
+                break;
+            }
+            value = node.inputs.first();
+        }
+        false
     };
     Ok(call.node.inputs.iter().zip(tensors).filter(|(id, _)| !is_unknown(id)).map(|(_, &tensor)| tensor).collect())
 }

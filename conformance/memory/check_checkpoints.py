@@ -120,7 +120,9 @@ def main() -> None:
     if config_defaults.lines() != (SOURCES / "defaults.jsonl").read_text().splitlines():
         faults.append("defaults.jsonl is not what config_defaults.py writes")
     verdicts: Counter[str] = Counter()
-    for kind in arguments.kinds or KINDS[arguments.seed % arguments.every :: arguments.every]:
+    sample = KINDS[arguments.seed % arguments.every :: arguments.every]
+    # Gemma 3n's towers have no tiny form, so a quick sample leaves out its gigabytes.
+    for kind in arguments.kinds or [kind for kind in sample if kind != "gemma3n" or arguments.every == 1]:
         with tempfile.TemporaryDirectory() as scratch:
             entry = draw(arguments.seed, kind, is_tiny=True)
             for fault in compare(entry, Path(scratch), verdicts):

@@ -127,7 +127,7 @@ def set_odd_value(rng: random.Random, model: onnx.ModelProto) -> str:
 
 def hide_in_branch(rng: random.Random, model: onnx.ModelProto) -> str:
     """Moves the graph into a branch that is not taken, where it must load all the same."""
-    scalar = numpy_helper.from_array(np.float32(1))
+    scalar = numpy_helper.from_array(np.ones((), np.float32))
 
     def branch(name: str, nodes: list[onnx.NodeProto], initializers: list[TensorProto]) -> onnx.GraphProto:
         nodes = [*nodes, helper.make_node("Constant", [], [name], value=scalar)]

@@ -87,10 +87,10 @@ def implemented(schema: Schema, kernel: Kernel) -> Kernel:
 
 def function_examples() -> dict[str, list[onnx.GraphProto]]:
     """For each op that has a function body, nodes with different attributes and operands, which are all constants."""
-    schemas = onnx.defs.get_all_schemas_with_history()
+    schemas: list[Schema] = onnx.defs.get_all_schemas_with_history()
     ops = {schema.name for schema in schemas if schema.has_function or schema.has_context_dependent_function}
     with warnings.catch_warnings(action="ignore"):
-        cases = collect_testcases()
+        cases: list[Any] = collect_testcases()
     examples: dict[str, dict[str, onnx.GraphProto]] = defaultdict(dict)
     for case in cases:
         graph, arrays = case.model.graph, case.data_sets[0][0]

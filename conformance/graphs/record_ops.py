@@ -87,7 +87,7 @@ def implemented(schema: Schema, kernel: Kernel) -> Kernel:
 
 def function_examples() -> dict[str, list[onnx.GraphProto]]:
     """For each op that has a function body, nodes with different attributes and operands, which are all constants."""
-    schemas: list[Schema] = onnx.defs.get_all_schemas_with_history()
+    schemas: list[Schema] = list(onnx.defs.get_all_schemas_with_history())
     ops = {schema.name for schema in schemas if schema.has_function or schema.has_context_dependent_function}
     with warnings.catch_warnings(action="ignore"):
         cases: list[Any] = collect_testcases()

@@ -134,7 +134,7 @@ impl<'m> Writer<'m> {
                 Attribute::Tensor(_) => "tensor",
                 Attribute::Graph(_) => "graph",
                 // The reader keeps none of these, and empties a long text.
-                Attribute::Text(_) | Attribute::Texts(_) | Attribute::Other => return None,
+                Attribute::Text(_) | Attribute::Texts { .. } | Attribute::Other => return None,
             };
             self.digest.add_bytes(kind);
             match attribute {
@@ -146,7 +146,7 @@ impl<'m> Writer<'m> {
                 Attribute::Reference(name) => self.digest.add_bytes(name),
                 Attribute::Tensor(constant) => self.add_constant(constant, needs_elements)?,
                 Attribute::Graph(graph) => self.add_graph(graph, None)?,
-                Attribute::Texts(_) | Attribute::Other => {}
+                Attribute::Texts { .. } | Attribute::Other => {}
             }
         }
         Some(())

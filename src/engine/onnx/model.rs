@@ -70,8 +70,11 @@ pub(crate) enum Attribute<'a> {
     Text(&'a [u8]),
     Ints(Vec<i64>),
     Floats(Vec<f32>),
-    /// How many there are.
-    Texts(usize),
+    /// `first` has the first few, such as a recurrent layer's activations. A long one is empty there.
+    Texts {
+        count: usize,
+        first: Box<[&'a [u8]]>,
+    },
     Tensor(Box<Constant<'a>>),
     Graph(Box<Graph<'a>>),
     /// The attribute of this name on the node that calls the function.

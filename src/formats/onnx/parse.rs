@@ -23,6 +23,8 @@ const ATTRIBUTE_BYTES: usize = 128;
 const DECLARED_BYTES: usize = 128;
 /// This includes the tensor that the analysis makes of it.
 const CONSTANT_BYTES: usize = 512;
+/// A bidirectional LSTM has the most. No other list of texts is read.
+const MAX_ACTIVATIONS: usize = 6;
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Model<'_>, Problem> {
     parse_within(bytes, &Allowance::unlimited())
@@ -234,6 +236,7 @@ impl<'a> Parser<'a, '_> {
         let mut ints = Vec::new();
         let mut floats = Vec::new();
         let mut texts = 0;
+        let mut first_texts = Vec::new();
         self.allowance.hold(ATTRIBUTE_BYTES)?;
         fields(message, |number, field| {
             match (number, field) {
@@ -256,7 +259,13 @@ impl<'a> Parser<'a, '_> {
                     field.add_integers(&mut ints)?
                 }
                 (attribute::FLOATS, _) => field.add_floats(&mut floats),
-                (attribute::TEXTS, _) => texts += 1,
+                (attribute::TEXTS, Field::Bytes(bytes)) => {
+                    texts += 1;
+                    if texts <= MAX_ACTIVATIONS {
+                        self.allowance.hold(size_of::<&[u8]>())?;
+                        first_texts.push(bytes);
+                    }
+                }
                 _ => {}
             }
             Ok(())
@@ -267,7 +276,9 @@ impl<'a> Parser<'a, '_> {
             _ if !reference.is_empty() => Attribute::Reference(reference),
             _ if kind == attribute_kind::INTS || !ints.is_empty() => Attribute::Ints(ints),
             _ if kind == attribute_kind::FLOATS || !floats.is_empty() => Attribute::Floats(floats),
-            _ if kind == attribute_kind::TEXTS || texts > 0 => Attribute::Texts(texts),
+            _ if kind == attribute_kind::TEXTS || texts > 0 => {
+                Attribute::Texts { count: texts, first: first_texts.into() }
+            }
             (_, Some(value)) => value,
             (attribute_kind::INT, None) => Attribute::Int(0),
             (attribute_kind::FLOAT, None) => Attribute::Float(0.0),

@@ -21,6 +21,8 @@ const MAX_NAME_BYTES: u64 = 1 << 20;
 const MAX_DATA_BYTES: u64 = 11 * MAX_KNOWN_ELEMENTS as u64;
 /// The raw data of the longest table of indices.
 const MAX_TABLE_BYTES: u64 = 8 * MAX_INDEX_TABLE_ELEMENTS as u64;
+/// The longest name of a recurrent layer's activation, which is the only text that is read from a list.
+const MAX_ACTIVATION_BYTES: u64 = "ThresholdedRelu".len() as u64;
 
 #[derive(Default)]
 pub(super) struct Skimmed {
@@ -63,7 +65,7 @@ fn action(message: Message, number: u64, length: u64) -> Action {
             Action::Enter(Tensor)
         }
         (Graph, graph::SPARSE_INITIALIZER) | (Attribute, attribute::SPARSE_TENSOR) => Action::Enter(Sparse),
-        (Attribute, attribute::TEXTS) => Action::Empty,
+        (Attribute, attribute::TEXTS) if length > MAX_ACTIVATION_BYTES => Action::Empty,
         (Attribute, attribute::TEXT) if length > MAX_DATA_BYTES => Action::Empty,
         (Attribute, attribute::INTS | attribute::FLOATS) => Action::KeepList,
         (Model, model::IR_VERSION | model::OPSET_IMPORT)
@@ -72,7 +74,7 @@ fn action(message: Message, number: u64, length: u64) -> Action {
         | (Graph, graph::INPUT | graph::OUTPUT | graph::VALUE_INFO)
         | (Node, node::INPUT | node::OUTPUT | node::NAME | node::OP | node::DOMAIN | node::OVERLOAD)
         | (Attribute, attribute::NAME | attribute::FLOAT | attribute::INT | attribute::TEXT)
-        | (Attribute, attribute::KIND | attribute::REFERENCE)
+        | (Attribute, attribute::TEXTS | attribute::KIND | attribute::REFERENCE)
         | (Sparse, sparse::DIMS)
         | (Tensor, tensor::DIMS | tensor::DATA_TYPE | tensor::NAME) => Action::Keep,
         _ => Action::Drop,

@@ -63,6 +63,26 @@ async fn a_node_keeps_to_its_op_at_the_models_opset() {
 }
 
 #[tokio::test]
+async fn a_recurrent_layer_names_known_activations() {
+    let layer = |op: &str, rows: u32, activations: &str| {
+        model(&format!(
+            "input x f32[5, 1, 3]; weight w f32[1, {rows}, 3]; weight r f32[1, {rows}, 2]; output y;
+             y = {op}(x, w, r) hidden_size=2 activations=[{activations}];"
+        ))
+    };
+    let unknown = "its attribute activations has a value";
+    assert_doubts([
+        (layer("RNN", 2, "ThresholdedRelu"), ""),
+        (layer("RNN", 2, "relu"), unknown),
+        (layer("GRU", 6, "sigmoid, TANH"), ""),
+        (layer("GRU", 6, "Sigmoid"), unknown),
+        (layer("LSTM", 8, "Sigmoid, Tanh, Gelu"), unknown),
+        (layer("LSTM", 8, "Sigmoid, Tanh, ThresholdedReluAndMore"), unknown),
+    ])
+    .await;
+}
+
+#[tokio::test]
 async fn nodes_count_in_functions_and_in_branches_that_are_not_taken() {
     let skipping = |nodes: &str| {
         format!("c = Less(0, 1); y = If(c) then_branch={{ output a; a = Abs(x); }} else_branch={{ {nodes} }};")

@@ -151,6 +151,9 @@ impl<'a> Writer<'a> {
         }
         let (value, kind) = match self.next() {
             "{" => (field(6, self.graph(false)), 5),
+            "[" if self.words[0].starts_with(char::is_alphabetic) => {
+                (self.until("]").iter().flat_map(|text| field(9, *text)).collect(), 8)
+            }
             "[" => (self.until("]").iter().flat_map(|item| integer(8, item.parse().unwrap())).collect(), 7),
             word if word.starts_with('@') => (field(21, &word[1..]), 2),
             // Commas are taken, so an equation has `+` between its terms.

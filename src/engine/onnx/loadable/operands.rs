@@ -79,7 +79,7 @@ impl<'m> Operands<'m> {
             [(_, Attribute::Tensor(constant))] => constant.dtype,
             [(_, Attribute::Int(_) | Attribute::Ints(_))] => Dtype::Int64,
             [(_, Attribute::Float(_) | Attribute::Floats(_))] => Dtype::Float32,
-            [(_, Attribute::Text(_) | Attribute::Texts(_))] => Dtype::String,
+            [(_, Attribute::Text(_) | Attribute::Texts { .. })] => Dtype::String,
             _ => return Err("it does not have exactly one value".into()),
         };
         Ok(ValueType::tensor(dtype))
@@ -215,7 +215,7 @@ fn kind_of(attribute: &Attribute) -> &'static str {
         Attribute::Float(_) => "float",
         Attribute::Floats(_) => "floats",
         Attribute::Text(_) => "text",
-        Attribute::Texts(_) => "texts",
+        Attribute::Texts { .. } => "texts",
         Attribute::Tensor(_) => "tensor",
         Attribute::Graph(_) => "graph",
         Attribute::Reference(_) | Attribute::Other => "other",

@@ -11,6 +11,9 @@ const FIRST_NEGATIVE_AXIS: i64 = 11;
 const FIRST_LINEAR_GRID: i64 = 20;
 /// From this opset on, `BatchNormalization` gives three outputs in training, and before it five.
 const FIRST_TRAINING_MODE: i64 = 14;
+/// Those of a recurrent layer.
+const ACTIVATIONS: &str =
+    "Affine Elu HardSigmoid LeakyRelu Relu ScaledTanh Sigmoid Softplus Softsign Tanh ThresholdedRelu";
 
 /// The error is the cause of a doubt about the node.
 pub(super) fn check(operands: &Operands) -> Result<(), String> {
@@ -21,7 +24,9 @@ pub(super) fn check(operands: &Operands) -> Result<(), String> {
             }
             Attribute::Int(number) => takes_integer(operands, name, *number),
             Attribute::Float(number) => takes_float(operands, name, *number),
-            Attribute::Texts(count) if name == "activations" => takes_activations(operands, *count),
+            Attribute::Texts { count, first } if name == "activations" => {
+                takes_activations(operands, *count) && first.iter().all(|text| is_activation(operands, text))
+            }
             _ => true,
         };
         if !is_taken {
@@ -126,7 +131,7 @@ fn casts_to_float8(operands: &Operands) -> bool {
     matches!(to, Some(Float8E4m3fn | Float8E4m3fnuz | Float8E5m2 | Float8E5m2fnuz | Float8E8m0fnu))
 }
 
-/// A recurrent layer names its activations for each direction. The names themselves are not read from the file.
+/// A recurrent layer names its activations for each direction.
 fn takes_activations(operands: &Operands, count: usize) -> bool {
     let directions = if operands.text("direction") == Some(b"bidirectional") { 2 } else { 1 };
     match operands.node.op {
@@ -134,6 +139,12 @@ fn takes_activations(operands: &Operands, count: usize) -> bool {
         "GRU" => count == 2 * directions,
         _ => count == 3 * directions,
     }
+}
+
+fn is_activation(operands: &Operands, text: &[u8]) -> bool {
+    let ignores_case = operands.node.op != "RNN";
+    let is_named = |name: &[u8]| name == text || (ignores_case && name.eq_ignore_ascii_case(text));
+    ACTIVATIONS.split(' ').any(|name| is_named(name.as_bytes()))
 }
 
 /// What is asked of several attributes and operands together.

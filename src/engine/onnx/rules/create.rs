@@ -26,7 +26,7 @@ pub(super) fn constant(call: &mut Call) -> Step<Outputs> {
         Some(Attribute::Float(value)) => Tensor::scalar(Dtype::Float32, float(value)),
         Some(Attribute::Floats(values)) => Tensor::vector(Dtype::Float32, values.iter().map(float)),
         Some(Attribute::Text(_)) => Tensor::of(Dtype::String, []),
-        Some(Attribute::Texts(count)) => Tensor::of(Dtype::String, [&Size::count(*count)]),
+        Some(Attribute::Texts { count, .. }) => Tensor::of(Dtype::String, [&Size::count(*count)]),
         _ => return fail("it has no attribute that holds a value"),
     })
 }

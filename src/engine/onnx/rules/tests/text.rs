@@ -207,7 +207,10 @@ impl<'t> Parser<'t> {
         match self.next() {
             "{" => Attribute::Graph(self.graph().into()),
             "[" => match self.list_until("]") {
-                texts if texts.iter().any(|text| text.starts_with('"')) => Attribute::Texts(texts.len()),
+                texts if texts.iter().any(|text| text.starts_with('"')) => {
+                    let first = texts.iter().map(|text| text.trim_matches('"').as_bytes()).collect();
+                    Attribute::Texts { count: texts.len(), first }
+                }
                 floats if are_floats(&floats) => Attribute::Floats(parsed(&floats)),
                 integers => Attribute::Ints(parsed(&integers)),
             },

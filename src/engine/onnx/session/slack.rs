@@ -28,10 +28,12 @@ const LEAST_LARGE_PEAK_BYTES: f64 = (4_u64 << 30) as f64;
 /// What the buffers take past this counts as in a large arena.
 pub(super) const SMALL_ARENA_BYTES: i128 = 1 << 30;
 /// A margin, for the sizes between the samples and for the rewrites of the optimiser that are not followed.
-const MARGIN: f64 = 1.2;
+/// Real traces of allocations, replayed through the arena at many sizes, use nearly all of it.
+const MARGIN: f64 = 1.24;
 /// The least that counts, as a multiple of the live bytes. One small buffer that is not followed may open a region into
-/// which the second run moves everything. The rest is the index of regions that are up to four times what is asked.
-const ALL_MOVED: f64 = 2.13;
+/// which the second run moves everything. The rest is the index of regions that are up to four times what is asked,
+/// and a margin of 3%.
+const ALL_MOVED: f64 = 2.19;
 /// Following an allocator takes time for each buffer and each other one that is live. Past this many pairs, it is not
 /// followed.
 const MOST_FOLLOWED_PAIRS: usize = 1 << 21;

@@ -27,9 +27,10 @@ MODELS = Path(__file__).parents[1] / "graphs" / "models"
 CORPUS = ["bert.ts14", "resnet.dynamo", "unet.dynamo", "vocoder.dynamo"]
 BUDGET = 256 << 20
 CALLERS = 16
-SECONDS = 10
+# The gaps build up slowly, so a short run understates them.
+SECONDS = 120
 # With none, and with the proxy's.
-ALLOWANCES = [1, 1.25]
+ALLOWANCES = [1, 2]
 DTYPES = {"DTYPE_INT64": np.int64, "DTYPE_FLOAT32": np.float32}
 
 Sizes = dict[str, int]

@@ -1,4 +1,4 @@
-//! Admission by memory. With `--memory 10000`, 8 rows run together, and up to 10 alone.
+//! Admission by memory. With `--memory 16000`, 8 rows run together, and up to 16 alone.
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,7 @@ use crate::serving::watching::metric;
 use crate::support::detail;
 
 async fn rig(flags: &[&str]) -> Rig {
-    Rig::start(&[&["--memory", "10000"], flags].concat()).await
+    Rig::start(&[&["--memory", "16000"], flags].concat()).await
 }
 
 fn rows(rig: &Rig, batch: usize) -> Pending {
@@ -22,11 +22,11 @@ fn rows(rig: &Rig, batch: usize) -> Pending {
 #[tokio::test]
 async fn a_request_that_can_never_fit_is_told_the_largest_batch() {
     let mut rig = rig(&[]).await;
-    assert!(rows(&rig, 11).answer().await.error(413).await.ends_with("the largest batch that fits is 10"));
+    assert!(rows(&rig, 17).answer().await.error(413).await.ends_with("the largest batch that fits is 16"));
     let status = rig.infer(&request("", [500, 1], 1)).answer().await.grpc_status().await;
     let detail = detail(&status);
-    assert_eq!((status.code(), &*detail.actual, detail.holds_at["batch"]), (Code::ResourceExhausted, "500000", 10));
-    rig.passes(rows(&rig, 10), json_body([10, 1], 1)).await;
+    assert_eq!((status.code(), &*detail.actual, detail.holds_at["batch"]), (Code::ResourceExhausted, "500000", 16));
+    rig.passes(rows(&rig, 16), json_body([16, 1], 1)).await;
 
     let tiny = Rig::start(&["--memory", "999"]).await;
     assert!(rows(&tiny, 3).answer().await.error(413).await.contains("no batch fits"));
@@ -35,8 +35,8 @@ async fn a_request_that_can_never_fit_is_told_the_largest_batch() {
 #[tokio::test]
 async fn models_and_versions_divide_the_memory_since_each_keeps_what_it_took() {
     let mut rig = rig(&["--model", "other/1=m.json", "--model", "other/2=m.json"]).await;
-    let error = rows(&rig, 4).answer().await.error(413).await;
-    assert!(error.ends_with("for each of its 3 arenas; the largest batch that fits is 3"), "{error}");
+    let error = rows(&rig, 6).answer().await.error(413).await;
+    assert!(error.ends_with("for each of its 3 arenas; the largest batch that fits is 5"), "{error}");
     // Together these would grow the model's arena past its third.
     let _calls = [rows(&rig, 2), rows(&rig, 2)];
     let running = rig.server.next().await;
@@ -65,7 +65,7 @@ async fn requests_wait_in_order_so_that_a_large_one_is_not_starved() {
     assert_eq!(large.echo().await, json_body([8, 1], 1));
     assert_eq!(rig.server.next().await.echo().await, framed(&request("", [1, 1], 1)));
     rig.wait_until_in_use("working_bytes", 0).await;
-    assert_eq!(metric(&rig.proxy, r#"proxy_admitted_bytes_total{model="m"}"#), 15.0 * 1250.0);
+    assert_eq!(metric(&rig.proxy, r#"proxy_admitted_bytes_total{model="m"}"#), 15.0 * 2000.0);
     assert!(metric(&rig.proxy, r#"proxy_queue_seconds_sum{model="m"}"#) > 1.0);
 }
 
@@ -210,7 +210,7 @@ async fn a_request_with_no_bound_runs_alone() {
 
 #[tokio::test]
 async fn an_unknown_version_of_a_known_model_runs_alone() {
-    let mut rig = Rig::in_folder(folder_with(&signature(8)), &["--model", "m/1=m.json", "--memory", "10000"]).await;
+    let mut rig = Rig::in_folder(folder_with(&signature(8)), &["--model", "m/1=m.json", "--memory", "16000"]).await;
     for is_grpc in [false, true] {
         let _before = rows(&rig, 1);
         let running = rig.server.next().await;

@@ -105,7 +105,7 @@ async fn a_refusal_ends_the_stream_of_a_caller_that_expects_that() {
 
 #[tokio::test]
 async fn each_message_holds_its_memory_until_its_last_answer() {
-    let mut rig = Rig::start(&["--memory", "10000"]).await;
+    let mut rig = Rig::start(&["--memory", "16000"]).await;
     let Stream { requests, call, mut at_server } = open(&mut rig, &[]).await;
     let answers = at_server.begin_grpc();
     let _caller = call.answer().await;
@@ -120,15 +120,15 @@ async fn each_message_holds_its_memory_until_its_last_answer() {
     not_yet(at_server.body.frame()).await;
     answers.send(answer("b", true, 1));
     assert_eq!(at_server.body.frame().await, framed(&request("c", [4, 1], 1)));
-    rig.wait_until_in_use("working_bytes", 7500).await;
+    rig.wait_until_in_use("working_bytes", 12_000).await;
     // It may also never say which answer was the last.
     answers.send(answer("a", false, 1));
-    rig.wait_until_in_use("working_bytes", 5000).await;
+    rig.wait_until_in_use("working_bytes", 8000).await;
 }
 
 #[tokio::test]
 async fn a_stream_outlives_its_caller_while_it_holds_memory() {
-    let mut rig = Rig::start(&["--memory", "10000"]).await;
+    let mut rig = Rig::start(&["--memory", "16000"]).await;
     let Stream { requests, call, mut at_server } = open(&mut rig, &[]).await;
     requests.send(framed(&request("a", [8, 1], 1)));
     at_server.body.frame().await;
@@ -136,7 +136,7 @@ async fn a_stream_outlives_its_caller_while_it_holds_memory() {
     drop(requests);
     assert!(at_server.body.rest().await.is_empty());
     not_yet(at_server.cancelled()).await;
-    rig.wait_until_in_use("working_bytes", 10_000).await;
+    rig.wait_until_in_use("working_bytes", 16_000).await;
     let answers = at_server.begin_grpc();
     answers.send(answer("a", true, 1));
     rig.wait_until_in_use("working_bytes", 0).await;
@@ -149,14 +149,14 @@ async fn a_stream_outlives_its_caller_while_it_holds_memory() {
 
 #[tokio::test]
 async fn a_deadline_ends_a_stream_for_its_caller_and_frees_no_memory() {
-    let mut rig = Rig::start(&["--memory", "10000"]).await;
+    let mut rig = Rig::start(&["--memory", "16000"]).await;
     let Stream { requests, call, mut at_server } = open(&mut rig, &[("grpc-timeout", "2S")]).await;
     assert!(!at_server.head.headers.contains_key("grpc-timeout"));
     requests.send(framed(&request("a", [8, 1], 1)));
     at_server.body.frame().await;
     assert_eq!(call.answer().await.grpc_status().await.code(), Code::DeadlineExceeded);
     not_yet(at_server.cancelled()).await;
-    rig.wait_until_in_use("working_bytes", 10_000).await;
+    rig.wait_until_in_use("working_bytes", 16_000).await;
     let answers = at_server.begin_grpc();
     answers.send(answer("a", true, 1));
     rig.wait_until_in_use("working_bytes", 0).await;
@@ -164,7 +164,7 @@ async fn a_deadline_ends_a_stream_for_its_caller_and_frees_no_memory() {
 
 #[tokio::test]
 async fn a_distant_deadline_is_passed_on_until_a_message_has_outlasted_it() {
-    let mut rig = Rig::start(&["--memory", "10000"]).await;
+    let mut rig = Rig::start(&["--memory", "16000"]).await;
     let Stream { requests, call, mut at_server } = open(&mut rig, &[("grpc-timeout", "4S")]).await;
     assert!(at_server.head.headers.contains_key("grpc-timeout"));
     requests.send(framed(&request("a", [8, 1], 1)));
@@ -179,7 +179,7 @@ async fn a_distant_deadline_is_passed_on_until_a_message_has_outlasted_it() {
 
 #[tokio::test]
 async fn a_caller_that_does_not_read_is_cut_off_rather_than_keep_memory() {
-    let mut rig = Rig::start(&["--memory", "10000"]).await;
+    let mut rig = Rig::start(&["--memory", "16000"]).await;
     let Stream { requests, call, mut at_server } = open(&mut rig, &[]).await;
     let answers = at_server.begin_grpc();
     let caller = call.answer().await;
@@ -199,7 +199,7 @@ async fn a_sequence_goes_on_while_the_server_holds_another_back() {
     std::fs::create_dir_all(folder.path().join("m/1")).unwrap();
     let config = r#"backend: "python" sequence_batching {} input { name: "ids" data_type: TYPE_INT64 dims: [-1, -1] }"#;
     std::fs::write(folder.path().join("m/config.pbtxt"), config).unwrap();
-    let mut rig = Rig::in_folder(folder, &["--repository", ".", "--memory", "10000"]).await;
+    let mut rig = Rig::in_folder(folder, &["--repository", ".", "--memory", "16000"]).await;
     let in_sequence = |number, is_start| {
         let parameters = BTreeMap::from([
             ("sequence_id".into(), Parameter { number: Some(number), ..Parameter::default() }),

@@ -15,7 +15,8 @@ use crate::wire::Failure;
 use crate::wire::pb::Reason;
 
 /// What a request is charged beyond its working memory, for the gaps that requests of other sizes leave in an arena
-/// that they share. They build up over minutes, and then take more than half. `conformance/proxy/arena.py` measures them.
+/// that they share. The gaps build up over minutes, and an allowance of 50% was not enough for them.
+/// `conformance/proxy/arena.py` measures them.
 const ARENA_ALLOWANCE_PERCENT: u64 = 100;
 /// The least time for which a model is taken to run on after the server has given up on its answer.
 const SHORTEST_RUN: Duration = Duration::from_secs(2);

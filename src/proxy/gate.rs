@@ -96,7 +96,8 @@ impl Gate {
             Verdict::Accepted(accepted) => accepted.share_nbytes,
         };
         let Some(admission) = &self.admission else { return Ok(None) };
-        // All that is in flight then fits in one arena's part, whichever arenas it goes to.
+        // Each arena may have an equal part of the memory. Charging a request once for each arena keeps all that is in
+        // flight within one part, even if it all goes to the same arena.
         let charge = admission.charge_for(nbytes.and_then(|nbytes| nbytes.checked_mul(self.catalog.arenas())));
         let start = Instant::now();
         // The server may be holding an admitted request back until this one's sequence ends, so this one cannot wait.

@@ -57,7 +57,7 @@ impl Spares {
             let Spare { bytes, room, .. } = idle.swap_remove(smallest);
             return Some((bytes, Loan { spares: self.clone(), room }));
         }
-        // Or a body would be held beside the memory of a smaller one before it.
+        // The idle buffers are all too small. Free them, so that their memory is not held beside the new one's.
         idle.clear();
         let room = self.room.try_take(capacity, 0)?;
         let mut bytes = Vec::new();

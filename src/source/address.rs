@@ -51,7 +51,8 @@ fn without_user(link: &str) -> &str {
     link.rsplit('@').next().unwrap_or_default()
 }
 
-/// Whether text with no `://` has a host, and the query or the password of a link. As a path, it would be printed whole.
+/// Whether text with no `://` is still meant as a link: it has a host, and also a query or a password. If it were taken
+/// for a path, an error would print those secrets.
 fn is_link_without_scheme(typed: &Path) -> bool {
     let text = typed.to_string_lossy();
     let (start, query) = text.split_once('?').unwrap_or((&text, ""));

@@ -70,7 +70,8 @@ pub(crate) enum Attribute<'a> {
     Text(&'a [u8]),
     Ints(Vec<i64>),
     Floats(Vec<f32>),
-    /// `first` has the first few, such as a recurrent layer's activations. A long one is empty there.
+    /// A list of texts. `first` keeps only enough of them for a recurrent layer's activations, and a text that is
+    /// longer than any activation's name is empty there.
     Texts {
         count: usize,
         first: Box<[&'a [u8]]>,

@@ -9,7 +9,6 @@ use super::call::Call;
 use super::kernels::computed_in;
 use super::model::{Attribute, ValueId};
 use super::value::{Sequence, Tensor, Value};
-use crate::engine::graph::Storage;
 use crate::engine::symbolic::Size;
 use crate::engine::tensor::{Dims, Dtype, resolve_dim};
 
@@ -214,8 +213,7 @@ impl Kernel<'_, '_, '_> {
     }
 
     fn is_constant(&self, input: usize) -> bool {
-        let slot = self.call.node.inputs.get(input).and_then(|&id| self.call.state.slot(id));
-        slot.is_some_and(|slot| self.call.state.graph.value(slot.recorded).storage == Storage::Constant)
+        self.call.node.inputs.get(input).is_some_and(|&id| self.call.state.is_constant(id) == Some(true))
     }
 
     fn is_set(&self, attribute: &str) -> bool {

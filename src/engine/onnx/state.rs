@@ -14,7 +14,7 @@ use super::model::{Attribute, Function, Model, Node, ValueId};
 use super::value::Value;
 use crate::engine::context::Context;
 use crate::engine::error::Result;
-use crate::engine::graph::{self, Block};
+use crate::engine::graph::{self, Block, Storage};
 use crate::engine::signature::Unchecked;
 use crate::engine::symbolic::{Condition, Name, Size};
 use crate::engine::tensor::Dtype;
@@ -125,6 +125,11 @@ impl<'m> State<'m> {
 
     pub fn slot(&self, id: ValueId) -> Option<&Slot> {
         self.slots[id.index()].as_ref()
+    }
+
+    /// Whether the value is the same for every request. `None` if it is left out, or not yet written.
+    pub fn is_constant(&self, id: ValueId) -> Option<bool> {
+        Some(self.graph.value(self.slot(id)?.recorded).storage == Storage::Constant)
     }
 
     /// `None` unless the value is known to be a tensor.

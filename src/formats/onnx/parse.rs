@@ -23,7 +23,7 @@ const ATTRIBUTE_BYTES: usize = 128;
 const DECLARED_BYTES: usize = 128;
 /// This includes the tensor that the analysis makes of it.
 const CONSTANT_BYTES: usize = 512;
-/// A bidirectional LSTM has the most. No other list of texts is read.
+/// How many texts of a list are kept. Only activations are read, and a bidirectional LSTM names this many.
 const MAX_ACTIVATIONS: usize = 6;
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Model<'_>, Problem> {

@@ -94,7 +94,7 @@ impl Catalog {
         self.count_arenas();
     }
 
-    /// The models that give their memory back count as one together.
+    /// A model whose arena is shrunk or disabled gives its memory back, and has 0 arenas. All such models share one part.
     fn count_arenas(&self) {
         // These are held to the end, so that an older count cannot overwrite a newer one.
         let origins = self.models.each_ref().map(RwLock::read);

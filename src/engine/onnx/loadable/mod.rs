@@ -18,7 +18,8 @@ use crate::engine::signature::Unchecked;
 
 /// The first reason why the model may not load, if there is any.
 pub(super) fn doubt_about(model: &Model, budget: &Budget) -> Option<Unchecked> {
-    // A graph's digest covers what `types` reads but not what `file` does, so a fault of the file must not be hidden.
+    // The file is checked first. A graph's digest leaves out most of what `file` reads, so only the doubt's cause tells a
+    // comparison about such a fault.
     let outcome = file::check(model).and_then(|()| types::check(model, budget));
     outcome.err().map(Unchecked::from)
 }

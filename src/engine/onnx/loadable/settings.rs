@@ -11,7 +11,7 @@ const FIRST_NEGATIVE_AXIS: i64 = 11;
 const FIRST_LINEAR_GRID: i64 = 20;
 /// From this opset on, `BatchNormalization` gives three outputs in training, and before it five.
 const FIRST_TRAINING_MODE: i64 = 14;
-/// Those of a recurrent layer.
+/// The activation functions that a recurrent layer may name.
 const ACTIVATIONS: &str =
     "Affine Elu HardSigmoid LeakyRelu Relu ScaledTanh Sigmoid Softplus Softsign Tanh ThresholdedRelu";
 

@@ -17,6 +17,7 @@ use crate::engine::onnx::value::{Tensor, Value};
 use crate::engine::symbolic::{Condition, Size, Truth};
 use crate::engine::tensor::Dims;
 
+/// From this opset on, the two branches may give outputs of different shapes.
 const FIRST_WITH_UNLIKE_BRANCHES: i64 = 11;
 
 pub(super) fn branch(call: &mut Call) -> Step<Outputs> {

@@ -6,7 +6,6 @@ use super::branch::holds_at_large_sizes;
 use super::operands::are_nonempty;
 use crate::engine::context::either;
 use crate::engine::error::Result;
-use crate::engine::graph::Storage;
 use crate::engine::graph::ranges::Span;
 use crate::engine::onnx::call::{Call, Outputs, Step, needed, one, unknown};
 use crate::engine::onnx::derivation::Operation;
@@ -46,9 +45,7 @@ fn known_at_loading<'t>(call: &Call, tensors: &[&'t Rc<Tensor>]) -> Result<Vec<&
     let state = &*call.state;
     let nodes = &state.model.graph.nodes;
     call.cx.budget.charge((nodes.len() * tensors.len()) as u64)?;
-    let is_computed = |&id: &ValueId| {
-        state.slot(id).is_some_and(|slot| state.graph.value(slot.recorded).storage != Storage::Constant)
-    };
+    let is_computed = |&id: &ValueId| state.is_constant(id) == Some(false);
     let is_unknown = |id: &ValueId| {
         let mut value = Some(id);
         for node in nodes.iter().rev() {

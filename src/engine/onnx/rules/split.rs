@@ -8,6 +8,7 @@ use crate::engine::onnx::element::Element;
 use crate::engine::onnx::value::{Contents, Tensor};
 use crate::engine::symbolic::Size;
 
+/// From this opset on, `Split` has the attribute `num_outputs`.
 const FIRST_WITH_NUM_OUTPUTS: i64 = 18;
 
 pub(super) fn split(call: &mut Call) -> Step<Outputs> {
